@@ -1,0 +1,7 @@
+"""Authors. Its rules and options are in docs/games/authors.md."""
+
+from functools import partial
+
+from parlour_envs.factory import aec_env
+
+env = raw_env = partial(aec_env, "authors_v0")

@@ -1,0 +1,250 @@
+"""What the AEC, Parallel and Gymnasium envs share: one table, and all that can be asked of it."""
+
+import copy
+import hashlib
+import json
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from parlour_envs.core.drivers import drivers
+from parlour_envs.core.game import Game, Tables
+from parlour_envs.core.options import RENDER_MODES, BaseOptions, brief, unknown
+from parlour_envs.core.packs import members
+from parlour_envs.core.records import Floats, as_vectors
+from parlour_envs.core.scene import Scene, listed, player
+from parlour_envs.core.table import PLAYING, TRUNCATED, derive_seed
+from parlour_envs.inputs import OrderError, as_action, as_seed
+from parlour_envs.pictures import Renderer
+from parlour_envs.worlds import Worlds
+
+REPLAY_FORMAT = 1
+_LARGEST_STATE = 1e12
+
+
+def observation_box(game: Game) -> spaces.Box:
+    return spaces.Box(game.layout.low, np.ones(game.layout.size, np.float32))
+
+
+def legal_actions(game: Game, table: Any, seat: int) -> list[int]:
+    if game.simultaneous:
+        return members(table.legal[seat])
+    rows = enumerate(table.legal if seat == table.turn else [])
+    return [game.row * row + index for row, bits in rows for index in members(bits)]
+
+
+def refusal(game: Game, table: Any, seat: int, action: int) -> str:
+    """The message for an action that is in the space but masked."""
+    name = game.action_name(table, action)
+    return f"Action {action} ({name}) is not legal for {player(seat)} now. Legal: {legal_actions(game, table, seat)}."
+
+
+def replay_checksum(data: Mapping[str, Any]) -> str:
+    """Catches a changed action or option that happens to lead to the same position."""
+    played = [data[key] for key in ("game", "options", "seed", "deck", "actions")]
+    return hashlib.sha256(json.dumps(played, sort_keys=True).encode()).hexdigest()[:16]
+
+
+class BeforeReset:
+    """Stands for an attribute that `reset` sets, so that an early use says what is wrong."""
+
+    class Early(OrderError, AttributeError):
+        pass
+
+    def __get__(self, env: Any, owner: type) -> Any:
+        raise self.Early("Call reset() first: no game has been dealt yet.")
+
+
+class TableEnv:
+    """One game in progress. `game` is its definition, and `options` its checked options."""
+
+    _tables: Tables = BeforeReset()  # type: ignore[assignment]
+
+    def __init__(self, game: Game, options: BaseOptions) -> None:
+        self.game, self.options = game, options
+        self.render_mode = options.render_mode
+        self.metadata = {
+            "name": game.id,
+            "render_modes": list(RENDER_MODES),
+            "render_fps": 2,
+            "is_parallelizable": game.simultaneous,
+        }
+        self.possible_agents = [player(seat) for seat in range(options.num_players)]
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self._blank = game.blank(options)
+        self.max_cycles = int(self._blank["max_cycles"][0])
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                {"observation": observation_box(game), "action_mask": spaces.Box(0, 1, (game.actions,), np.int8)}
+            )
+            for agent in self.possible_agents
+        }
+        self.action_spaces = {agent: spaces.Discrete(game.actions) for agent in self.possible_agents}
+        self.state_space = spaces.Box(-_LARGEST_STATE, _LARGEST_STATE, as_vectors(game.table, self._blank).shape[1:])
+        self._observation_size, self._action_count = game.layout.size, game.actions
+        self._actions = np.zeros(options.num_players if game.simultaneous else 1, np.int64)
+        self._rewards = np.zeros(options.num_players)
+        self._seed: int | None = None
+        self._deck: list[str] | None = None
+        self._history: list[Any] = []
+        self._resampled = self._warned = False
+        self._renderer = Renderer()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code and open windows are not copied."""
+        state = {name: value for name, value in vars(self).items() if name not in ("_step_one", "_observe_one")}
+        return state | {"_renderer": Renderer()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for name in ("_blank", "_tables", "_actions", "_rewards"):
+            if name in state:  # some picklers give read-only or unaligned views
+                setattr(self, name, state[name].copy())
+        if "_tables" in state:
+            self._bind()
+
+    def _bind(self) -> None:
+        self._step_one, self._observe_one = drivers(self.game).step_one, drivers(self.game).observe_one
+
+    def _deal(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
+        if options is not None and not isinstance(options, Mapping):
+            raise ValueError(f"The options of reset must be a dict, such as {{'deck': [...]}}, not {brief(options)}.")
+        seed = derive_seed(self._seed, 0) if seed is None and self._seed is not None else as_seed(seed)
+        deck = options.get("deck") if options else None
+        blank = self._blank if deck is None else self.game.blank(self.options, deck)
+        tables = np.zeros(1, self.game.dtype)
+        drivers(self.game).reset(tables, blank, np.array([seed], np.int64), np.ones(1, bool))
+        if deck is not None and tables[0].status != PLAYING:
+            raise ValueError("That stacked deck ends the game before anyone has moved.")
+        self._tables, self._seed, self._history, self._resampled = tables, seed, [], False
+        self._deck = None if deck is None else self.game.pack.stacked(blank[0].stock)
+        self._bind()
+
+    def _seat_of(self, agent: str | int) -> int:
+        """The number of a seat that is given by its name or its number."""
+        name = player(agent) if isinstance(agent, int | np.integer) else agent
+        if not isinstance(name, str) or name not in self._seats:
+            raise ValueError(unknown("seat", agent, self._seats))
+        return self._seats[name]
+
+    def _checked(self, seat: int, action: Any) -> int:
+        """One seat's action as an int, or the error that it deserves."""
+        number = as_action(action, self._action_count)
+        if self.options.on_illegal == "raise" and number not in legal_actions(self.game, self._tables[0], seat):
+            raise ValueError(refusal(self.game, self._tables[0], seat, number))
+        return number
+
+    def _ending(self) -> tuple[bool, bool, int]:
+        """Whether the game was terminated or truncated, and the set of seats that forfeited it."""
+        table = self._tables[0]
+        if table.offenders and not self._warned:
+            self._warned = True
+            warnings.warn(
+                "An illegal action forfeited the game. Choose where observation['action_mask'] is 1, for example "
+                "with action_space.sample(mask), or pass on_illegal='raise' or 'substitute'.",
+                stacklevel=4,
+            )
+        return bool(table.status != TRUNCATED), bool(table.status == TRUNCATED), int(table.offenders)
+
+    @property
+    def forfeited(self) -> bool:
+        """Whether an illegal action ended the game."""
+        return bool(self._tables[0].offenders)
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self.observation_spaces[self.possible_agents[self._seat_of(agent)]]
+
+    def action_space(self, agent: str) -> spaces.Discrete:
+        return self.action_spaces[self.possible_agents[self._seat_of(agent)]]
+
+    def observe(self, agent: str) -> dict[str, Any]:
+        """What this seat sees, and its legal actions, as fresh arrays."""
+        try:
+            seat = self._seats[agent]
+        except (KeyError, TypeError):
+            seat = self._seat_of(agent)
+        tables = self._tables
+        observation, mask = np.empty(self._observation_size, np.float32), np.empty(self._action_count, np.int8)
+        self._observe_one(tables, seat, observation, mask)
+        return {"observation": observation, "action_mask": mask}
+
+    def state(self) -> Floats:
+        """The whole table as a vector, hidden cards included, for centralised critics."""
+        return as_vectors(self.game.table, self._tables)[0]  # type: ignore[no-any-return]
+
+    def position(self) -> dict[str, Any]:
+        """The whole table as JSON data, hidden cards included."""
+        table = self._tables[0]
+        keys = self.game.position(table)
+        scores = [int(score) if score == int(score) else score for score in table.scores[: table.players].tolist()]
+        common = {"scores": scores, "dealer": int(table.dealer), "deal": int(table.deal)}
+        return {"hands": keys.pop("hands")[: table.players]} | common | keys
+
+    def action_name(self, action: int) -> str:
+        """An action in words, as the seat to move would mean it."""
+        return self.game.action_name(self._tables[0], as_action(action, self._action_count))
+
+    def gestures(self, agent: str | int) -> dict[int, tuple[str, ...]]:
+        """For each of a seat's legal actions, the things that a person clicks or types to make it."""
+        table = self._tables[0]
+        actions = legal_actions(self.game, table, self._seat_of(agent))
+        return {action: self.game.gesture(table, action) for action in actions}
+
+    def worlds(self, agent: str | int) -> Worlds:
+        """What a search agent is handed: a source of worlds that look like this one to a seat."""
+        return Worlds(self.game, self._tables, np.array([self._seat_of(agent)]))
+
+    def resample(self, agent: str | int, seed: int | None = None) -> Self:
+        """A new env, in another world that looks the same to this seat."""
+        seed = as_seed(seed)
+        tables = self.worlds(agent).draw(np.array([seed]))
+        other = copy.deepcopy(self, {id(self._history): []})
+        other._tables, other._seed, other._deck, other._resampled = tables, seed, None, True
+        return other
+
+    def replay(self) -> dict[str, Any]:
+        """The game so far as JSON data, for `parlour_envs.from_replay`."""
+        position = self.position()
+        if self._resampled:
+            raise ValueError("A resampled world was never dealt from a seed, so it has no replay.")
+        data = {
+            "format": REPLAY_FORMAT,
+            "game": self.game.id,
+            "options": {name: value for name, value in self.options.as_json().items() if name != "render_mode"},
+            "seed": str(self._seed),  # as text, since many JSON readers round large numbers
+            "deck": copy.copy(self._deck),
+            "actions": copy.deepcopy(self._history),
+            "steps": len(self._history),
+            "position": position,
+        }
+        return data | {"checksum": replay_checksum(data)}
+
+    def scene(self, viewer: str | int | None = None) -> Scene:
+        """What there is to see from one seat, or with no viewer the whole table."""
+        table, seat = self._tables[0], None if viewer is None else self._seat_of(viewer)
+        scene = self.game.scene(table, seat)
+        scene.title, scene.viewer = self.game.title, seat
+        if table.status == PLAYING:
+            scene.mover = None if self.game.simultaneous else int(table.turn)
+        else:
+            winners = [agent for agent, payoff in zip(self.possible_agents, table.payoffs, strict=False) if payoff > 0]
+            ending = "Out of time" if table.status == TRUNCATED else "Forfeited" if table.offenders else "Game over"
+            verdict = f"{listed(winners)} {'wins' if len(winners) == 1 else 'win'}" if winners else "it is a tie"
+            scene.result = f"{ending}: {verdict}."
+        return scene
+
+    def render(self, viewer: str | int | None = None) -> Any:
+        """Draw the whole table, or one seat's view, as `render_mode` asks."""
+        if self.render_mode is None:
+            warnings.warn(f"render() needs the env to be made with a render_mode: {RENDER_MODES}.", stacklevel=2)
+            return None
+        return self._renderer.render(self.scene(viewer), self.render_mode)
+
+    def _repr_svg_(self) -> str | None:
+        return self._renderer.render(self.scene(), "svg") if "_tables" in vars(self) else None
+
+    def close(self) -> None:
+        self._renderer.close()

@@ -1,0 +1,244 @@
+"""Many games stepped by one compiled call."""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from parlour_envs.base import legal_actions, refusal
+from parlour_envs.core.drivers import drivers
+from parlour_envs.core.game import Game
+from parlour_envs.core.jit import INT, array_of, kernel
+from parlour_envs.core.options import Allowed, BaseOptions
+from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_vectors
+from parlour_envs.core.table import ENDED, TRUNCATED, blend, derive_seed
+from parlour_envs.inputs import NotAnInteger, OrderError, as_action, as_seed
+from parlour_envs.worlds import Worlds
+
+MOST_ENVS = 10_000_000
+MOST_THREADS = 1024
+
+
+class Step(NamedTuple):
+    """What a batch returns. There is one mover in a turn-based game; in a simultaneous one, every seat moves."""
+
+    observation: Floats  # [envs, movers, size]
+    action_mask: Bytes  # [envs, movers, actions]
+    seat: Ints  # [envs, movers]
+    rewards: Floats  # [envs, seats]
+    terminated: Flags  # [envs]
+    truncated: Flags  # [envs]
+
+
+def _integers(values: ArrayLike, what: str) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.dtype.kind not in "iu":
+        raise NotAnInteger(f"{what} must be integers, not {array.dtype}.")
+    return array
+
+
+class Batch:
+    """Games of one kind, side by side. Make one with `parlour_envs.batch`.
+
+    Game `i` takes the options `mix[i % len(mix)]`. Where those differ in size, absent seats get zeros.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        mix: Sequence[BaseOptions],
+        num_envs: int,
+        seed: int | None = None,
+        autoreset: bool = True,
+        threads: int = 1,
+        copy: bool = True,
+    ) -> None:
+        self.game, self.options = game, mix[0]
+        self.num_envs: int = Allowed("", int, 1, MOST_ENVS).check("num_envs", num_envs)
+        self.threads: int = Allowed("", int, 1, MOST_THREADS).check("threads", threads)
+        self.autoreset: bool = Allowed("", bool).check("autoreset", autoreset)
+        self.copy: bool = Allowed("", bool).check("copy", copy)
+        self.num_players = max(options.num_players for options in mix)
+        self.movers = self.num_players if game.simultaneous else 1
+        self._blanks = np.zeros(len(mix), game.dtype)
+        for index, options in enumerate(mix):
+            self._blanks[index] = game.blank(options)[0]
+        self._first_seed = None if seed is None else as_seed(seed)
+        self._tables = np.zeros(self.num_envs, game.dtype)
+        self._everywhere = np.ones(self.num_envs, bool)
+        self._dealt, self._luck = False, 0
+        self._buffers: Step | None = None
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_pool": None, "_buffers": None, "_tables": self._tables.copy()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _tables=state["_tables"].copy())
+
+    @property
+    def tables(self) -> NDArray[Any]:
+        """The games' records, read-only. They hold every hidden card, so never show them to an agent."""
+        if not self._dealt:
+            raise OrderError("Call reset() first: no games have been dealt yet.")
+        view = self._tables.view()
+        view.flags.writeable = False
+        return view
+
+    def reset(self, seeds: ArrayLike | None = None, where: ArrayLike | None = None, seed: int | None = None) -> Step:
+        """Deal new games: all of them, or only `where` is true.
+
+        `seeds` gives each game the deal of `env.reset(seed=...)`, and `seed` starts the batch afresh.
+        Otherwise each game goes on from its last seed.
+        """
+        flags = self._flags(where, "where")
+        if not self._dealt and not flags.all():
+            raise OrderError("The first reset() must deal every game, so it cannot take `where`.")
+        if seeds is not None:
+            chosen = _integers(seeds, "seeds")
+            if chosen.shape != (self.num_envs,) or chosen.min() < 0:
+                raise ValueError(f"seeds must be {self.num_envs} numbers of 0 or more, one for each game.")
+            large = chosen.dtype == np.uint64
+            chosen = np.array([as_seed(each) for each in chosen] if large else chosen, np.int64)
+        if seed is not None or not self._dealt:
+            self._luck = as_seed(self._first_seed if seed is None else seed)
+        if seeds is None:
+            chosen = self._tables["seed"].copy()
+            _derive_seeds()(chosen, self._luck if seed is not None or not self._dealt else -1)
+        drivers(self.game).reset(self._tables, self._blanks, chosen, flags)
+        self._dealt = True
+        fresh = self.copy or self._buffers is None
+        step = self._outputs()
+        step.seat[:] = np.arange(self.movers) if self.game.simultaneous else self._tables["turn"][:, None]
+        drivers(self.game).observe(self._tables, self._everywhere if fresh else flags, step.seat, *step[:2])
+        step.rewards[:] = 0
+        status = self._tables["status"]
+        step.terminated[:], step.truncated[:] = status == ENDED, status == TRUNCATED
+        return step
+
+    def step(self, actions: ArrayLike, active: ArrayLike | None = None) -> Step:
+        """Make one move in every game, or only where `active` is true. An illegal action moves no game."""
+        if not self._dealt:
+            raise OrderError("Call reset() first: no games have been dealt yet.")
+        chosen, shape = _integers(actions, "actions"), (self.num_envs, self.movers)
+        if chosen.shape != shape and (self.game.simultaneous or chosen.shape != shape[:1]):
+            raise ValueError(f"actions must have the shape {shape}, for [games, movers], not {chosen.shape}.")
+        chosen = np.array(chosen, np.int64, order="C").reshape(shape)
+        flags, kernels = self._flags(active, "active"), drivers(self.game)
+        for index in self._in_parallel(kernels.first_refused, self._tables, chosen, flags):
+            if index >= 0:
+                raise ValueError(f"Game {index} of the batch: {self._refusal(index, chosen[index])}")
+        fresh = self.copy or self._buffers is None
+        step = self._outputs()
+        inputs = (self._tables, self._blanks, chosen, flags, self.autoreset, fresh)
+        self._in_parallel(kernels.step, *inputs, step.seat, step.observation, step.action_mask, *step[3:])
+        return step
+
+    def random_actions(self) -> Ints:
+        """A legal action for each mover, chosen uniformly by a generator that the cards do not share."""
+        actions = np.empty((self.num_envs, self.movers), np.int64)
+        self._in_parallel(drivers(self.game).random_actions, self._playable(), self._next_luck(), actions)
+        return actions
+
+    def play_out(self) -> Doubles:
+        """Finish every game with random legal moves, making no observations. Returns the standing."""
+        self._in_parallel(drivers(self.game).play_out, self._playable(), self._next_luck())
+        self._buffers = None
+        return self.standing()
+
+    def observe(self, seats: ArrayLike) -> dict[str, NDArray[Any]]:
+        """The view from one seat in each game (a number, or one for each game) or several ([games, seats])."""
+        given = _integers(seats, "seats")
+        if given.ndim > 2 or given.shape[:1] not in ((), (self.num_envs,)):
+            raise ValueError(
+                f"seats must be one number, or a row for each of {self.num_envs} games, not {given.shape}."
+            )
+        if given.size and not 0 <= given.min() <= given.max() < self.num_players:
+            raise ValueError(f"Seats run from 0 to {self.num_players - 1}.")
+        shape = given.shape or (self.num_envs,)
+        columns = np.array(np.broadcast_to(given, shape), np.int64, order="C").reshape(self.num_envs, -1)
+        observations, masks = self._views(columns.shape[1])
+        drivers(self.game).observe(self._playable(), self._everywhere, columns, observations, masks)
+        return {"observation": observations.reshape(*shape, -1), "action_mask": masks.reshape(*shape, -1)}
+
+    def state(self) -> Floats:
+        """Each whole table as a vector, for centralised critics."""
+        return as_vectors(self.game.table, self._playable())
+
+    def standing(self) -> Doubles:
+        """Each game's payoffs, [games, seats]: as it ended, or else as if it were judged now."""
+        payoffs = np.zeros((self.num_envs, self.num_players))
+        drivers(self.game).standings(self._playable(), payoffs)
+        return payoffs
+
+    def worlds(self, games: Ints, seats: Ints) -> Worlds:
+        """What a search agent is handed, for decisions by these seats in these games."""
+        return Worlds(self.game, self._playable()[games], seats)
+
+    def _playable(self) -> NDArray[Any]:
+        return self._tables if self._dealt else self.tables
+
+    def _next_luck(self) -> int:
+        self._luck = blend(self._luck, 1)
+        return self._luck
+
+    def _flags(self, flags: ArrayLike | None, what: str) -> Flags:
+        if flags is None:
+            return self._everywhere
+        array = np.asarray(flags)
+        if array.shape != (self.num_envs,) or not (array.dtype == bool or np.isin(array, (0, 1)).all()):
+            raise ValueError(f"{what} must be {self.num_envs} true or false flags, one for each game.")
+        return np.array(array, bool)
+
+    def _views(self, columns: int) -> tuple[Floats, Bytes]:
+        shape = (self.num_envs, columns)
+        return np.empty((*shape, self.game.layout.size), np.float32), np.empty((*shape, self.game.actions), np.int8)
+
+    def _outputs(self) -> Step:
+        envs = self.num_envs
+        step = self._buffers or Step(
+            *self._views(self.movers),
+            np.empty((envs, self.movers), np.int64),
+            np.empty((envs, self.num_players), np.float32),
+            np.empty(envs, bool),
+            np.empty(envs, bool),
+        )
+        self._buffers = None if self.copy else step
+        return step
+
+    def _in_parallel(self, work: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """Call a kernel on an equal share of the games in each thread, this one included."""
+        if self.threads == 1:
+            return [work(*arguments, 0, self.num_envs)]
+        self._pool = self._pool or ThreadPoolExecutor(self.threads - 1)
+        mine, *shares = itertools.pairwise(self.num_envs * part // self.threads for part in range(self.threads + 1))
+        others = [self._pool.submit(work, *arguments, *share) for share in shares]
+        return [work(*arguments, *mine), *(other.result() for other in others)]
+
+    def _refusal(self, index: int, actions: Ints) -> str:
+        table = self._tables[index]
+        seats = range(table.players) if self.game.simultaneous else [int(table.turn)]
+        try:
+            numbers = [as_action(action, self.game.actions) for action in actions]
+        except ValueError as outside:
+            return str(outside)
+        pairs = zip(seats, numbers, strict=False)
+        return next(
+            refusal(self.game, table, *pair)
+            for pair in pairs
+            if pair[1] not in legal_actions(self.game, table, pair[0])
+        )
+
+
+@functools.cache
+def _derive_seeds() -> Callable[[Ints, int], None]:
+    def derive_seeds(seeds: Ints, root: int) -> None:
+        """Each game's first seed from `root`, or if that is negative the one after its last."""
+        for index in range(len(seeds)):
+            seeds[index] = derive_seed(seeds[index], 0) if root < 0 else derive_seed(root, index + 1)
+
+    return kernel(derive_seeds, (array_of(np.int64), INT), "batch")

@@ -1,0 +1,1 @@
+"""What every game is made from: records, card operations, layouts and the compiled drivers."""

@@ -1,0 +1,221 @@
+"""Old Maid: draw blind, and do not be left with the odd queen. It has no skill, so it is our control."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from parlour_envs.core.cards import CARDS, CLUBS, QUEEN, RANKS, nth, of_rank, only, size, without_lowest
+from parlour_envs.core.game import Game
+from parlour_envs.core.hidden import SLOTS, add_slots, deal_hidden
+from parlour_envs.core.jit import rule
+from parlour_envs.core.layout import Layout, Seen
+from parlour_envs.core.machine import count, scratch, spread
+from parlour_envs.core.options import BaseOptions, option, player_count
+from parlour_envs.core.packs import RANK_PLURALS, STANDARD
+from parlour_envs.core.records import CardSet, Doubles, Floats, SeatCards
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, player, plural, sentences
+from parlour_envs.core.table import (
+    ENDED,
+    NOBODY,
+    BaseTable,
+    deal_out,
+    holding_cards,
+    leaders,
+    left,
+    move_deal_on,
+    next_among,
+    random_below,
+    share_out,
+    shuffle_pack,
+)
+
+MOST_PLAYERS = 5
+
+
+@dataclass(frozen=True)
+class Options(BaseOptions):
+    num_players: int = player_count(3, 2, MOST_PLAYERS)
+    losses: int = option(1, "lost deals that lose the game", 1, 1000)
+
+    def pack(self) -> int:
+        return super().pack() & ~only(RANKS * CLUBS + QUEEN)
+
+    def step_limit(self) -> int:
+        return 1000 * (self.num_players * (self.losses - 1) + 1)
+
+    def score_span(self) -> float:
+        return self.losses
+
+
+class Table(BaseTable):
+    SEATS = MOST_PLAYERS
+
+    hands: SeatCards
+    discarded: CardSet
+    offerer: int
+    losses: int
+    last_drawer: int
+    last_offerer: int
+    last_pair: int
+    last_loser: int
+
+
+class View:
+    hand: Annotated[Floats, Seen("your cards", "card")]
+    discarded: Annotated[Floats, Seen("cards discarded in pairs", "card")]
+    cards: Annotated[Floats, Seen("the size of each hand, over 13", "seat")]
+    losses: Annotated[Floats, Seen("lost deals, over `losses`", "seat")]
+    offering: Annotated[Floats, Seen("whose hand is on offer", "seat")]
+    players: Annotated[float, Seen("players, over 5")]
+    my_turn: Annotated[float, Seen("you are to move")]
+
+
+@rule
+def discard_pairs(table: Table, seat: int, rank: int) -> bool:
+    """Of three alike, the two lowest suits go. Says whether there was a pair."""
+    alike = table.hands[seat] & of_rank(rank)
+    kept = without_lowest(without_lowest(alike)) if count(alike) == 3 else 0
+    pairs = alike & ~kept if count(alike) > 1 else 0
+    table.hands[seat] &= ~pairs
+    table.discarded |= pairs
+    return pairs != 0
+
+
+@rule
+def offer_from(table: Table, seat: int) -> None:
+    """This seat offers its hand, or else the next that has cards."""
+    holders = holding_cards(table, table.hands)
+    table.offerer = seat if table.hands[seat] else next_among(table, seat, holders)
+    table.turn = next_among(table, table.offerer, holders)
+
+
+@rule
+def deal(table: Table) -> None:
+    shuffle_pack(table)
+    table.discarded = 0
+    deal_out(table, table.hands, size(table.stock))
+    for seat in range(table.players):
+        for rank in range(RANKS):
+            discard_pairs(table, seat, rank)
+    first = table.dealer
+    for seat in range(table.players):
+        if table.discarded & of_rank(QUEEN) and table.hands[seat] & of_rank(QUEEN):
+            first = seat
+    offer_from(table, first)
+
+
+@rule
+def settle(table: Table) -> None:
+    """While only the odd queen is left, its holder loses the deal."""
+    while table.turn == table.offerer:
+        loser = table.last_loser = table.offerer
+        table.scores[loser] -= 1
+        if -table.scores[loser] == table.losses:
+            table.status = ENDED
+            return
+        table.hands[loser] = 0
+        move_deal_on(table)
+        deal(table)
+
+
+@rule
+def start(table: Table) -> None:
+    table.last_drawer = table.last_loser = NOBODY
+    deal(table)
+    settle(table)
+
+
+@rule
+def legal(table: Table) -> None:
+    table.legal[0] = only(count(table.hands[table.offerer])) - 1
+
+
+@rule
+def apply(table: Table, place: int) -> None:
+    drawer, offered = table.turn, table.hands[table.offerer]
+    # A random cut makes every place equally likely to hold every card, just as a whole shuffle would.
+    card = nth(offered, (place + random_below(table, count(offered))) % count(offered))
+    table.hands[table.offerer] &= ~only(card)
+    table.hands[drawer] |= only(card)
+    table.last_drawer, table.last_offerer, table.last_loser = drawer, table.offerer, NOBODY
+    table.last_pair = card % RANKS if discard_pairs(table, drawer, card % RANKS) else -1
+    offer_from(table, drawer)
+    settle(table)
+
+
+@rule
+def standing(table: Table, payoffs: Doubles) -> None:
+    share_out(table, leaders(table, table.scores, 1), leaders(table, table.scores, -1), payoffs)
+
+
+@rule
+def observe(table: Table, seat: int, view: View) -> None:
+    spread(view.hand, 0, table.hands[seat], CARDS)
+    spread(view.discarded, 0, table.discarded, CARDS)
+    for places in range(table.players):
+        other = left(table, seat, places)
+        view.cards[places] = count(table.hands[other]) / RANKS
+        view.losses[places] = abs(table.scores[other]) / table.losses
+        view.offering[places] = other == table.offerer
+    view.players = table.players / MOST_PLAYERS
+    view.my_turn = table.turn == seat
+
+
+@rule
+def resample(table: Table, seat: int) -> None:
+    slots, unseen = scratch(SLOTS), table.pack & ~table.discarded & ~table.hands[seat]
+    for other in range(table.players):
+        if other != seat:
+            add_slots(slots, other, unseen, count(table.hands[other]))
+            table.hands[other] = 0
+    deal_hidden(table, slots, unseen, table.hands, 1)
+
+
+def position(table: Table) -> dict[str, Any]:
+    return {"hands": [STANDARD.named(hand) for hand in table.hands]}
+
+
+def action_name(table: Table, place: int) -> str:
+    return f"draw the card at place {place}"
+
+
+def gesture(table: Table, place: int) -> tuple[str, ...]:
+    return (f"place:{place}",)
+
+
+def last_move(table: Table) -> str:
+    draw = f"{player(table.last_drawer)} draws from {player(table.last_offerer)}"
+    draw += f" and discards a pair of {RANK_PLURALS[table.last_pair]}" if table.last_pair >= 0 else ""
+    loss = f"{player(table.last_loser)} is left with the odd queen"
+    return sentences([draw if table.last_drawer != NOBODY else "", loss if table.last_loser != NOBODY else ""])
+
+
+def scene(table: Table, viewer: Viewer) -> Scene:
+    seats = []
+    for seat in range(table.players):
+        hand, notes = hand_pile(table.hands[seat], seat, viewer, ""), [plural(abs(table.scores[seat]), "loss")]
+        if seat == table.offerer != table.turn:
+            notes.append("offering")
+            hand.picks = "place" if viewer == table.turn else ""
+        seats.append(Seat([hand], notes))
+    return Scene(seats, [Pile("pairs", STANDARD.named(table.discarded), squared=True)], last_move(table))
+
+
+OLDMAID = Game(
+    name="oldmaid",
+    title="Old Maid",
+    options=Options,
+    table=Table,
+    layout=Layout(View, {"card": CARDS, "seat": MOST_PLAYERS}),
+    actions=RANKS,
+    row=RANKS,
+    start=start,
+    legal=legal,
+    apply=apply,
+    observe=observe,
+    resample=resample,
+    standing=standing,
+    position=position,
+    action_name=action_name,
+    gesture=gesture,
+    scene=scene,
+)

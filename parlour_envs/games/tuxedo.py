@@ -1,0 +1,592 @@
+"""Tuxedo: capture cards from the centre by their sums, with a Rook pack."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from parlour_envs.core.cards import NO_CARD, has, only, pop, push_all, size, without_lowest
+from parlour_envs.core.game import Game
+from parlour_envs.core.hidden import NO_LIMIT, SLOTS, add_slots, deal_hidden
+from parlour_envs.core.jit import rule
+from parlour_envs.core.layout import Items, Layout, Seen
+from parlour_envs.core.machine import count, lowest, scratch, spread, wipe
+from parlour_envs.core.options import BaseOptions, option, player_count
+from parlour_envs.core.packs import ROOK, members
+from parlour_envs.core.records import Bytes, CardSet, Floats, SeatCards, SeatRanks, Stored
+from parlour_envs.core.scene import (
+    Pile,
+    Scene,
+    Seat,
+    Viewer,
+    face_down,
+    hand_pile,
+    listed,
+    player,
+    players_in,
+    plural,
+    sees,
+    sentences,
+)
+from parlour_envs.core.table import (
+    ENDED,
+    NOBODY,
+    BaseTable,
+    best_score_wins,
+    deal_out,
+    holding_cards,
+    leaders,
+    left,
+    move_deal_on,
+    shuffle,
+    shuffle_pack,
+)
+
+VALUES = 14
+CARDS = 56
+MOST_PLAYERS = 6
+ALL_VALUES = (1 << VALUES) - 1  # in a set of values, member 0 is the value 1
+ALL_CARDS = (1 << CARDS) - 1
+REDS, YELLOWS = ALL_VALUES, ALL_VALUES << VALUES
+ONES = sum(1 << VALUES * colour for colour in range(4))
+FIVES = ONES << 4
+
+CAPTURE, BUILD, LAY, PICK, SAY = range(5)  # rows of actions
+FINISH, CALL_ORANGE = CARDS * SAY, CARDS * SAY + 1
+CAPTURING, BUILDING, CHOOSING, CALLING = range(4)  # phases of a turn
+ORANGE, BIG_SWEEP, LITTLE_SWEEP, MOST_CARDS, MOST_CARDS_TIED = 10, 10, 5, 15, 5
+STEPS_IN_A_DEAL = 52 + 56 + 52 + 26 * MOST_PLAYERS  # plays, picks, finishes and chances to call orange
+
+
+@dataclass(frozen=True)
+class Options(BaseOptions):
+    num_players: int = player_count(2, 2, MOST_PLAYERS)
+    target: int = option(100, "the total that wins", 1, 1_000_000)
+    deals: int | None = option(None, "also end after this many deals", 1, 10_000, int)
+    free_lay: bool = option(False, "you may lay down even when you could capture")
+    orange_counts_played: bool = option(False, "the played card counts towards an orange")
+    call_orange: bool = option(False, "an orange goes to whoever calls it")
+
+    def pack(self) -> int:
+        return ALL_CARDS
+
+    def step_limit(self) -> int:
+        # Every deal scores at least 10 points in all. The 20 more allow for ties.
+        return STEPS_IN_A_DEAL * (self.deals or self.num_players * self.target // 10 + 20)
+
+    def score_span(self) -> float:
+        return self.target + 500  # no deal is worth 500
+
+    def table_fields(self) -> dict[str, Any]:
+        return {"deals": self.deals or 0}
+
+
+class Table(BaseTable):
+    SEATS = MOST_PLAYERS
+    ROWS = 5
+    CARDS = CARDS
+    RANKS = VALUES
+    STACK = CARDS + 1
+
+    hands: SeatCards
+    captured: SeatCards
+    loose: CardSet
+    builds: CardSet  # the top card of each
+    buried: CardSet  # the other cards of builds
+    under: Annotated[Bytes, Stored(np.int8, (CARDS,))]  # the card under each card of a build, plus one
+    totals: Annotated[Bytes, Stored(np.int8, (CARDS,))]  # of each build, by its top card
+    # The move being made, which only the mover sees.
+    phase: int
+    playing: int
+    picked: CardSet
+    need: int  # what the unfinished group still lacks, or 0 between groups
+    # What everyone knows of a hand: values promised by a build, and values denied by laying down.
+    promised: SeatRanks
+    denied: SeatRanks
+    target: int
+    deals: int
+    free_lay: bool
+    orange_counts_played: bool
+    call_orange: bool
+    last_seat: int
+    last_row: int
+    last_card: int
+    last_cards: int
+    last_points: int
+    last_caller: int
+    last_most_cards: int
+
+
+class View:
+    hand: Annotated[Floats, Seen("your cards", "card")]
+    loose: Annotated[Floats, Seen("loose cards in the centre", "card")]
+    build: Annotated[Floats, Seen("the top card of each build", "card")]
+    gone: Annotated[Floats, Seen("cards captured in this deal, or under a build", "card")]
+    worth: Annotated[Floats, Seen("the value of a card in your hand, or of the pile under a top card, over 14", "card")]
+    depth: Annotated[Floats, Seen("cards in the pile, over 14", "card")]
+    fives: Annotated[Floats, Seen("fives in the pile, over 2", "card")]
+    red: Annotated[Floats, Seen("the pile holds a red card", "card")]
+    yellow: Annotated[Floats, Seen("the pile holds a yellow card", "card")]
+    matched: Annotated[Floats, Seen("your other cards of the same worth, over 4", "card")]
+    threat: Annotated[Floats, Seen("unseen cards of the same worth, over 4", "card")]
+    playing: Annotated[Floats, Seen("the card that you are playing", "card")]
+    picked: Annotated[Floats, Seen("piles that you have picked so far", "card")]
+    unseen: Annotated[Floats, Seen("unseen cards of each value, over 4", "value")]
+    takes: Annotated[Floats, Seen("values that could capture from the piles not picked", "value")]
+    need: Annotated[Floats, Seen("what your unfinished group still lacks", "value")]
+    promised: Annotated[Floats, Seen("values that an opponent's builds show they hold", "opponent", "value")]
+    denied: Annotated[Floats, Seen("values that an opponent lacked when laying down", "opponent", "value")]
+    phase: Annotated[Floats, Seen("you are capturing, building, choosing a card, or may call orange", "phase")]
+    left_over: Annotated[float, Seen("the total of the piles not picked, over 56, at most 1")]
+    cards: Annotated[Floats, Seen("cards in each hand, over 4", "seat")]
+    captured: Annotated[Floats, Seen("cards captured in this deal, over 56", "seat")]
+    scores: Annotated[Floats, Seen("totals over twice the target, at most 1", "seat")]
+    dealer: Annotated[Floats, Seen("the dealer", "seat")]
+    stock: Annotated[float, Seen("cards in the stock, over 56")]
+    players: Annotated[float, Seen("players, over 6")]
+    last_deal: Annotated[float, Seen("`deals` makes this deal the last")]
+    free_lay: Annotated[float, Seen("the option")]
+    orange_counts_played: Annotated[float, Seen("the option")]
+    call_orange: Annotated[float, Seen("the option")]
+
+
+@rule
+def value(card: int) -> int:
+    return card % VALUES + 1
+
+
+@rule
+def of_value(worth: int) -> int:
+    return ONES << (worth - 1)
+
+
+@rule
+def values_in(cards: int) -> int:
+    return (cards | cards >> VALUES | cards >> 2 * VALUES | cards >> 3 * VALUES) & ALL_VALUES
+
+
+@rule
+def sums_of(cards: int) -> int:
+    """Every total up to 14 that some of these cards add up to, as a set in which member 0 is the empty sum."""
+    sums = 1
+    while cards:
+        sums = (sums | sums << value(lowest(cards))) & (2 * ALL_VALUES + 1)
+        cards = without_lowest(cards)
+    return sums
+
+
+@rule
+def can_join_group(loose: int, need: int) -> int:
+    """The loose cards that are part of some group worth `need`."""
+    cards, values = 0, values_in(loose) & (only(need) - 1)
+    while values:
+        worth = lowest(values) + 1
+        alike = loose & of_value(worth)
+        if has(sums_of(loose & ~only(lowest(alike))), need - worth):
+            cards |= alike
+        values = without_lowest(values)
+    return cards
+
+
+@rule
+def worth_of(table: Table, top: int) -> int:
+    return int(table.totals[top]) if has(table.builds, top) else value(top)
+
+
+@rule
+def cards_under(table: Table, tops: int) -> int:
+    """Every card of the piles with these top cards."""
+    cards, builds = tops, tops & table.builds
+    while builds:
+        card = lowest(builds)
+        while table.under[card]:
+            card = int(table.under[card]) - 1
+            cards |= only(card)
+        builds = without_lowest(builds)
+    return cards
+
+
+@rule
+def capturing_values(table: Table, picked: int) -> int:
+    values, builds = sums_of(table.loose & ~picked) >> 1, table.builds & ~picked
+    while builds:
+        values |= only(worth_of(table, lowest(builds)) - 1)
+        builds = without_lowest(builds)
+    return values
+
+
+@rule
+def piles_to_capture(table: Table) -> int:
+    worth = value(table.playing)
+    piles, builds = can_join_group(table.loose & ~table.picked, table.need or worth), table.builds & ~table.picked
+    while builds and table.need == 0:
+        if worth_of(table, lowest(builds)) == worth:
+            piles |= only(lowest(builds))
+        builds = without_lowest(builds)
+    return piles
+
+
+@rule
+def piles_to_build_on(table: Table, card: int) -> int:
+    held = values_in(table.hands[table.turn] & ~only(card))
+    piles, tops = 0, table.loose | table.builds
+    while tops:
+        if has(held, worth_of(table, lowest(tops)) + value(card) - 1):
+            piles |= only(lowest(tops))
+        tops = without_lowest(tops)
+    return piles
+
+
+@rule
+def is_orange(cards: int) -> bool:
+    return cards & REDS != 0 and cards & YELLOWS != 0
+
+
+@rule
+def sweep_points(cards: int) -> int:
+    return BIG_SWEEP if cards >= 4 else LITTLE_SWEEP
+
+
+@rule
+def turn_up(table: Table, cards: int) -> None:
+    for _ in range(cards):
+        table.loose |= only(pop(table.stock))
+
+
+@rule
+def begin_turn(table: Table, seat: int) -> None:
+    table.turn, table.phase, table.playing, table.picked, table.need = seat, CHOOSING, NO_CARD, 0, 0
+
+
+@rule
+def deal(table: Table) -> None:
+    shuffle_pack(table)
+    table.loose = table.builds = table.buried = 0
+    wipe(table.captured)
+    wipe(table.under)
+    wipe(table.totals)
+    deal_out(table, table.hands, 4 * table.players)
+    turn_up(table, 4)
+    begin_turn(table, left(table, table.dealer, 1))
+
+
+@rule
+def refill_hands(table: Table) -> None:
+    wipe(table.denied)
+    each = min(4, size(table.stock) // table.players)
+    deal_out(table, table.hands, each * table.players)
+    if each < 4:
+        turn_up(table, size(table.stock))
+
+
+@rule
+def end_deal(table: Table) -> None:
+    cards = scratch(MOST_PLAYERS)
+    for seat in range(table.players):
+        cards[seat] = count(table.captured[seat])
+    most = table.last_most_cards = leaders(table, cards, 1)
+    for seat in range(table.players):
+        if has(most, seat):
+            table.scores[seat] += MOST_CARDS if count(most) == 1 else MOST_CARDS_TIED
+    ahead = leaders(table, table.scores, 1)
+    if table.deal + 1 == table.deals or (count(ahead) == 1 and table.scores[lowest(ahead)] >= table.target):
+        table.status = ENDED
+    else:
+        move_deal_on(table)
+        deal(table)
+
+
+@rule
+def end_turn(table: Table) -> None:
+    begin_turn(table, left(table, table.last_seat, 1))
+    if not holding_cards(table, table.hands):
+        refill_hands(table)
+    if not holding_cards(table, table.hands):
+        end_deal(table)
+
+
+@rule
+def play_card(table: Table, row: int, card: int, onto: int) -> None:
+    """A card leaves the mover's hand, and everyone sees it."""
+    table.hands[table.turn] &= ~only(card)
+    table.promised[table.turn] &= ~only(value(card) - 1)
+    table.last_seat, table.last_row, table.last_card, table.last_cards = table.turn, row, card, onto
+    table.last_points, table.last_caller, table.last_most_cards = 0, NOBODY, 0
+
+
+@rule
+def lay_down(table: Table, card: int) -> None:
+    if not table.free_lay:
+        table.denied[table.turn] |= capturing_values(table, 0)
+    play_card(table, LAY, card, 0)
+    table.loose |= only(card)
+
+
+@rule
+def build(table: Table, top: int) -> None:
+    card, total = table.playing, worth_of(table, top) + value(table.playing)
+    play_card(table, BUILD, card, only(top))
+    table.last_points = table.totals[card] = total
+    table.under[card] = top + 1
+    table.loose &= ~only(top)
+    table.builds = table.builds & ~only(top) | only(card)
+    table.buried |= only(top)
+    table.promised[table.turn] |= only(total - 1)
+
+
+@rule
+def capture(table: Table) -> bool:
+    """Take the picked piles and score them. Says whether an orange is now waiting to be called."""
+    taken, played = cards_under(table, table.picked), only(table.playing)
+    play_card(table, CAPTURE, table.playing, taken)
+    table.loose &= ~taken
+    table.builds &= ~taken
+    table.buried &= ~taken
+    table.captured[table.turn] |= taken | played
+    points = 5 * count((taken | played) & FIVES)
+    if table.loose | table.builds == 0:
+        points += sweep_points(count(taken))
+    orange = is_orange(taken | played if table.orange_counts_played else taken)
+    if orange and not table.call_orange:
+        points += ORANGE
+    table.scores[table.turn] += points
+    table.last_points = points
+    return orange and table.call_orange
+
+
+@rule
+def pick_for_capture(table: Table, top: int) -> bool:
+    """Add a pile to the capture. Says whether that finishes it."""
+    table.need = (table.need or value(table.playing)) - worth_of(table, top)
+    table.picked |= only(top)
+    return table.need == 0 and not has(capturing_values(table, table.picked), value(table.playing) - 1)
+
+
+@rule
+def answer_orange(table: Table, calls: bool) -> bool:
+    """Call or keep silent. Says whether that settles the orange."""
+    table.last_row, table.last_caller, table.last_points = SAY, table.turn, ORANGE * calls
+    table.scores[table.turn] += ORANGE * calls
+    table.turn = left(table, table.turn, 1)
+    return calls or table.turn == table.last_seat
+
+
+@rule
+def start(table: Table) -> None:
+    table.last_seat = NOBODY
+    deal(table)
+
+
+@rule
+def legal(table: Table) -> None:
+    if table.phase == CALLING:
+        table.legal[SAY] = 0b11
+    elif table.phase == BUILDING:
+        table.legal[PICK] = piles_to_build_on(table, table.playing)
+    elif table.phase == CAPTURING:
+        table.legal[PICK] = piles_to_capture(table)
+        table.legal[SAY] = table.picked != 0 and table.need == 0
+    else:
+        hand = cards = table.hands[table.turn]
+        table.legal[CAPTURE] = hand & ONES * capturing_values(table, 0)
+        while cards:
+            if piles_to_build_on(table, lowest(cards)):
+                table.legal[BUILD] |= only(lowest(cards))
+            cards = without_lowest(cards)
+        if table.free_lay or table.legal[CAPTURE] == 0:
+            table.legal[LAY] = hand
+
+
+@rule
+def apply(table: Table, action: int) -> None:
+    row, card = action // CARDS, action % CARDS
+    turn_over = True
+    if row in (CAPTURE, BUILD):
+        table.phase, table.playing, turn_over = (CAPTURING if row == CAPTURE else BUILDING), card, False
+    elif row == LAY:
+        lay_down(table, card)
+    elif table.phase == BUILDING:
+        build(table, card)
+    elif table.phase == CALLING:
+        turn_over = answer_orange(table, action == CALL_ORANGE)
+    elif action != FINISH and not pick_for_capture(table, card):
+        turn_over = False
+    elif capture(table):
+        begin_turn(table, table.turn)
+        table.phase, turn_over = CALLING, False
+    if turn_over:
+        end_turn(table)
+
+
+@rule
+def gone_cards(table: Table) -> int:
+    cards = table.buried
+    for seat in range(table.players):
+        cards |= table.captured[seat]
+    return cards
+
+
+@rule
+def observe_cards(table: Table, hand: int, unseen: int, picked: int, view: View) -> None:
+    """The fields that describe each card in the hand and each pile in the centre."""
+    tops, left_over = hand | table.loose | table.builds, 0
+    while tops:
+        top = lowest(tops)
+        worth, pile = worth_of(table, top), cards_under(table, only(top))
+        view.worth[top] = worth / VALUES
+        view.depth[top] = count(pile) / VALUES
+        view.fives[top] = count(pile & FIVES) / 2
+        view.red[top], view.yellow[top] = pile & REDS != 0, pile & YELLOWS != 0
+        view.matched[top] = count(hand & of_value(worth) & ~pile) / 4
+        view.threat[top] = count(unseen & of_value(worth)) / 4
+        left_over += 0 if has(hand | picked, top) else worth
+        tops = without_lowest(tops)
+    view.left_over = min(1.0, left_over / CARDS)
+
+
+@rule
+def observe(table: Table, seat: int, view: View) -> None:
+    hand, gone, moving = table.hands[seat], gone_cards(table), table.turn == seat
+    unseen = ALL_CARDS & ~(hand | gone | table.loose | table.builds)
+    picked = table.picked if moving else 0
+    spread(view.hand, 0, hand, CARDS)
+    spread(view.loose, 0, table.loose, CARDS)
+    spread(view.build, 0, table.builds, CARDS)
+    spread(view.gone, 0, gone, CARDS)
+    spread(view.picked, 0, picked, CARDS)
+    spread(view.takes, 0, capturing_values(table, picked), VALUES)
+    observe_cards(table, hand, unseen, picked, view)
+    for index in range(VALUES):
+        view.unseen[index] = count(unseen & of_value(index + 1)) / 4
+    if moving:
+        view.phase[table.phase] = 1
+        if table.playing != NO_CARD:
+            view.playing[table.playing] = 1
+        if table.need:
+            view.need[table.need - 1] = 1
+    for places in range(table.players):
+        other = left(table, seat, places)
+        view.cards[places] = count(table.hands[other]) / 4
+        view.captured[places] = count(table.captured[other]) / CARDS
+        view.scores[places] = min(1.0, table.scores[other] / (2 * table.target))
+        view.dealer[places] = other == table.dealer
+        if places:
+            spread(view.promised[places - 1], 0, table.promised[other], VALUES)
+            spread(view.denied[places - 1], 0, table.denied[other], VALUES)
+    view.stock = size(table.stock) / CARDS
+    view.players = table.players / MOST_PLAYERS
+    view.last_deal = table.deal + 1 == table.deals
+    view.free_lay, view.call_orange = table.free_lay, table.call_orange
+    view.orange_counts_played = table.orange_counts_played
+
+
+@rule
+def resample(table: Table, seat: int) -> None:
+    if table.turn != seat and table.phase != CALLING:
+        begin_turn(table, table.turn)  # a half-made move is the mover's secret
+    slots = scratch(SLOTS)
+    for other in range(table.players):
+        if other != seat:
+            promised = table.promised[other]
+            add_slots(slots, other, ~(ONES * table.denied[other]), count(table.hands[other]) - count(promised))
+            while promised:
+                add_slots(slots, other, of_value(lowest(promised) + 1), 1)
+                promised = without_lowest(promised)
+            table.hands[other] = 0
+    unseen = ALL_CARDS & ~(table.hands[seat] | gone_cards(table) | table.loose | table.builds)
+    wipe(table.stock)
+    push_all(table.stock, deal_hidden(table, slots, unseen, table.hands, NO_LIMIT))
+    shuffle(table, table.stock)
+
+
+def pile_names(table: Table, top: int) -> list[str]:
+    cards = [top]
+    while has(table.builds, top) and table.under[cards[-1]]:
+        cards.append(int(table.under[cards[-1]]) - 1)
+    return [ROOK.names[card] for card in cards]
+
+
+def position(table: Table) -> dict[str, Any]:
+    return {
+        "hands": [ROOK.named(hand) for hand in table.hands],
+        "stock": ROOK.stacked(table.stock),
+        "centre": [pile_names(table, top) for top in members(table.loose | table.builds)],
+        "captured": [ROOK.named(cards) for cards in table.captured[: table.players]],
+    }
+
+
+def action_name(table: Table, action: int) -> str:
+    if action == FINISH:
+        return "keep silent" if table.phase == CALLING else "finish the capture"
+    if action == CALL_ORANGE:
+        return "call orange"
+    return f"{('capture with', 'build with', 'lay down', 'pick')[action // CARDS]} {ROOK.names[action % CARDS]}"
+
+
+def gesture(table: Table, action: int) -> tuple[str, ...]:
+    row, card = divmod(action, CARDS)
+    if row == SAY:
+        return (f"say:{action_name(table, action)}",)
+    clicked = f"card:{ROOK.names[card]}"
+    return (clicked,) if row == PICK else (clicked, f"say:{('capture', 'build', 'lay down')[row]}")
+
+
+def last_move(table: Table) -> str:
+    if table.last_seat == NOBODY:
+        return ""
+    who, card, cards = player(table.last_seat), ROOK.names[table.last_card], listed(ROOK.named(table.last_cards))
+    scoring = f", for {table.last_points} points" if table.last_points else ""
+    move = {
+        CAPTURE: f"{who} captures {cards} with {card}{scoring}",
+        BUILD: f"{who} builds {table.last_points} with {card} on {cards}",
+        LAY: f"{who} lays down {card}",
+        SAY: f"{player(table.last_caller)} " + (f"calls orange{scoring}" if scoring else "keeps silent"),
+    }[int(table.last_row)]
+    most = table.last_most_cards
+    return sentences([move, f"The deal ends, with most cards to {players_in(most)}" if most else ""])
+
+
+def scene(table: Table, viewer: Viewer) -> Scene:
+    making = table.picked | only(table.playing) if table.playing != NO_CARD and sees(viewer, table.turn) else 0
+    seats = []
+    for seat in range(table.players):
+        hand = hand_pile(table.hands[seat], seat, viewer, "card", ROOK)
+        hand.marked = ROOK.named(making & table.hands[seat])
+        seats.append(Seat([hand], [plural(table.scores[seat], "point"), f"{count(table.captured[seat])} captured"]))
+    centre = [face_down("stock", size(table.stock))]
+    for top in sorted(members(table.loose | table.builds), key=lambda top: worth_of(table, top)):
+        label = f"build of {worth_of(table, top)}" if has(table.builds, top) else ""
+        names = pile_names(table, top)[::-1]
+        centre.append(Pile(label, names, target=f"card:{names[-1]}", marked=names if has(making, top) else ()))
+    return Scene(seats, centre, last_move(table), f"Deal {table.deal + 1}, playing to {table.target}.")
+
+
+TUXEDO = Game(
+    name="tuxedo",
+    title="Tuxedo",
+    options=Options,
+    table=Table,
+    pack=ROOK,
+    layout=Layout(
+        View,
+        {"card": CARDS, "value": VALUES, "seat": MOST_PLAYERS, "opponent": MOST_PLAYERS - 1, "phase": 4},
+        Items(
+            ("card",),
+            actions=tuple(CARDS * row for row in (CAPTURE, BUILD, LAY, PICK)),
+            in_play=("worth",),
+            traits=np.tile(np.eye(VALUES), (4, 1)).tolist(),
+        ),
+    ),
+    actions=CALL_ORANGE + 1,
+    row=CARDS,
+    start=start,
+    legal=legal,
+    apply=apply,
+    observe=observe,
+    resample=resample,
+    standing=best_score_wins,
+    position=position,
+    action_name=action_name,
+    gesture=gesture,
+    scene=scene,
+)

@@ -1,0 +1,7 @@
+"""Gin Poker. Its rules and options are in docs/games/ginpoker.md."""
+
+from functools import partial
+
+from parlour_envs.factory import aec_env
+
+env = raw_env = partial(aec_env, "ginpoker_v0")

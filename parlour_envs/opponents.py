@@ -1,0 +1,78 @@
+"""The agent interface, and the one way in which any driver asks an agent for its moves."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from parlour_envs.core.game import Game
+from parlour_envs.core.options import brief
+from parlour_envs.core.records import Bytes, Floats, Ints
+from parlour_envs.worlds import Worlds
+
+
+@runtime_checkable
+class Actor(Protocol):
+    """An agent is any object with `act`. One that sets `searches = True` is also passed `worlds=`."""
+
+    def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> ArrayLike:
+        """One action for each row of `observations` and `masks`. Any randomness should come from `rng`."""
+
+
+class RandomActor:
+    def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> Ints:
+        """Each legal action is as likely as another."""
+        legal = np.asarray(masks) != 0
+        choices = np.count_nonzero(legal, axis=1)
+        if not choices.all():
+            raise ValueError("A mask has no legal action: that seat is not to move.")
+        places = np.cumsum(choices) - choices + rng.integers(choices)
+        return np.flatnonzero(legal)[places] % legal.shape[1]  # type: ignore[no-any-return]
+
+
+class AgentFault(RuntimeError, ValueError):
+    """An agent raised an exception, or answered with something other than legal actions."""
+
+    def __init__(self, name: str, fault: str) -> None:
+        super().__init__(name, fault)
+        self.name, self.fault = name, fault
+
+    def __str__(self) -> str:
+        return f"Agent {self.name!r} {self.fault}"
+
+
+def check_game(agent: Any, game: Game) -> None:
+    """Refuse an agent that says it was made for another game."""
+    own = getattr(agent, "game", game)
+    if isinstance(own, Game) and own is not game:
+        raise ValueError(f"That agent plays {own.title}, not {game.title}.")
+
+
+def ask(agent: Any, observations: Floats, masks: Bytes, rng: np.random.Generator, worlds: Callable[[], Worlds]) -> Ints:
+    """An agent's actions, checked against the masks."""
+    name = str(getattr(agent, "name", type(agent).__name__))
+    search = {"worlds": worlds()} if getattr(agent, "searches", False) else {}
+    try:
+        actions = np.asarray(agent.act(observations, masks.copy(), rng, **search))
+    except Exception as error:
+        raise AgentFault(name, f"raised {type(error).__name__}: {error}") from error
+    if actions.dtype.kind not in "iu" or actions.size != len(masks):
+        raise AgentFault(name, f"must return {len(masks)} integer actions, but returned {brief(actions)}.")
+    actions = actions.reshape(-1).astype(np.int64)
+    inside = actions.clip(0, masks.shape[1] - 1)
+    wrong = (actions != inside) | (masks[np.arange(len(masks)), inside] == 0)
+    if wrong.any():
+        raise AgentFault(name, f"played the illegal action {actions[wrong][0]}.")
+    return actions
+
+
+def decide(agent: Any, env: Any, seat: str | int, rng: np.random.Generator) -> int:
+    """An agent's action for one seat of a single env. A forced move is made without asking."""
+    seen = env.observe(seat)
+    legal = np.flatnonzero(seen["action_mask"])
+    if len(legal) == 0:
+        raise ValueError(f"{seat} has no legal action: it is not that seat's turn, or the game is over.")
+    if len(legal) == 1:
+        return int(legal[0])
+    return int(ask(agent, seen["observation"][None], seen["action_mask"][None], rng, lambda: env.worlds(seat))[0])

@@ -1,0 +1,46 @@
+"""Text, SVG and RGB frames, all drawn from a scene."""
+
+import os
+import sys
+from typing import Any
+
+from parlour_envs.core.scene import Scene
+from parlour_envs.extras import require
+
+
+class Renderer:
+    """Draws scenes in any render mode, and owns the window that `"human"` opens."""
+
+    def __init__(self) -> None:
+        self._window: Any = None
+
+    def render(self, scene: Scene, mode: str) -> Any:
+        from parlour_envs.pictures.svg import as_svg
+        from parlour_envs.pictures.text import as_text
+
+        if mode == "ansi":
+            return as_text(scene)
+        if mode == "svg":
+            return as_svg(scene)
+        if mode == "human" and sys.platform == "linux" and not _has_screen():
+            print(as_text(scene), end="\n\n")
+            return None
+        require("play", f"render_mode={mode!r}", "PIL", *["pygame"] * (mode == "human"))
+        from parlour_envs.pictures.raster import as_frame
+
+        if mode == "rgb_array":
+            return as_frame(scene)
+        from parlour_envs.pictures.window import Window
+
+        self._window = self._window or Window(scene.title)
+        self._window.show(as_frame(scene))
+        return None
+
+    def close(self) -> None:
+        if self._window:
+            self._window.close()
+            self._window = None
+
+
+def _has_screen() -> bool:
+    return any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"))

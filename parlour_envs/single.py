@@ -1,0 +1,89 @@
+"""One seat of a game as a Gymnasium env. The other seats are played by agents."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+
+from parlour_envs.aec import TickEnv, TurnEnv
+from parlour_envs.base import observation_box
+from parlour_envs.core.game import Game
+from parlour_envs.core.options import RENDER_MODES, Allowed, BaseOptions, brief
+from parlour_envs.core.records import Flags, Floats
+from parlour_envs.inputs import OrderError
+from parlour_envs.opponents import Actor, RandomActor, check_game, decide
+
+_MOST_REDEALS = 1000
+
+
+class SeatEnv(gymnasium.Env[Floats, Any]):
+    """Make one with `parlour_envs.single_agent`. `seat` is the learner's, and `table` the whole game."""
+
+    metadata = {"render_modes": list(RENDER_MODES), "render_fps": 2}  # noqa: RUF012
+
+    def __init__(self, game: Game, options: BaseOptions, opponents: Any, seat: int | str | None) -> None:
+        self.table = (TickEnv if game.simultaneous else TurnEnv)(game, options)
+        others = options.num_players - 1
+        given = list(opponents) if isinstance(opponents, list | tuple) else [opponents] * others
+        if len(given) != others:
+            raise ValueError(f"opponents must be one agent, or a list of {others} going left, not {len(given)}.")
+        self._opponents: Sequence[Actor] = [RandomActor() if each in (None, "random") else each for each in given]
+        for opponent in self._opponents:
+            if not isinstance(opponent, Actor):
+                example = f'parlour_agents.load("heuristic", game="{game.name}")'
+                raise ValueError(f"An opponent must be an object with `act`, such as {example}, not {brief(opponent)}.")
+            check_game(opponent, game)
+        if seat in self.table.possible_agents:
+            seat = self.table.possible_agents.index(seat)
+        self._fixed_seat = Allowed("", int, 0, others, optional=True).check("seat", seat)
+        self.seat: int = self._fixed_seat or 0
+        self.render_mode = options.render_mode
+        self.observation_space, self.action_space = observation_box(game), gymnasium.spaces.Discrete(game.actions)
+        self._over = True
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+        """Deal, and play up to the learner's first move. A game that ends before it is dealt again."""
+        self.table.reset(seed=seed, options=options)
+        super().reset(seed=None if seed is None else int(seed))
+        players = len(self.table.possible_agents)
+        self.seat = int(self.np_random.integers(players)) if self._fixed_seat is None else self._fixed_seat
+        for _ in range(_MOST_REDEALS):
+            self._play_others()
+            if not self._over:
+                return self._view()
+            self.table.reset(options=options)
+        raise ValueError(f"With these options, the game keeps ending before seat {self.seat} has moved.")
+
+    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        if self._over:
+            raise OrderError("No game is in progress. Call reset().")
+        self.table.step(action)
+        self._play_others()
+        me, (observation, info) = self.table.possible_agents[self.seat], self._view()
+        reward = self.table._cumulative_rewards[me]
+        return observation, reward, self.table.terminations[me], self.table.truncations[me], info
+
+    def action_masks(self) -> Flags:
+        """The legal actions, under the name that sb3-contrib looks for."""
+        return self.table.observe(self.table.possible_agents[self.seat])["action_mask"].astype(bool)  # type: ignore[no-any-return]
+
+    def render(self) -> Any:
+        return self.table.render(self.seat)
+
+    def close(self) -> None:
+        self.table.close()
+
+    def _view(self) -> tuple[Floats, dict[str, Any]]:
+        me = self.table.possible_agents[self.seat]
+        seen = self.table.observe(me)
+        return seen["observation"], {"action_mask": seen["action_mask"], **self.table.infos[me]}
+
+    def _play_others(self) -> None:
+        table, seats = self.table, self.table.possible_agents
+        while True:
+            agent = table.agent_selection
+            self._over = table.terminations[agent] or table.truncations[agent]
+            places = (seats.index(agent) - self.seat) % len(seats)
+            if self._over or places == 0:
+                return
+            table.step(decide(self._opponents[places - 1], table, agent, self.np_random))

@@ -1,0 +1,7 @@
+"""Tuxedo. Its rules and options are in docs/games/tuxedo.md."""
+
+from functools import partial
+
+from parlour_envs.factory import aec_env
+
+env = raw_env = partial(aec_env, "tuxedo_v0")
