@@ -193,9 +193,9 @@ class TableEnv:
         actions = legal_actions(self.game, table, self._seat_of(agent))
         return {action: self.game.gesture(table, action) for action in actions}
 
-    def worlds(self, agent: str | int) -> Worlds:
+    def worlds(self, agent: str | int, rows: int = 1) -> Worlds:
         """What a search agent is handed: a source of worlds that look like this one to a seat."""
-        return Worlds(self.game, self._tables, np.array([self._seat_of(agent)]))
+        return Worlds(self.game, self._tables.repeat(rows), [self._seat_of(agent)] * rows)
 
     def resample(self, agent: str | int, seed: int | None = None) -> Self:
         """A new env, in another world that looks the same to this seat."""

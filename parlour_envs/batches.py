@@ -150,19 +150,21 @@ class Batch:
         self._buffers = None
         return self.standing()
 
-    def observe(self, seats: ArrayLike) -> dict[str, NDArray[Any]]:
-        """The view from one seat in each game (a number, or one for each game) or several ([games, seats])."""
-        given = _integers(seats, "seats")
-        if given.ndim > 2 or given.shape[:1] not in ((), (self.num_envs,)):
-            raise ValueError(
-                f"seats must be one number, or a row for each of {self.num_envs} games, not {given.shape}."
-            )
+    def observe(self, seats: ArrayLike, games: Ints | None = None) -> dict[str, NDArray[Any]]:
+        """The view from one seat in each game (a number, or one for each game) or several ([games, seats]).
+
+        `games` picks some of the games, by number.
+        """
+        tables = self._playable() if games is None else self._some(games)
+        given, envs = _integers(seats, "seats"), len(tables)
+        if given.ndim > 2 or given.shape[:1] not in ((), (envs,)):
+            raise ValueError(f"seats must be one number, or a row for each of {envs} games, not {given.shape}.")
         if given.size and not 0 <= given.min() <= given.max() < self.num_players:
             raise ValueError(f"Seats run from 0 to {self.num_players - 1}.")
-        shape = given.shape or (self.num_envs,)
-        columns = np.array(np.broadcast_to(given, shape), np.int64, order="C").reshape(self.num_envs, -1)
-        observations, masks = self._views(columns.shape[1])
-        drivers(self.game).observe(self._playable(), self._everywhere, columns, observations, masks)
+        shape = given.shape or (envs,)
+        columns = np.array(np.broadcast_to(given, shape), np.int64, order="C").reshape(envs, -1)
+        observations, masks = self._views(*columns.shape)
+        drivers(self.game).observe(tables, np.ones(envs, bool), columns, observations, masks)
         return {"observation": observations.reshape(*shape, -1), "action_mask": masks.reshape(*shape, -1)}
 
     def state(self) -> Floats:
@@ -177,10 +179,15 @@ class Batch:
 
     def worlds(self, games: Ints, seats: Ints) -> Worlds:
         """What a search agent is handed, for decisions by these seats in these games."""
-        return Worlds(self.game, self._playable()[games], seats)
+        return Worlds(self.game, self._some(games), seats)
 
     def _playable(self) -> NDArray[Any]:
         return self._tables if self._dealt else self.tables
+
+    def _some(self, games: Ints) -> NDArray[Any]:
+        """Copies of these games' tables, made as bytes: NumPy would copy them field by field."""
+        as_bytes = self._playable().view(np.uint8).reshape(self.num_envs, -1)
+        return as_bytes[games].view(self.game.dtype).reshape(-1)
 
     def _next_luck(self) -> int:
         self._luck = blend(self._luck, 1)
@@ -194,14 +201,13 @@ class Batch:
             raise ValueError(f"{what} must be {self.num_envs} true or false flags, one for each game.")
         return np.array(array, bool)
 
-    def _views(self, columns: int) -> tuple[Floats, Bytes]:
-        shape = (self.num_envs, columns)
+    def _views(self, *shape: int) -> tuple[Floats, Bytes]:
         return np.empty((*shape, self.game.layout.size), np.float32), np.empty((*shape, self.game.actions), np.int8)
 
     def _outputs(self) -> Step:
         envs = self.num_envs
         step = self._buffers or Step(
-            *self._views(self.movers),
+            *self._views(envs, self.movers),
             np.empty((envs, self.movers), np.int64),
             np.empty((envs, self.num_players), np.float32),
             np.empty(envs, bool),

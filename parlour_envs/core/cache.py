@@ -64,7 +64,7 @@ class KernelCache(NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             stored = self._path(target_context.codegen()).read_bytes()
-        except OSError:
+        except (OSError, RuntimeError):  # RuntimeError: the user has no home folder
             return None
         checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         if hashlib.sha256(payload).digest() != checksum:
@@ -74,5 +74,5 @@ class KernelCache(NullCache):
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         payload = serialize.dumps(cres._reduce())
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, RuntimeError):
             write_atomically(self._path(cres.codegen), hashlib.sha256(payload).digest() + payload)

@@ -24,28 +24,29 @@ class Drivers:
     """One game's kernels. Those that take `first` and `stop` work on that range of tables, for threads."""
 
     def __init__(self, game: Game) -> None:
-        self._game = game
-        self._referee = referee(game)
+        self.game = game
+        self.referee = referee(game)
 
     def compile(self, function: Kernel, *arguments: Any) -> Kernel:
         """Compile a function whose first argument is an array of this game's tables."""
-        game = self._game
-        return kernel(function, (array_of(game.dtype), *arguments), game.id, [game.start.__module__, __name__])
+        game = self.game
+        modules = [game.start.__module__, __name__]
+        return kernel(function, (array_of(game.dtype), *arguments), modules[0].rpartition(".")[2], modules)
 
     @functools.cached_property
     def reset(self) -> Kernel:
-        begin = self._referee.begin
+        begin = self.referee.begin
 
         def reset(tables: Tables, blanks: Tables, seeds: Ints, where: Flags) -> None:
             for index in range(len(tables)):
                 if where[index]:
                     begin(tables, index, blanks, seeds[index])
 
-        return self.compile(reset, array_of(self._game.dtype), _INTS, _FLAGS)
+        return self.compile(reset, array_of(self.game.dtype), _INTS, _FLAGS)
 
     @functools.cached_property
     def step_one(self) -> Kernel:
-        step, offenders = self._referee.step, self._referee.offenders
+        step, offenders = self.referee.step, self.referee.offenders
 
         def step_one(tables: Tables, actions: Ints, rewards: Doubles) -> int:
             table = tables[0]
@@ -58,7 +59,7 @@ class Drivers:
 
     @functools.cached_property
     def observe_one(self) -> Kernel:
-        show = self._referee.show
+        show = self.referee.show
 
         def observe_one(tables: Tables, seat: int, observation: Floats, mask: Bytes) -> None:
             show(tables[0], seat, observation, mask)
@@ -67,7 +68,7 @@ class Drivers:
 
     @functools.cached_property
     def observe(self) -> Kernel:
-        show = self._referee.show
+        show = self.referee.show
 
         def observe(tables: Tables, where: Flags, seats: Ints, observations: Floats, masks: Bytes) -> None:
             for index in range(len(tables)):
@@ -79,7 +80,7 @@ class Drivers:
 
     @functools.cached_property
     def first_refused(self) -> Kernel:
-        offenders, action_count = self._referee.offenders, self._game.actions
+        offenders, action_count = self.referee.offenders, self.game.actions
 
         def first_refused(tables: Tables, actions: Ints, active: Flags, first: int, stop: int) -> int:
             for index in range(first, stop):
@@ -94,8 +95,8 @@ class Drivers:
 
     @functools.cached_property
     def step(self) -> Kernel:
-        begin, advance, show = self._referee.begin, self._referee.step, self._referee.show
-        simultaneous = self._game.simultaneous
+        begin, advance, show = self.referee.begin, self.referee.step, self.referee.show
+        simultaneous = self.game.simultaneous
 
         def step(
             tables: Tables,
@@ -127,12 +128,12 @@ class Drivers:
                         seats[index, mover] = seat = mover if simultaneous else table.turn
                         show(table, seat, observations[index, mover], masks[index, mover])
 
-        inputs = (array_of(self._game.dtype), _INTS2, _FLAGS, FLAG, FLAG)
+        inputs = (array_of(self.game.dtype), _INTS2, _FLAGS, FLAG, FLAG)
         return self.compile(step, *inputs, *_VIEWS, array_of(np.float32, 2), _FLAGS, _FLAGS, INT, INT)
 
     @functools.cached_property
     def random_actions(self) -> Kernel:
-        random_action = self._referee.random_action
+        random_action = self.referee.random_action
 
         def random_actions(tables: Tables, luck: int, actions: Ints, first: int, stop: int) -> None:
             movers = actions.shape[1]
@@ -144,7 +145,7 @@ class Drivers:
 
     @functools.cached_property
     def resample(self) -> Kernel:
-        reimagine = self._referee.reimagine
+        reimagine = self.referee.reimagine
 
         def resample(tables: Tables, seats: Ints, seeds: Ints) -> None:
             for index in range(len(tables)):
@@ -154,7 +155,7 @@ class Drivers:
 
     @functools.cached_property
     def standings(self) -> Kernel:
-        standing = self._game.standing
+        standing = self.game.standing
 
         def standings(tables: Tables, payoffs: Doubles) -> None:
             for index in range(len(tables)):
@@ -169,8 +170,8 @@ class Drivers:
 
     @functools.cached_property
     def play_out(self) -> Kernel:
-        play, random_action = self._referee.play, self._referee.random_action
-        simultaneous, most_seats = self._game.simultaneous, self._game.table.SEATS
+        play, random_action = self.referee.play, self.referee.random_action
+        simultaneous, most_seats = self.game.simultaneous, self.game.table.SEATS
 
         def play_out(tables: Tables, luck: int, first: int, stop: int) -> None:
             actions = scratch(most_seats)
@@ -185,4 +186,11 @@ class Drivers:
         return self.compile(play_out, INT, INT, INT)
 
 
-drivers = functools.cache(Drivers)
+_BY_RULES: dict[Any, Drivers] = {}
+
+
+def drivers(game: Game) -> Drivers:
+    """A game's kernels, which a family of games with the same rules shares."""
+    if game.start not in _BY_RULES:
+        _BY_RULES[game.start] = Drivers(game)
+    return _BY_RULES[game.start]

@@ -28,4 +28,4 @@ def cache_folder() -> Path:
     base = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get(
         "LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"
     )
-    return Path(base or os.path.expanduser("~/.cache")) / "parlour"
+    return Path(base or Path("~/.cache").expanduser()) / "parlour"

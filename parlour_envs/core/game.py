@@ -41,6 +41,9 @@ class Game:
     observe: Callable[..., None]  # (table, seat, view): fill in `view`, which starts as zeros
     resample: Callable[..., None]  # (table, seat): replace all that the seat does not know
     standing: Callable[..., None]  # (table, payoffs): the payoffs if the game were judged now
+    # A search plays on for this many steps, then judges by `prospects`: like `standing`, which is the default.
+    horizon: int = 60
+    prospects: Callable[..., None] | None = None
 
     # For people, in plain Python.
     position: Callable[[Any], dict[str, Any]]  # `hands`, and the game's extra keys

@@ -1,5 +1,6 @@
 """How plain Python functions become machine code. With `NUMBA_DISABLE_JIT=1` they stay as they are."""
 
+import contextlib
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -41,10 +42,8 @@ def kernel(
         return function
     function.__qualname__ = f"{label}_{function.__name__}"
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
-    try:
+    with contextlib.suppress(OSError, AttributeError, KeyError):  # a game typed into a notebook has no source file
         dispatcher._cache = KernelCache(function.__qualname__, source_hash([function.__module__, *modules]))
-    except (OSError, AttributeError, KeyError):
-        pass  # a game typed into a notebook has no source file to key a cache on
     _LOADED.append(dispatcher)
     return dispatcher.compile(signature)  # type: ignore[no-any-return]
 

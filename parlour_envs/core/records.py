@@ -48,7 +48,8 @@ def stored_fields(record: type) -> dict[str, Stored]:
     fields = {}
     for name, hint in get_type_hints(record, include_extras=True).items():
         kept = _PLAIN[hint] if hint in _PLAIN else hint.__metadata__[0]
-        fields[name] = Stored(kept.dtype, tuple(map(number, kept.shape)), kept.state, number(kept.members))
+        members = number(kept.members) if kept.state == "set" else 0
+        fields[name] = Stored(kept.dtype, tuple(map(number, kept.shape)), kept.state, members)
     return fields
 
 

@@ -1,6 +1,5 @@
 """The rules that surround any game's own: starting, masks, illegal actions, truncation and rewards."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -44,7 +43,6 @@ def score_lead(table: BaseTable, seat: int) -> float:
     return (table.scores[seat] - total / table.players) * table.score_sign
 
 
-@functools.cache
 def referee(game: Game) -> Referee:
     start, legal, apply, observe = game.start, game.legal, game.apply, game.observe
     resample, standing, as_view = game.resample, game.standing, game.layout.as_view

@@ -324,6 +324,7 @@ DIAMONDTHIEF = Game(
     observe=observe,
     resample=resample,
     standing=best_score_wins,
+    horizon=200,
     position=position,
     action_name=action_name,
     gesture=gesture,

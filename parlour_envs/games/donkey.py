@@ -147,7 +147,7 @@ class View:
     still_in: Annotated[Floats, Seen("who is in the game", "seat")]
     rivals: Annotated[float, Seen("one over the number of others in the game")]
     place: Annotated[float, Seen("how many places left of the dealer you sit, over 13")]
-    two_packs: Annotated[float, Seen("there are two packs")]
+    pack: Annotated[float, Seen("cards in the game, over 104")]
     notice_passing: Annotated[float, Seen("the option")]
     notice_watching: Annotated[float, Seen("the option")]
     false_alarm: Annotated[float, Seen("the option")]
@@ -386,7 +386,7 @@ def observe(table: Table, seat: int, view: View) -> None:
     spread(view.still_in, 0, seen_from(table, seat, still_in(table)), MOST_PLAYERS)
     view.rivals = 1 / max(1, count(still_in(table)) - 1)
     view.place = places_left(table, table.dealer, seat) * (1 / MOST_PLAYERS)
-    view.two_packs = table.packs == 2
+    view.pack = count(table.pack) * table.packs * (1 / (2 * CARDS))
     view.notice_passing, view.notice_watching = table.notice_passing, table.notice_watching
     view.false_alarm = table.false_alarm
 

@@ -13,7 +13,7 @@ from parlour_envs.core.layout import Items, Layout, Seen
 from parlour_envs.core.machine import count, lowest, scratch, spread, wipe
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import ROOK, members
-from parlour_envs.core.records import Bytes, CardSet, Floats, SeatCards, SeatRanks, Stored
+from parlour_envs.core.records import Bytes, CardSet, Doubles, Floats, SeatCards, SeatRanks, Stored
 from parlour_envs.core.scene import (
     Pile,
     Scene,
@@ -46,6 +46,7 @@ VALUES = 14
 CARDS = 56
 MOST_PLAYERS = 6
 ALL_VALUES = (1 << VALUES) - 1  # in a set of values, member 0 is the value 1
+SUMS = (1 << VALUES + 1) - 1  # in a set of sums, member 0 is the empty sum
 ALL_CARDS = (1 << CARDS) - 1
 REDS, YELLOWS = ALL_VALUES, ALL_VALUES << VALUES
 ONES = sum(1 << VALUES * colour for colour in range(4))
@@ -55,6 +56,7 @@ CAPTURE, BUILD, LAY, PICK, SAY = range(5)  # rows of actions
 FINISH, CALL_ORANGE = CARDS * SAY, CARDS * SAY + 1
 CAPTURING, BUILDING, CHOOSING, CALLING = range(4)  # phases of a turn
 ORANGE, BIG_SWEEP, LITTLE_SWEEP, MOST_CARDS, MOST_CARDS_TIED = 10, 10, 5, 15, 5
+CARD_WORTH = 0.6
 STEPS_IN_A_DEAL = 52 + 56 + 52 + 26 * MOST_PLAYERS  # plays, picks, finishes and chances to call orange
 
 
@@ -129,14 +131,21 @@ class View:
     yellow: Annotated[Floats, Seen("the pile holds a yellow card", "card")]
     matched: Annotated[Floats, Seen("your other cards of the same worth, over 4", "card")]
     threat: Annotated[Floats, Seen("unseen cards of the same worth, over 4", "card")]
+    risk: Annotated[Floats, Seen("about what unseen cards could score if you lay this card, or pick this pile", "card")]
+    risk_after: Annotated[Floats, Seen("the same if this card of yours takes all that it can", "card")]
+    haul: Annotated[Floats, Seen("the cards that this card of yours might take, over 8, at most 1", "card")]
     playing: Annotated[Floats, Seen("the card that you are playing", "card")]
     picked: Annotated[Floats, Seen("piles that you have picked so far", "card")]
     unseen: Annotated[Floats, Seen("unseen cards of each value, over 4", "value")]
     takes: Annotated[Floats, Seen("values that could capture from the piles not picked", "value")]
+    takes_orange: Annotated[Floats, Seen("values that could take a red card, and a yellow one", "value")]
+    takes_five: Annotated[Floats, Seen("values that could take a five", "value")]
+    sweeps: Annotated[Floats, Seen("the value that equals everything not picked", "value")]
     need: Annotated[Floats, Seen("what your unfinished group still lacks", "value")]
     promised: Annotated[Floats, Seen("values that an opponent's builds show they hold", "opponent", "value")]
     denied: Annotated[Floats, Seen("values that an opponent lacked when laying down", "opponent", "value")]
     phase: Annotated[Floats, Seen("you are capturing, building, choosing a card, or may call orange", "phase")]
+    risk_now: Annotated[float, Seen("about what unseen cards could score from the piles not picked")]
     left_over: Annotated[float, Seen("the total of the piles not picked, over 56, at most 1")]
     cards: Annotated[Floats, Seen("cards in each hand, over 4", "seat")]
     captured: Annotated[Floats, Seen("cards captured in this deal, over 56", "seat")]
@@ -167,10 +176,10 @@ def values_in(cards: int) -> int:
 
 @rule
 def sums_of(cards: int) -> int:
-    """Every total up to 14 that some of these cards add up to, as a set in which member 0 is the empty sum."""
+    """Every total up to 14 that some of these cards add up to."""
     sums = 1
     while cards:
-        sums = (sums | sums << value(lowest(cards))) & (2 * ALL_VALUES + 1)
+        sums = (sums | sums << value(lowest(cards))) & SUMS
         cards = without_lowest(cards)
     return sums
 
@@ -216,14 +225,19 @@ def capturing_values(table: Table, picked: int) -> int:
 
 
 @rule
+def builds_worth(table: Table, builds: int, worth: int) -> int:
+    matching = 0
+    while builds:
+        matching |= (worth_of(table, lowest(builds)) == worth) << lowest(builds)
+        builds = without_lowest(builds)
+    return matching
+
+
+@rule
 def piles_to_capture(table: Table) -> int:
     worth = value(table.playing)
-    piles, builds = can_join_group(table.loose & ~table.picked, table.need or worth), table.builds & ~table.picked
-    while builds and table.need == 0:
-        if worth_of(table, lowest(builds)) == worth:
-            piles |= only(lowest(builds))
-        builds = without_lowest(builds)
-    return piles
+    piles = can_join_group(table.loose & ~table.picked, table.need or worth)
+    return piles if table.need else piles | builds_worth(table, table.builds & ~table.picked, worth)
 
 
 @rule
@@ -419,11 +433,71 @@ def apply(table: Table, action: int) -> None:
 
 
 @rule
+def prospects(table: Table, payoffs: Doubles) -> None:
+    """The standing by degrees, with each captured card counted as a share of the points for most cards."""
+    total = 0.0
+    for seat in range(table.players):
+        payoffs[seat] = table.scores[seat] + CARD_WORTH * count(table.captured[seat])
+        total += payoffs[seat]
+    for seat in range(table.players):
+        lead = payoffs[seat] - total / table.players
+        payoffs[seat] = lead / (abs(lead) + 50)
+
+
+@rule
 def gone_cards(table: Table) -> int:
     cards = table.buried
     for seat in range(table.players):
         cards |= table.captured[seat]
     return cards
+
+
+@rule
+def on_offer(table: Table, loose: int, builds: int) -> tuple[int, int, int, int]:
+    """The values that could capture from these piles: anything, both colours of an orange, a five, and everything."""
+    sums, reds, yellows, fives, total = 1, 0, 0, 0, 0
+    while loose:
+        card, loose = lowest(loose), without_lowest(loose)
+        worth = value(card)
+        reds = (reds | (sums if has(REDS, card) else reds) << worth) & SUMS
+        yellows = (yellows | (sums if has(YELLOWS, card) else yellows) << worth) & SUMS
+        fives = (fives | (sums if worth == 5 else fives) << worth) & SUMS
+        sums, total = (sums | sums << worth) & SUMS, total + worth
+    while builds:
+        pile, worth = cards_under(table, only(lowest(builds))), worth_of(table, lowest(builds))
+        reds, yellows = reds | (pile & REDS != 0) << worth, yellows | (pile & YELLOWS != 0) << worth
+        sums, fives = sums | only(worth), fives | (pile & FIVES != 0) << worth
+        total, builds = worth if total in (0, worth) else CARDS, without_lowest(builds)
+    return sums >> 1, (reds & yellows) >> 1, fives >> 1, (only(min(total, CARDS)) & SUMS) >> 1
+
+
+@rule
+def risk_of(table: Table, loose: int, builds: int, unseen: int) -> float:
+    """From 0 to 1: the points that these piles offer to the average unseen card."""
+    takes, orange, five, sweeps = on_offer(table, loose, builds)
+    points = count(unseen & ONES * takes) + ORANGE * count(unseen & ONES * orange)
+    points += 5 * count(unseen & ONES * five) + LITTLE_SWEEP * count(unseen & ONES * sweeps)
+    return points / (21 * max(1, count(unseen)))
+
+
+@rule
+def observe_prospects(table: Table, hand: int, unseen: int, picked: int, view: View) -> None:
+    """What the centre offers, now and after each choice that the mover has."""
+    loose, builds = table.loose & ~picked, table.builds & ~picked
+    takes, orange, five, sweeps = on_offer(table, loose, builds)
+    spread(view.takes, 0, takes, VALUES)
+    spread(view.takes_orange, 0, orange, VALUES)
+    spread(view.takes_five, 0, five, VALUES)
+    spread(view.sweeps, 0, sweeps, VALUES)
+    view.risk_now = risk_of(table, loose, builds, unseen)
+    choices = (hand if table.phase == CHOOSING else table.legal[PICK]) if view.phase[table.phase] else 0
+    while choices:
+        card, choices = lowest(choices), without_lowest(choices)
+        view.risk[card] = risk_of(table, loose ^ only(card) & ~builds, builds & ~only(card), unseen)
+        if table.phase == CHOOSING and has(takes, value(card) - 1):
+            taken = can_join_group(loose, value(card)) | builds_worth(table, builds, value(card))
+            view.risk_after[card] = risk_of(table, loose & ~taken, builds & ~taken, unseen)
+            view.haul[card] = min(8, count(cards_under(table, taken))) / 8
 
 
 @rule
@@ -433,8 +507,8 @@ def observe_cards(table: Table, hand: int, unseen: int, picked: int, view: View)
     while tops:
         top = lowest(tops)
         worth, pile = worth_of(table, top), cards_under(table, only(top))
-        view.worth[top] = worth / VALUES
-        view.depth[top] = count(pile) / VALUES
+        view.worth[top] = worth * (1 / VALUES)
+        view.depth[top] = count(pile) * (1 / VALUES)
         view.fives[top] = count(pile & FIVES) / 2
         view.red[top], view.yellow[top] = pile & REDS != 0, pile & YELLOWS != 0
         view.matched[top] = count(hand & of_value(worth) & ~pile) / 4
@@ -454,7 +528,6 @@ def observe(table: Table, seat: int, view: View) -> None:
     spread(view.build, 0, table.builds, CARDS)
     spread(view.gone, 0, gone, CARDS)
     spread(view.picked, 0, picked, CARDS)
-    spread(view.takes, 0, capturing_values(table, picked), VALUES)
     observe_cards(table, hand, unseen, picked, view)
     for index in range(VALUES):
         view.unseen[index] = count(unseen & of_value(index + 1)) / 4
@@ -464,6 +537,7 @@ def observe(table: Table, seat: int, view: View) -> None:
             view.playing[table.playing] = 1
         if table.need:
             view.need[table.need - 1] = 1
+    observe_prospects(table, hand, unseen, picked, view)
     for places in range(table.players):
         other = left(table, seat, places)
         view.cards[places] = count(table.hands[other]) / 4
@@ -585,6 +659,8 @@ TUXEDO = Game(
     observe=observe,
     resample=resample,
     standing=best_score_wins,
+    horizon=10,
+    prospects=prospects,
     position=position,
     action_name=action_name,
     gesture=gesture,

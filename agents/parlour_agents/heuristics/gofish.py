@@ -1,0 +1,41 @@
+"""Go Fish: lay sure books, but otherwise let the cards lie until your last turn, and then take all that you know of.
+
+Taking every known card at once wins only about half of its games against random players: it strips their hands
+until they go out by luck.
+"""
+
+from parlour_agents.heuristics.common import WORST, tie_break, whole
+from parlour_envs.core.cards import RANKS
+from parlour_envs.core.jit import rule
+from parlour_envs.core.records import Bytes
+from parlour_envs.games.gofish import ALL_BOOKS, MOST_IN_HAND, MOST_PLAYERS, View
+
+
+@rule
+def choose(view: View, mask: Bytes, luck: int) -> int:
+    unplaced, can_go_out, best_rival = 0, True, 0
+    for rank in range(RANKS):
+        unplaced += whole(view.unplaced[rank], 4)
+        can_go_out &= view.hand[rank] == 0 or view.unplaced[rank] == 0
+    for books in view.books:
+        best_rival = max(best_rival, whole(books, RANKS))
+    stock, lead = whole(view.stock, 52), whole(view.my_books, RANKS) - best_rival
+    harvest = can_go_out or view.ending[ALL_BOOKS] > 0 or stock <= whole(view.players, MOST_PLAYERS)
+    chosen, best = 0, WORST
+    for action in range(len(mask)):
+        if mask[action]:
+            opponent, rank = action // RANKS, action % RANKS
+            missing = whole(view.unplaced[rank], 4)
+            hit = 1 - (1 - missing / max(1, unplaced)) ** whole(view.might_be[opponent, rank], MOST_IN_HAND)
+            held, shown = whole(view.hand[rank], 4), whole(view.shown[opponent, rank], 4)
+            # A hit is welcome if it brings a book nearer, and unwelcome if it leaves a hand small enough to go out.
+            welcome = 2 * (held - 2) - 4 / (1 + whole(view.cards[opponent], MOST_IN_HAND) - max(1, shown))
+            if harvest:
+                merit = 10.0 if shown else hit / max(1, missing) ** 2
+            elif shown:
+                merit = welcome + (stock / 5 - lead + 1 if missing == 0 else -3)
+            else:
+                merit = hit * (welcome + (4 if missing == 1 else -1))
+            if merit + tie_break(luck, action) > best:
+                chosen, best = action, merit + tie_break(luck, action)
+    return chosen

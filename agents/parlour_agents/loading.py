@@ -1,0 +1,95 @@
+"""Turn a name into an agent."""
+
+import importlib
+import inspect
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from parlour_agents.base import Agent, Guest, RandomAgent, SB3Agent
+from parlour_agents.heuristics import HeuristicAgent
+from parlour_agents.ismcts import SearchAgent
+from parlour_agents.neural import CARD, WEIGHTS, load_saved
+from parlour_envs.core.game import Game
+from parlour_envs.core.options import brief, unknown
+from parlour_envs.opponents import Actor, check_game
+from parlour_envs.registry import find_game
+
+BUILT_IN = ("random", "heuristic", "ismcts", "ppo")
+_BUILT_IN = re.compile(rf"({'|'.join(BUILT_IN)})(?:-v(\d+))?(?::(\d+))?")
+_IMPORTED = re.compile(r"([A-Za-z_][\w.]*):([A-Za-z_][\w.]*)")
+
+
+def built_in_names(game: Game) -> list[str]:
+    """Our own agents that can play this game."""
+    return [name for name in BUILT_IN if name != "ismcts" or not game.simultaneous]
+
+
+def is_built_in(name: str) -> bool:
+    return _BUILT_IN.fullmatch(name.strip().lower()) is not None
+
+
+def load(agent: Any, game: str | Game | None = None, seed: int | None = None, simulations: int | None = None) -> Agent:
+    """An agent for a game. `seed` is for `choose`.
+
+    `agent` is `"random"`, `"heuristic"`, `"ismcts"` (or with a budget, `"ismcts:5000"`), `"ppo"`, a run's folder,
+    `"module:attribute"`, or any object with `act`. A saved agent knows its own game.
+    """
+    found = None if game is None else find_game(game)
+    if isinstance(agent, Agent):
+        check_game(agent, found or agent.game)
+        return agent
+    text = os.fspath(agent).strip() if isinstance(agent, str | os.PathLike) else None
+    ours = _BUILT_IN.fullmatch(text.lower()) if isinstance(agent, str) and text else None
+    if simulations is not None and not (ours and ours[1] == "ismcts"):
+        raise ValueError("Only ismcts takes `simulations`.")
+    if text and not ours and os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111
+        loaded: Agent = load_saved(Path(path).parent if Path(path).name in (CARD, WEIGHTS) else Path(path), found, seed)
+    elif text is not None and not ours and not _IMPORTED.fullmatch(text):
+        raise ValueError(unknown("agent", text, [*BUILT_IN, "a run's folder", "module:attribute"]))
+    elif found is None:
+        raise ValueError(f"Say which game {brief(agent)} is to play, such as game='gofish'.")
+    elif ours:
+        loaded = _built_in(ours[1], int(ours[2] or 0), int(ours[3]) if ours[3] else simulations, found, seed)
+    else:
+        actor = _imported(text, found) if text else agent
+        if not isinstance(actor, Actor):
+            raise ValueError(f"{brief(agent)} is not an agent: it has no act(observations, masks, rng).")
+        loaded = Guest(actor, text or str(getattr(actor, "name", type(actor).__name__)), found, seed)
+    loaded.name = text or loaded.name
+    return loaded
+
+
+def from_sb3(model: Any, game: str | Game, seed: int | None = None) -> Agent:
+    """An agent from your own stable-baselines3 model, trained on `single_agent` or `vec_env`."""
+    return SB3Agent(model, find_game(game), seed)
+
+
+def _built_in(kind: str, version: int, simulations: int | None, game: Game, seed: int | None) -> Agent:
+    if version != 0:
+        raise ValueError(f"There is no {kind}-v{version}. The only version is {kind}-v0.")
+    if kind == "ismcts":
+        return SearchAgent(game, seed) if simulations is None else SearchAgent(game, seed, simulations)
+    if simulations is not None:
+        raise ValueError(f"Only ismcts takes a budget, not {kind}.")
+    if kind == "ppo":
+        return load_saved(Path(__file__).parent / "weights" / game.id, game, seed)
+    return RandomAgent(game, seed) if kind == "random" else HeuristicAgent(game, seed)
+
+
+def _imported(name: str, game: Game) -> Any:
+    """The object at `module:attribute`. A class or function there is called, with the game if it takes one."""
+    module, _, attributes = name.partition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        found: Any = importlib.import_module(module)
+        for attribute in attributes.split("."):
+            found = getattr(found, attribute)
+        if inspect.isclass(found) or inspect.isfunction(found):
+            found = found(game=game.name) if "game" in inspect.signature(found).parameters else found()
+    except Exception as error:
+        raise ValueError(f"Cannot load the agent {name!r}: {type(error).__name__}: {error}") from error
+    return found

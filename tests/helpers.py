@@ -1,0 +1,119 @@
+"""Ways to set a table and play at it."""
+
+import numpy as np
+
+import parlour_envs
+from parlour_envs.parallel import SimultaneousEnv
+
+# Every option of every game is in at least one of these.
+VARIANTS = {
+    "gofish": [
+        {"ending": "stock_out", "again_on_asked": True},
+        {"ending": "all_books", "again_on_book": True, "num_players": 2},
+        {"ending": "all_books", "again_on_asked": True, "num_players": 5},
+    ],
+    "authors": [
+        {"ranks": 4},
+        {"stakes": True, "ranks": 6, "num_players": 3},
+        {"stakes": True, "fouls": True, "ranks": 5},
+    ],
+    "tuxedo": [
+        {"deals": 2, "free_lay": True, "num_players": 3},
+        {"target": 30, "call_orange": True, "orange_counts_played": True, "num_players": 4},
+    ],
+    "ginpoker": [
+        {"guts": guts, "kitty": kitty, "high_low": high_low, "deals": 3, "max_rounds": 2, "max_match": 6}
+        for guts in (False, True)
+        for kitty in (False, True)
+        for high_low in (False, True)
+    ]
+    + [{"num_players": 8, "kitty": True, "guts": True}],
+    "oldmaid": [{"losses": 3}, {"losses": 2, "num_players": 2}],
+    "diamondclub": [{"may_go_out": True}, {"low_wins": True, "may_go_out": True, "num_players": 7}],
+    "diamondthief": [{"board": [list(range(path % 3, 49, 1 + path)) for path in range(6)]}],
+    "donkey": [{"losses": 2, "max_ticks": 3, "notice_passing": 1, "notice_watching": 1, "false_alarm": 0}],
+    "pig": [{"losses": 2, "max_ticks": 5, "notice_passing": 0, "notice_watching": 0.9, "false_alarm": 0.1}],
+    "spoons": [
+        {"losses": 2, "packs": 2, "max_ticks": 4},
+        {"num_players": 10, "packs": 1, "notice_passing": 0.3, "notice_watching": 0.9, "false_alarm": 0},
+    ],
+    "myshipsails": [{"max_ticks": 4, "bird_sings": True}],
+    "slapjack": [{"clarity": (1.0,)}, {"clarity": (0, 0.2, 0.5, 0.9), "num_players": 3}],
+    "snap": [{"clarity": (1.0,)}, {"clarity": (0, 0.2, 0.5, 0.9), "num_players": 3}],
+}
+GAMES = list(parlour_envs.GAMES)
+TURN_BASED = [name for name in GAMES if not parlour_envs.GAMES[name].simultaneous]
+SIMULTANEOUS = [name for name in GAMES if parlour_envs.GAMES[name].simultaneous]
+
+
+def setups(name):
+    """Options for every player count of a game, and for each of its variants."""
+    counts = [{"num_players": players} for players in parlour_envs.GAMES[name].player_counts]
+    return counts + VARIANTS.get(name, []) + [{"reward": "score"}]
+
+
+def over(env):
+    return not env.agents or (not isinstance(env, SimultaneousEnv) and any(map(any, _endings(env))))
+
+
+def _endings(env):
+    return env.terminations.values(), env.truncations.values()
+
+
+def legal(env, agent=None):
+    return np.flatnonzero(env.observe(agent or env.agent_selection)["action_mask"]).tolist()
+
+
+def movers(env):
+    return env.agents if isinstance(env, SimultaneousEnv) else [env.agent_selection]
+
+
+def random_moves(env, rng):
+    return [int(rng.choice(legal(env, agent))) for agent in movers(env)]
+
+
+def move(env, actions):
+    """Step a native env, and return each seat's reward."""
+    if isinstance(env, SimultaneousEnv):
+        return list(env.step(dict(zip(env.agents, actions, strict=True)))[1].values())
+    env.step(actions[0])
+    return list(env.rewards.values())
+
+
+def played(name, steps, seed=0, **options):
+    """An env after some random moves, or just before its end."""
+    env, rng = parlour_envs.make(name, **options), np.random.default_rng(seed)
+    env.reset(seed=seed)
+    for taken in range(steps):
+        move(env, random_moves(env, rng))
+        if over(env):
+            return played(name, taken, seed, **options)
+    return env
+
+
+def stacked(name, hands, then="", seed=0, **options):
+    """An env in which each seat was dealt these cards, such as "2C 3C", with `then` on top of the rest."""
+    hands = [hand.split() for hand in hands]
+    deck = [hand[place] for place in range(len(hands[0])) for hand in hands if place < len(hand)]
+    env = parlour_envs.make(name, num_players=len(hands), **{"on_illegal": "raise"} | options)
+    env.reset(seed=seed, options={"deck": deck + then.split()})
+    return env
+
+
+def names(env):
+    return {env.action_name(action): action for action in legal(env)}
+
+
+def say(env, *moves):
+    """Make turn-based moves by their names."""
+    for name in moves:
+        env.step(names(env)[name])
+
+
+def fields(env, agent):
+    return env.game.layout.split(env.observe(agent)["observation"])
+
+
+def same_view(one, other, agent):
+    first, second = one.observe(agent), other.observe(agent)
+    return all(np.array_equal(first[key], second[key]) for key in first)

@@ -1,0 +1,70 @@
+"""All that a run needs to carry on, in one safetensors file: so it is atomic, and nothing is unpickled."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.numpy import save
+
+from parlour_agents.neural import NeuralAgent, read_tensors
+from parlour_envs.core.files import write_atomically
+
+CHECKPOINT_FORMAT = 1
+CHECKPOINT = Path("checkpoint") / "state.safetensors"
+
+
+def save_checkpoint(folder: Path, policy: Any, snapshots: list[NeuralAgent], record: Mapping[str, Any]) -> None:
+    tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()}
+    for index, state in policy.optimizer.state_dict()["state"].items():
+        tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
+    arrays = {name: value.detach().cpu().numpy() for name, value in tensors.items()}
+    for index, snapshot in enumerate(snapshots):
+        arrays |= {f"pool/{index}/{name}": value for name, value in snapshot.weights.items()}
+    arrays["record"] = np.frombuffer(json.dumps({"format": CHECKPOINT_FORMAT, **record}).encode(), np.uint8)
+    write_atomically(folder / CHECKPOINT, save(arrays))
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    record: dict[str, Any]
+    arrays: dict[str, Any]
+
+    @staticmethod
+    def read(folder: Path) -> "Checkpoint":
+        path = folder / CHECKPOINT
+        if not path.is_file():
+            raise ValueError(f"{folder} is not a run that can be resumed: it has no {CHECKPOINT}.")
+        arrays = read_tensors(path)
+        try:
+            record = json.loads(arrays["record"].tobytes())
+            version = record["format"]
+        except (KeyError, ValueError, TypeError):
+            raise ValueError(f"{path} is not a Parlour checkpoint.") from None
+        if version != CHECKPOINT_FORMAT:
+            raise ValueError(f"{path} has format version {version!r}, but this Parlour reads {CHECKPOINT_FORMAT}.")
+        return Checkpoint(record, arrays)
+
+    def _under(self, prefix: str) -> dict[str, Any]:
+        return {name.removeprefix(prefix): value for name, value in self.arrays.items() if name.startswith(prefix)}
+
+    def _numbered(self, prefix: str) -> dict[int, dict[str, Any]]:
+        numbers = sorted({int(name.partition("/")[0]) for name in self._under(prefix)})
+        return {number: self._under(f"{prefix}{number}/") for number in numbers}
+
+    def snapshots(self) -> list[dict[str, Any]]:
+        return list(self._numbered("pool/").values())
+
+    def restore(self, policy: Any) -> None:
+        def tensors(arrays: dict[str, Any]) -> dict[str, torch.Tensor]:
+            return {name: torch.tensor(value) for name, value in arrays.items()}
+
+        try:
+            policy.load_state_dict(tensors(self._under("policy/")))
+        except RuntimeError as error:
+            raise ValueError(f"The checkpoint does not fit its own config: {error}") from None
+        state = {index: tensors(arrays) for index, arrays in self._numbered("optimizer/").items()}
+        policy.optimizer.load_state_dict(policy.optimizer.state_dict() | {"state": state})
