@@ -34,12 +34,12 @@ class RandomActor:
 class AgentFault(RuntimeError, ValueError):
     """An agent raised an exception, or answered with something other than legal actions."""
 
-    def __init__(self, name: str, fault: str) -> None:
-        super().__init__(name, fault)
-        self.name, self.fault = name, fault
+    def __init__(self, agent: Any, fault: str) -> None:
+        super().__init__(agent, fault)
+        self.agent, self.fault = agent, fault
 
     def __str__(self) -> str:
-        return f"Agent {self.name!r} {self.fault}"
+        return f"Agent {str(getattr(self.agent, 'name', type(self.agent).__name__))!r} {self.fault}"
 
 
 def check_game(agent: Any, game: Game) -> None:
@@ -51,19 +51,18 @@ def check_game(agent: Any, game: Game) -> None:
 
 def ask(agent: Any, observations: Floats, masks: Bytes, rng: np.random.Generator, worlds: Callable[[], Worlds]) -> Ints:
     """An agent's actions, checked against the masks."""
-    name = str(getattr(agent, "name", type(agent).__name__))
     search = {"worlds": worlds()} if getattr(agent, "searches", False) else {}
     try:
         actions = np.asarray(agent.act(observations, masks.copy(), rng, **search))
-    except Exception as error:
-        raise AgentFault(name, f"raised {type(error).__name__}: {error}") from error
+    except (Exception, SystemExit) as error:
+        raise AgentFault(agent, f"raised {type(error).__name__}: {error}") from error
     if actions.dtype.kind not in "iu" or actions.size != len(masks):
-        raise AgentFault(name, f"must return {len(masks)} integer actions, but returned {brief(actions)}.")
+        raise AgentFault(agent, f"must return {len(masks)} integer actions, but returned {brief(actions)}.")
     actions = actions.reshape(-1).astype(np.int64)
     inside = actions.clip(0, masks.shape[1] - 1)
     wrong = (actions != inside) | (masks[np.arange(len(masks)), inside] == 0)
     if wrong.any():
-        raise AgentFault(name, f"played the illegal action {actions[wrong][0]}.")
+        raise AgentFault(agent, f"played the illegal action {actions[wrong][0]}.")
     return actions
 
 

@@ -2,5 +2,6 @@
 
 from parlour_agents.base import Agent
 from parlour_agents.loading import from_sb3, load
+from parlour_agents.matches import Match, match
 
-__all__ = ["Agent", "from_sb3", "load"]
+__all__ = ["Agent", "Match", "from_sb3", "load", "match"]

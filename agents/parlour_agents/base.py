@@ -68,6 +68,8 @@ class RandomAgent(RandomActor, Agent):
 class Guest(Agent):
     """Anyone's object with `act`. Its `searches` and `version` attributes count, if it has them."""
 
+    imported_from: str | None = None
+
     def __init__(self, actor: Any, name: str, game: Game, seed: int | None = None) -> None:
         super().__init__(game, seed)
         check_game(actor, game)

@@ -17,6 +17,7 @@ from parlour_envs.core.options import brief, unknown
 from parlour_envs.opponents import Actor, check_game
 from parlour_envs.registry import find_game
 
+SHIPPED_AGENTS = Path(__file__).parent / "weights"
 BUILT_IN = ("random", "heuristic", "ismcts", "ppo")
 _BUILT_IN = re.compile(rf"({'|'.join(BUILT_IN)})(?:-v(\d+))?(?::(\d+))?")
 _IMPORTED = re.compile(r"([A-Za-z_][\w.]*):([A-Za-z_][\w.]*)")
@@ -25,10 +26,6 @@ _IMPORTED = re.compile(r"([A-Za-z_][\w.]*):([A-Za-z_][\w.]*)")
 def built_in_names(game: Game) -> list[str]:
     """Our own agents that can play this game."""
     return [name for name in BUILT_IN if name != "ismcts" or not game.simultaneous]
-
-
-def is_built_in(name: str) -> bool:
-    return _BUILT_IN.fullmatch(name.strip().lower()) is not None
 
 
 def load(agent: Any, game: str | Game | None = None, seed: int | None = None, simulations: int | None = None) -> Agent:
@@ -57,7 +54,8 @@ def load(agent: Any, game: str | Game | None = None, seed: int | None = None, si
         actor = _imported(text, found) if text else agent
         if not isinstance(actor, Actor):
             raise ValueError(f"{brief(agent)} is not an agent: it has no act(observations, masks, rng).")
-        loaded = Guest(actor, text or str(getattr(actor, "name", type(actor).__name__)), found, seed)
+        loaded = guest = Guest(actor, text or str(getattr(actor, "name", type(actor).__name__)), found, seed)
+        guest.imported_from = text
     loaded.name = text or loaded.name
     return loaded
 
@@ -75,7 +73,7 @@ def _built_in(kind: str, version: int, simulations: int | None, game: Game, seed
     if simulations is not None:
         raise ValueError(f"Only ismcts takes a budget, not {kind}.")
     if kind == "ppo":
-        return load_saved(Path(__file__).parent / "weights" / game.id, game, seed)
+        return load_saved(SHIPPED_AGENTS / game.id, game, seed)
     return RandomAgent(game, seed) if kind == "random" else HeuristicAgent(game, seed)
 
 
@@ -93,3 +91,27 @@ def _imported(name: str, game: Game) -> Any:
     except Exception as error:
         raise ValueError(f"Cannot load the agent {name!r}: {type(error).__name__}: {error}") from error
     return found
+
+
+def split_label(spec: str) -> tuple[str | None, str]:
+    """`NAME=AGENT` as its two parts. A folder whose own name holds `=` is left whole."""
+    label, equals, rest = spec.rpartition("=")
+    if not equals or not label.strip() or Path(spec).exists():
+        return None, spec
+    first, _, path = spec.partition("=")
+    return (first.strip(), path) if first.strip() and Path(path).exists() else (label.strip(), rest)
+
+
+def load_for_games(spec: str, games: list[Game]) -> list[Agent]:
+    """`[NAME=]AGENT`, for each of these games that it can play. It is an error if there is none."""
+    label, source = split_label(spec)
+    agents, errors = [], []
+    for game in games:
+        try:
+            agents.append(load(source, game))
+            agents[-1].name = label or agents[-1].name
+        except ValueError as error:
+            errors.append(error)
+    if not agents:
+        raise errors[0]
+    return agents

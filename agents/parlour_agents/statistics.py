@@ -1,7 +1,7 @@
 """Intervals and tests. The unit is always the deal, since the games of one deal share their luck."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,34 +36,28 @@ def _scipy() -> Any:
     return scipy.stats
 
 
-def resampled_means(groups: Sequence[Doubles]) -> Doubles:
-    """Bootstrap means, [groups, resamples], of groups of [runs, deals] scores.
-
-    Each resample draws deals, the same for every group, and runs, separately for each.
-    """
-    rng, deals = np.random.default_rng(0), groups[0].shape[1]
-
-    def run_means(chosen: Any, axis: int) -> Doubles:
-        return np.stack([run[chosen].mean(axis=-1) for group in groups for run in group])
-
-    by_run = (
+def resampled_means(rows: Doubles) -> Doubles:
+    """Bootstrap means, [rows, resamples], of [rows, deals] scores. Every row gets the same resampled deals."""
+    deals = rows.shape[1]
+    return (
         _scipy()
         .bootstrap(
             (np.arange(deals),),
-            run_means,
+            lambda chosen, axis: np.stack([row[chosen].mean(axis=-1) for row in rows]),
             n_resamples=RESAMPLES,
             batch=max(1, _CELLS // deals),
+            vectorized=True,
             method="percentile",
-            random_state=rng,
+            random_state=np.random.default_rng(0),
         )
         .bootstrap_distribution
     )
-    means = []
-    for group, runs in zip(groups, np.split(by_run, np.cumsum([len(group) for group in groups])[:-1]), strict=True):
-        centre = runs.mean(axis=0)
-        drawn = np.take_along_axis(runs, rng.integers(len(runs), size=runs.shape), axis=0).mean(axis=0)
-        means.append(centre + (drawn - centre) * _few_runs(len(group)))
-    return np.array(means)
+
+
+def run_weights(runs: int, rng: np.random.Generator) -> Doubles:
+    """How much each of a method's runs counts in each resample: [runs, resamples]."""
+    drawn = rng.multinomial(runs, np.full(runs, 1 / runs), RESAMPLES).T / runs
+    return 1 / runs + (drawn - 1 / runs) * _few_runs(runs)
 
 
 def _few_runs(runs: int) -> float:
@@ -81,7 +75,7 @@ def interval(mean: float, resampled: Doubles) -> Estimate:
 
 def estimate(scores: Doubles) -> Estimate:
     """The mean of [deals, seats] scores, with its interval from a bootstrap over deals."""
-    return interval(scores.mean(), resampled_means([scores.mean(axis=1)[None]])[0])
+    return interval(scores.mean(), resampled_means(scores.mean(axis=1)[None])[0])
 
 
 def p_value(difference: float, resampled: Doubles, deals: int) -> float:
@@ -100,6 +94,11 @@ def significant(p_values: Mapping[Any, float]) -> set[Any]:
             break
         standing.add(key)
     return standing
+
+
+def ranks(means: Mapping[str, float], apart: set[frozenset[str]]) -> dict[str, int]:
+    """One more than the number of agents that are significantly better."""
+    return {a: 1 + sum(means[b] > means[a] and frozenset((a, b)) in apart for b in means) for a in means}
 
 
 def deals_to_settle(difference: float, resampled: Doubles, deals: int) -> int | None:

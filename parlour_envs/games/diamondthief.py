@@ -41,7 +41,17 @@ CHOOSING, MOVING, PRESSING = range(3)
 NIBBLES = np.array([int(f"{bits:b}", 16) for bits in range(1 << LONGEST_MOVE)])  # each bit widened to four
 
 # Found by scripts/design_board.py, and frozen.
-BOARD = tuple(tuple(range(0, 49, 1 + path % 6)) + (49,) for path in range(6))
+BOARD = tuple(
+    (*range(29), *ending, RENDEZVOUS)
+    for ending in (
+        (29, 31, 36, 42, 48),
+        (29, 30, 33, 39, 45),
+        (29, 30, 35, 41, 47),
+        (31, 37, 43),
+        (29, 30, 31, 32, 38, 44),
+        (29, 30, 31, 34, 40, 46),
+    )
+)
 
 
 def checked_path(number: int, path: Any) -> tuple[int, ...]:

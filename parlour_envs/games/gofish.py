@@ -101,6 +101,10 @@ class View:
     my_cards: Annotated[float, Seen("the size of your hand, over 39")]
     my_books: Annotated[float, Seen("your books, over 13")]
     stock: Annotated[float, Seen("cards in the stock, over 52")]
+    last_turn: Annotated[float, Seen("the stock has no more cards than there are players")]
+    last_draw: Annotated[Floats, Seen("who gets the stock's last card, if each turn from yours on draws one", "seat")]
+    lead: Annotated[float, Seen("your books less the best opponent's, over 13", low=-1)]
+    open_ranks: Annotated[float, Seen("one over one more than your ranks that have unplaced cards")]
     players: Annotated[float, Seen("players, over 5")]
     my_turn: Annotated[float, Seen("you are to move")]
     ending: Annotated[Floats, Seen("the `ending` option", "ending")]
@@ -242,8 +246,10 @@ def observe(table: Table, seat: int, view: View) -> None:
     spread(view.booked, 0, table.booked, RANKS)
     scale(view.my_shown, table.shown[seat], 0.25, RANKS)
     scale(view.my_might_be, table.might_be[seat], 1 / MOST_IN_HAND, RANKS)
+    most_books = 0.0
     for opponent in range(table.players - 1):
         other = left(table, seat, opponent + 1)
+        most_books = max(most_books, table.scores[other])
         scale(view.shown[opponent], table.shown[other], 0.25, RANKS)
         scale(view.might_be[opponent], table.might_be[other], 1 / MOST_IN_HAND, RANKS)
         for rank in range(RANKS):
@@ -253,6 +259,13 @@ def observe(table: Table, seat: int, view: View) -> None:
     view.my_cards = count(table.hands[seat]) * (1 / MOST_IN_HAND)
     view.my_books = table.scores[seat] * (1 / RANKS)
     view.stock = size(table.stock) * (1 / 52)
+    view.last_turn = size(table.stock) <= table.players
+    view.last_draw[(size(table.stock) + table.players - 1) % table.players] = 1
+    view.lead = (table.scores[seat] - most_books) * (1 / RANKS)
+    open_ranks = 0
+    for rank in range(RANKS):
+        open_ranks += view.hand[rank] * view.unplaced[rank] > 0
+    view.open_ranks = 1 / (1 + open_ranks)
     view.players = table.players * (1 / MOST_PLAYERS)
     view.my_turn = table.turn == seat
     view.ending[table.ending] = 1
@@ -323,7 +336,7 @@ GOFISH = Game(
     table=Table,
     layout=Layout(
         View,
-        {"rank": RANKS, "opponent": MOST_PLAYERS - 1, "ending": len(ENDINGS)},
+        {"rank": RANKS, "seat": MOST_PLAYERS, "opponent": MOST_PLAYERS - 1, "ending": len(ENDINGS)},
         Items(("opponent", "rank"), actions=(0,), in_play=("hand", "cards")),
     ),
     actions=52,

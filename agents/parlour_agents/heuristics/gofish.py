@@ -8,19 +8,17 @@ from parlour_agents.heuristics.common import WORST, tie_break, whole
 from parlour_envs.core.cards import RANKS
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
-from parlour_envs.games.gofish import ALL_BOOKS, MOST_IN_HAND, MOST_PLAYERS, View
+from parlour_envs.games.gofish import ALL_BOOKS, MOST_IN_HAND, View
 
 
 @rule
 def choose(view: View, mask: Bytes, luck: int) -> int:
-    unplaced, can_go_out, best_rival = 0, True, 0
+    unplaced = 0
     for rank in range(RANKS):
         unplaced += whole(view.unplaced[rank], 4)
-        can_go_out &= view.hand[rank] == 0 or view.unplaced[rank] == 0
-    for books in view.books:
-        best_rival = max(best_rival, whole(books, RANKS))
-    stock, lead = whole(view.stock, 52), whole(view.my_books, RANKS) - best_rival
-    harvest = can_go_out or view.ending[ALL_BOOKS] > 0 or stock <= whole(view.players, MOST_PLAYERS)
+    stock, lead = whole(view.stock, 52), whole(view.lead + 1, RANKS) - RANKS
+    can_go_out = view.open_ranks == 1
+    harvest = can_go_out or view.last_turn > 0 or view.ending[ALL_BOOKS] > 0
     chosen, best = 0, WORST
     for action in range(len(mask)):
         if mask[action]:

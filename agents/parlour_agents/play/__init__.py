@@ -1,0 +1,1 @@
+"""Sitting down against the agents, and watching them."""

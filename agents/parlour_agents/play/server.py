@@ -1,0 +1,122 @@
+"""`parlour serve`: the HTTP side of the browser table."""
+
+import json
+import re
+import socket
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import markdown
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from parlour_agents.documents import shipped
+from parlour_agents.play.lobby import Lobby, OpenGame, Refusal
+from parlour_envs import find_game
+
+LARGEST_REQUEST = 16_384
+_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+async def _own_pages_only(request: Request, call_next: Any) -> Response:
+    """Refuse another site's page, even one whose name has been pointed at this machine."""
+    host, site = request.headers.get("host", ""), request.headers.get("sec-fetch-site", "none")
+    follows_link = request.headers.get("sec-fetch-mode") == "navigate" and request.url.path == "/"
+    own_origin = request.headers.get("origin", f"http://{host}") == f"http://{host}"
+    if not (_LOOPBACK.fullmatch(host) and own_origin and (site in ("none", "same-origin") or follows_link)):
+        return JSONResponse({"error": "Requests from other sites are refused."}, 403)
+    response: Response = await call_next(request)
+    response.headers.update(_HEADERS)
+    return response
+
+
+async def _read_body(request: Request) -> dict[str, Any]:
+    if request.method != "POST":
+        return {}
+    content = b""
+    async for chunk in request.stream():
+        content += chunk
+        if len(content) > LARGEST_REQUEST:
+            raise Refusal(413, f"A request may be at most {LARGEST_REQUEST:,} bytes.")
+    if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
+        raise Refusal(415, "A request must be sent as application/json.")
+    try:
+        body = json.loads(content)
+    except (ValueError, RecursionError):
+        body = None
+    if not isinstance(body, dict):
+        raise ValueError("A request must be a JSON object.")
+    return body
+
+
+def _route(method: str, path: str, answer: Callable[[Request, dict[str, Any]], Any]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        try:
+            return JSONResponse(await run_in_threadpool(answer, request, await _read_body(request)))
+        except ValueError as mistake:
+            return JSONResponse({"error": str(mistake)}, getattr(mistake, "status", 400))
+
+    return Route(f"/api/{path}", endpoint, methods=[method])
+
+
+def rules_html(name: str) -> str:
+    """The rules and options from the game's doc page."""
+    page = (shipped("docs/games") / f"{find_game(name).name}.md").read_text(encoding="utf-8")
+    return markdown.markdown(page[page.index("## Rules") : page.index("## Actions")], extensions=["tables"])
+
+
+def make_app(lobby: Lobby) -> Starlette:
+    def narrow(request: Request) -> bool:
+        return "narrow" in request.query_params
+
+    def start(request: Request, body: dict[str, Any]) -> Any:
+        key, game = lobby.open(body)
+        dealt = (game.sitting.scene, "")
+        return {"id": key, **game.view([dealt, *game.play(None)], narrow(request))}
+
+    def at_table(method: str, path: str, answer: Callable[[OpenGame, Request, dict[str, Any]], Any]) -> Route:
+        def locked(request: Request, body: dict[str, Any]) -> Any:
+            game = lobby.find(request.path_params["id"])
+            with game.lock:
+                return answer(game, request, body)
+
+        return _route(method, "games/{id}" + path, locked)
+
+    def move(game: OpenGame, request: Request, body: dict[str, Any]) -> Any:
+        return game.view(game.move(body.get("turn"), body.get("action")), narrow(request))
+
+    routes = [
+        _route("GET", "catalogue", lambda request, body: lobby.catalogue()),
+        _route("GET", "rules/{game}", lambda request, body: rules_html(request.path_params["game"])),
+        _route("POST", "games", start),
+        _route("DELETE", "games/{id}", lambda request, body: lobby.close(request.path_params["id"])),
+        at_table("GET", "", lambda game, request, body: game.view([], narrow(request))),
+        at_table("POST", "/move", move),
+        at_table("POST", "/hint", lambda game, request, body: game.hint(body.get("agent"))),
+        at_table("GET", "/replay", lambda game, request, body: game.replay()),
+        Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
+    ]
+    return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=_own_pages_only)])
+
+
+def serve(port: int, agents: Sequence[str]) -> None:
+    app = make_app(Lobby(agents))
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise ValueError(f"Cannot listen on port {port}: {error.strerror}. Try another --port, or 0 for any.") from None
+    print(f"Parlour is at http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl-C stops it)", flush=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -1,0 +1,70 @@
+"""One game between agents, with a seat for a person or none."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from parlour_agents.arena import generator
+from parlour_agents.base import Agent
+from parlour_envs import aec_env
+from parlour_envs.core.game import Game
+from parlour_envs.core.options import Allowed
+from parlour_envs.core.scene import Scene
+from parlour_envs.inputs import as_seed
+from parlour_envs.opponents import decide
+
+
+class Sitting:
+    """`agents` fill the other seats going left from `seat`: one for them all, or one for each."""
+
+    def __init__(
+        self, game: Game, options: Mapping[str, Any], agents: Sequence[Agent], seat: int | None, seed: int | None
+    ) -> None:
+        self.env = aec_env(game, **{**options, "on_illegal": "raise"})
+        players = self.env.options.num_players
+        self.seat = Allowed("", int, 0, players - 1).check("seat", seat) if seat is not None else None
+        others = list(range(players)) if seat is None else [(seat + places) % players for places in range(1, players)]
+        if len(agents) not in (1, len(others)):
+            raise ValueError(
+                f"Name one agent for the table, or one for each of {len(others)} seats, not {len(agents)}."
+            )
+        self.agents = dict(zip(others, list(agents) * len(others), strict=False))
+        self.seed = as_seed(seed)
+        self._rngs = {other: generator("sitting", self.seed, other) for other in others}
+        self.env.reset(seed=self.seed)
+        self.scene = self.env.scene(seat)
+
+    @property
+    def over(self) -> bool:
+        return bool(self.scene.result)
+
+    def moves(self) -> dict[int, tuple[str, ...]]:
+        """The person's legal actions, each with what they click or type for it."""
+        return {} if self.seat is None else self.env.gestures(self.seat)
+
+    def play(self, action: int | None = None) -> Iterator[tuple[Scene, str]]:
+        """Make the person's move, if one is given, and play on until they must choose again.
+
+        Yields each new scene from their seat, with what has happened in words. An illegal move changes nothing.
+        """
+        env, simultaneous = self.env, self.env.game.simultaneous
+        while not self.over:
+            mover = env.possible_agents.index(env.agent_selection)
+            if mover != self.seat:
+                env.step(decide(self.agents[mover], env, mover, self._rngs[mover]))
+            elif action is not None:
+                env.step(action)
+                action = None
+            elif simultaneous and len(self.moves()) == 1:
+                env.step(next(iter(self.moves())))
+            else:
+                return
+            before, self.scene = self.scene, env.scene(self.seat)
+            if self.scene != before:
+                is_news = simultaneous or (self.scene.last, self.scene.mover) != (before.last, before.mover)
+                yield self.scene, " ".join(filter(None, [self.scene.last * is_news, self.scene.result]))
+
+    def hint(self, adviser: Agent) -> list[tuple[int, float]]:
+        """What an agent would do in the person's place: actions and their chances, likeliest first."""
+        assert self.seat is not None
+        chances = adviser.chances(self.env, self.env.possible_agents[self.seat])
+        return sorted(((action, float(chances[action])) for action in self.moves()), key=lambda pair: -pair[1])

@@ -1,0 +1,1 @@
+"""Leaderboards: frozen suites, stored results, rankings and the site that shows them."""

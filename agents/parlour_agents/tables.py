@@ -1,0 +1,48 @@
+"""Rows as text, Markdown, LaTeX or CSV. Whatever a name holds, it stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+Rows = Sequence[Sequence[Any]]
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}"} | {sign: "\\" + sign for sign in "&%$#_{}"}
+_HTML = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+
+
+def one_line(cell: Any) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in str(cell))
+
+
+def as_plain(rows: Rows) -> str:
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def as_markdown(rows: Rows) -> str:
+    def escaped(cell: Any) -> str:
+        return re.sub(r"[\\`*_|\[\]<>&]", lambda sign: _HTML.get(sign[0], "\\" + sign[0]), one_line(cell))
+
+    header, *body = (f"| {' | '.join(map(escaped, row))} |\n" for row in rows)
+    return header + "|---" * len(rows[0]) + "|\n" + "".join(body)
+
+
+def as_latex(rows: Rows) -> str:
+    def escaped(cell: Any) -> str:
+        return "".join(_LATEX.get(letter, letter) for letter in one_line(cell))
+
+    header, *body = (" & ".join(map(escaped, row)) + " \\\\\n" for row in rows)
+    return f"\\begin{{tabular}}{{{'l' * len(rows[0])}}}\n\\hline\n{header}\\hline\n{''.join(body)}\\hline\n\\end{{tabular}}\n"
+
+
+def as_csv(rows: Iterable[Sequence[Any]]) -> str:
+    def inert(cell: Any) -> Any:
+        """A spreadsheet would run text that starts like a formula."""
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+
+    text = io.StringIO()
+    csv.writer(text).writerows([inert(cell) for cell in row] for row in rows)
+    return text.getvalue()

@@ -1,0 +1,50 @@
+"""Shapes as an RGB frame. It needs no screen, and its one font comes inside Pillow."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from parlour_envs.core.scene import Scene
+from parlour_envs.pictures.arrange import WIDE, arrange
+from parlour_envs.pictures.shapes import FELT, SUIT_OUTLINES, Box, Group, Pip, Shape
+
+FRAME = (WIDE, 640)  # every frame of every game, in multiples of 16 for video encoders
+_OVERSAMPLING = 2
+_ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
+
+
+@functools.lru_cache(maxsize=128)
+def _font(size: int) -> Any:
+    return ImageFont.load_default(size)
+
+
+def _draw(pen: ImageDraw.ImageDraw, shape: Shape, zoom: float, margin: float) -> None:
+    if isinstance(shape, Group):
+        for part in shape.shapes:
+            _draw(pen, part, zoom, margin)
+        return
+    x, y = margin + shape.x * zoom, shape.y * zoom
+    if isinstance(shape, Box):
+        corners = (x, y, x + shape.width * zoom, y + shape.height * zoom)
+        line = max(1, round(shape.stroke_width * zoom))
+        pen.rounded_rectangle(corners, int(shape.radius * zoom), shape.fill, shape.stroke or None, line)
+    elif isinstance(shape, Pip):
+        for outline in SUIT_OUTLINES[shape.suit]:
+            pen.polygon([(x + dx * shape.size * zoom, y + dy * shape.size * zoom) for dx, dy in outline], shape.fill)
+    else:
+        font = _font(max(1, round(shape.size * zoom)))
+        pen.text((x, y), shape.text, shape.fill, font, _ANCHORS[shape.anchor], stroke_width=int(shape.bold))
+
+
+def as_frame(scene: Scene) -> NDArray[np.uint8]:
+    """A table too tall for the frame is drawn smaller."""
+    picture, (width, height) = arrange(scene), FRAME
+    zoom = _OVERSAMPLING * min(1, height / picture.height)
+    image = Image.new("RGB", (width * _OVERSAMPLING, height * _OVERSAMPLING), FELT)
+    pen = ImageDraw.Draw(image)
+    for shape in picture.shapes:
+        _draw(pen, shape, zoom, (image.width - picture.width * zoom) / 2)
+    return np.array(image.reduce(_OVERSAMPLING))
