@@ -22,7 +22,7 @@ class TurnEnv(TableEnv, AECEnv):  # type: ignore[misc]
         """Start a game. `options={"deck": names}` stacks the first deal, top card first."""
         self._deal(seed, options)
         self.agents = agents = self.possible_agents.copy()
-        self.agent_selection = agents[0 if self.game.simultaneous else self._tables[0].turn]
+        self.agent_selection = agents[0 if self.game.simultaneous else self._tables["turn"].item()]
         self.rewards, self._cumulative_rewards = dict.fromkeys(agents, 0.0), dict.fromkeys(agents, 0.0)
         self.terminations, self.truncations = dict.fromkeys(agents, False), dict.fromkeys(agents, False)
         self.infos = {agent: {"illegal": False} for agent in agents}
@@ -42,8 +42,13 @@ class TurnEnv(TableEnv, AECEnv):  # type: ignore[misc]
             ended, cut_short = self.terminations[agent], self.truncations[agent]
         except KeyError:
             raise OrderError("The game is over, and every seat has left. Call reset().") from None
-        observation = self.observe(agent) if observe else None
-        return observation, self._cumulative_rewards[agent], ended, cut_short, self.infos[agent]
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            ended,
+            cut_short,
+            self.infos[agent],
+        )
 
     def step(self, action: Any) -> None:
         """Play the selected seat's action. Once the game is over, each seat leaves with `step(None)`."""
@@ -66,7 +71,8 @@ class TurnEnv(TableEnv, AECEnv):  # type: ignore[misc]
     def _settle(self, over: bool) -> None:
         """Hand out the step's rewards, and end the game for every seat at once if it is over."""
         self.rewards = dict(zip(self.agents, self._rewards.tolist(), strict=True))
-        self._accumulate_rewards()
+        for agent, reward in self.rewards.items():
+            self._cumulative_rewards[agent] += reward
         if over:
             terminated, truncated, offenders = self._ending()
             self.terminations = dict.fromkeys(self.agents, terminated)

@@ -23,6 +23,8 @@ from parlour_envs.worlds import Worlds
 
 REPLAY_FORMAT = 1
 _LARGEST_STATE = 1e12
+_JUST_ONE = np.ones(1, bool)
+_FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
 
 
 def observation_box(game: Game) -> spaces.Box:
@@ -116,7 +118,7 @@ class TableEnv:
         deck = options.get("deck") if options else None
         blank = self._blank if deck is None else self.game.blank(self.options, deck)
         tables = np.zeros(1, self.game.dtype)
-        drivers(self.game).reset(tables, blank, np.array([seed], np.int64), np.ones(1, bool))
+        drivers(self.game).reset(tables, blank, np.array([seed], np.int64), _JUST_ONE)
         if deck is not None and tables[0].status != PLAYING:
             raise ValueError("That stacked deck ends the game before anyone has moved.")
         self._tables, self._seed, self._history, self._resampled = tables, seed, [], False
@@ -139,15 +141,15 @@ class TableEnv:
 
     def _ending(self) -> tuple[bool, bool, int]:
         """Whether the game was terminated or truncated, and the set of seats that forfeited it."""
-        table = self._tables[0]
-        if table.offenders and not self._warned:
+        status, offenders = self._tables["status"].item(), self._tables["offenders"].item()
+        if offenders and not self._warned:
             self._warned = True
             warnings.warn(
                 "An illegal action forfeited the game. Choose where observation['action_mask'] is 1, for example "
                 "with action_space.sample(mask), or pass on_illegal='raise' or 'substitute'.",
                 stacklevel=4,
             )
-        return bool(table.status != TRUNCATED), bool(table.status == TRUNCATED), int(table.offenders)
+        return status != TRUNCATED, status == TRUNCATED, offenders
 
     @property
     def forfeited(self) -> bool:
@@ -167,7 +169,7 @@ class TableEnv:
         except (KeyError, TypeError):
             seat = self._seat_of(agent)
         tables = self._tables
-        observation, mask = np.empty(self._observation_size, np.float32), np.empty(self._action_count, np.int8)
+        observation, mask = np.empty(self._observation_size, _FLOAT32), np.empty(self._action_count, _INT8)
         self._observe_one(tables, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
 

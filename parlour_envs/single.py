@@ -16,7 +16,7 @@ from parlour_envs.opponents import Actor, RandomActor, check_game, decide
 _MOST_REDEALS = 1000
 
 
-class SeatEnv(gymnasium.Env[Floats, Any]):
+class SeatEnv(gymnasium.Env[Any, Any]):
     """Make one with `parlour_envs.single_agent`. `seat` is the learner's, and `table` the whole game."""
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 2}  # noqa: RUF012
@@ -40,6 +40,7 @@ class SeatEnv(gymnasium.Env[Floats, Any]):
         self.render_mode = options.render_mode
         self.observation_space, self.action_space = observation_box(game), gymnasium.spaces.Discrete(game.actions)
         self._over = True
+        self._paid_early = 0.0  # before the learner's first move, so it comes with the first step
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         """Deal, and play up to the learner's first move. A game that ends before it is dealt again."""
@@ -50,6 +51,7 @@ class SeatEnv(gymnasium.Env[Floats, Any]):
         for _ in range(_MOST_REDEALS):
             self._play_others()
             if not self._over:
+                self._paid_early = self.table._cumulative_rewards[self.table.possible_agents[self.seat]]
                 return self._view()
             self.table.reset(options=options)
         raise ValueError(f"With these options, the game keeps ending before seat {self.seat} has moved.")
@@ -60,7 +62,7 @@ class SeatEnv(gymnasium.Env[Floats, Any]):
         self.table.step(action)
         self._play_others()
         me, (observation, info) = self.table.possible_agents[self.seat], self._view()
-        reward = self.table._cumulative_rewards[me]
+        reward, self._paid_early = self.table._cumulative_rewards[me] + self._paid_early, 0.0
         return observation, reward, self.table.terminations[me], self.table.truncations[me], info
 
     def action_masks(self) -> Flags:

@@ -117,3 +117,22 @@ def fields(env, agent):
 def same_view(one, other, agent):
     first, second = one.observe(agent), other.observe(agent)
     return all(np.array_equal(first[key], second[key]) for key in first)
+
+
+def arranged(name, hands, stock=None, **options):
+    """A late position that would take many moves to reach, with player_0 to move. Other cards are out of play."""
+    env = stacked(name, [""] * len(hands), **options)
+    table, pack = env._tables[0], env.game.pack
+    table.hands[: len(hands)] = [pack.set_of(hand.split()) for hand in hands]
+    table.scores[:] = 0
+    if stock is not None:
+        table.stock[:] = 0
+        table.stock[: len(stock.split()) + 1] = [len(stock.split()), *map(pack.number, reversed(stock.split()))]
+    table.legal[:] = 0
+    env.game.legal(table)
+    return env
+
+
+def tick(env, *actions):
+    """Play one tick of a simultaneous game, and return the rewards."""
+    return move(env, actions)

@@ -83,7 +83,7 @@ def test_games_end_and_payoffs_sum_to_zero(name):
 
 def test_a_batch_and_a_single_env_agree_through_restarts(name):
     for seed, options in enumerate(setups(name)):
-        options |= {"max_cycles": 25}
+        options = options | {"max_cycles": 25}
         env, games = parlour_envs.make(name, **options), parlour_envs.batch(name, 2, **options)
         env.reset(seed=seed)
         step = games.reset(seeds=[99, seed])
@@ -145,7 +145,9 @@ def test_resample_keeps_the_view_and_moves_the_secrets(name):
                 break
             move(env, thoughtful_moves(env, rng, agent))
         start = played(name, 1, seed, **options)
-        assert secrets_moved or any(start.resample(1, seed=s).position() != start.position() for s in range(9))
+        secrets_moved |= any(start.resample(1, seed=s).position() != start.position() for s in range(9))
+        # When two players share the whole pack, each knows the other's hand.
+        assert secrets_moved or (env.options.num_players == 2 and "stock" not in env.position() and env.options.pack())
 
 
 def test_resampled_worlds_are_sound_in_bulk(name):

@@ -87,7 +87,7 @@ def _imported(name: str, game: Game) -> Any:
         for attribute in attributes.split("."):
             found = getattr(found, attribute)
         if inspect.isclass(found) or inspect.isfunction(found):
-            found = found(game=game.name) if "game" in inspect.signature(found).parameters else found()
+            found = found(**{"game": game.name} if "game" in inspect.signature(found).parameters else {})
     except Exception as error:
         raise ValueError(f"Cannot load the agent {name!r}: {type(error).__name__}: {error}") from error
     return found

@@ -110,7 +110,8 @@ def _forward(
         _add_layer(hidden, inputs, table_in, live)
         _relu(hidden)
         _add_layer(table, hidden, table_mix, live)
-        _add_layer(table, pool, pool_mix, live)
+        if len(pool):
+            _add_layer(table, pool, pool_mix, live)
         _relu(table)
         _add_layer(shared, table, context, live)
         for slot in range(playing):

@@ -35,7 +35,8 @@ def as_latex(rows: Rows) -> str:
         return "".join(_LATEX.get(letter, letter) for letter in one_line(cell))
 
     header, *body = (" & ".join(map(escaped, row)) + " \\\\\n" for row in rows)
-    return f"\\begin{{tabular}}{{{'l' * len(rows[0])}}}\n\\hline\n{header}\\hline\n{''.join(body)}\\hline\n\\end{{tabular}}\n"
+    parts = [f"\\begin{{tabular}}{{{'l' * len(rows[0])}}}\n", header, "".join(body), "\\end{tabular}\n"]
+    return "\\hline\n".join(parts)
 
 
 def as_csv(rows: Iterable[Sequence[Any]]) -> str:

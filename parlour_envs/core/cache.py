@@ -21,6 +21,7 @@ from numba.core.caching import NullCache
 
 from parlour_envs.core.files import cache_folder, write_atomically
 
+CONFIG: Any = numba.config
 _IMPORT = re.compile(r"^(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
 _CHECKSUM_BYTES = 32
 
@@ -28,6 +29,8 @@ _CHECKSUM_BYTES = 32
 @functools.cache
 def _read(module: str) -> tuple[bytes, tuple[str, ...]]:
     """A module's source, and the modules of Parlour or of its own package that it imports."""
+    if module == "__main__":
+        raise OSError("what runs as __main__ need not be what its file says")
     source = Path(sys.modules[module].__file__ or "").read_bytes()
     names = []
     for origin, members, plain in _IMPORT.findall(source.decode(errors="replace")):
@@ -57,7 +60,7 @@ class KernelCache(NullCache):
         self._source = source
 
     def _path(self, codegen: Any) -> Path:
-        settings = (numba.__version__, np.__version__, sys.version, numba.config.BOUNDSCHECK, numba.config.OPT)
+        settings = (numba.__version__, np.__version__, sys.version, CONFIG.BOUNDSCHECK, CONFIG.OPT)
         key = hashlib.sha256(repr((self._source, settings, codegen.magic_tuple())).encode()).hexdigest()
         return cache_folder() / "compiled" / f"{self._name}-{key[:24]}.nbc"
 

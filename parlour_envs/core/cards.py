@@ -7,7 +7,7 @@ its size first, then its cards from the bottom up, then zeros.
 import numpy as np
 
 from parlour_envs.core.jit import rule
-from parlour_envs.core.machine import count, lowest
+from parlour_envs.core.machine import count, count_suits, lowest
 from parlour_envs.core.records import Bytes, Floats
 
 RANKS = 13
@@ -78,6 +78,13 @@ def ranks_in(cards: int) -> int:
 
 
 @rule
+def repeated_ranks(cards: int) -> int:
+    """The ranks of which there are at least two cards."""
+    either, both = cards | cards >> RANKS, cards & cards >> RANKS  # of each suit and the next
+    return (both | both >> 2 * RANKS | either & either >> 2 * RANKS) & ALL_RANKS
+
+
+@rule
 def books_in(cards: int) -> int:
     """The ranks of which all four cards are there."""
     return cards & cards >> RANKS & cards >> 2 * RANKS & cards >> 3 * RANKS
@@ -86,8 +93,7 @@ def books_in(cards: int) -> int:
 @rule
 def write_rank_counts(out: Floats, cards: int) -> None:
     """How many cards of each rank there are, over four."""
-    for rank in range(RANKS):
-        out[rank] = count(cards & of_rank(rank)) * 0.25
+    count_suits(out, cards, RANKS)
 
 
 @rule

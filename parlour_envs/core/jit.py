@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from parlour_envs.core.cache import KernelCache, source_hash
+from parlour_envs.core.cache import CONFIG, KernelCache, source_hash
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,10 +38,11 @@ def kernel(
 
     The result releases the GIL and skips Numba's dispatch, so callers must pass exactly the types in `signature`.
     """
-    if numba.config.DISABLE_JIT:
+    if CONFIG.DISABLE_JIT:
         return function
     function.__qualname__ = f"{label}_{function.__name__}"
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+    options |= {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    dispatcher = numba.njit(**options)(function)
     with contextlib.suppress(OSError, AttributeError, KeyError):  # a game typed into a notebook has no source file
         dispatcher._cache = KernelCache(function.__qualname__, source_hash([function.__module__, *modules]))
     _LOADED.append(dispatcher)

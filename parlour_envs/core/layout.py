@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from parlour_envs.core.machine import record_reader
-from parlour_envs.core.records import Floats
+from parlour_envs.core.records import Floats, attribute_dtype
 
 
 class Seen:
@@ -57,7 +57,7 @@ class Layout:
             shape = tuple(axes[axis] for axis in seen.axes)
             self.fields[name] = Field(name, seen.meaning, seen.axes, shape, self.size, seen.low)
             self.size = self.fields[name].stop
-        self.dtype = np.dtype((np.record, [(f.name, np.float32, f.shape) for f in self.fields.values()]))
+        self.dtype = attribute_dtype([(f.name, np.float32, f.shape) for f in self.fields.values()])
         self.as_view = record_reader(self.dtype)
 
     @property

@@ -4,7 +4,7 @@ The Python body is the definition. It runs with the JIT off, and a test holds th
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
@@ -15,9 +15,10 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 
+from parlour_envs.core.cache import CONFIG
 from parlour_envs.core.jit import F
 
-_I64 = ir.IntType(64)
+_I32, _I64, _F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
 _MULTIPLIERS = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # SplitMix64's
 _ALL_BITS = (1 << 64) - 1
 
@@ -34,7 +35,6 @@ def _native(returns: Any, emit: Callable[..., Any], constant_last: bool = False)
         typer.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
         type_callable(function)(lambda context: typer)
 
-        @lower_builtin(function, types.VarArg(types.Any))
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             arguments = []
             for kind, value in zip(signature.args, values, strict=True):
@@ -48,6 +48,7 @@ def _native(returns: Any, emit: Callable[..., Any], constant_last: bool = False)
             result = emit(context, builder, *arguments)
             return context.get_dummy_value() if result is None else result
 
+        lower_builtin(function, types.VarArg(types.Any))(lower)
         return function
 
     return register
@@ -55,7 +56,7 @@ def _native(returns: Any, emit: Callable[..., Any], constant_last: bool = False)
 
 def _vector_at(context: Any, builder: Any, array: Any, start: Any, width: int) -> Any:
     """A pointer to `width` items of a contiguous array."""
-    if numba.config.BOUNDSCHECK:
+    if CONFIG.BOUNDSCHECK:
         for index in (start, builder.add(start, _I64(width - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
     vector = ir.VectorType(array.data.type.pointee, width)
@@ -98,17 +99,35 @@ def scramble(number: int) -> int:
     return number >> 2
 
 
+def _registers(width: int, most: int) -> tuple[int, list[int]]:
+    """The lanes in a register, and where each starts. The last overlaps its neighbour: a ragged end is slower."""
+    lanes = min(most, 1 << width.bit_length() - 1)
+    return lanes, sorted({*range(0, width - lanes, lanes), width - lanes})
+
+
+def _in_every_lane(builder: Any, value: Any, lanes: int) -> Any:
+    vector = ir.VectorType(value.type, lanes)
+    first = builder.insert_element(vector(ir.Undefined), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+
+
+def _lanes(kind: Any, values: Iterable[Any]) -> Any:
+    constants = [kind(value) for value in values]
+    return ir.VectorType(kind, len(constants))(constants)
+
+
 def _emit_spread(context: Any, builder: Any, out: Any, start: Any, bits: Any, width: int) -> None:
     item = out.data.type.pointee
-    lanes = 8 if isinstance(item, ir.FloatType) else 32
-    while lanes > width:
-        lanes //= 2
-    # Whole registers only: the last one overlaps its neighbour, which is quicker than a ragged end.
-    for offset in sorted({*range(0, width - lanes, lanes), width - lanes}):
-        part = builder.trunc(builder.lshr(bits, _I64(offset)), ir.IntType(lanes))
-        flags = builder.bitcast(part, ir.VectorType(ir.IntType(1), lanes))
-        vector = ir.VectorType(item, lanes)
-        values = builder.select(flags, vector([item(1)] * lanes), vector([item(0)] * lanes))
+    lanes, offsets = _registers(width, 8 if item == _F32 else 32)
+    for offset in offsets:
+        if item == _F32:  # several registers test their own bits of one copy
+            word = _in_every_lane(builder, builder.trunc(builder.lshr(bits, _I64(offset // 24 * 24)), _I32), lanes)
+            own = _lanes(_I32, (1 << offset % 24 + lane for lane in range(lanes)))
+            flags = builder.icmp_unsigned("==", builder.and_(word, own), own)
+        else:
+            part = builder.trunc(builder.lshr(bits, _I64(offset)), ir.IntType(lanes))
+            flags = builder.bitcast(part, ir.VectorType(ir.IntType(1), lanes))
+        values = builder.select(flags, _lanes(item, [1] * lanes), _lanes(item, [0] * lanes))
         builder.store(values, _vector_at(context, builder, out, builder.add(start, _I64(offset)), lanes), align=1)
 
 
@@ -118,13 +137,32 @@ def spread(out: Any, start: int, bits: int, width: int) -> None:
     out[start : start + width] = (int(bits) >> np.arange(width)) & 1
 
 
+def _emit_count_suits(context: Any, builder: Any, out: Any, cards: Any, width: int) -> None:
+    lanes, offsets = _registers(width, 8)
+    halves = [
+        _in_every_lane(builder, builder.trunc(half, _I32), lanes)
+        for half in (cards, builder.lshr(cards, _I64(2 * width)))
+    ]
+    for offset in offsets:
+        ranks, two_suits = _lanes(_I32, range(offset, offset + lanes)), _lanes(_I32, [1 | 1 << width] * lanes)
+        pairs = builder.add(*(builder.and_(builder.lshr(half, ranks), two_suits) for half in halves))
+        cards = builder.and_(
+            builder.add(pairs, builder.lshr(pairs, _lanes(_I32, [width] * lanes))), _lanes(_I32, [7] * lanes)
+        )
+        quarters = builder.fmul(builder.sitofp(cards, ir.VectorType(_F32, lanes)), _lanes(_F32, [0.25] * lanes))
+        builder.store(quarters, _vector_at(context, builder, out, _I64(offset), lanes), align=1)
+
+
+@_native(types.none, _emit_count_suits, constant_last=True)
+def count_suits(out: Any, cards: int, width: int) -> None:
+    """For each rank of a pack with `width` ranks, write how many of its cards are in the set, over four."""
+    out[:width] = ((int(cards) >> np.arange(4 * width)) & 1).reshape(4, width).sum(axis=0) / 4
+
+
 def _emit_scale(context: Any, builder: Any, out: Any, numbers: Any, factor: Any, width: int) -> None:
-    lanes = 8 if width >= 8 else 1
-    vector = ir.VectorType(ir.FloatType(), lanes)
-    factors = vector(ir.Undefined)
-    for lane in range(lanes):
-        factors = builder.insert_element(factors, factor, _I64(lane))
-    for offset in sorted({*range(0, width - lanes, lanes), width - lanes}):
+    lanes, offsets = _registers(width, 8)
+    vector, factors = ir.VectorType(_F32, lanes), _in_every_lane(builder, factor, lanes)
+    for offset in offsets:
         part = builder.load(_vector_at(context, builder, numbers, _I64(offset), lanes), align=1)
         if part.type != vector:
             part = builder.sitofp(part, vector)

@@ -65,7 +65,7 @@ class Allowed:
             return tuple(value)
         if self.kind is int and isinstance(value, float) and value >= 1000 and value.is_integer():
             value = int(value)  # such as 1e6
-        wanted = {int: numbers.Integral, float: numbers.Real}.get(self.kind)
+        wanted: Any = {int: numbers.Integral, float: numbers.Real}.get(self.kind)
         if wanted and isinstance(value, wanted) and not isinstance(value, bool) and self.low <= value <= self.high:
             return self.kind(value)
         raise ValueError(f"{name} must be {self}, not {brief(value)}.")

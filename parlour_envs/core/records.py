@@ -53,10 +53,15 @@ def stored_fields(record: type) -> dict[str, Stored]:
     return fields
 
 
-def record_dtype(record: type) -> np.dtype[Any]:
-    """The dtype of a record class. `np.record` gives its fields as attributes with the JIT off."""
-    fields = [(name, kept.dtype, kept.shape) for name, kept in stored_fields(record).items()]
+def attribute_dtype(fields: list[tuple[str, Any, Any]]) -> np.dtype[Any]:
+    """A dtype whose fields are attributes with the JIT off too."""
+    if taken := [name for name, _, _ in fields if hasattr(np.record, name)]:
+        raise ValueError(f"A field cannot be called {taken[0]!r}, since NumPy's records use that name.")
     return np.dtype((np.record, np.dtype(fields, align=True)))
+
+
+def record_dtype(record: type) -> np.dtype[Any]:
+    return attribute_dtype([(name, kept.dtype, kept.shape) for name, kept in stored_fields(record).items()])
 
 
 def as_vectors(record: type, records: NDArray[Any]) -> Floats:

@@ -8,7 +8,7 @@ from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest, scramble, spread, wipe
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
-from parlour_envs.core.table import ENDED, FORFEIT, PLAYING, TRUNCATED, BaseTable, pick_below
+from parlour_envs.core.table import ENDED, FORFEIT, PLAYING, TRUNCATED, BaseTable, blend, pick_below
 
 
 class Referee(NamedTuple):
@@ -161,7 +161,8 @@ def referee(game: Game) -> Referee:
     @rule
     def reimagine(table: BaseTable, seat: int, seed: int) -> None:
         """Turn the table into another that looks the same to `seat`, with a future of its own."""
-        table.seed, table.redeals, table.rng = seed, 0, scramble(seed)
+        table.seed = blend(seed, -1)  # not `seed` itself, which may happen to be the true one
+        table.redeals, table.rng = 0, scramble(seed)
         resample(table, seat)
         wipe(table.legal)
         if table.status == PLAYING:

@@ -12,15 +12,15 @@ from parlour_envs.core.cards import (
     of_ranks,
     only,
     ranks_in,
+    repeated_ranks,
     size,
-    without_lowest,
     write_rank_counts,
 )
 from parlour_envs.core.game import Game
 from parlour_envs.core.hidden import SLOTS, add_rank_slots, add_slots, deal_hidden
 from parlour_envs.core.jit import rule
 from parlour_envs.core.layout import Items, Layout, Seen
-from parlour_envs.core.machine import count, lowest, scratch, spread
+from parlour_envs.core.machine import count, scratch, spread
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import RANK_LETTERS, RANK_PLURALS, STANDARD, SUIT_LETTERS, highest_ranks, members
 from parlour_envs.core.records import Doubles, Floats, Ints, RankSet, SeatCards, SeatRanks
@@ -243,15 +243,10 @@ def standing(table: Table, payoffs: Doubles) -> None:
 @rule
 def narrow_down(table: Table, seat: int, cards: int, holds: int, may_hold: int) -> tuple[int, int]:
     """What follows for one hand of this many cards from its size, and from the ranks that it must have."""
-    ranks = table.holds_some[seat]
-    while ranks:
-        options = may_hold & of_rank(lowest(ranks)) & ~table.holds[seat]
-        if without_lowest(options) == 0:
-            holds |= options
-        ranks = without_lowest(ranks)
+    options = may_hold & ~table.holds[seat]
+    holds |= options & of_ranks(table.holds_some[seat] & ~repeated_ranks(options))
     unnamed = table.holds_some[seat] & ~ranks_in(holds & ~table.holds[seat])
-    if count(holds) + count(unnamed) == cards:
-        may_hold &= holds | of_ranks(unnamed)
+    may_hold &= holds | of_ranks(unnamed) if count(holds) + count(unnamed) == cards else may_hold
     return (may_hold if count(may_hold) == cards else holds), may_hold
 
 

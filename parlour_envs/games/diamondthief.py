@@ -1,7 +1,6 @@
 """Diamond Thief: a dice race in which only the thief knows which spaces are safe."""
 
 import itertools
-import numbers
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -56,8 +55,8 @@ BOARD = tuple(
 
 def checked_path(number: int, path: Any) -> tuple[int, ...]:
     """A custom path's safe spaces in order, with both ends."""
-    spaces = path if isinstance(path, list | tuple | range | np.ndarray) else [None]
-    if not all(isinstance(s, numbers.Integral) and not isinstance(s, bool) and 0 <= s <= RENDEZVOUS for s in spaces):
+    spaces: Any = path if isinstance(path, list | tuple | range | np.ndarray) else [None]
+    if not all(isinstance(s, int | np.integer) and not isinstance(s, bool) and 0 <= s <= RENDEZVOUS for s in spaces):
         raise ValueError(f"Path {number} of the board must be a list of spaces from 0 to 49, not {brief(path)}.")
     spaces = sorted({0, RENDEZVOUS, *map(int, spaces)})
     for here, there in itertools.pairwise(spaces):

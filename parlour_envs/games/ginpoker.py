@@ -67,6 +67,7 @@ MOST_PLAYERS = 8
 DISCARD, KNOCK, OTHER = range(3)  # rows of actions
 TAKE, DRAW, IN, OUT = range(CARDS * OTHER, CARDS * OTHER + 4)
 DECLARING, DRAWING, DISCARDING = range(3)
+IN_KITTY, IN_STOCK, OWNERS = range(MOST_PLAYERS, MOST_PLAYERS + 3)  # beyond the seats, where unseen cards may be
 WORDS = {TAKE: "take the face-up card", DRAW: "draw blind", IN: "declare In", OUT: "declare Out"}
 
 
@@ -159,7 +160,7 @@ class View:
     dealer: Annotated[Floats, Seen("the dealer", "seat")]
     phase: Annotated[Floats, Seen("you are to declare, draw or discard", "phase")]
     knocked: Annotated[float, Seen("someone has knocked")]
-    round: Annotated[float, Seen("rounds played `r`, as `r / (r + 4)`")]
+    rounds: Annotated[float, Seen("rounds played `r`, as `r / (r + 4)`")]
     rounds_left: Annotated[float, Seen("rounds left, over 20, at most 1")]
     deals_left: Annotated[float, Seen("deals after this one, over 10, at most 1")]
     pot: Annotated[float, Seen("the pot `p`, as `p / (p + 10)`")]
@@ -396,7 +397,7 @@ def observe(table: Table, seat: int, view: View) -> None:
     if table.knocker != NOBODY:
         view.knocked = view.knocker[places_left(table, seat, table.knocker)] = 1
     rounds = table.turns // max(1, count(table.playing))
-    view.round = rounds / (rounds + 4)
+    view.rounds = rounds / (rounds + 4)
     view.rounds_left = min(1.0, max(0, table.max_rounds - rounds) / 20)
     view.deals_left = min(1.0, (table.deals - table.deal - 1) / 10)
     view.pot = table.pot / (table.pot + 10)
@@ -408,23 +409,22 @@ def observe(table: Table, seat: int, view: View) -> None:
 
 @rule
 def resample(table: Table, seat: int) -> None:
-    slots, hands = scratch(SLOTS), scratch(MOST_PLAYERS + 2)
-    in_kitty, in_stock = MOST_PLAYERS, MOST_PLAYERS + 1
-    hands[in_kitty] = table.last_kitty if table.status == ENDED and table.last_settled else 0
-    unseen = ALL_CARDS & ~cards_in(table.discards) & ~hands[in_kitty]
+    slots, hands = scratch(SLOTS), scratch(OWNERS)
+    hands[IN_KITTY] = table.last_kitty if table.status == ENDED and table.last_settled else 0
+    unseen = ALL_CARDS & ~cards_in(table.discards) & ~hands[IN_KITTY]
     for other in range(table.players):
         hands[other] = table.hands[seat] if other == seat else table.taken[other]
         unseen &= ~hands[other]
         choices = ALL_CARDS if has(table.playing, other) else ~table.restocked  # who is Out has drawn nothing
         add_slots(slots, other, choices, count(table.hands[other]) - count(hands[other]))
-    add_slots(slots, in_kitty, ~table.restocked, count(table.kitty_cards) - count(hands[in_kitty]))
-    add_slots(slots, in_stock, table.restocked or ALL_CARDS, size(table.stock))
+    add_slots(slots, IN_KITTY, ~table.restocked, count(table.kitty_cards) - count(hands[IN_KITTY]))
+    add_slots(slots, IN_STOCK, table.restocked or ALL_CARDS, size(table.stock))
     deal_hidden(table, slots, unseen, hands, NO_LIMIT)
     for other in range(table.players):
         table.hands[other] = hands[other]
-    table.kitty_cards = hands[in_kitty]
+    table.kitty_cards = hands[IN_KITTY]
     wipe(table.stock)
-    push_all(table.stock, hands[in_stock])
+    push_all(table.stock, hands[IN_STOCK])
     shuffle(table, table.stock)
     if table.phase == DECLARING:
         table.playing &= only(seat)

@@ -33,6 +33,7 @@ from parlour_envs.core.table import (
     NOBODY,
     BaseTable,
     best_score_wins,
+    by_lot,
     deal_out,
     declare_winners,
     holding_cards,
@@ -44,6 +45,7 @@ from parlour_envs.core.table import (
 ENDINGS = ("first_out", "stock_out", "all_books")
 FIRST_OUT, STOCK_OUT, ALL_BOOKS = range(3)
 MOST_PLAYERS = 5
+PADDED_RANKS = 16  # a whole register, so that a loop over ranks is one instruction
 MOST_IN_HAND = 39  # three of every rank
 
 
@@ -75,10 +77,10 @@ class Table(BaseTable):
     ending: int
     again_on_asked: bool
     again_on_book: bool
-    # What everyone knows, by seat and rank: how many cards the seat has shown that it holds, and how
-    # many of its other cards might be of the rank. Those are always the ones that it drew last.
-    shown: Annotated[Bytes, Stored(np.int8, (MOST_PLAYERS, RANKS))]
-    might_be: Annotated[Bytes, Stored(np.int8, (MOST_PLAYERS, RANKS))]
+    # What everyone knows of each hand. Only the ranks of `shown` are known, never its suits. `might_be` is how
+    # many of the other cards might be of each rank: those are always the ones that the seat drew last.
+    shown: SeatCards
+    might_be: Annotated[Bytes, Stored(np.int8, (MOST_PLAYERS, PADDED_RANKS))]
     last_asker: int
     last_asked: int
     last_rank: int
@@ -118,22 +120,23 @@ def decode_ask(table: Table, action: int) -> tuple[int, int]:
 
 
 @rule
-def show_cards(table: Table, seat: int, rank: int, cards: int) -> None:
-    """Everyone learns that the seat holds at least this many of the rank."""
-    while table.shown[seat, rank] < cards:
-        table.shown[seat, rank] += 1
-        newest = table.might_be[seat, rank]
-        for other in range(RANKS):
-            table.might_be[seat, other] -= table.might_be[seat, other] >= newest
+def show(table: Table, seat: int, card: int) -> None:
+    """Everyone learns the rank of one more card in this hand."""
+    table.shown[seat] |= only(card)
+    newest = table.might_be[seat, card % RANKS]
+    for rank in range(PADDED_RANKS):
+        table.might_be[seat, rank] -= table.might_be[seat, rank] >= newest
 
 
 @rule
 def give_up(table: Table, seat: int, rank: int) -> int:
     """Take all of a rank out of a hand, in the sight of everyone."""
     cards = table.hands[seat] & of_rank(rank)
-    show_cards(table, seat, rank, count(cards))
+    while cards & ~table.shown[seat]:
+        show(table, seat, lowest(cards & ~table.shown[seat]))
     table.hands[seat] &= ~cards
-    table.shown[seat, rank] = table.might_be[seat, rank] = 0
+    table.shown[seat] &= ~cards
+    table.might_be[seat, rank] = 0
     return cards
 
 
@@ -153,9 +156,9 @@ def draw(table: Table, seat: int, shown_if: int) -> int:
     card = pop(table.stock)
     table.hands[seat] |= only(card)
     if card % RANKS == shown_if or books_in(table.hands[seat]):
-        table.shown[seat, card % RANKS] += 1
+        table.shown[seat] |= only(card)
     else:
-        for rank in range(RANKS):
+        for rank in range(PADDED_RANKS):
             table.might_be[seat, rank] += 1
     return card % RANKS
 
@@ -198,7 +201,7 @@ def start(table: Table) -> None:
     each = 7 if table.players == 2 else 5
     deal_out(table, table.hands, each * table.players)
     for seat in range(table.players):
-        for rank in range(RANKS):
+        for rank in range(PADDED_RANKS):
             table.might_be[seat, rank] = each
         lay_books(table, seat)
     table.went_out = table.last_asker = NOBODY
@@ -216,12 +219,13 @@ def legal(table: Table) -> None:
 def apply(table: Table, action: int) -> None:
     asker = table.turn
     asked, rank = decode_ask(table, action)
-    show_cards(table, asker, rank, 1)
+    if not table.shown[asker] & of_rank(rank):
+        show(table, asker, lowest(table.hands[asker] & of_rank(rank)))
     handed = give_up(table, asked, rank)
     table.last_asker, table.last_asked, table.last_rank, table.last_handed = asker, asked, rank, count(handed)
     table.last_drew, table.last_lucky, table.last_book = False, False, -1
     table.hands[asker] |= handed
-    table.shown[asker, rank] += count(handed)
+    table.shown[asker] |= handed
     goes_again = handed != 0 or go_fish(table, rank)
     lay_books(table, asker)
     if table.ending == FIRST_OUT and table.hands[asker] == 0:
@@ -240,20 +244,23 @@ def standing(table: Table, payoffs: Doubles) -> None:
 
 
 @rule
+def unseen_by(table: Table, seat: int) -> int:
+    return ALL_CARDS & ~table.hands[seat] & ~of_ranks(table.booked)
+
+
+@rule
 def observe(table: Table, seat: int, view: View) -> None:
     write_rank_counts(view.hand, table.hands[seat])
-    write_rank_counts(view.unplaced, ALL_CARDS & ~table.hands[seat] & ~of_ranks(table.booked))
     spread(view.booked, 0, table.booked, RANKS)
-    scale(view.my_shown, table.shown[seat], 0.25, RANKS)
+    write_rank_counts(view.my_shown, table.shown[seat])
     scale(view.my_might_be, table.might_be[seat], 1 / MOST_IN_HAND, RANKS)
-    most_books = 0.0
+    most_books, unplaced = 0.0, unseen_by(table, seat)
     for opponent in range(table.players - 1):
         other = left(table, seat, opponent + 1)
         most_books = max(most_books, table.scores[other])
-        scale(view.shown[opponent], table.shown[other], 0.25, RANKS)
+        write_rank_counts(view.shown[opponent], table.shown[other])
         scale(view.might_be[opponent], table.might_be[other], 1 / MOST_IN_HAND, RANKS)
-        for rank in range(RANKS):
-            view.unplaced[rank] -= view.shown[opponent, rank]
+        unplaced &= ~table.shown[other]
         view.cards[opponent] = count(table.hands[other]) * (1 / MOST_IN_HAND)
         view.books[opponent] = table.scores[other] * (1 / RANKS)
     view.my_cards = count(table.hands[seat]) * (1 / MOST_IN_HAND)
@@ -262,10 +269,8 @@ def observe(table: Table, seat: int, view: View) -> None:
     view.last_turn = size(table.stock) <= table.players
     view.last_draw[(size(table.stock) + table.players - 1) % table.players] = 1
     view.lead = (table.scores[seat] - most_books) * (1 / RANKS)
-    open_ranks = 0
-    for rank in range(RANKS):
-        open_ranks += view.hand[rank] * view.unplaced[rank] > 0
-    view.open_ranks = 1 / (1 + open_ranks)
+    write_rank_counts(view.unplaced, unplaced)
+    view.open_ranks = 1 / (1 + count(ranks_in(table.hands[seat]) & ranks_in(unplaced)))
     view.players = table.players * (1 / MOST_PLAYERS)
     view.my_turn = table.turn == seat
     view.ending[table.ending] = 1
@@ -274,21 +279,21 @@ def observe(table: Table, seat: int, view: View) -> None:
 
 @rule
 def resample(table: Table, seat: int) -> None:
-    slots = scratch(SLOTS)
+    slots, unseen = scratch(SLOTS), unseen_by(table, seat)
     for other in range(table.players):
         if other == seat:
             continue
-        unshown = count(table.hands[other])
-        table.hands[other] = 0
+        shown, cards = 0, count(table.hands[other])
         for rank in range(RANKS):
-            add_slots(slots, other, of_rank(rank), table.shown[other, rank])
-            unshown -= int(table.shown[other, rank])
-        for age in range(unshown):
+            for _ in range(count(table.shown[other] & of_rank(rank))):
+                shown |= only(by_lot(table, unseen & of_rank(rank) & ~shown))
+        table.hands[other] = table.shown[other] = shown
+        unseen &= ~shown
+        for age in range(cards - count(shown)):
             ranks = 0
             for rank in range(RANKS):
                 ranks |= int(table.might_be[other, rank] > age) << rank
             add_slots(slots, other, of_ranks(ranks), 1)
-    unseen = ALL_CARDS & ~table.hands[seat] & ~of_ranks(table.booked)
     wipe(table.stock)
     push_all(table.stock, deal_hidden(table, slots, unseen, table.hands, 3))
     shuffle(table, table.stock)

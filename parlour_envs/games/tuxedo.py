@@ -10,7 +10,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.hidden import NO_LIMIT, SLOTS, add_slots, deal_hidden
 from parlour_envs.core.jit import rule
 from parlour_envs.core.layout import Items, Layout, Seen
-from parlour_envs.core.machine import count, lowest, scratch, spread, wipe
+from parlour_envs.core.machine import count, count_suits, highest, lowest, scratch, spread, wipe
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import ROOK, members
 from parlour_envs.core.records import Bytes, CardSet, Doubles, Floats, SeatCards, SeatRanks, Stored
@@ -51,6 +51,15 @@ ALL_CARDS = (1 << CARDS) - 1
 REDS, YELLOWS = ALL_VALUES, ALL_VALUES << VALUES
 ONES = sum(1 << VALUES * colour for colour in range(4))
 FIVES = ONES << 4
+VALUE_OF = np.arange(CARDS) % VALUES + 1
+FOURTEENTHS, QUARTERS = ((np.arange(whole + 1) / whole).astype(np.float32) for whole in (VALUES, 4))
+
+# Four sets of sums share one integer: of any cards, and of cards that include a red, a yellow or a five.
+ANY, WITH_RED, WITH_YELLOW, WITH_FIVE = range(0, 60, VALUES + 1)
+SETS_JOINED = np.array(
+    [1 | has(REDS, c) << WITH_RED | has(YELLOWS, c) << WITH_YELLOW | has(FIVES, c) << WITH_FIVE for c in range(CARDS)]
+)
+ROOM_FOR = (SUMS >> VALUE_OF) * sum(1 << part for part in (ANY, WITH_RED, WITH_YELLOW, WITH_FIVE))
 
 CAPTURE, BUILD, LAY, PICK, SAY = range(5)  # rows of actions
 FINISH, CALL_ORANGE = CARDS * SAY, CARDS * SAY + 1
@@ -161,7 +170,7 @@ class View:
 
 @rule
 def value(card: int) -> int:
-    return card % VALUES + 1
+    return VALUE_OF[card]
 
 
 @rule
@@ -187,13 +196,18 @@ def sums_of(cards: int) -> int:
 @rule
 def can_join_group(loose: int, need: int) -> int:
     """The loose cards that are part of some group worth `need`."""
-    cards, values = 0, values_in(loose) & (only(need) - 1)
-    while values:
-        worth = lowest(values) + 1
-        alike = loose & of_value(worth)
-        if has(sums_of(loose & ~only(lowest(alike))), need - worth):
-            cards |= alike
-        values = without_lowest(values)
+    loose &= ONES * (only(need) - 1)
+    # Going up, note what the earlier cards can add up to. Coming down, track what the later ones leave wanting.
+    earlier, cards, rest = scratch(CARDS), 0, loose
+    earlier[0] = 1
+    for place in range(count(loose) - 1):
+        earlier[place + 1] = (earlier[place] | earlier[place] << value(lowest(rest))) & SUMS
+        rest = without_lowest(rest)
+    wanting = only(need)
+    for place in range(count(loose) - 1, -1, -1):
+        card = highest(loose)
+        cards |= (earlier[place] & wanting >> value(card) != 0) << card
+        wanting, loose = wanting | wanting >> value(card), loose & ~only(card)
     return cards
 
 
@@ -217,11 +231,7 @@ def cards_under(table: Table, tops: int) -> int:
 
 @rule
 def capturing_values(table: Table, picked: int) -> int:
-    values, builds = sums_of(table.loose & ~picked) >> 1, table.builds & ~picked
-    while builds:
-        values |= only(worth_of(table, lowest(builds)) - 1)
-        builds = without_lowest(builds)
-    return values
+    return sums_of(table.loose & ~picked) >> 1 | build_totals(table, table.builds & ~picked)
 
 
 @rule
@@ -241,14 +251,28 @@ def piles_to_capture(table: Table) -> int:
 
 
 @rule
+def worths_to_build_on(hand: int, card: int) -> int:
+    """The worths that this card would raise to the value of another card in the hand."""
+    return values_in(hand & ~only(card)) >> value(card)
+
+
+@rule
 def piles_to_build_on(table: Table, card: int) -> int:
-    held = values_in(table.hands[table.turn] & ~only(card))
-    piles, tops = 0, table.loose | table.builds
-    while tops:
-        if has(held, worth_of(table, lowest(tops)) + value(card) - 1):
-            piles |= only(lowest(tops))
-        tops = without_lowest(tops)
+    worths = worths_to_build_on(table.hands[table.turn], card)
+    piles, builds = table.loose & ONES * worths, table.builds
+    while builds:
+        piles |= has(worths, worth_of(table, lowest(builds)) - 1) << lowest(builds)
+        builds = without_lowest(builds)
     return piles
+
+
+@rule
+def build_totals(table: Table, builds: int) -> int:
+    totals = 0
+    while builds:
+        totals |= only(table.totals[lowest(builds)] - 1)
+        builds = without_lowest(builds)
+    return totals
 
 
 @rule
@@ -403,9 +427,9 @@ def legal(table: Table) -> None:
     else:
         hand = cards = table.hands[table.turn]
         table.legal[CAPTURE] = hand & ONES * capturing_values(table, 0)
+        worths = values_in(table.loose) | build_totals(table, table.builds)
         while cards:
-            if piles_to_build_on(table, lowest(cards)):
-                table.legal[BUILD] |= only(lowest(cards))
+            table.legal[BUILD] |= (worths_to_build_on(hand, lowest(cards)) & worths != 0) << lowest(cards)
             cards = without_lowest(cards)
         if table.free_lay or table.legal[CAPTURE] == 0:
             table.legal[LAY] = hand
@@ -453,69 +477,102 @@ def gone_cards(table: Table) -> int:
 
 
 @rule
-def on_offer(table: Table, loose: int, builds: int) -> tuple[int, int, int, int]:
-    """The values that could capture from these piles: anything, both colours of an orange, a five, and everything."""
-    sums, reds, yellows, fives, total = 1, 0, 0, 0, 0
-    while loose:
-        card, loose = lowest(loose), without_lowest(loose)
-        worth = value(card)
-        reds = (reds | (sums if has(REDS, card) else reds) << worth) & SUMS
-        yellows = (yellows | (sums if has(YELLOWS, card) else yellows) << worth) & SUMS
-        fives = (fives | (sums if worth == 5 else fives) << worth) & SUMS
-        sums, total = (sums | sums << worth) & SUMS, total + worth
-    while builds:
-        pile, worth = cards_under(table, only(lowest(builds))), worth_of(table, lowest(builds))
-        reds, yellows = reds | (pile & REDS != 0) << worth, yellows | (pile & YELLOWS != 0) << worth
-        sums, fives = sums | only(worth), fives | (pile & FIVES != 0) << worth
-        total, builds = worth if total in (0, worth) else CARDS, without_lowest(builds)
-    return sums >> 1, (reds & yellows) >> 1, fives >> 1, (only(min(total, CARDS)) & SUMS) >> 1
+def with_card(sums: int, card: int) -> int:
+    """The four sets of sums, once this loose card may be used too."""
+    return sums | ((sums | (sums & SUMS) * SETS_JOINED[card]) & ROOM_FOR[card]) << value(card)
 
 
 @rule
-def risk_of(table: Table, loose: int, builds: int, unseen: int) -> float:
-    """From 0 to 1: the points that these piles offer to the average unseen card."""
-    takes, orange, five, sweeps = on_offer(table, loose, builds)
+def loose_sums(loose: int) -> tuple[int, int]:
+    """The four sets of sums of these cards, and their total."""
+    sums, total = 1, 0
+    while loose:
+        sums, total, loose = with_card(sums, lowest(loose)), total + value(lowest(loose)), without_lowest(loose)
+    return sums, total
+
+
+@rule
+def build_sums(table: Table, builds: int) -> int:
+    sums = 0
+    while builds:
+        pile = cards_under(table, only(lowest(builds)))
+        sets = 1 | (pile & REDS != 0) << WITH_RED | (pile & YELLOWS != 0) << WITH_YELLOW
+        sums |= (sets | (pile & FIVES != 0) << WITH_FIVE) << int(table.totals[lowest(builds)])
+        builds = without_lowest(builds)
+    return sums
+
+
+@rule
+def on_offer(loose: int, total: int, built: int) -> tuple[int, int, int, int]:
+    """From the sums of a centre, the values that could take: anything, red and yellow, a five, and everything."""
+    sums, totals = (loose | built) >> 1, only(min(total, VALUES + 1)) >> 1 | (built & SUMS) >> 1
+    orange = sums >> WITH_RED & sums >> WITH_YELLOW & ALL_VALUES
+    return sums & ALL_VALUES, orange, sums >> WITH_FIVE, totals & ALL_VALUES * (count(totals) == 1)
+
+
+@rule
+def risk_of(loose: int, total: int, built: int, unseen: int) -> float:
+    """From 0 to 1: the points that a centre offers to the average unseen card."""
+    takes, orange, five, sweeps = on_offer(loose, total, built)
     points = count(unseen & ONES * takes) + ORANGE * count(unseen & ONES * orange)
     points += 5 * count(unseen & ONES * five) + LITTLE_SWEEP * count(unseen & ONES * sweeps)
-    return points / (21 * max(1, count(unseen)))
+    return points * (1 / (21 * max(1, count(unseen))))
 
 
 @rule
 def observe_prospects(table: Table, hand: int, unseen: int, picked: int, view: View) -> None:
     """What the centre offers, now and after each choice that the mover has."""
     loose, builds = table.loose & ~picked, table.builds & ~picked
-    takes, orange, five, sweeps = on_offer(table, loose, builds)
+    (sums, total), built = loose_sums(loose), build_sums(table, builds)
+    takes, orange, five, sweeps = on_offer(sums, total, built)
     spread(view.takes, 0, takes, VALUES)
     spread(view.takes_orange, 0, orange, VALUES)
     spread(view.takes_five, 0, five, VALUES)
     spread(view.sweeps, 0, sweeps, VALUES)
-    view.risk_now = risk_of(table, loose, builds, unseen)
-    choices = (hand if table.phase == CHOOSING else table.legal[PICK]) if view.phase[table.phase] else 0
-    while choices:
-        card, choices = lowest(choices), without_lowest(choices)
-        view.risk[card] = risk_of(table, loose ^ only(card) & ~builds, builds & ~only(card), unseen)
-        if table.phase == CHOOSING and has(takes, value(card) - 1):
-            taken = can_join_group(loose, value(card)) | builds_worth(table, builds, value(card))
-            view.risk_after[card] = risk_of(table, loose & ~taken, builds & ~taken, unseen)
+    view.risk_now = risk_of(sums, total, built, unseen)
+    cards = hand if view.phase[CHOOSING] else 0
+    while cards:
+        card, cards = lowest(cards), without_lowest(cards)
+        view.risk[card] = risk_of(with_card(sums, card), total + value(card), built, unseen)
+    cards = hand & ONES * takes if view.phase[CHOOSING] else table.legal[PICK] if view.phase[table.phase] else 0
+    while cards:
+        card, cards = lowest(cards), without_lowest(cards)
+        taken, field = only(card), view.risk
+        if table.phase == CHOOSING:
+            taken, field = (
+                can_join_group(loose, value(card)) | builds_worth(table, builds, value(card)),
+                view.risk_after,
+            )
             view.haul[card] = min(8, count(cards_under(table, taken))) / 8
+        rest, rest_total = loose_sums(loose & ~taken)
+        field[card] = risk_of(rest, rest_total, build_sums(table, builds & ~taken) if builds & taken else built, unseen)
+
+
+@rule
+def observe_pile(top: int, pile: int, worth: int, hand: int, unseen: int, view: View) -> None:
+    view.worth[top], view.depth[top] = FOURTEENTHS[worth], FOURTEENTHS[count(pile)]
+    view.fives[top] = QUARTERS[2 * count(pile & FIVES)]
+    view.matched[top] = QUARTERS[count(hand & of_value(worth) & ~pile)]
+    view.threat[top] = QUARTERS[count(unseen & of_value(worth))]
 
 
 @rule
 def observe_cards(table: Table, hand: int, unseen: int, picked: int, view: View) -> None:
     """The fields that describe each card in the hand and each pile in the centre."""
-    tops, left_over = hand | table.loose | table.builds, 0
-    while tops:
-        top = lowest(tops)
-        worth, pile = worth_of(table, top), cards_under(table, only(top))
-        view.worth[top] = worth * (1 / VALUES)
-        view.depth[top] = count(pile) * (1 / VALUES)
-        view.fives[top] = count(pile & FIVES) / 2
+    singles, builds, left_over = hand | table.loose, table.builds, 0
+    spread(view.red, 0, singles & REDS, VALUES)
+    spread(view.yellow, VALUES, (singles & YELLOWS) >> VALUES, VALUES)
+    while singles:
+        card, singles = lowest(singles), without_lowest(singles)
+        observe_pile(card, only(card), value(card), hand, unseen, view)
+        left_over += value(card) * (not has(hand | picked, card))
+    while builds:
+        top, builds = lowest(builds), without_lowest(builds)
+        pile = cards_under(table, only(top))
+        observe_pile(top, pile, worth_of(table, top), hand, unseen, view)
         view.red[top], view.yellow[top] = pile & REDS != 0, pile & YELLOWS != 0
-        view.matched[top] = count(hand & of_value(worth) & ~pile) / 4
-        view.threat[top] = count(unseen & of_value(worth)) / 4
-        left_over += 0 if has(hand | picked, top) else worth
-        tops = without_lowest(tops)
-    view.left_over = min(1.0, left_over / CARDS)
+        left_over += worth_of(table, top) * (not has(picked, top))
+    view.left_over = min(1.0, left_over * (1 / CARDS))
 
 
 @rule
@@ -529,8 +586,7 @@ def observe(table: Table, seat: int, view: View) -> None:
     spread(view.gone, 0, gone, CARDS)
     spread(view.picked, 0, picked, CARDS)
     observe_cards(table, hand, unseen, picked, view)
-    for index in range(VALUES):
-        view.unseen[index] = count(unseen & of_value(index + 1)) / 4
+    count_suits(view.unseen, unseen, VALUES)
     if moving:
         view.phase[table.phase] = 1
         if table.playing != NO_CARD:
@@ -541,14 +597,14 @@ def observe(table: Table, seat: int, view: View) -> None:
     for places in range(table.players):
         other = left(table, seat, places)
         view.cards[places] = count(table.hands[other]) / 4
-        view.captured[places] = count(table.captured[other]) / CARDS
+        view.captured[places] = count(table.captured[other]) * (1 / CARDS)
         view.scores[places] = min(1.0, table.scores[other] / (2 * table.target))
         view.dealer[places] = other == table.dealer
         if places:
             spread(view.promised[places - 1], 0, table.promised[other], VALUES)
             spread(view.denied[places - 1], 0, table.denied[other], VALUES)
-    view.stock = size(table.stock) / CARDS
-    view.players = table.players / MOST_PLAYERS
+    view.stock = size(table.stock) * (1 / CARDS)
+    view.players = table.players * (1 / MOST_PLAYERS)
     view.last_deal = table.deal + 1 == table.deals
     view.free_lay, view.call_orange = table.free_lay, table.call_orange
     view.orange_counts_played = table.orange_counts_played

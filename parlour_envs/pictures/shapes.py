@@ -105,7 +105,8 @@ def card(name: str | None, x: float, y: float, width: float, marked: bool = Fals
             x + 0.65 * width, y + 0.86 * height, colour, 0.4 * width, INK if colour == "Y" else PAPER, "middle", True
         )
         disc = Box(x + 0.38 * width, y + 0.57 * height, 0.54 * width, 0.54 * width, ROOK_BANDS[colour], 0.27 * width)
-        ink, signs = ROOK_INKS[colour], [disc, letter]
+        ink = ROOK_INKS[colour]
+        signs: list[Shape] = [disc, letter]
         signs.append(Text(corner, y + 0.66 * width, colour, 0.26 * width, ink, "middle", True))
     elif name[1] == "?":
         index, ink = name[0], "#5b5f6b"

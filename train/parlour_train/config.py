@@ -126,7 +126,7 @@ def _read_config(path: Path, game: Game | None) -> dict[str, Any]:
                 raise ValueError(f"{table} must be a table, written [{table}], not {brief(values[table])}.")
         if "game" not in values and game is None:
             raise ValueError("it names no game, so pass --game.")
-        named = find_game(values.get("game", game))
+        named = find_game(values.get("game", game or ""))
         if game not in (None, named):
             raise ValueError(f"it is for the game {named.name}, not {game.name}.")
         parse_config(values | {"game": named})
@@ -143,7 +143,7 @@ def load_config(
         raise ValueError("Say which game to train, with --game or --config.")
     found = None if game is None else find_game(game)
     preset = shipped("configs") / f"{found.name if found else ''}.toml"
-    values = _read_config(Path(path or preset), found) if path or preset.is_file() else {"game": found}
+    values: dict[str, Any] = _read_config(Path(path or preset), found) if path or preset.is_file() else {"game": found}
     if reserved := {"game", "options", "shaping"} & set(settings):
         raise ValueError(f"{reserved.pop()} is not a training setting. Use --game or --option, or a config file.")
     return parse_config(values | dict(settings) | {"options": values.get("options", {}) | dict(options)})

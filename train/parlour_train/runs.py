@@ -109,7 +109,8 @@ def _finish(trainer: Trainer, folder: Path, quiet: bool) -> Result:
     trainer.run(folder, quiet)
     config, agent = trainer.config, trainer.agent()
     if trainer.interrupted:
-        report = f"Stopped and saved at step {trainer.steps:,}. Carry on with: parlour-train --resume {shlex.quote(str(folder))}"
+        command = shlex.join(["parlour-train", "--resume", str(folder)])
+        report = f"Stopped and saved at step {trainer.steps:,}. Carry on with: {command}"
         return Result(folder, agent, {}, {}, report, True)
     deals, players = 5 * config.settings.eval_deals, config.rules.num_players
     final = measure(agent, trainer.rivals, config.rules, deals, "final") | {"deals": deals}

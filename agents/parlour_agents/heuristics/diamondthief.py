@@ -1,4 +1,4 @@
-"""Diamond Thief: the thief hurries along any path. A detective presses on while the odds, or the thief's lead, say so."""
+"""Diamond Thief: the thief hurries along any path. A detective presses on if the odds or a rival's lead say so."""
 
 from parlour_agents.heuristics.common import any_legal
 from parlour_envs.core.jit import rule

@@ -50,6 +50,6 @@ def choose(view: View, mask: Bytes, luck: int) -> int:
     card, merit = best_discard(view, set_of(view.choice), luck)
     if mask[TAKE]:
         return TAKE if merit > promise(view, hand) + 0.4 else DRAW
-    rounds = 4 * float(view.round) / (1 - float(view.round))
+    rounds = 4 * float(view.rounds) / (1 - float(view.rounds))
     good_enough = min(5.0, 1.4 + 0.12 * rivals + 0.25 * rounds)
     return CARDS + card if mask[CARDS + card] and made(view, hand & ~only(card)) >= good_enough else card

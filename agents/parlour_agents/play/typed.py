@@ -51,7 +51,7 @@ def _blanks(gesture: tuple[str, ...]) -> list[set[str]]:
     return blanks
 
 
-def _readings(text: str) -> list[list[str]]:
+def _readings(text: str, loosely: bool) -> list[list[str]]:
     """The text as words, most literally first: `qs` may be queens, or the queen of spades."""
     text = re.sub(r"\bplayer[ _]?(?=\d)", "p", text.lower().translate(_SYMBOLS))
     typed = text.split()[:_MOST_WORDS]
@@ -63,15 +63,17 @@ def _readings(text: str) -> list[list[str]]:
             for word, card in zip(words, cards, strict=True)
         ]
         readings += [[part for parts in split for part in parts], words]
-        # Where a move names only a rank or only a suit, a whole card stands for that.
-        readings += [[parts[0] for parts in split], [parts[-1] for parts in split]]
+        if loosely:
+            readings += [[parts[0] for parts in split], [parts[-1] for parts in split]]
     return [reading for reading in readings if reading]
 
 
 def meanings(text: str, moves: Mapping[int, tuple[str, ...]]) -> list[int]:
     """The actions that fit. Words in the move's own order count first, so `2` is twos before it is player_2."""
     blanks = {action: _blanks(gesture) for action, gesture in moves.items()}
-    for words in _readings(text):
+    # Where moves name only a rank or only a suit, a whole card may stand for that.
+    kinds = {part.partition(":")[0] for gesture in moves.values() for part in gesture}
+    for words in _readings(text, loosely=len(kinds & {"rank", "suit"}) == 1):
         for arrangements in (lambda each, n: [each[:n]] * (n <= len(each)), itertools.permutations):
             fits = [
                 action

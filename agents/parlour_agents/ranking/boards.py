@@ -120,7 +120,7 @@ def rank(tournament: Tournament, command: str, exploits: Mapping[tuple[str | Non
         deals = min(len(part.payoffs) for part in parts)
         payoffs[name] = np.mean([part.payoffs[:deals] for part in parts], axis=0)
     apart = told_apart({name: each.mean(axis=1) for name, each in payoffs.items()})
-    ranks = statistics.ranks({name: each.mean() for name, each in payoffs.items()}, apart)
+    ranks = statistics.ranks({name: float(each.mean()) for name, each in payoffs.items()}, apart)
     standings = []
     for entrant, rating in zip(entrants, _ratings(tournament, entrants), strict=True):
         name, parts = entrant.name, panel[entrant.name]

@@ -15,7 +15,12 @@ from parlour_agents.ranking.boards import Board
 from parlour_agents.tables import one_line
 
 GREEN, GREY = "#17503a", "#7a8580"
-_STYLE = {"text.parse_math": False, "svg.hashsalt": "parlour", "axes.spines.top": False, "axes.spines.right": False}
+_STYLE: Any = {
+    "text.parse_math": False,
+    "svg.hashsalt": "parlour",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 
 
 def _short(name: str) -> str:

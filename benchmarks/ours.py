@@ -1,0 +1,153 @@
+"""Parlour's side of each benchmark. A real decision is one with at least two legal actions."""
+
+import random
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from timing import Work
+
+import parlour_envs
+
+
+def real_share(name: str, **options: Any) -> float:
+    """The share of movers that have a real decision in random play. It is counted apart, so as not to be timed."""
+    games = parlour_envs.batch(name, 128, seed=1, **options)
+    games.reset()
+    return float(np.mean([games.step(games.random_actions()).action_mask.sum(axis=2) > 1 for _ in range(1500)]))
+
+
+def batch(name: str, num_envs: int = 1024, threads: int = 1, copy: bool = True, **options: Any) -> Work:
+    games = parlour_envs.batch(name, num_envs, seed=0, threads=threads, copy=copy, **options)
+    decisions = num_envs * games.movers * real_share(name, **options)
+    games.reset()
+
+    def work() -> float:
+        games.step(games.random_actions())
+        return decisions
+
+    return work
+
+
+def filling(name: str, num_envs: int) -> Work:
+    """The machine's limit: only writing a batch's output arrays."""
+    games = parlour_envs.batch(name, num_envs, seed=0)
+    arrays, decisions = [array.view(np.uint8) for array in games.reset()], num_envs * games.movers * real_share(name)
+
+    def work() -> float:
+        for array in arrays:
+            array.fill(0)
+        return decisions
+
+    return work
+
+
+def aec_game(env: Any) -> Work:
+    """One game in any PettingZoo AEC env, ours or a peer's."""
+
+    def work() -> float:
+        env.reset()
+        decisions = 0
+        for _ in env.agent_iter():
+            seen, _, terminated, truncated, _ = env.last()
+            if terminated or truncated:
+                env.step(None)
+            else:
+                legal = seen["action_mask"].nonzero()[0].tolist()
+                decisions += len(legal) > 1
+                env.step(random.choice(legal))
+        return decisions
+
+    env.reset(seed=0)
+    return work
+
+
+def single(name: str, **options: Any) -> Work:
+    env: Any = parlour_envs.make(name, **options)
+    if not env.game.simultaneous:
+        return aec_game(env)
+
+    def work() -> float:
+        (seen, _), decisions = env.reset(), 0
+        while env.agents:
+            actions = {}
+            for agent, each in seen.items():
+                legal = each["action_mask"].nonzero()[0].tolist()
+                decisions += len(legal) > 1
+                actions[agent] = random.choice(legal)
+            seen = env.step(actions)[0]
+        return decisions
+
+    env.reset(seed=0)
+    return work
+
+
+def playouts() -> tuple[Work, float]:
+    """Whole games of Go Fish under OpenSpiel's rules, deal included, and the moves in an average one."""
+    games = parlour_envs.batch(
+        "gofish", 256, seed=0, num_players=2, ending="all_books", again_on_asked=True, copy=False
+    )
+
+    def work() -> float:
+        games.reset()
+        games.play_out()
+        return games.num_envs
+
+    return work, float(np.mean([work() and games.tables["steps"].mean() for _ in range(8)]))
+
+
+def seconds_to_first_step() -> float:
+    code = "import parlour_envs as p; e = p.gofish_v0.env(); e.reset(); e.step(e.last()[0]['action_mask'].argmax())"
+    times = []
+    for _ in range(4):
+        began = time.perf_counter()
+        subprocess.run([sys.executable, "-c", code], check=True)
+        times.append(time.perf_counter() - began)
+    return float(np.median(times[1:]))
+
+
+def memory_ratio() -> float:
+    """The peak memory of 100,000 games of Go Fish, over their states and one set of outputs."""
+    tracemalloc.start()
+    games = parlour_envs.batch("gofish", 100_000, seed=0)
+    step = games.reset()
+    for _ in range(3):
+        step = games.step(games.random_actions())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / (games.tables.nbytes + sum(array.nbytes for array in step))
+
+
+def training(steps: int) -> tuple[float, float, float]:
+    """Learner steps a second with Go Fish's preset, and the shares of that time in the games and in the opponents."""
+    from parlour_train.config import load_config
+    from parlour_train.trainer import Trainer
+
+    config = load_config("gofish", None, {}, {"steps": steps, "imitate": 0, "evaluations": 1, "eval_deals": 2})
+    trainer, in_games = Trainer(config, ""), [0.0]
+
+    def timed(method: Any) -> Any:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            began = time.perf_counter()
+            result = method(*arguments, **keywords)
+            in_games[0] += time.perf_counter() - began
+            return result
+
+        return call
+
+    def start_clock() -> None:
+        for name in ("step", "reset", "observe"):
+            setattr(trainer.env.games, name, timed(getattr(trainer.env.games, name)))
+        began.append(time.perf_counter())
+
+    began: list[float] = []
+    trainer._on_training_start = start_clock  # type: ignore[method-assign]
+    with tempfile.TemporaryDirectory() as folder:
+        trainer.run(Path(folder), quiet=True)
+    taken = time.perf_counter() - began[0]
+    return trainer.steps / taken, in_games[0] / taken, trainer.env._seating.seconds.sum() / taken

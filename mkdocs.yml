@@ -1,0 +1,46 @@
+site_name: Parlour
+site_dir: build/docs
+use_directory_urls: false
+exclude_docs: board/results.md
+validation:
+  anchors: warn
+  omitted_files: warn
+theme:
+  name: material
+  font: false
+  palette: {primary: teal}
+markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [., agents, train]
+          options: {show_source: false, show_root_heading: true, show_root_full_path: false, heading_level: 3}
+nav:
+  - Quick start: index.md
+  - The games:
+      - games/index.md
+      - games/gofish.md
+      - games/authors.md
+      - games/tuxedo.md
+      - games/ginpoker.md
+      - games/oldmaid.md
+      - games/diamondclub.md
+      - games/diamondthief.md
+      - games/donkey.md
+      - games/pig.md
+      - games/spoons.md
+      - games/myshipsails.md
+      - games/slapjack.md
+      - games/snap.md
+  - environments.md
+  - agents.md
+  - training.md
+  - rankings.md
+  - leaderboard.md
+  - playing.md
+  - libraries.md
+  - performance.md
+  - architecture.md
+  - api.md

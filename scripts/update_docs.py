@@ -1,0 +1,117 @@
+"""Rewrite the parts of the docs that come from the code and from the leaderboard. `--pictures` redraws those too."""
+
+import argparse
+import json
+import re
+from pathlib import Path
+
+from parlour_agents import load
+from parlour_agents.cli import main as parlour
+from parlour_agents.play.sitting import Sitting
+from parlour_agents.tables import as_markdown
+from parlour_envs import GAMES
+from parlour_envs.core.files import write_atomically
+from parlour_envs.core.game import Game
+from parlour_envs.core.options import COMMON_OPTIONS
+from parlour_envs.pictures.svg import as_svg
+from parlour_train.config import Settings
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+_BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def table(rows: list[list[object]]) -> str:
+    """Unlike `as_markdown`, this keeps the Markdown in its cells."""
+    header, *body = (f"| {' | '.join(map(str, row))} |\n" for row in rows)
+    return header + "|---" * len(rows[0]) + "|\n" + "".join(body)
+
+
+def options(game: Game) -> str:
+    defaults, rows = game.configure({}), [["option", "default", "meaning", "values"]]
+    for name, allowed in game.options.allowed().items():
+        if name not in COMMON_OPTIONS:
+            rows.append([f"`{name}`", f"`{getattr(defaults, name)!r}`", allowed.meaning, str(allowed)])
+    return table(rows)
+
+
+def observation(game: Game) -> str:
+    rows = [["places", "field", "runs over", "meaning"]]
+    for field in game.layout.fields.values():
+        places = f"{field.start}-{field.stop - 1}" if field.axes else str(field.start)
+        axes = ", ".join(f"{axis} ({size})" for axis, size in zip(field.axes, field.shape, strict=True))
+        rows.append([places, f"`{field.name}`", axes, field.meaning])
+    return table(rows)
+
+
+def games() -> str:
+    rows = [["game", "module", "API", "players (default)", "actions", "observation"]]
+    for game in GAMES.values():
+        players = f"{game.player_counts[0]}-{game.player_counts[-1]} ({game.configure({}).num_players})"
+        api = "Parallel" if game.simultaneous else "AEC"
+        rows.append([f"[{game.title}]({game.name}.md)", f"`{game.id}`", api, players, game.actions, game.layout.size])
+    return table(rows)
+
+
+def settings() -> str:
+    defaults = Settings().as_json()
+    rows = [[f"`{name}`", f"`{json.dumps(defaults[name])}`", each.meaning] for name, each in Settings.allowed().items()]
+    return table([["setting", "default", "meaning"], *rows])
+
+
+def recipes() -> str:
+    rows = [["command", "steps", "warm start", "seconds"]]
+    for game in GAMES.values():
+        run = load("ppo", game).about["training"]
+        rows.append(
+            [f"`{run['command']}`", f"{run['steps']:,}", f"{run['config']['imitate']:,}", round(run["seconds"])]
+        )
+    return table(rows)
+
+
+def results() -> str:
+    return (DOCS / "board/results.md").read_text(encoding="utf-8")
+
+
+def savings() -> str:
+    boards = json.loads((DOCS / "board/results.json").read_text(encoding="utf-8"))["games"]
+    titles, rows = {game.id: game.title for game in GAMES.values()}, []
+    for board in boards:
+        worth = board["duplication_saving"]
+        rows.append([titles[board["game"]], f"{worth:.2f}", f"{1 - 1 / worth:.0%}"])
+    return as_markdown([["game", "fresh games that one duplicate game is worth", "games saved"], *rows])
+
+
+def refreshed(page: Path) -> str:
+    """The page, with each of its generated blocks as it should be."""
+
+    def block(found: re.Match[str]) -> str:
+        if found[2] in ("options", "observation"):
+            content = (options if found[2] == "options" else observation)(GAMES[page.stem])
+        else:
+            content = {each.__name__: each for each in (games, settings, recipes, results, savings)}[found[2]]()
+        return f"{found[1]}\n{content}\n{found[3]}"
+
+    return _BLOCK.sub(block, page.read_text(encoding="utf-8"))
+
+
+def draw_pictures() -> None:
+    for game in GAMES.values():
+        sitting, player = Sitting(game, {}, [load("heuristic", game)], seat=0, seed=3), load("heuristic", game, seed=0)
+        list(sitting.play())
+        for _ in range(4):
+            scene = sitting.scene
+            list(sitting.play(player.choose(sitting.env, "player_0")))
+            if sitting.over:
+                break
+        write_atomically(DOCS / f"pictures/{game.name}.svg", as_svg(scene))
+    animation = ["--game", "tuxedo", "--option", "deals=1", "--seed", "3", "--seat", "0", "--frames", "24"]
+    parlour(["watch", *animation, "--out", str(DOCS / "pictures/tuxedo.gif")])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pictures", action="store_true")
+    if parser.parse_args().pictures:
+        draw_pictures()
+    for page in DOCS.rglob("*.md"):
+        write_atomically(page, refreshed(page))

@@ -1,0 +1,117 @@
+import codecs
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from helpers import GAMES
+
+import parlour_envs
+from parlour_agents.ranking.suites import official_suite, read_suite
+
+SUITE = 'game = "{}"\nfirst_seed = 5\ndeals = 60\nsearch_deals = 4\npanel = ["random-v0", "heuristic-v0"]\n'
+
+
+@pytest.fixture
+def build(parlour, tmp_path):
+    """Build a small leaderboard, and return its results and how many blocks it played."""
+
+    def built(*flags, game="myshipsails", out="site"):
+        (tmp_path / f"{game}.toml").write_text(SUITE.format(game))
+        code, printed, errors = parlour(
+            "leaderboard", "--suite", tmp_path / f"{game}.toml", "--out", tmp_path / out, "--workers", 1, *flags
+        )
+        assert code == 0, errors
+        return json.loads((tmp_path / out / "results.json").read_text())["games"][0], int(
+            re.search(r"Played (\d+)", printed)[1]
+        )
+
+    return built
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_each_game_has_a_suite_on_its_default_rules(name):
+    suite = official_suite(parlour_envs.GAMES[name])
+    assert suite.options == suite.game.configure({"on_illegal": "raise"})
+    assert [member.version for member in suite.panel] == ["random-v0", "heuristic-v0"]
+
+
+def test_old_maid_shows_everyone_tied_and_a_game_of_skill_does_not(build):
+    assert [(agent["rank"], len(agent["tied_with"])) for agent in build(game="oldmaid")[0]["agents"]] == [(1, 3)] * 4
+    *_, last = agents = build()[0]["agents"]
+    assert (last["name"], last["rank"], last["rating"]) == ("random", 3, min(agent["rating"] for agent in agents))
+
+
+def test_only_what_is_not_stored_is_played(build, tmp_path):
+    first, played = build()
+    assert (played, build()) == (8, (first, 0))
+    assert [build("--agent", "guests:Versioned")[1] for _ in range(2)] == [6, 0]
+    assert [build("--agent", "guests:First")[1] for _ in range(2)] == [6, 6]
+    for path in (tmp_path / "site/results").rglob("*.json"):
+        path.write_text(path.read_text()[:40])
+    assert build() == (first, 8)
+
+
+@pytest.mark.parametrize("scale", [["--workers", 2], ["--ray"]], ids=["workers", "ray"])
+def test_results_are_the_same_however_they_are_spread(build, scale):
+    if scale == ["--ray"]:
+        pytest.importorskip("ray")
+    flags = ["--agent", "guests:First", "guests:Crashing"]
+    assert build(*flags, *scale, game="gofish", out="spread") == build(*flags, game="gofish")
+
+
+def test_two_runs_at_once_do_not_corrupt_the_store(build, tmp_path):
+    expected = build(out="alone")[0]
+    flags = ["leaderboard", "--suite", tmp_path / "myshipsails.toml", "--out", tmp_path / "site", "--workers", "1"]
+    command = [sys.executable, "-c", "import sys, parlour_agents.cli as cli; sys.exit(cli.main())", *flags]
+    assert [process.wait() for process in [subprocess.Popen(command), subprocess.Popen(command)]] == [0, 0]
+    assert build() == (expected, 0)
+
+
+def test_a_faulty_agent_is_named_and_the_others_stand(build):
+    board = build("--agent", "guests:Cheating")[0]
+    assert [fault["name"] for fault in board["faults"]] == ["guests:Cheating"]
+    assert board["agents"] == build()[0]["agents"]
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_the_site_in_chromium(build, tmp_path, open_page, width):
+    script = "<script>alert($x$)</script>"
+    build("--agent", f"{script}=guests:Versioned", "=1+1=guests:First")
+    assert ",'=1+1," in (tmp_path / "site/results.csv").read_text()
+    page = open_page((tmp_path / "site/index.html").as_uri(), width)
+    for link in ("My Ship Sails", "Parlour leaderboard"):
+        assert script in page.inner_text("main")
+        assert page.evaluate("[document.scripts.length, document.documentElement.scrollWidth]") == [0, width]
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.src.startsWith('file:'))")
+        page.get_by_role("link", name=link).click()
+        page.wait_for_load_state()
+
+
+def test_a_suite_as_people_save_it_reads_like_a_clean_one(tmp_path):
+    clean = SUITE.format("gofish") + '[options]\nending = "all_books"\n'
+    suites = []
+    for content in (clean.encode(), codecs.BOM_UTF8 + clean.upper().replace("\n", " \r\n\r\n ").encode()):
+        (tmp_path / "mine.toml").write_bytes(content)
+        suite = read_suite(tmp_path / "mine.toml")
+        suites.append((suite.key, suite.seeds.tolist(), [member.name for member in suite.panel]))
+    assert suites[0] == suites[1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("deals = 60", "deals = 1", "'deals'.*from 2"),
+        ("deals = 60", "dealz = 60", "'dealz'.*Did you mean 'deals'"),
+        ("first_seed = 5", "", "'first_seed'.*missing"),
+        ("first_seed = 5", "format = 2", "'format'.*version 1"),
+        ("random-v0", "guests:First", "'panel'.*versioned"),
+        ("random-v0", "heuristic-v0", "'panel'.*twice"),
+        ('"]\n', '"]\n[options]\nnum_players = 9', "'options'.*num_players"),
+    ],
+)
+def test_a_wrong_suite_gets_its_file_key_and_cause(tmp_path, old, new, message):
+    (tmp_path / "mine.toml").write_text(SUITE.format("gofish").replace(old, new))
+    with pytest.raises(ValueError, match=f"mine.toml, key {message}"):
+        read_suite(tmp_path / "mine.toml")

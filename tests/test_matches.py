@@ -1,0 +1,90 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+
+from parlour_agents import load, match, statistics
+from parlour_agents.matches import judge
+from parlour_agents.tables import as_latex, as_markdown
+
+
+def test_a_match_says_who_is_better(parlour):
+    code, out, _ = parlour("match", "--game", "gofish", "random", "--deals", 100, "heuristic")
+    assert (code, "heuristic is better than random, by +" in out) == (0, True)
+
+
+def test_a_close_match_says_how_many_deals_would_settle_it():
+    (comparison,) = match("oldmaid", ["random", "heuristic"], deals=50).comparisons
+    assert (comparison.significant, comparison.deals_needed > 50) == (False, True)
+    assert "Cannot yet tell" in str(comparison)
+
+
+def test_json_and_exports(parlour, tmp_path):
+    flags = ["--game", "tuxedo", "--option", "deals=1", "--deals", 20, "--json", "--csv", tmp_path / "deals.csv"]
+    agents = json.loads(parlour("match", *flags, "=1+1=heuristic", "random")[1])["agents"]
+    assert [agent["name"] for agent in agents] == ["=1+1", "random"]
+    assert agents[0]["low"] <= agents[0]["mean"] == -agents[1]["mean"] <= agents[0]["high"]
+    rows = [
+        row for row in csv.DictReader((tmp_path / "deals.csv").read_text().splitlines()) if row["against"] == "random"
+    ]
+    assert {row["agent"] for row in rows} == {"'=1+1"}
+    assert np.mean([float(row["payoff"]) for row in rows]) == pytest.approx(agents[0]["mean"])
+
+
+def test_names_stay_text_in_tables():
+    assert as_markdown([["name"], ["a|<b>\n*"]]).splitlines()[2] == r"| a\|&lt;b&gt; \* |"
+    assert r"\textbackslash{}input\{x\}\_\&" in as_latex([["name"], [r"\input{x}_&"]])
+
+
+def test_two_copies_of_one_agent_are_rarely_told_apart():
+    verdicts = [match("gofish", ["random", "random"], deals=40, seed=seed).comparisons[0] for seed in range(200)]
+    assert sum(each.p_value < 1 for each in verdicts) > 150  # the copies do play differently
+    assert sum(each.significant for each in verdicts) <= 16
+
+
+def test_equal_methods_with_unequal_runs_are_rarely_told_apart():
+    rng, wrong = np.random.default_rng(0), 0
+    for _ in range(60):
+        strengths = rng.normal(0, 0.3, (2, 3))
+        scores = (strengths[0][:, None] - strengths[1])[..., None] + rng.normal(0, 0.5, (3, 3, 30))
+        wrong += judge({("a", "b"): scores, ("b", "a"): -scores.swapaxes(0, 1)}, {"a": 3, "b": 3})[1][0].significant
+    assert wrong <= 6
+
+
+def test_a_pattern_is_one_method_with_several_runs(parlour, tmp_path):
+    for run in ("a/0", "a/1", "b/0"):
+        load("ppo", "gofish").save(tmp_path / run)
+    out = parlour("match", "--game", "gofish", "--deals", 5, "--json", f"A={tmp_path}/a/*", f"B={tmp_path}/b/*")[1]
+    assert [(agent["name"], len(agent["runs"])) for agent in json.loads(out)["agents"]] == [("A", 2), ("B", 1)]
+
+
+def test_holms_method():
+    assert statistics.significant({"a": 0.016, "b": 0.03, "c": 0.04}) == {"a"}
+    assert statistics.significant({"a": 0.016, "b": 0.024, "c": 0.04}) == {"a", "b", "c"}
+
+
+def test_a_faulty_agent_is_named_and_the_others_stand():
+    result = match("gofish", ["random", "heuristic", "guests:Crashing", "guests:Cheating"], deals=10)
+    assert result.payoffs == match("gofish", ["random", "heuristic"], deals=10).payoffs
+    faults = {fault.name: fault.message for fault in result.faults}
+    assert ("KeyError" in faults["guests:Crashing"], "illegal" in faults["guests:Cheating"]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("random", "two agents"),
+        ("random random --deals 1", "deals must be"),
+        ("random nowhere/*", "No saved agent"),
+        ("random guests:Crashing", "'guests:Crashing' raised"),
+    ],
+)
+def test_a_mistake_gets_a_message(parlour, words, message):
+    code, out, err = parlour("match", "--game", "gofish", *words.split())
+    assert (code, out, message in err) == (2, "", True)
+
+
+def test_games_lists_all_thirteen_with_their_options(parlour):
+    out = parlour("games")[1]
+    assert (out.count(" players (default"), "call_orange=False" in out) == (13, True)
