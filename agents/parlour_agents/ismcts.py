@@ -22,7 +22,7 @@ from parlour_envs.core.records import Bytes, Floats, Ints, record_dtype
 from parlour_envs.core.table import PLAYING, blend
 from parlour_envs.worlds import Worlds
 
-DEFAULT_SIMULATIONS = 1000
+DEFAULT_SIMULATIONS = 300
 MOST_SIMULATIONS = 1_000_000
 EXPLORATION = 1.5  # in standard deviations of the searching seat's results, so it suits any payoff
 ROOT = 0
