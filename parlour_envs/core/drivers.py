@@ -8,13 +8,14 @@ import numpy as np
 
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import FLAG, INT, array_of, kernel
-from parlour_envs.core.machine import scratch, wipe
+from parlour_envs.core.machine import fetch_ahead, scratch, wipe
 from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints
 from parlour_envs.core.referee import referee
 from parlour_envs.core.table import ENDED, PLAYING, RAISE, TRUNCATED, blend, derive_seed
 
 Kernel = Callable[..., Any]
 REFUSED, OVER = -1, -2  # what `step_one` returns in place of the next seat to move
+_CACHE_BYTES = 16 << 20  # a larger batch waits on memory, unless it asks for each game a little early
 
 _INTS, _INTS2, _FLAGS = array_of(np.int64), array_of(np.int64, 2), array_of(np.bool_)
 _VIEWS = (_INTS2, array_of(np.float32, 3), array_of(np.int8, 3))
@@ -115,7 +116,11 @@ class Drivers:
             stop: int,
         ) -> None:
             wipe(rewards[first:stop])
+            outgrows_cache = tables.nbytes + observations.nbytes > _CACHE_BYTES
             for index in range(first, stop):
+                if outgrows_cache and active[index]:
+                    fetch_ahead(tables, index + 2)
+                    fetch_ahead(observations, index + 2)
                 table = tables[index]
                 moves = active[index] and table.status == PLAYING
                 if moves:
@@ -133,10 +138,10 @@ class Drivers:
 
     @functools.cached_property
     def random_actions(self) -> Kernel:
-        random_action = self.referee.random_action
+        random_action, simultaneous = self.referee.random_action, self.game.simultaneous
 
         def random_actions(tables: Tables, luck: int, actions: Ints, first: int, stop: int) -> None:
-            movers = actions.shape[1]
+            movers = actions.shape[1] if simultaneous else 1
             for index in range(first, stop):
                 for mover in range(movers):
                     actions[index, mover] = random_action(tables[index], mover, luck + index * movers + mover)

@@ -21,6 +21,7 @@ from parlour_envs.core.jit import F
 _I32, _I64, _F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
 _MULTIPLIERS = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # SplitMix64's
 _ALL_BITS = (1 << 64) - 1
+_CACHE_LINE = 64
 
 
 def _native(returns: Any, emit: Callable[..., Any], constant_last: bool = False) -> Callable[[F], F]:
@@ -183,6 +184,22 @@ def _emit_wipe(context: Any, builder: Any, array: Any) -> None:
 def wipe(array: Any) -> None:
     """Fill a contiguous array with zeros."""
     array[...] = 0
+
+
+def _emit_fetch_ahead(context: Any, builder: Any, array: Any, index: Any) -> None:
+    bytes_at = ir.IntType(8).as_pointer()
+    hint = builder.module.declare_intrinsic(
+        "llvm.prefetch", [bytes_at], ir.FunctionType(ir.VoidType(), [bytes_at, _I32, _I32, _I32])
+    )
+    length = builder.extract_value(array.strides, 0)
+    start = builder.gep(builder.bitcast(array.data, bytes_at), [builder.mul(index, length)])
+    with cgutils.for_range_slice(builder, _I64(0), length, _I64(_CACHE_LINE)) as (offset, _):
+        builder.call(hint, [builder.gep(start, [offset]), _I32(1), _I32(2), _I32(1)])
+
+
+@_native(types.none, _emit_fetch_ahead)
+def fetch_ahead(array: Any, index: int) -> None:
+    """Hint that `array[index]` will soon be wanted in the processor's cache. The index may be past the end."""
 
 
 def _scratch_space(dtype: Any) -> Callable[[int], Any]:

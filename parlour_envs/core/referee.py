@@ -153,9 +153,10 @@ def referee(game: Game) -> Referee:
         if choices == 0:
             return 0
         index, row = pick_below(scramble(luck), choices), 0
-        while rows > 1 and index >= count(table.legal[row]):
-            index -= count(table.legal[row])
-            row += 1
+        for _ in range(rows - 1):  # always the same number of rounds, so there is no branch to mispredict
+            in_row = count(table.legal[row])
+            beyond = index >= in_row
+            index, row = index - in_row * beyond, row + beyond
         return width * row + nth(table.legal[mover + row], index)
 
     @rule
