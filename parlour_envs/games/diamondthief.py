@@ -13,7 +13,7 @@ from parlour_envs.core.layout import Layout, Seen
 from parlour_envs.core.machine import count, spread
 from parlour_envs.core.options import BaseOptions, brief, option, player_count
 from parlour_envs.core.packs import members
-from parlour_envs.core.records import Floats, Ints, SeatInts, Stored
+from parlour_envs.core.records import Doubles, Floats, Ints, SeatInts, Stored
 from parlour_envs.core.scene import Scene, Seat, Track, Viewer, player, players_in, sees, sentences
 from parlour_envs.core.table import (
     ENDED,
@@ -37,6 +37,7 @@ THIEF = 0
 NO_PATH = -1
 SHORTER, LONGER, THROW_AGAIN, STOP = range(PATHS, PATHS + 4)
 CHOOSING, MOVING, PRESSING = range(3)
+DETECTIVE_WEIGHT = 0.02  # of a space, beside one of the thief's: a single slip undoes them all
 NIBBLES = np.array([int(f"{bits:b}", 16) for bits in range(1 << LONGEST_MOVE)])  # each bit widened to four
 
 # Found by scripts/design_board.py, and frozen.
@@ -222,6 +223,17 @@ def apply(table: Table, action: int) -> None:
 
 
 @rule
+def prospects(table: Table, payoffs: Doubles) -> None:
+    """The standing by degrees. Detectives who play at random seldom finish, so a whole playout would say little."""
+    total = 0.0
+    for seat in range(table.players):
+        payoffs[seat] = table.scores[seat] / RENDEZVOUS * (1.0 if seat == THIEF else DETECTIVE_WEIGHT)
+        total += payoffs[seat]
+    for seat in range(table.players):
+        payoffs[seat] -= total / table.players
+
+
+@rule
 def observe_choice(table: Table, paths: int, here: int, view: View) -> None:
     """The odds behind the decision that the viewer must now make."""
     if table.phase == MOVING:
@@ -333,7 +345,8 @@ DIAMONDTHIEF = Game(
     observe=observe,
     resample=resample,
     standing=best_score_wins,
-    horizon=200,
+    horizon=2,
+    prospects=prospects,
     position=position,
     action_name=action_name,
     gesture=gesture,
