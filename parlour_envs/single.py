@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from parlour_envs.aec import TickEnv, TurnEnv
 from parlour_envs.base import observation_box
@@ -46,6 +47,8 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         """Deal, and play up to the learner's first move. A game that ends before it is dealt again."""
         self.table.reset(seed=seed, options=options)
         super().reset(seed=None if seed is None else int(seed))
+        # Opponents get a generator of their own: `np_random` would tell them the seed, and so the deal.
+        self._opponents_rng = np.random.default_rng(self.np_random.integers(1 << 62))
         players = len(self.table.possible_agents)
         self.seat = int(self.np_random.integers(players)) if self._fixed_seat is None else self._fixed_seat
         for _ in range(_MOST_REDEALS):
@@ -88,4 +91,4 @@ class SeatEnv(gymnasium.Env[Any, Any]):
             places = (seats.index(agent) - self.seat) % len(seats)
             if self._over or places == 0:
                 return
-            table.step(decide(self._opponents[places - 1], table, agent, self.np_random))
+            table.step(decide(self._opponents[places - 1], table, agent, self._opponents_rng))

@@ -88,6 +88,17 @@ def test_a_single_agent_takes_a_random_seat():
         parlour_envs.single_agent("gofish", opponents="heuristic")
 
 
+def test_an_opponents_generator_does_not_give_away_the_deal():
+    class Curious:
+        def act(self, observations, masks, rng):
+            self.seed = rng.bit_generator.seed_seq.entropy
+            return masks.argmax(axis=1)
+
+    curious = Curious()
+    parlour_envs.single_agent("gofish", opponents=curious, seat=2).reset(seed=12345)
+    assert curious.seed != 12345
+
+
 @pytest.mark.parametrize("name", ["Go Fish", " GOFISH ", "go_fish", "gofish_v0", "parlour/gofish-v0"])
 def test_a_game_is_found_however_it_is_typed(name):
     assert parlour_envs.make(name).game.name == "gofish"
