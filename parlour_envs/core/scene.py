@@ -69,7 +69,7 @@ def players_in(seats: Any) -> str:
 
 
 def plural(number: Any, noun: str) -> str:
-    return f"{number:g} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+    return f"{number:g} {noun}" + ("" if abs(number) == 1 else "es" if noun.endswith("s") else "s")
 
 
 def sentences(parts: Iterable[str]) -> str:

@@ -55,20 +55,23 @@ def _fan(pile: Pile, room: float, size: float) -> tuple[list[tuple[float, float]
     rows = max(1, math.ceil(cards / (1 + int((room - size) / least))))
     per_row = max(1, math.ceil(cards / rows))
     step = min(most, (room - size) / max(1, per_row - 1))
-    places = [(index % per_row * step, index // per_row * 0.85 * size) for index in range(cards)]
-    width = max(size + (per_row - 1) * step, len(_caption(pile)) * _CAPTION * _LETTER)
+    fanned = size + (per_row - 1) * step
+    width = max(fanned, len(_caption(pile)) * _CAPTION * _LETTER)
+    places = [((width - fanned) / 2 + index % per_row * step, index // per_row * 0.85 * size) for index in range(cards)]
     return places, width, size * CARD_SHAPE + (rows - 1) * 0.85 * size + 16 * bool(_caption(pile))
 
 
 def _pile(pile: Pile, x: float, y: float, room: float, size: float) -> list[Shape]:
-    places, _, height = _fan(pile, room, size)
-    shapes: list[Shape] = [] if places else [Box(x, y, size, size * CARD_SHAPE, PANEL, 0.1 * size, FADED, 0.6)]
+    places, width, height = _fan(pile, room, size)
+    vacancy = Box(x + (width - size) / 2, y, size, size * CARD_SHAPE, PANEL, 0.1 * size, FADED, 0.6)
+    shapes: list[Shape] = [] if places else [vacancy]
     for index, ((across, down), name) in enumerate(zip(places, pile.cards, strict=False)):
         face = card(name, x + across, y + down, size, name in pile.marked)
         meanings = {"card": name, "rank": (name or " ")[0], "suit": (name or " ")[-1], "place": index}
         target = f"{pile.picks}:{meanings[pile.picks]}" if pile.picks else pile.target
         shapes.append(Group(target, face))
-    return shapes + [Text(x, y + height - 2, _caption(pile), _CAPTION, FADED)] * bool(_caption(pile))
+    caption = Text(x + width / 2, y + height - 2, _caption(pile), _CAPTION, FADED, "middle")
+    return shapes + [caption] * bool(caption.text)
 
 
 def _flow(shapes: list[Shape], piles: Sequence[Pile], x: float, y: float, room: float, size: float) -> float:

@@ -42,7 +42,7 @@ def _draw_ranking(axes: Any, board: Board) -> None:
     axes.axvline(0, color=GREY, linewidth=0.6, linestyle=":")
     axes.set_yticks(range(len(board.standings)), [f"{_short(each.name)}  {each.place}" for each in board.standings])
     axes.set_ylim(len(board.standings) - 0.5, -0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_major_locator(MaxNLocator(3))
 
 
 @matplotlib.rc_context(_STYLE)

@@ -159,7 +159,7 @@ $("ask-hint").onclick = guarded(async () => {
   if (view !== asked) return;
   const row = ({ name, chance }) =>
     element("li", {}, element("meter", { value: chance }), `${Math.round(100 * chance)}% ${name}`);
-  $("hint").replaceChildren(...chances.slice(0, 5).map(row));
+  $("hint").replaceChildren(...chances.filter(({ chance }, index) => index < 5 && (index === 0 || chance >= 0.005)).map(row));
 });
 
 $("show-rules").onclick = guarded(async () => {
