@@ -97,7 +97,8 @@ class Reflex:
 @pytest.mark.parametrize("name", [name for name in SIMULTANEOUS if name != "myshipsails"])
 def test_the_heuristic_beats_never_claiming_and_claiming_at_the_first_sign(name):
     assert estimate(duel(name, Reflex(name, eager=False), "heuristic", 10).payoffs).high < 0
-    assert estimate(duel(name, Reflex(name, eager=True), "heuristic", 100).payoffs).high < 0
+    assert estimate(duel(name, Reflex(name, eager=True), "heuristic", 300).payoffs).high < 0
+    assert estimate(duel(name, "heuristic", Reflex(name, eager=True), 100).payoffs).low > 0
 
 
 def test_the_ship_heuristic_gives_up_a_stalled_suit():
