@@ -1,7 +1,8 @@
 """The ways to make an env."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import gymnasium
 import pettingzoo
@@ -12,6 +13,8 @@ from parlour_envs.core.game import Game
 from parlour_envs.parallel import SimultaneousEnv
 from parlour_envs.registry import GAMES, find_game
 from parlour_envs.single import SeatEnv
+
+E = TypeVar("E")
 
 
 def aec_env(game: str | Game, **options: Any) -> TurnEnv:
@@ -24,6 +27,15 @@ def make(game: str | Game, **options: Any) -> TurnEnv | SimultaneousEnv:
     """A game in its native PettingZoo API: AEC if it is turn-based, Parallel if it is simultaneous."""
     found = find_game(game)
     return (SimultaneousEnv if found.simultaneous else TurnEnv)(found, found.configure(options))
+
+
+def constructor(factory: Callable[..., E], game_id: str) -> Callable[..., E]:
+    """A versioned module's `env` or `parallel_env`, whose `help()` lists the game's options."""
+    game, made = find_game(game_id), functools.partial(factory, game_id)
+    defaults = game.configure({})
+    options = (f"    {name}={getattr(defaults, name)!r}: {each.meaning}" for name, each in defaults.allowed().items())
+    made.__doc__ = "\n".join([f"Make an env of {game.title}. Its options, with their defaults:", "", *options])
+    return made
 
 
 def batch(

@@ -1,7 +1,5 @@
 """Gin Poker. Its rules and options are in docs/games/ginpoker.md."""
 
-from functools import partial
+from parlour_envs.factory import aec_env, constructor
 
-from parlour_envs.factory import aec_env
-
-env = raw_env = partial(aec_env, "ginpoker_v0")
+env = raw_env = constructor(aec_env, "ginpoker_v0")

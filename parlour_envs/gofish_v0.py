@@ -1,7 +1,5 @@
 """Go Fish. Its rules and options are in docs/games/gofish.md."""
 
-from functools import partial
+from parlour_envs.factory import aec_env, constructor
 
-from parlour_envs.factory import aec_env
-
-env = raw_env = partial(aec_env, "gofish_v0")
+env = raw_env = constructor(aec_env, "gofish_v0")

@@ -4,6 +4,7 @@ import copy
 import functools
 import importlib
 import pickle
+import pydoc
 import types
 
 import gymnasium
@@ -97,6 +98,10 @@ def test_an_opponents_generator_does_not_give_away_the_deal():
     curious = Curious()
     parlour_envs.single_agent("gofish", opponents=curious, seat=2).reset(seed=12345)
     assert curious.seed != 12345
+
+
+def test_help_lists_a_games_options():
+    assert "call_orange=False: an orange goes" in pydoc.plain(pydoc.render_doc(parlour_envs.tuxedo_v0.env))
 
 
 @pytest.mark.parametrize("name", ["Go Fish", " GOFISH ", "go_fish", "gofish_v0", "parlour/gofish-v0"])

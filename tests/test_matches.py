@@ -32,6 +32,14 @@ def test_json_and_exports(parlour, tmp_path):
     assert np.mean([float(row["payoff"]) for row in rows]) == pytest.approx(agents[0]["mean"])
 
 
+def test_one_flag_takes_several_rules_and_leaves_the_agents(parlour):
+    out = parlour("match", "--game", "tuxedo", "--json", "--option", "deals=1", "Free-Lay=true", "A=random", "random")[
+        1
+    ]
+    found = json.loads(out)
+    assert (found["options"]["free_lay"], [agent["name"] for agent in found["agents"]]) == (True, ["A", "random"])
+
+
 def test_names_stay_text_in_tables():
     assert as_markdown([["name"], ["a|<b>\n*"]]).splitlines()[2] == r"| a\|&lt;b&gt; \* |"
     assert r"\textbackslash{}input\{x\}\_\&" in as_latex([["name"], [r"\input{x}_&"]])

@@ -203,6 +203,8 @@ def test_games_and_seeds_spread_and_give_the_same_agents(tmp_path, scale):
         ("--game tuxido", "Did you mean 'tuxedo'"),
         ("--game gofish --set lerning_rate=1", "Did you mean 'learning_rate'"),
         ("--game gofish --set gamma", "NAME=VALUE"),
+        ("--game gofish --set n_envs=100000 n_steps=100000", "the limit is"),
+        ("--game gofish --set n_envs=205 n_steps=5", "minibatch of one"),
         ("--game gofish --steps 0", "steps must be"),
         ("--game gofish --option num_players=9", "from 2 to 5"),
         ("--game gofish --set players=2,9", "from 2 to 5"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from parlour_agents.commands import Parser, add_option_flag, add_scale_flags, run_command
-from parlour_agents.documents import parse_assignments, read_json
+from parlour_agents.documents import parse_assignments, read_json, tidy_key
 from parlour_agents.loading import load
 from parlour_agents.matches import match
 from parlour_agents.play import recording
@@ -185,9 +185,20 @@ def _parser() -> Parser:
     return parser
 
 
+def _one_flag_each(words: Sequence[str]) -> list[str]:
+    """`--option a=1 b=2` as two flags. Only a rule's name sets `b=2` apart from an agent with a label."""
+    rules = {name for game in GAMES.values() for name in game.options.allowed()}
+    flagged: list[str] = []
+    for word in words:
+        if flagged[-2:-1] == ["--option"] and "=" in word and tidy_key(word.partition("=")[0]) in rules:
+            flagged.append("--option")
+        flagged.append(word)
+    return flagged
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
-    arguments, strays = parser.parse_known_args(argv)
+    arguments, strays = parser.parse_known_args(_one_flag_each(sys.argv[1:] if argv is None else argv))
     if strays and (not hasattr(arguments, "agents") or any(word.startswith("-") for word in strays)):
         parser.error(f"unrecognized arguments: {' '.join(strays)}")
     if strays:  # argparse takes only the first run of positional arguments

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from parlour_envs import __version__
 from parlour_envs.extras import MissingExtra
 
 MOST_WORKERS = 1024
@@ -14,6 +15,7 @@ MOST_WORKERS = 1024
 class Parser(argparse.ArgumentParser):
     def __init__(self, **keywords: Any) -> None:
         super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **keywords)
+        self.add_argument("--version", action="version", version=f"Parlour {__version__}")
 
 
 def add_option_flag(parser: argparse.ArgumentParser, several: bool = True) -> None:
@@ -40,7 +42,7 @@ def run_command(parser: argparse.ArgumentParser, command: Callable[[], int]) -> 
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (ValueError, OSError, MissingExtra) as mistake:
+    except (ValueError, OSError, MemoryError, MissingExtra) as mistake:
         print(f"{parser.prog}: error: {mistake}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -47,7 +47,7 @@ class Allowed:
             int: f"a whole number from {self.low:,} to {self.high:,}",
             float: f"a number from {self.low:g} to {self.high:g}",
             str: " or ".join(map(repr, self.choices)),
-            tuple: "a list",
+            tuple: "a list in square brackets",
         }[self.kind]
         return words + (", or None" if self.optional else "")
 

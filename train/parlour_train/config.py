@@ -14,6 +14,7 @@ from parlour_envs.registry import find_game
 
 SELF = "self"
 _MANY = 10**12
+MOST_KEPT = 1 << 22  # decisions held in memory at once
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,21 @@ class Settings(Checked):
     gae_lambda: float = option(0.8, "PPO: the bias and variance of advantages", 0, 1)
     ent_coef: float = option(0.02, "PPO: the entropy bonus at the start; it falls linearly to a tenth", 0, 10)
     clip_range: float = option(0.2, "PPO: the clipping", 1e-6, 10)
-    buffer_size: int = option(65_536, "DQN: decisions kept for replay", 1000, 100_000_000)
+    buffer_size: int = option(65_536, "DQN: decisions kept for replay", 1000, MOST_KEPT)
     exploration: float = option(0.05, "DQN: the chance of a random move, once the first fifth is over", 0, 1)
     evaluations: int = option(10, "how often to measure progress", 1, 10_000)
     eval_deals: int = option(200, "deals in each measurement; the final one has five times as many", 2, 1_000_000)
     threads: int = option(1, "torch's threads; the networks are too small to gain much from more", 1, 1024)
+
+    def check(self) -> None:
+        rollout = self.n_envs * self.n_steps
+        if rollout > MOST_KEPT:
+            raise ValueError(f"n_envs times n_steps is {rollout:,}, and the limit is {MOST_KEPT:,}.")
+        if self.algo == "ppo" and rollout % self.batch_size == 1:
+            raise ValueError(
+                f"n_envs times n_steps is {rollout:,}, which leaves a minibatch of one decision. "
+                "PPO cannot normalise that: change one of them, or batch_size."
+            )
 
 
 @dataclass(frozen=True)
