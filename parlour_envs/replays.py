@@ -22,7 +22,7 @@ def _check_shape(data: Any) -> None:
         raise ValueError(f"The replay's format version is {brief(data['format'])}; this Parlour reads {REPLAY_FORMAT}.")
     for key, kind in _KEYS.items():
         if not isinstance(data.get(key), kind):
-            raise ValueError(f"The replay's {key!r} is missing, or is not a {kind.__name__}.")
+            raise ValueError(f"The replay's {key!r} is missing, or is not of type {kind.__name__}.")
     if len(data["actions"]) > MOST_STEPS:
         raise ValueError(f"The replay has {len(data['actions']):,} steps, and the limit is {MOST_STEPS:,}.")
     if len(data["actions"]) != data["steps"]:

@@ -30,7 +30,9 @@ def _draw(pen: ImageDraw.ImageDraw, shape: Shape, zoom: float, margin: float) ->
     if isinstance(shape, Box):
         corners = (x, y, x + shape.width * zoom, y + shape.height * zoom)
         line = max(1, round(shape.stroke_width * zoom))
-        pen.rounded_rectangle(corners, int(shape.radius * zoom), shape.fill, shape.stroke or None, line)
+        # Older Pillows fail on a radius within a pixel or so of half the side.
+        radius = max(0, int(min(shape.radius * zoom, min(shape.width, shape.height) * zoom / 2 - 1.5)))
+        pen.rounded_rectangle(corners, radius, shape.fill, shape.stroke or None, line)
     elif isinstance(shape, Pip):
         for outline in SUIT_OUTLINES[shape.suit]:
             pen.polygon([(x + dx * shape.size * zoom, y + dy * shape.size * zoom) for dx, dy in outline], shape.fill)
