@@ -12,10 +12,17 @@ from parlour_envs.games.gofish import ALL_BOOKS, MOST_IN_HAND, View
 
 
 @rule
+def chance_of_hit(view: View, opponent: int, rank: int) -> float:
+    """The chance that an opponent holds an unplaced card of this rank, which may be any card that might be of it."""
+    places = whole(view.stock, 52)
+    for other in range(len(view.might_be)):
+        places += whole(view.might_be[other, rank], MOST_IN_HAND)
+    theirs = whole(view.might_be[opponent, rank], MOST_IN_HAND) / max(1, places)
+    return 1 - (1 - theirs) ** whole(view.unplaced[rank], 4)
+
+
+@rule
 def choose(view: View, mask: Bytes, luck: int) -> int:
-    unplaced = 0
-    for rank in range(RANKS):
-        unplaced += whole(view.unplaced[rank], 4)
     stock, lead = whole(view.stock, 52), whole(view.lead + 1, RANKS) - RANKS
     can_go_out = view.open_ranks == 1
     harvest = can_go_out or view.last_turn > 0 or view.ending[ALL_BOOKS] > 0
@@ -23,13 +30,12 @@ def choose(view: View, mask: Bytes, luck: int) -> int:
     for action in range(len(mask)):
         if mask[action]:
             opponent, rank = action // RANKS, action % RANKS
-            missing = whole(view.unplaced[rank], 4)
-            hit = 1 - (1 - missing / max(1, unplaced)) ** whole(view.might_be[opponent, rank], MOST_IN_HAND)
+            missing, hit = whole(view.unplaced[rank], 4), chance_of_hit(view, opponent, rank)
             held, shown = whole(view.hand[rank], 4), whole(view.shown[opponent, rank], 4)
             # A hit is welcome if it brings a book nearer, and unwelcome if it leaves a hand small enough to go out.
             welcome = 2 * (held - 2) - 4 / (1 + whole(view.cards[opponent], MOST_IN_HAND) - max(1, shown))
             if harvest:
-                merit = 10.0 if shown else hit / max(1, missing) ** 2
+                merit = 10.0 if shown else hit
             elif shown:
                 merit = welcome + (stock / 5 - lead + 1 if missing == 0 else -3)
             else:
