@@ -147,6 +147,12 @@ def test_shipped_weights_are_small_and_say_how_they_were_made(name):
     assert (SHIPPED_AGENTS / f"{name}_v0/weights.safetensors").stat().st_size < 1_000_000
 
 
+@pytest.mark.parametrize("name", SKILLED)
+def test_the_shipped_best_response_was_trained_against_the_shipped_agent(name):
+    training = load(SHIPPED_AGENTS / f"{name}_v0/exploit").about["training"]
+    assert training["final"]["target_version"] == load("ppo", name).version
+
+
 def test_a_neural_agent_samples_from_its_probabilities():
     agent = load("ppo", "oldmaid")
     agent.weights["table_out"][-1] = np.linspace(-1, 1, 13)
