@@ -10,6 +10,8 @@ from parlour_envs.core.machine import count, lowest, scramble, spread, wipe
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.core.table import ENDED, FORFEIT, PLAYING, TRUNCATED, BaseTable, blend, pick_below
 
+_WIPE_FLOATS = 400  # past 2 KB, glibc's memset turns to an instruction that is slow to start
+
 
 class Referee(NamedTuple):
     """Functions for compiled code, specialised to one game. A *mover* is a column of actions."""
@@ -133,7 +135,8 @@ def referee(game: Game) -> Referee:
     @rule
     def show(table: BaseTable, seat: int, observation: Floats, mask: Bytes) -> None:
         """Write a seat's observation and mask. A seat that is not at this table gets zeros."""
-        wipe(observation)
+        for first in range(0, len(observation), _WIPE_FLOATS):
+            wipe(observation[first : first + _WIPE_FLOATS])
         if seat < table.players:
             observe(table, seat, as_view(observation))
         if simultaneous:
