@@ -1,5 +1,6 @@
 """Parlour's side of each benchmark. A real decision is one with at least two legal actions."""
 
+import functools
 import random
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from timing import Work
 import parlour_envs
 
 
+@functools.cache
 def real_share(name: str, **options: Any) -> float:
     """The share of movers that have a real decision in random play. It is counted apart, so as not to be timed."""
     games = parlour_envs.batch(name, 128, seed=1, **options)

@@ -71,8 +71,7 @@ class TurnEnv(TableEnv, AECEnv):  # type: ignore[misc]
     def _settle(self, over: bool) -> None:
         """Hand out the step's rewards, and end the game for every seat at once if it is over."""
         self.rewards = dict(zip(self.agents, self._rewards.tolist(), strict=True))
-        for agent, reward in self.rewards.items():
-            self._cumulative_rewards[agent] += reward
+        self._accumulate_rewards()
         if over:
             terminated, truncated, offenders = self._ending()
             self.terminations = dict.fromkeys(self.agents, terminated)

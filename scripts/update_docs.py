@@ -8,7 +8,7 @@ from pathlib import Path
 from parlour_agents import load
 from parlour_agents.cli import main as parlour
 from parlour_agents.play.sitting import Sitting
-from parlour_agents.tables import as_markdown
+from parlour_agents.tables import as_markdown, markdown_table
 from parlour_envs import GAMES
 from parlour_envs.core.files import write_atomically
 from parlour_envs.core.game import Game
@@ -20,18 +20,12 @@ DOCS = Path(__file__).resolve().parent.parent / "docs"
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def table(rows: list[list[object]]) -> str:
-    """Unlike `as_markdown`, this keeps the Markdown in its cells."""
-    header, *body = (f"| {' | '.join(map(str, row))} |\n" for row in rows)
-    return header + "|---" * len(rows[0]) + "|\n" + "".join(body)
-
-
 def options(game: Game) -> str:
     defaults, rows = game.configure({}), [["option", "default", "meaning", "values"]]
     for name, allowed in game.options.allowed().items():
         if name not in COMMON_OPTIONS:
             rows.append([f"`{name}`", f"`{getattr(defaults, name)!r}`", allowed.meaning, str(allowed)])
-    return table(rows)
+    return markdown_table(rows)
 
 
 def observation(game: Game) -> str:
@@ -40,7 +34,7 @@ def observation(game: Game) -> str:
         places = f"{field.start}-{field.stop - 1}" if field.axes else str(field.start)
         axes = ", ".join(f"{axis} ({size})" for axis, size in zip(field.axes, field.shape, strict=True))
         rows.append([places, f"`{field.name}`", axes, field.meaning])
-    return table(rows)
+    return markdown_table(rows)
 
 
 def games() -> str:
@@ -49,13 +43,13 @@ def games() -> str:
         players = f"{game.player_counts[0]}-{game.player_counts[-1]} ({game.configure({}).num_players})"
         api = "Parallel" if game.simultaneous else "AEC"
         rows.append([f"[{game.title}]({game.name}.md)", f"`{game.id}`", api, players, game.actions, game.layout.size])
-    return table(rows)
+    return markdown_table(rows)
 
 
 def settings() -> str:
     defaults = Settings().as_json()
     rows = [[f"`{name}`", f"`{json.dumps(defaults[name])}`", each.meaning] for name, each in Settings.allowed().items()]
-    return table([["setting", "default", "meaning"], *rows])
+    return markdown_table([["setting", "default", "meaning"], *rows])
 
 
 def recipes() -> str:
@@ -65,7 +59,7 @@ def recipes() -> str:
         rows.append(
             [f"`{run['command']}`", f"{run['steps']:,}", f"{run['config']['imitate']:,}", round(run["seconds"])]
         )
-    return table(rows)
+    return markdown_table(rows)
 
 
 def results() -> str:

@@ -26,7 +26,12 @@ def as_markdown(rows: Rows) -> str:
     def escaped(cell: Any) -> str:
         return re.sub(r"[\\`*_|\[\]<>&]", lambda sign: _HTML.get(sign[0], "\\" + sign[0]), one_line(cell))
 
-    header, *body = (f"| {' | '.join(map(escaped, row))} |\n" for row in rows)
+    return markdown_table([[escaped(cell) for cell in row] for row in rows])
+
+
+def markdown_table(rows: Rows) -> str:
+    """A table of cells that are Markdown already. Anything that a user named must go through `as_markdown`."""
+    header, *body = (f"| {' | '.join(map(str, row))} |\n" for row in rows)
     return header + "|---" * len(rows[0]) + "|\n" + "".join(body)
 
 

@@ -217,6 +217,15 @@ def best_score_wins(table: BaseTable, payoffs: Doubles) -> None:
 
 
 @rule
+def subtract_mean(table: BaseTable, payoffs: Doubles) -> None:
+    total = 0.0
+    for seat in range(table.players):
+        total += payoffs[seat]
+    for seat in range(table.players):
+        payoffs[seat] -= total / table.players
+
+
+@rule
 def pay_scores(table: BaseTable, payoffs: Doubles) -> None:
     """For games played for chips."""
     for seat in range(table.players):

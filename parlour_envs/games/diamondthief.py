@@ -25,6 +25,7 @@ from parlour_envs.core.table import (
     by_lot,
     left,
     pick_below,
+    subtract_mean,
 )
 
 MOST_PLAYERS = 6
@@ -225,12 +226,9 @@ def apply(table: Table, action: int) -> None:
 @rule
 def prospects(table: Table, payoffs: Doubles) -> None:
     """The standing by degrees. Detectives who play at random seldom finish, so a whole playout would say little."""
-    total = 0.0
     for seat in range(table.players):
         payoffs[seat] = table.scores[seat] / RENDEZVOUS * (1.0 if seat == THIEF else DETECTIVE_WEIGHT)
-        total += payoffs[seat]
-    for seat in range(table.players):
-        payoffs[seat] -= total / table.players
+    subtract_mean(table, payoffs)
 
 
 @rule

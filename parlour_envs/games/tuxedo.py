@@ -40,6 +40,7 @@ from parlour_envs.core.table import (
     move_deal_on,
     shuffle,
     shuffle_pack,
+    subtract_mean,
 )
 
 VALUES = 14
@@ -459,13 +460,11 @@ def apply(table: Table, action: int) -> None:
 @rule
 def prospects(table: Table, payoffs: Doubles) -> None:
     """The standing by degrees, with each captured card counted as a share of the points for most cards."""
-    total = 0.0
     for seat in range(table.players):
         payoffs[seat] = table.scores[seat] + CARD_WORTH * count(table.captured[seat])
-        total += payoffs[seat]
+    subtract_mean(table, payoffs)
     for seat in range(table.players):
-        lead = payoffs[seat] - total / table.players
-        payoffs[seat] = lead / (abs(lead) + 50)
+        payoffs[seat] /= abs(payoffs[seat]) + 50
 
 
 @rule
@@ -520,6 +519,13 @@ def risk_of(loose: int, total: int, built: int, unseen: int) -> float:
 
 
 @rule
+def risk_without(table: Table, taken: int, loose: int, builds: int, built: int, unseen: int) -> float:
+    """The risk of these piles once some are taken. `built` is the sums of all of `builds`."""
+    sums, total = loose_sums(loose & ~taken)
+    return risk_of(sums, total, build_sums(table, builds & ~taken) if builds & taken else built, unseen)
+
+
+@rule
 def observe_prospects(table: Table, hand: int, unseen: int, picked: int, view: View) -> None:
     """What the centre offers, now and after each choice that the mover has."""
     loose, builds = table.loose & ~picked, table.builds & ~picked
@@ -530,22 +536,21 @@ def observe_prospects(table: Table, hand: int, unseen: int, picked: int, view: V
     spread(view.takes_five, 0, five, VALUES)
     spread(view.sweeps, 0, sweeps, VALUES)
     view.risk_now = risk_of(sums, total, built, unseen)
-    cards = hand if view.phase[CHOOSING] else 0
-    while cards:
-        card, cards = lowest(cards), without_lowest(cards)
-        view.risk[card] = risk_of(with_card(sums, card), total + value(card), built, unseen)
-    cards = hand & ONES * takes if view.phase[CHOOSING] else table.legal[PICK] if view.phase[table.phase] else 0
-    while cards:
-        card, cards = lowest(cards), without_lowest(cards)
-        taken, field = only(card), view.risk
-        if table.phase == CHOOSING:
-            taken, field = (
-                can_join_group(loose, value(card)) | builds_worth(table, builds, value(card)),
-                view.risk_after,
-            )
+    if view.phase[CHOOSING]:
+        cards, capturers = hand, hand & ONES * takes
+        while cards:
+            card, cards = lowest(cards), without_lowest(cards)
+            view.risk[card] = risk_of(with_card(sums, card), total + value(card), built, unseen)
+        while capturers:
+            card, capturers = lowest(capturers), without_lowest(capturers)
+            taken = can_join_group(loose, value(card)) | builds_worth(table, builds, value(card))
             view.haul[card] = min(8, count(cards_under(table, taken))) / 8
-        rest, rest_total = loose_sums(loose & ~taken)
-        field[card] = risk_of(rest, rest_total, build_sums(table, builds & ~taken) if builds & taken else built, unseen)
+            view.risk_after[card] = risk_without(table, taken, loose, builds, built, unseen)
+    elif view.phase[table.phase]:
+        tops = table.legal[PICK]
+        while tops:
+            top, tops = lowest(tops), without_lowest(tops)
+            view.risk[top] = risk_without(table, only(top), loose, builds, built, unseen)
 
 
 @rule
