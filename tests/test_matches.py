@@ -33,10 +33,8 @@ def test_json_and_exports(parlour, tmp_path):
 
 
 def test_one_flag_takes_several_rules_and_leaves_the_agents(parlour):
-    out = parlour("match", "--game", "tuxedo", "--json", "--option", "deals=1", "Free-Lay=true", "A=random", "random")[
-        1
-    ]
-    found = json.loads(out)
+    flags = ("--game", "tuxedo", "--json", "--option", "deals=1", "Free-Lay=true")
+    found = json.loads(parlour("match", *flags, "A=random", "random")[1])
     assert (found["options"]["free_lay"], [agent["name"] for agent in found["agents"]]) == (True, ["A", "random"])
 
 

@@ -8,7 +8,7 @@ from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest, scramble, spread, wipe
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
-from parlour_envs.core.table import ENDED, FORFEIT, PLAYING, TRUNCATED, BaseTable, blend, pick_below
+from parlour_envs.core.table import ENDED, FORFEIT, PLAYING, TRUNCATED, BaseTable, blend, pick_below, seat_mean
 
 _WIPE_FLOATS = 400  # past 2 KB, glibc's memset turns to an instruction that is slow to start
 
@@ -39,10 +39,7 @@ def forfeit(table: BaseTable, offenders: int, rewards: Any) -> None:
 @rule
 def score_lead(table: BaseTable, seat: int) -> float:
     """A seat's score less the table's mean, counted so that more is better."""
-    total = 0.0
-    for other in range(table.players):
-        total += table.scores[other]
-    return (table.scores[seat] - total / table.players) * table.score_sign
+    return (table.scores[seat] - seat_mean(table, table.scores)) * table.score_sign
 
 
 def referee(game: Game) -> Referee:

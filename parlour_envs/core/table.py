@@ -217,12 +217,18 @@ def best_score_wins(table: BaseTable, payoffs: Doubles) -> None:
 
 
 @rule
-def subtract_mean(table: BaseTable, payoffs: Doubles) -> None:
+def seat_mean(table: BaseTable, values: Doubles) -> float:
     total = 0.0
     for seat in range(table.players):
-        total += payoffs[seat]
+        total += values[seat]
+    return total / table.players
+
+
+@rule
+def subtract_mean(table: BaseTable, payoffs: Doubles) -> None:
+    mean = seat_mean(table, payoffs)
     for seat in range(table.players):
-        payoffs[seat] -= total / table.players
+        payoffs[seat] -= mean
 
 
 @rule
