@@ -1,0 +1,120 @@
+"""The two promises: programs keep working, and data keeps opening. See `released/README.md`."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pins
+import pytest
+
+import parlour_envs
+import parlour_train
+from parlour_agents import load
+from parlour_agents.seating import Seating
+
+RELEASED = Path(__file__).parent / "released"
+
+
+def released(name):
+    return json.loads((RELEASED / f"{name}.json").read_text())
+
+
+GAMES = list(dict.fromkeys(setup.split()[0] for setup in released("games")))
+
+
+def holds(found, expected):
+    """Whether `found` has all that `expected` has. It may have more keys."""
+    if isinstance(expected, dict):
+        return all(key in found and holds(found[key], value) for key, value in expected.items())
+    if isinstance(expected, list):
+        return len(found) == len(expected) and all(map(holds, found, expected))
+    return found == (pytest.approx(expected) if isinstance(expected, float) else expected)
+
+
+@pytest.mark.filterwarnings("ignore:An illegal action")
+@pytest.mark.parametrize("name", GAMES)
+def test_games_play_as_released(name):
+    for setup, digest in released("games").items():
+        game, _, options = setup.partition(" ")
+        assert game != name or pins.game_digest(game, json.loads(options)) == digest, setup
+
+
+class Pinned:
+    """Draws that no version of NumPy can change."""
+
+    def __init__(self):
+        self.drawn = 0
+
+    def integers(self, high, size=None):
+        self.drawn += 1
+        return (np.arange(size or len(high)) * 2_654_435_761 + self.drawn * 40_503) % high
+
+
+def play_digest(agent):
+    games = parlour_envs.batch(agent.game, 8, seed=0, autoreset=False, copy=False, max_cycles=80)
+    seating, running = Seating(games, games.reset(), [agent], [Pinned()]), np.ones(8, bool)
+    while seating.move(running):
+        pass
+    return hashlib.sha256(b"".join(games.tables[key].tobytes() for key in ("scores", "steps", "rng"))).hexdigest()[:12]
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_versioned_agents_play_as_released(name):
+    pinned = released("agents")[name]
+    for kind, digest in pinned["play"].items():
+        assert (load(kind, name).version if kind == "ppo-v0" else play_digest(load(kind, name))) == digest, kind
+    assert pins.policy_sample(load("ppo-v0", name)) == pytest.approx(pinned["policy"], abs=2e-3)
+
+
+def test_documented_names_keep_their_parameters():
+    for path, before in released("names").items():
+        now = pins.parameters(path)
+        if before is not None:
+            by_name = {name: (kind, default) for name, kind, default in now}
+            in_order = [[name for name, kind, _ in each if kind.startswith("POS")] for each in (before, now)]
+            assert in_order[1][: len(in_order[0])] == in_order[0], path
+            for name, kind, default in before:
+                found = by_name.pop(name)
+                assert found == (kind, found[1] if default is None else default), (path, name)
+            assert all(default is not None or kind.startswith("VAR") for kind, default in by_name.values()), path
+
+
+def test_names_stay_exported():
+    for path in released("names"):
+        package, _, name = path.partition(":")
+        assert "." in package or name in pins.find(package).__all__
+
+
+def test_flags_and_routes_remain():
+    for command, before in released("commands").items():
+        assert set(before) <= set(pins.routes() if command == "routes" else pins.flags(command)), command
+
+
+def test_matches_give_the_same_results():
+    assert holds(pins.match_results(), released("match"))
+
+
+@pytest.mark.parametrize("algo", ["ppo", "dqn"])
+def test_a_stored_run_plays_resumes_and_repeats(algo, tmp_path):
+    run, pinned = shutil.copytree(RELEASED / algo, tmp_path / "run"), released("agents")[algo]
+    agent = load(run)
+    assert (agent.version, pins.policy_sample(agent)) == (pinned["version"], pytest.approx(pinned["policy"], abs=2e-3))
+    restored = parlour_train.resume(run, quiet=True).agent
+    assert pins.policy_sample(restored) == pytest.approx(pinned["policy"], abs=2e-3)
+    longer = parlour_train.resume(run, quiet=True, steps=768).agent.about["training"]
+    assert (longer["steps"], longer["progress"][:2]) == (768, agent.about["training"]["progress"])
+    again = parlour_train.train(config=RELEASED / algo / "config.toml", out=tmp_path / "again", quiet=True)
+    assert holds(again.agent.about["training"]["config"], agent.about["training"]["config"])
+
+
+def test_a_stored_replay_opens():
+    assert parlour_envs.from_replay(released("replay")).replay() == released("replay")
+
+
+def test_a_stored_suite_and_its_results_open(parlour, tmp_path):
+    results = shutil.copytree(RELEASED / "results", tmp_path / "results")
+    flags = ["--suite", RELEASED / "suite.toml", "--results", results, "--out", tmp_path, "--workers", 1]
+    assert "Played 0 blocks" in parlour("leaderboard", *flags)[1]
+    assert holds(json.loads((tmp_path / "results.json").read_text()), released("board"))
