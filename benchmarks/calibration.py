@@ -5,7 +5,7 @@ import argparse
 from scipy.stats import binomtest
 
 from parlour_agents import match
-from parlour_agents.tables import as_markdown
+from parlour_agents.formats.tables import as_markdown
 
 TRIALS = [
     ("gofish", "heuristic", {}, 100),

@@ -16,9 +16,9 @@ import peers
 from matplotlib.figure import Figure
 from timing import one_core, rates
 
-from parlour_agents.tables import as_markdown
+from parlour_agents.formats.tables import as_markdown
 from parlour_envs import GAMES
-from parlour_envs.core.files import write_atomically
+from parlour_envs.files import write_atomically
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 SPIEL, LEDUC, PGX = "OpenSpiel go_fish, from Python", "PettingZoo leduc_holdem_v4", "Pgx leduc_holdem"

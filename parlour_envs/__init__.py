@@ -1,49 +1,25 @@
-"""Thirteen family card and dice games as multi-agent environments."""
+"""Thirteen family card and dice games as multi-agent environments, and an engine for any other."""
 
-from parlour_envs import (
-    authors_v0,
-    diamondclub_v0,
-    diamondthief_v0,
-    donkey_v0,
-    ginpoker_v0,
-    gofish_v0,
-    myshipsails_v0,
-    oldmaid_v0,
-    pig_v0,
-    slapjack_v0,
-    snap_v0,
-    spoons_v0,
-    tuxedo_v0,
-)
+import importlib
+from typing import Any
+
 from parlour_envs.batches import Batch, Step
-from parlour_envs.factory import aec_env, batch, make, register_all, single_agent
-from parlour_envs.registry import GAMES, find_game
+from parlour_envs.factory import aec_env, batch, make, single_agent
+from parlour_envs.pickling import let_games_travel
+from parlour_envs.publishing import publish_all
+from parlour_envs.registry import GAMES, OURS, find_game, register
 from parlour_envs.replays import from_replay
 
 __version__ = "0.1.0"
-__all__ = [
-    "GAMES",
-    "Batch",
-    "Step",
-    "aec_env",
-    "authors_v0",
-    "batch",
-    "diamondclub_v0",
-    "diamondthief_v0",
-    "donkey_v0",
-    "find_game",
-    "from_replay",
-    "ginpoker_v0",
-    "gofish_v0",
-    "make",
-    "myshipsails_v0",
-    "oldmaid_v0",
-    "pig_v0",
-    "single_agent",
-    "slapjack_v0",
-    "snap_v0",
-    "spoons_v0",
-    "tuxedo_v0",
-]
+__all__ = ["GAMES", "Batch", "Step", "aec_env", "batch", "find_game", "from_replay", "make", "register", "single_agent"]
+__all__ += [game.id for game in OURS]
 
-register_all()
+publish_all()
+let_games_travel()
+
+
+def __getattr__(name: str) -> Any:
+    """`testing`, and the module of an installed game, are loaded when they are first wanted."""
+    if name == "testing" or (name.rpartition("_v")[2].isdigit() and name in [game.id for game in GAMES.values()]):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,7 +7,7 @@ import numpy as np
 from pettingzoo import AECEnv
 
 from parlour_envs.base import BeforeReset, TableEnv, refusal
-from parlour_envs.core.drivers import OVER, REFUSED
+from parlour_envs.engine.drivers import OVER, REFUSED
 from parlour_envs.inputs import OrderError, as_action
 
 
@@ -27,8 +27,8 @@ class TurnEnv(TableEnv, AECEnv):  # type: ignore[misc]
         self.terminations, self.truncations = dict.fromkeys(agents, False), dict.fromkeys(agents, False)
         self.infos = {agent: {"illegal": False} for agent in agents}
         self._playing = True
-        self._more_to_do = self.options.reward == "score" or self.render_mode == "human"
-        if self.render_mode == "human":
+        self._more_to_do = self.options.reward == "score" or self._shows_moves
+        if self._shows_moves:
             self.render()
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
@@ -78,7 +78,7 @@ class TurnEnv(TableEnv, AECEnv):  # type: ignore[misc]
             self.truncations = dict.fromkeys(self.agents, truncated)
             self.infos = {agent: {"illegal": bool(offenders >> seat & 1)} for agent, seat in self._seats.items()}
             self._playing, self.agent_selection = False, self.agents[0]
-        if self.render_mode == "human":
+        if self._shows_moves:
             self.render()
 
     def _leave(self, action: Any) -> None:

@@ -10,18 +10,22 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from parlour_envs.core.drivers import drivers
+from parlour_envs import words
+from parlour_envs.copies import Lineage
 from parlour_envs.core.game import Game, Tables
-from parlour_envs.core.options import RENDER_MODES, BaseOptions, brief, unknown
+from parlour_envs.core.options import RENDER_MODES, Allowed, BaseOptions, brief, unknown
 from parlour_envs.core.packs import members
 from parlour_envs.core.records import Floats, as_vectors
-from parlour_envs.core.scene import Scene, listed, player
+from parlour_envs.core.scene import Scene, player
 from parlour_envs.core.table import PLAYING, TRUNCATED, derive_seed
+from parlour_envs.engine.drivers import drivers
 from parlour_envs.inputs import OrderError, as_action, as_seed
 from parlour_envs.pictures import Renderer
+from parlour_envs.registry import is_variant
 from parlour_envs.worlds import Worlds
 
 REPLAY_FORMAT = 1
+MOST_WORLDS = 10_000_000
 _LARGEST_STATE = 1e12
 _JUST_ONE = np.ones(1, bool)
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
@@ -40,7 +44,7 @@ def legal_actions(game: Game, table: Any, seat: int) -> list[int]:
 
 def refusal(game: Game, table: Any, seat: int, action: int) -> str:
     """The message for an action that is in the space but masked."""
-    name = game.action_name(table, action)
+    name = words.action_name(game, table, action)
     return f"Action {action} ({name}) is not legal for {player(seat)} now. Legal: {legal_actions(game, table, seat)}."
 
 
@@ -66,7 +70,7 @@ class TableEnv:
     _tables: Tables = BeforeReset()  # type: ignore[assignment]
 
     def __init__(self, game: Game, options: BaseOptions) -> None:
-        self.game, self.options = game, options
+        self.game, self.options, self._blank = game, options, game.blank(options)
         self.render_mode = options.render_mode
         self.metadata = {
             "name": game.id,
@@ -76,7 +80,6 @@ class TableEnv:
         }
         self.possible_agents = [player(seat) for seat in range(options.num_players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self._blank = game.blank(options)
         self.max_cycles = int(self._blank["max_cycles"][0])
         self.observation_spaces = {
             agent: spaces.Dict(
@@ -92,7 +95,9 @@ class TableEnv:
         self._seed: int | None = None
         self._deck: list[str] | None = None
         self._history: list[Any] = []
-        self._resampled = self._warned = False
+        self._resampled = self._warned = self._fresh_copy = False
+        self._lineage = Lineage()
+        self._shows_moves = self.render_mode == "human"
         self._renderer = Renderer()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -101,7 +106,7 @@ class TableEnv:
         return state | {"_renderer": Renderer()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _fresh_copy=True)
         for name in ("_blank", "_tables", "_actions", "_rewards"):
             if name in state:  # some picklers give read-only or unaligned views
                 setattr(self, name, state[name].copy())
@@ -114,14 +119,18 @@ class TableEnv:
     def _deal(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         if options is not None and not isinstance(options, Mapping):
             raise ValueError(f"The options of reset must be a dict, such as {{'deck': [...]}}, not {brief(options)}.")
-        seed = derive_seed(self._seed, 0) if seed is None and self._seed is not None else as_seed(seed)
+        goes_on = seed is None and self._seed is not None
+        seed = derive_seed(self._seed or 0, 0) if goes_on else as_seed(seed)
         deck = options.get("deck") if options else None
         blank = self._blank if deck is None else self.game.blank(self.options, deck)
         tables = np.zeros(1, self.game.dtype)
         drivers(self.game).reset(tables, blank, np.array([seed], np.int64), _JUST_ONE)
         if deck is not None and tables[0].status != PLAYING:
             raise ValueError("That stacked deck ends the game before anyone has moved.")
-        self._tables, self._seed, self._history, self._resampled = tables, seed, [], False
+        if goes_on and self._fresh_copy:
+            self._lineage.copy_deals(seed)
+        self._tables, self._seed, self._history = tables, seed, []
+        self._resampled = self._fresh_copy = False
         self._deck = None if deck is None else self.game.pack.stacked(blank[0].stock)
         self._bind()
 
@@ -179,25 +188,22 @@ class TableEnv:
 
     def position(self) -> dict[str, Any]:
         """The whole table as JSON data, hidden cards included."""
-        table = self._tables[0]
-        keys = self.game.position(table)
-        scores = [int(score) if score == int(score) else score for score in table.scores[: table.players].tolist()]
-        common = {"scores": scores, "dealer": int(table.dealer), "deal": int(table.deal)}
-        return {"hands": keys.pop("hands")[: table.players]} | common | keys
+        return words.position(self.game, self._tables[0])
 
     def action_name(self, action: int) -> str:
         """An action in words, as the seat to move would mean it."""
-        return self.game.action_name(self._tables[0], as_action(action, self._action_count))
+        return words.action_name(self.game, self._tables[0], as_action(action, self._action_count))
 
     def gestures(self, agent: str | int) -> dict[int, tuple[str, ...]]:
         """For each of a seat's legal actions, the things that a person clicks or types to make it."""
         table = self._tables[0]
         actions = legal_actions(self.game, table, self._seat_of(agent))
-        return {action: self.game.gesture(table, action) for action in actions}
+        return {action: words.gesture(self.game, table, action) for action in actions}
 
     def worlds(self, agent: str | int, rows: int = 1) -> Worlds:
         """What a search agent is handed: a source of worlds that look like this one to a seat."""
-        return Worlds(self.game, self._tables.repeat(rows), [self._seat_of(agent)] * rows)
+        rows = Allowed("", int, 0, MOST_WORLDS).check("rows", rows)
+        return Worlds(self.game, self._tables.repeat(rows), self._seat_of(agent))
 
     def resample(self, agent: str | int, seed: int | None = None) -> Self:
         """A new env, in another world that looks the same to this seat."""
@@ -205,6 +211,7 @@ class TableEnv:
         tables = self.worlds(agent).draw(np.array([seed]))
         other = copy.deepcopy(self, {id(self._history): []})
         other._tables, other._seed, other._deck, other._resampled = tables, seed, None, True
+        other._fresh_copy = False
         return other
 
     def replay(self) -> dict[str, Any]:
@@ -222,21 +229,12 @@ class TableEnv:
             "steps": len(self._history),
             "position": position,
         }
-        return data | {"checksum": replay_checksum(data)}
+        return data | {"checksum": replay_checksum(data)} | ({"variant": True} if is_variant(self.game) else {})
 
     def scene(self, viewer: str | int | None = None) -> Scene:
         """What there is to see from one seat, or with no viewer the whole table."""
-        table, seat = self._tables[0], None if viewer is None else self._seat_of(viewer)
-        scene = self.game.scene(table, seat)
-        scene.title, scene.viewer = self.game.title, seat
-        if table.status == PLAYING:
-            scene.mover = None if self.game.simultaneous else int(table.turn)
-        else:
-            winners = [agent for agent, payoff in zip(self.possible_agents, table.payoffs, strict=False) if payoff > 0]
-            ending = "Out of time" if table.status == TRUNCATED else "Forfeited" if table.offenders else "Game over"
-            verdict = f"{listed(winners)} {'wins' if len(winners) == 1 else 'win'}" if winners else "it is a tie"
-            scene.result = f"{ending}: {verdict}."
-        return scene
+        seat = None if viewer is None else self._seat_of(viewer)
+        return words.scene(self.game, self._tables[0], seat, lambda each: self.observe(player(each))["observation"])
 
     def render(self, viewer: str | int | None = None) -> Any:
         """Draw the whole table, or one seat's view, as `render_mode` asks."""

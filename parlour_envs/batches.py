@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import math
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -9,14 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from parlour_envs.base import legal_actions, refusal
-from parlour_envs.core.drivers import drivers
+from parlour_envs.base import TableEnv, legal_actions, refusal
 from parlour_envs.core.game import Game
-from parlour_envs.core.jit import INT, array_of, kernel
-from parlour_envs.core.options import Allowed, BaseOptions
+from parlour_envs.core.options import Allowed, BaseOptions, brief
 from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_vectors
 from parlour_envs.core.table import ENDED, TRUNCATED, blend, derive_seed
-from parlour_envs.inputs import NotAnInteger, OrderError, as_action, as_seed
+from parlour_envs.engine.compiler import INT, array_of, kernel
+from parlour_envs.engine.drivers import drivers
+from parlour_envs.inputs import OrderError, as_action, as_integers, as_seed
+from parlour_envs.pictures import Renderer
 from parlour_envs.worlds import Worlds
 
 MOST_ENVS = 10_000_000
@@ -34,17 +37,11 @@ class Step(NamedTuple):
     truncated: Flags  # [envs]
 
 
-def _integers(values: ArrayLike, what: str) -> NDArray[Any]:
-    array = np.asarray(values)
-    if array.dtype.kind not in "iu":
-        raise NotAnInteger(f"{what} must be integers, not {array.dtype}.")
-    return array
-
-
 class Batch:
     """Games of one kind, side by side. Make one with `parlour_envs.batch`.
 
     Game `i` takes the options `mix[i % len(mix)]`. Where those differ in size, absent seats get zeros.
+    One batch must not be called from two threads at once.
     """
 
     def __init__(
@@ -57,28 +54,31 @@ class Batch:
         threads: int = 1,
         copy: bool = True,
     ) -> None:
-        self.game, self.options = game, mix[0]
+        if not isinstance(game, Game) or not isinstance(mix, Sequence) or not mix:
+            raise ValueError("A Batch needs a Game and a list of its options. `parlour_envs.batch` makes both.")
+        self._blanks = np.zeros(len(mix), game.dtype)
+        for index, options in enumerate(mix):
+            self._blanks[index] = game.blank(options)[0]
+        self.game, self.options, self.mix = game, mix[0], tuple(mix)
         self.num_envs: int = Allowed("", int, 1, MOST_ENVS).check("num_envs", num_envs)
         self.threads: int = Allowed("", int, 1, MOST_THREADS).check("threads", threads)
         self.autoreset: bool = Allowed("", bool).check("autoreset", autoreset)
         self.copy: bool = Allowed("", bool).check("copy", copy)
         self.num_players = max(options.num_players for options in mix)
         self.movers = self.num_players if game.simultaneous else 1
-        self._blanks = np.zeros(len(mix), game.dtype)
-        for index, options in enumerate(mix):
-            self._blanks[index] = game.blank(options)[0]
         self._first_seed = None if seed is None else as_seed(seed)
         self._tables = np.zeros(self.num_envs, game.dtype)
         self._everywhere = np.ones(self.num_envs, bool)
         self._dealt, self._luck = False, 0
         self._buffers: Step | None = None
-        self._pool: ThreadPoolExecutor | None = None
+        self._pools: dict[int, ThreadPoolExecutor] = {}  # by process, since a fork does not copy threads
+        self._renderer = Renderer()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_pool": None, "_buffers": None, "_tables": self._tables.copy()}
+        return vars(self) | {"_pools": {}, "_renderer": Renderer(), "_buffers": None, "_tables": self._tables.copy()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _tables=state["_tables"].copy())
+        vars(self).update(state, _tables=state["_tables"].copy(), _blanks=state["_blanks"].copy())
 
     @property
     def tables(self) -> NDArray[Any]:
@@ -99,7 +99,7 @@ class Batch:
         if not self._dealt and not flags.all():
             raise OrderError("The first reset() must deal every game, so it cannot take `where`.")
         if seeds is not None:
-            chosen = _integers(seeds, "seeds")
+            chosen = as_integers(seeds, "seeds")
             if chosen.shape != (self.num_envs,) or chosen.min() < 0:
                 raise ValueError(f"seeds must be {self.num_envs} numbers of 0 or more, one for each game.")
             large = chosen.dtype == np.uint64
@@ -108,7 +108,7 @@ class Batch:
             self._luck = as_seed(self._first_seed if seed is None else seed)
         if seeds is None:
             chosen = self._tables["seed"].copy()
-            _derive_seeds()(chosen, self._luck if seed is not None or not self._dealt else -1)
+            _derive_seeds(self.game.title)(chosen, self._luck if seed is not None or not self._dealt else -1)
         drivers(self.game).reset(self._tables, self._blanks, chosen, flags)
         self._dealt = True
         fresh = self.copy or self._buffers is None
@@ -124,7 +124,7 @@ class Batch:
         """Make one move in every game, or only where `active` is true. An illegal action moves no game."""
         if not self._dealt:
             raise OrderError("Call reset() first: no games have been dealt yet.")
-        chosen, shape = _integers(actions, "actions"), (self.num_envs, self.movers)
+        chosen, shape = as_integers(actions, "actions"), (self.num_envs, self.movers)
         if chosen.shape != shape and (self.game.simultaneous or chosen.shape != shape[:1]):
             raise ValueError(f"actions must have the shape {shape}, for [games, movers], not {chosen.shape}.")
         chosen = np.array(chosen, np.int64, order="C").reshape(shape)
@@ -156,16 +156,19 @@ class Batch:
         `games` picks some of the games, by number.
         """
         tables = self._playable() if games is None else self._some(games)
-        given, envs = _integers(seats, "seats"), len(tables)
+        given, envs = as_integers(seats, "seats"), len(tables)
         if given.ndim > 2 or given.shape[:1] not in ((), (envs,)):
             raise ValueError(f"seats must be one number, or a row for each of {envs} games, not {given.shape}.")
         if given.size and not 0 <= given.min() <= given.max() < self.num_players:
             raise ValueError(f"Seats run from 0 to {self.num_players - 1}.")
         shape = given.shape or (envs,)
-        columns = np.array(np.broadcast_to(given, shape), np.int64, order="C").reshape(envs, -1)
+        columns = np.array(np.broadcast_to(given, shape), np.int64, order="C").reshape(envs, math.prod(shape[1:]))
         observations, masks = self._views(*columns.shape)
         drivers(self.game).observe(tables, np.ones(envs, bool), columns, observations, masks)
-        return {"observation": observations.reshape(*shape, -1), "action_mask": masks.reshape(*shape, -1)}
+        return {
+            "observation": observations.reshape(*shape, self.game.layout.size),
+            "action_mask": masks.reshape(*shape, self.game.actions),
+        }
 
     def state(self) -> Floats:
         """Each whole table as a vector, for centralised critics."""
@@ -181,13 +184,30 @@ class Batch:
         """What a search agent is handed, for decisions by these seats in these games."""
         return Worlds(self.game, self._some(games), seats)
 
+    def render(self, game: int = 0, viewer: str | int | None = None) -> Any:
+        """Draw one of the games, whole or from one seat, as `render_mode` asks."""
+        index = Allowed("", int, 0, self.num_envs - 1).check("game", game)
+        env = TableEnv(self.game, self.mix[index % len(self.mix)])
+        env._tables, env._renderer = self._some(np.array([index])), self._renderer
+        env._bind()
+        return env.render(viewer)
+
+    def close(self) -> None:
+        """Close the window that `render` may have opened."""
+        self._renderer.close()
+
     def _playable(self) -> NDArray[Any]:
         return self._tables if self._dealt else self.tables
 
     def _some(self, games: Ints) -> NDArray[Any]:
         """Copies of these games' tables, made as bytes: NumPy would copy them field by field."""
         as_bytes = self._playable().view(np.uint8).reshape(self.num_envs, -1)
-        return as_bytes[games].view(self.game.dtype).reshape(-1)
+        try:
+            if games is None or isinstance(games, tuple | bool | np.bool_):
+                raise IndexError
+            return np.ascontiguousarray(as_bytes[games]).view(self.game.dtype).reshape(-1)
+        except (IndexError, OverflowError):
+            raise ValueError(f"games must be numbers from 0 to {self.num_envs - 1}, not {brief(games)}.") from None
 
     def _next_luck(self) -> int:
         self._luck = blend(self._luck, 1)
@@ -220,9 +240,10 @@ class Batch:
         """Call a kernel on an equal share of the games in each thread, this one included."""
         if self.threads == 1:
             return [work(*arguments, 0, self.num_envs)]
-        self._pool = self._pool or ThreadPoolExecutor(self.threads - 1)
+        if (pool := self._pools.get(os.getpid())) is None:
+            pool = self._pools[os.getpid()] = ThreadPoolExecutor(self.threads - 1)
         mine, *shares = itertools.pairwise(self.num_envs * part // self.threads for part in range(self.threads + 1))
-        others = [self._pool.submit(work, *arguments, *share) for share in shares]
+        others = [pool.submit(work, *arguments, *share) for share in shares]
         return [work(*arguments, *mine), *(other.result() for other in others)]
 
     def _refusal(self, index: int, actions: Ints) -> str:
@@ -241,10 +262,10 @@ class Batch:
 
 
 @functools.cache
-def _derive_seeds() -> Callable[[Ints, int], None]:
+def _derive_seeds(subject: str) -> Callable[[Ints, int], None]:
     def derive_seeds(seeds: Ints, root: int) -> None:
         """Each game's first seed from `root`, or if that is negative the one after its last."""
         for index in range(len(seeds)):
             seeds[index] = derive_seed(seeds[index], 0) if root < 0 else derive_seed(root, index + 1)
 
-    return kernel(derive_seeds, (array_of(np.int64), INT), "batch")
+    return kernel(derive_seeds, (array_of(np.int64), INT), subject)

@@ -1,41 +1,35 @@
 """The ways to make an env."""
 
-import functools
-from collections.abc import Callable
-from typing import Any, TypeVar
-
-import gymnasium
-import pettingzoo
+from typing import Any
 
 from parlour_envs.aec import TickEnv, TurnEnv
 from parlour_envs.batches import Batch
 from parlour_envs.core.game import Game
+from parlour_envs.core.options import BaseOptions, UnknownOption
 from parlour_envs.parallel import SimultaneousEnv
-from parlour_envs.registry import GAMES, find_game
+from parlour_envs.registry import find_game
 from parlour_envs.single import SeatEnv
 
-E = TypeVar("E")
+
+def _configure(game: Game, options: dict[str, Any]) -> BaseOptions:
+    try:
+        return game.configure(options)
+    except UnknownOption as error:
+        # Some libraries try a keyword, and look for Python's own words in the error.
+        stray = next(name for name in options if name not in game.options.allowed())
+        raise UnknownOption(f"{game.id} got an unexpected keyword argument {stray!r}. {error}") from None
 
 
 def aec_env(game: str | Game, **options: Any) -> TurnEnv:
     """Any game as a PettingZoo AEC env."""
     found = find_game(game)
-    return (TickEnv if found.simultaneous else TurnEnv)(found, found.configure(options))
+    return (TickEnv if found.simultaneous else TurnEnv)(found, _configure(found, options))
 
 
 def make(game: str | Game, **options: Any) -> TurnEnv | SimultaneousEnv:
     """A game in its native PettingZoo API: AEC if it is turn-based, Parallel if it is simultaneous."""
     found = find_game(game)
-    return (SimultaneousEnv if found.simultaneous else TurnEnv)(found, found.configure(options))
-
-
-def constructor(factory: Callable[..., E], game_id: str) -> Callable[..., E]:
-    """A versioned module's `env` or `parallel_env`, whose `help()` lists the game's options."""
-    game, made = find_game(game_id), functools.partial(factory, game_id)
-    defaults = game.configure({})
-    options = (f"    {name}={getattr(defaults, name)!r}: {each.meaning}" for name, each in defaults.allowed().items())
-    made.__doc__ = "\n".join([f"Make an env of {game.title}. Its options, with their defaults:", "", *options])
-    return made
+    return (SimultaneousEnv if found.simultaneous else TurnEnv)(found, _configure(found, options))
 
 
 def batch(
@@ -54,7 +48,9 @@ def batch(
     `copy=False` returns the same arrays from every step. `on_illegal` defaults to `"raise"` here.
     """
     found = find_game(game)
-    return Batch(found, [found.configure({"on_illegal": "raise"} | options)], num_envs, seed, autoreset, threads, copy)
+    return Batch(
+        found, [_configure(found, {"on_illegal": "raise"} | options)], num_envs, seed, autoreset, threads, copy
+    )
 
 
 def single_agent(game: str | Game, opponents: Any = None, seat: int | str | None = None, **options: Any) -> SeatEnv:
@@ -64,13 +60,7 @@ def single_agent(game: str | Game, opponents: Any = None, seat: int | str | None
     With no `seat`, each game draws one.
     """
     found = find_game(game)
-    return SeatEnv(found, found.configure(options), opponents, seat)
+    return SeatEnv(found, _configure(found, options), opponents, seat)
 
 
-def register_all() -> None:
-    for game in GAMES.values():
-        name = f"parlour/{game.name}-v{game.version}"
-        pettingzoo.register("aec", name, functools.partial(aec_env, game.id))
-        if game.simultaneous:
-            pettingzoo.register("parallel", name, functools.partial(make, game.id))
-        gymnasium.register(name, "parlour_envs:single_agent", kwargs={"game": game.id})
+single_agent.metadata = SeatEnv.metadata  # type: ignore[attr-defined]  # `gymnasium.make` reads the render modes here

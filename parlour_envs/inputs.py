@@ -6,8 +6,10 @@ import secrets
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from parlour_envs.core.options import brief
+from parlour_envs.core.records import Bytes
 from parlour_envs.core.table import DERIVED
 
 
@@ -29,6 +31,15 @@ def as_integer(value: Any, what: str) -> int:
     raise NotAnInteger(f"{what} must be an integer, not {type(value).__name__} {brief(value)}.")
 
 
+def as_integers(values: ArrayLike, what: str) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.size == 0:  # NumPy takes an empty list for floats
+        return np.zeros(array.shape, np.int64)
+    if array.dtype.kind not in "iu":
+        raise NotAnInteger(f"{what} must be integers, not {array.dtype}.")
+    return array
+
+
 def as_seed(seed: Any) -> int:
     """A seed that fits in a table. None draws entropy."""
     if seed is None:
@@ -46,3 +57,13 @@ def as_action(action: Any, action_count: int) -> int:
     if not 0 <= number < action_count:
         raise ValueError(f"Action {number} is outside the action space, which runs from 0 to {action_count - 1}.")
     return number
+
+
+def as_flags(masks: ArrayLike) -> Bytes:
+    """Masks as zeros and ones. An empty one, as a vector env gives after a game's last step, allows action 0."""
+    given = np.asarray(masks)
+    if given.ndim != 2 or given.shape[1] == 0 or given.dtype.kind not in "biuf":
+        raise ValueError(f"masks must be numbers of shape (rows, actions), not {given.dtype} of shape {given.shape}.")
+    flags = np.not_equal(given, 0, order="C")
+    flags[:, 0] |= ~flags.any(axis=1)
+    return flags.view(np.int8)

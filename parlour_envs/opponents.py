@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief
 from parlour_envs.core.records import Bytes, Floats, Ints
+from parlour_envs.inputs import as_flags
 from parlour_envs.worlds import Worlds
 
 
@@ -23,10 +24,8 @@ class Actor(Protocol):
 class RandomActor:
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> Ints:
         """Each legal action is as likely as another."""
-        legal = np.asarray(masks) != 0
+        legal = as_flags(masks)
         choices = np.count_nonzero(legal, axis=1)
-        if not choices.all():
-            raise ValueError("A mask has no legal action: that seat is not to move.")
         places = np.cumsum(choices) - choices + rng.integers(choices)
         return np.flatnonzero(legal)[places] % legal.shape[1]  # type: ignore[no-any-return]
 
@@ -42,15 +41,25 @@ class AgentFault(RuntimeError, ValueError):
         return f"Agent {str(getattr(self.agent, 'name', type(self.agent).__name__))!r} {self.fault}"
 
 
-def check_game(agent: Any, game: Game) -> None:
+def check_agent(agent: Any, game: Game) -> None:
     """Refuse an agent that says it was made for another game."""
     own = getattr(agent, "game", game)
-    if isinstance(own, Game) and own is not game:
-        raise ValueError(f"That agent plays {own.title}, not {game.title}.")
+    if isinstance(own, Game) and not own.shares_agents_with(game):
+        if own.id == game.id:
+            raise ValueError(f"That agent was made for other observations or actions than {game.id} now has.")
+        names = (own.id, game.id) if own.title == game.title else (own.title, game.title)
+        raise ValueError(f"That agent plays {names[0]}, not {names[1]}.")
 
 
-def ask(agent: Any, observations: Floats, masks: Bytes, rng: np.random.Generator, worlds: Callable[[], Worlds]) -> Ints:
-    """An agent's actions, checked against the masks."""
+def ask(
+    agent: Any,
+    observations: Floats,
+    masks: Bytes,
+    rng: np.random.Generator,
+    worlds: Callable[[], Worlds],
+    strict: bool = True,
+) -> Ints:
+    """An agent's actions. One outside the action space is a fault, and with `strict` so is a masked one."""
     search = {"worlds": worlds()} if getattr(agent, "searches", False) else {}
     try:
         actions = np.asarray(agent.act(observations, masks.copy(), rng, **search))
@@ -60,18 +69,25 @@ def ask(agent: Any, observations: Floats, masks: Bytes, rng: np.random.Generator
         raise AgentFault(agent, f"must return {len(masks)} integer actions, but returned {brief(actions)}.")
     actions = actions.reshape(-1).astype(np.int64)
     inside = actions.clip(0, masks.shape[1] - 1)
-    wrong = (actions != inside) | (masks[np.arange(len(masks)), inside] == 0)
+    wrong = (actions != inside) | (strict & (masks[np.arange(len(masks)), inside] == 0))
     if wrong.any():
         raise AgentFault(agent, f"played the illegal action {actions[wrong][0]}.")
     return actions
 
 
-def decide(agent: Any, env: Any, seat: str | int, rng: np.random.Generator) -> int:
-    """An agent's action for one seat of a single env. A forced move is made without asking."""
+def decision(env: Any, seat: str | int) -> dict[str, Any]:
+    """What a seat that is to move sees."""
     seen = env.observe(seat)
-    legal = np.flatnonzero(seen["action_mask"])
-    if len(legal) == 0:
+    if not seen["action_mask"].any():
         raise ValueError(f"{seat} has no legal action: it is not that seat's turn, or the game is over.")
+    return seen
+
+
+def decide(agent: Any, env: Any, seat: str | int, rng: np.random.Generator, strict: bool = True) -> int:
+    """An agent's action for one seat of a single env. A forced move is made without asking."""
+    seen = decision(env, seat)
+    legal = np.flatnonzero(seen["action_mask"])
     if len(legal) == 1:
         return int(legal[0])
-    return int(ask(agent, seen["observation"][None], seen["action_mask"][None], rng, lambda: env.worlds(seat))[0])
+    rows = seen["observation"][None], seen["action_mask"][None]
+    return int(ask(agent, *rows, rng, lambda: env.worlds(seat), strict)[0])

@@ -6,8 +6,8 @@ from typing import Any
 from pettingzoo import ParallelEnv
 
 from parlour_envs.base import BeforeReset, TableEnv, legal_actions
-from parlour_envs.core.drivers import OVER
 from parlour_envs.core.options import brief, unknown
+from parlour_envs.engine.drivers import OVER
 from parlour_envs.inputs import OrderError
 
 BySeat = dict[str, Any]
@@ -54,7 +54,7 @@ class SimultaneousEnv(TableEnv, ParallelEnv):  # type: ignore[misc]
         return legal[0]
 
     def _show(self, offenders: int) -> tuple[BySeat, BySeat]:
-        if self.render_mode == "human":
+        if self._shows_moves:
             self.render()
         infos = {agent: {"illegal": bool(offenders >> seat & 1)} for agent, seat in self._seats.items()}
         return {agent: self.observe(agent) for agent in self._seats}, infos

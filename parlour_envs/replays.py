@@ -6,10 +6,12 @@ from typing import Any
 
 from parlour_envs.aec import TurnEnv
 from parlour_envs.base import REPLAY_FORMAT, replay_checksum
+from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief
 from parlour_envs.factory import make
 from parlour_envs.inputs import OrderError
 from parlour_envs.parallel import SimultaneousEnv
+from parlour_envs.registry import stored_game
 
 MOST_STEPS = 2_000_000
 _KEYS = {"game": str, "options": dict, "seed": str, "actions": list, "steps": int, "position": dict, "checksum": str}
@@ -30,11 +32,17 @@ def _check_shape(data: Any) -> None:
         raise ValueError(f"The replay is {how}: its actions stop at step {len(data['actions'])} of {data['steps']}.")
 
 
-def replay_steps(data: Any, render_mode: str | None = None) -> Iterator[TurnEnv | SimultaneousEnv]:
+def replay_steps(
+    data: Any, render_mode: str | None = None, game: str | Game | None = None
+) -> Iterator[TurnEnv | SimultaneousEnv]:
     """The same env, after the deal and after each step. The end is checked once the last has been taken."""
     _check_shape(data)
     try:
-        env = make(data["game"], **data["options"] | {"render_mode": render_mode})
+        found = stored_game(data["game"], game, data.get("variant"))
+    except ValueError as error:
+        raise ValueError(f"The replay cannot be played. {error}") from None
+    try:
+        env = make(found, **data["options"] | {"render_mode": render_mode})
         env.reset(seed=int(data["seed"]), options={"deck": data.get("deck")})
     except (ValueError, TypeError) as error:
         raise ValueError(f"The replay fails at its deal: {error}") from None
@@ -45,9 +53,9 @@ def replay_steps(data: Any, render_mode: str | None = None) -> Iterator[TurnEnv 
         except (ValueError, TypeError, OrderError) as error:
             raise ValueError(f"The replay fails at step {number}: {error}") from None
         yield env
-    reached = env.position()
+    reached, recorded = env.position(), data["position"]
     for key in reached:
-        if reached[key] != data["position"].get(key):
+        if reached[key] != recorded.get(key):
             raise ValueError(f"The replay was altered: after step {data['steps']}, {key!r} is not as it records.")
     if replay_checksum(env.replay()) != data["checksum"]:
         raise ValueError(f"The replay was altered: its {data['steps']} steps can be played, but its checksum differs.")
@@ -67,7 +75,10 @@ def _play(env: TurnEnv | SimultaneousEnv, action: Any, forfeits: bool) -> None:
         raise ValueError(f"{brief(action)} is not legal there.")
 
 
-def from_replay(data: Any, render_mode: str | None = None) -> TurnEnv | SimultaneousEnv:
-    """The env that gave `data = env.replay()`, in its native API. A bad replay is a `ValueError` that says where."""
-    *_, env = replay_steps(data, render_mode)
+def from_replay(data: Any, render_mode: str | None = None, game: str | Game | None = None) -> TurnEnv | SimultaneousEnv:
+    """The env that gave `data = env.replay()`, in its native API. A bad replay is a `ValueError` that says where.
+
+    `game` is for a game that is not registered.
+    """
+    *_, env = replay_steps(data, render_mode, game)
     return env

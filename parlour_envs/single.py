@@ -11,8 +11,9 @@ from parlour_envs.base import observation_box
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import RENDER_MODES, Allowed, BaseOptions, brief
 from parlour_envs.core.records import Flags, Floats
+from parlour_envs.core.table import DERIVED
 from parlour_envs.inputs import OrderError
-from parlour_envs.opponents import Actor, RandomActor, check_game, decide
+from parlour_envs.opponents import Actor, RandomActor, check_agent, decide
 
 _MOST_REDEALS = 1000
 
@@ -24,28 +25,43 @@ class SeatEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, game: Game, options: BaseOptions, opponents: Any, seat: int | str | None) -> None:
         self.table = (TickEnv if game.simultaneous else TurnEnv)(game, options)
+        self.table._shows_moves = False  # it would show every hand
         others = options.num_players - 1
         given = list(opponents) if isinstance(opponents, list | tuple) else [opponents] * others
         if len(given) != others:
             raise ValueError(f"opponents must be one agent, or a list of {others} going left, not {len(given)}.")
-        self._opponents: Sequence[Actor] = [RandomActor() if each in (None, "random") else each for each in given]
+        self._opponents: Sequence[Actor] = [
+            RandomActor() if each is None or (isinstance(each, str) and each == "random") else each for each in given
+        ]
         for opponent in self._opponents:
             if not isinstance(opponent, Actor):
-                example = f'parlour_agents.load("heuristic", game="{game.name}")'
+                example = f'parlour_agents.load("heuristic", game="{game.short_id}")'
                 raise ValueError(f"An opponent must be an object with `act`, such as {example}, not {brief(opponent)}.")
-            check_game(opponent, game)
-        if seat in self.table.possible_agents:
+            check_agent(opponent, game)
+        if isinstance(seat, str) and seat in self.table.possible_agents:
             seat = self.table.possible_agents.index(seat)
         self._fixed_seat = Allowed("", int, 0, others, optional=True).check("seat", seat)
         self.seat: int = self._fixed_seat or 0
         self.render_mode = options.render_mode
         self.observation_space, self.action_space = observation_box(game), gymnasium.spaces.Discrete(game.actions)
-        self._over = True
+        self._over, self._generator_was_set = True, False
         self._paid_early = 0.0  # before the learner's first move, so it comes with the first step
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Setting it fixes the games to come, as a seed does."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        gymnasium.Env.np_random.fset(self, generator)  # type: ignore[attr-defined]
+        self._generator_was_set = True
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         """Deal, and play up to the learner's first move. A game that ends before it is dealt again."""
-        self.table.reset(seed=seed, options=options)
+        drawn = seed is None and self._generator_was_set
+        self.table.reset(seed=int(self.np_random.integers(DERIVED)) | DERIVED if drawn else seed, options=options)
+        self._generator_was_set = False
         super().reset(seed=None if seed is None else int(seed))
         # Opponents get a generator of their own: `np_random` would tell them the seed, and so the deal.
         self._opponents_rng = np.random.default_rng(self.np_random.integers(1 << 62))
@@ -85,10 +101,14 @@ class SeatEnv(gymnasium.Env[Any, Any]):
 
     def _play_others(self) -> None:
         table, seats = self.table, self.table.possible_agents
+        self._over = True  # if an opponent fails, the learner must not be left to move in its seat
         while True:
             agent = table.agent_selection
-            self._over = table.terminations[agent] or table.truncations[agent]
+            over = table.terminations[agent] or table.truncations[agent]
             places = (seats.index(agent) - self.seat) % len(seats)
-            if self._over or places == 0:
+            if self.render_mode == "human" and (over or places == 0 or not table.game.simultaneous):
+                self.render()
+            if over or places == 0:
+                self._over = over
                 return
             table.step(decide(self._opponents[places - 1], table, agent, self._opponents_rng))

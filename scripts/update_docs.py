@@ -7,12 +7,12 @@ from pathlib import Path
 
 from parlour_agents import load
 from parlour_agents.cli import main as parlour
+from parlour_agents.formats.tables import as_markdown, markdown_table
 from parlour_agents.play.sitting import Sitting
-from parlour_agents.tables import as_markdown, markdown_table
 from parlour_envs import GAMES
-from parlour_envs.core.files import write_atomically
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS
+from parlour_envs.files import write_atomically
 from parlour_envs.pictures.svg import as_svg
 from parlour_train.config import Settings
 

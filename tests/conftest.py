@@ -5,6 +5,8 @@ import pytest
 # Tests run side by side, and spinning threads would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Ray reads these as it is imported. The second keeps it on loopback, on any system.
+os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
 @pytest.fixture
@@ -13,6 +15,27 @@ def parlour(capsys):
     from parlour_agents.cli import main
 
     return lambda *words: (main(list(map(str, words))), *capsys.readouterr())
+
+
+@pytest.fixture
+def private_ray(monkeypatch, tmp_path_factory):
+    """Keep any Ray that a test starts on loopback, and from calling out."""
+    pytest.importorskip("ray")
+    from parlour_envs.files import cache_folder
+
+    # With no cluster config in the home folder, Ray asks the clouds' metadata addresses where it is running.
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    monkeypatch.setenv("PARLOUR_CACHE_DIR", str(cache_folder()))
+    monkeypatch.setenv("HOME", str(home))
+
+
+@pytest.fixture(params=["workers", "ray"])
+def scale(request):
+    """The flags for each way of spreading work."""
+    if request.param == "ray":
+        request.getfixturevalue("private_ray")
+    return {"workers": ["--workers", "2"], "ray": ["--ray"]}[request.param]
 
 
 @pytest.fixture(scope="session")

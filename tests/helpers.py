@@ -1,9 +1,15 @@
 """Ways to set a table and play at it."""
 
+import shlex
+import subprocess
+import sys
+
 import numpy as np
 
 import parlour_envs
+from parlour_agents.loading import built_in_names
 from parlour_envs.parallel import SimultaneousEnv
+from parlour_envs.registry import OURS
 
 # Every option of every game is in at least one of these.
 VARIANTS = {
@@ -41,9 +47,30 @@ VARIANTS = {
     "slapjack": [{"clarity": (1.0,)}, {"clarity": (0, 0.2, 0.5, 0.9), "num_players": 3}],
     "snap": [{"clarity": (1.0,)}, {"clarity": (0, 0.2, 0.5, 0.9), "num_players": 3}],
 }
-GAMES = list(parlour_envs.GAMES)
+GAMES = [game.short_id for game in OURS]
+TRAINED = [game.short_id for game in OURS if "ppo" in built_in_names(game)]
 TURN_BASED = [name for name in GAMES if not parlour_envs.GAMES[name].simultaneous]
 SIMULTANEOUS = [name for name in GAMES if parlour_envs.GAMES[name].simultaneous]
+TINY = {"n_envs": 64, "n_steps": 4, "batch_size": 128, "eval_deals": 2, "evaluations": 2}
+TINY_FLAGS = ["--set", *(f"{name}={value}" for name, value in TINY.items())]
+_PROGRAMS = {
+    "python": [],
+    "parlour": ["-c", "import sys, parlour_agents.cli as cli; sys.exit(cli.main())"],
+    "parlour-train": ["-c", "import sys, parlour_train.cli as cli; sys.exit(cli.main())"],
+}
+
+
+def start_parlour(command, **how):
+    """Start `parlour`, `parlour-train` or `python` in a process of its own."""
+    program, *words = shlex.split(command) if isinstance(command, str) else map(str, command)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "-B", *_PROGRAMS[program], *words], **pipes | how)
+
+
+def run_parlour(command, **how):
+    process = start_parlour(command, **how)
+    out, errors = process.communicate(timeout=400)
+    return subprocess.CompletedProcess(command, process.returncode, out, errors)
 
 
 def setups(name):

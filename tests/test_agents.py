@@ -3,18 +3,18 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import GAMES, SIMULTANEOUS, TURN_BASED, legal, movers, played, setups
+from helpers import SIMULTANEOUS, TRAINED, TURN_BASED, legal, movers, played, setups
 
 import parlour_envs
 from parlour_agents import load
-from parlour_agents.arena import deal_seeds, play_duplicate
+from parlour_agents.arena.duplicate import deal_seeds, play_duplicate
+from parlour_agents.arena.seating import Seating
+from parlour_agents.arena.statistics import estimate
 from parlour_agents.loading import SHIPPED_AGENTS, built_in_names
-from parlour_agents.seating import Seating
-from parlour_agents.statistics import estimate
 from parlour_envs.core.table import ENDED
 from parlour_envs.opponents import AgentFault
 
-SKILLED = [name for name in GAMES if name != "oldmaid"]
+SKILLED = [name for name in TRAINED if name != "oldmaid"]
 
 
 def duel(name, agent, field, deals, /, **options):
@@ -39,7 +39,7 @@ def test_heuristic_and_ppo_beat_random(name):
         assert estimate(duel(name, agent, "random", 150).payoffs).low > 0
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", TRAINED)
 def test_our_agents_play_every_table_and_finish(name):
     for options in setups(name):
         short = {"losses": 1} if name in ("donkey", "pig") else {}
@@ -47,7 +47,7 @@ def test_our_agents_play_every_table_and_finish(name):
         assert finished(name, "ppo", 4, max_cycles=40, **options).tables["steps"].all()
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", TRAINED)
 def test_no_agent_can_tell_two_worlds_apart_that_look_the_same(name):
     for kind in built_in_names(parlour_envs.GAMES[name]):
         for steps in (0, 3, 8, 15):
@@ -67,7 +67,7 @@ def test_a_search_agent_is_never_handed_the_true_world():
     assert not np.array_equal(held["hands"], env._tables["hands"])
 
 
-@pytest.mark.parametrize("name", [name for name in TURN_BASED if name != "oldmaid"])
+@pytest.mark.parametrize("name", [name for name in TURN_BASED if name in SKILLED])
 def test_search_beats_random(name):
     options = {"tuxedo": {"deals": 1}, "authors": {"ranks": 5}}.get(name, {})
     assert estimate(duel(name, "ismcts:100", "random", 100, **options).payoffs).low > 0
@@ -91,7 +91,7 @@ class Reflex:
         return (np.einsum("ntr,nt,nr->n", seen["glimpses"], seen["tick"], seen["stakes"]) > 0) * int(self.eager)
 
 
-@pytest.mark.parametrize("name", [name for name in SIMULTANEOUS if name != "myshipsails"])
+@pytest.mark.parametrize("name", [name for name in SIMULTANEOUS if name in SKILLED and name != "myshipsails"])
 def test_the_heuristic_beats_never_claiming_and_claiming_at_the_first_sign(name):
     assert estimate(duel(name, Reflex(name, eager=False), "heuristic", 10).payoffs).high < 0
     assert estimate(duel(name, Reflex(name, eager=True), "heuristic", 300).payoffs).high < 0
@@ -105,7 +105,7 @@ def test_the_ship_heuristic_gives_up_a_stalled_suit():
         )
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", TRAINED)
 def test_shipped_weights_are_small_and_say_how_they_were_made(name):
     training = load("ppo", name).about["training"]
     assert training["command"].startswith(f"parlour-train --game {name}")

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:An illegal action")
 
 
 def module(name):
-    return importlib.import_module(f"parlour_envs.{name}_v0")
+    return importlib.import_module(f"parlour_envs.{parlour_envs.GAMES[name].id}")
 
 
 @pytest.mark.parametrize("name", GAMES)

@@ -1,11 +1,9 @@
 import codecs
 import json
 import re
-import subprocess
-import sys
 
 import pytest
-from helpers import GAMES
+from helpers import GAMES, start_parlour
 
 import parlour_envs
 from parlour_agents.ranking.suites import official_suite, read_suite
@@ -34,7 +32,7 @@ def build(parlour, tmp_path):
 def test_each_game_has_a_suite_on_its_default_rules(name):
     suite = official_suite(parlour_envs.GAMES[name])
     assert suite.options == suite.game.configure({"on_illegal": "raise"})
-    assert [member.version for member in suite.panel] == ["random-v0", "heuristic-v0"]
+    assert [member.version for member in suite.panel] == ["random-v0", "heuristic-v0"][: 1 + bool(suite.game.heuristic)]
 
 
 def test_old_maid_shows_everyone_tied_and_a_game_of_skill_does_not(build):
@@ -53,10 +51,7 @@ def test_only_what_is_not_stored_is_played(build, tmp_path):
     assert build() == (first, 8)
 
 
-@pytest.mark.parametrize("scale", [["--workers", 2], ["--ray"]], ids=["workers", "ray"])
 def test_results_are_the_same_however_they_are_spread(build, scale):
-    if scale == ["--ray"]:
-        pytest.importorskip("ray")
     flags = ["--agent", "guests:First", "guests:Crashing"]
     assert build(*flags, *scale, game="gofish", out="spread") == build(*flags, game="gofish")
 
@@ -64,8 +59,7 @@ def test_results_are_the_same_however_they_are_spread(build, scale):
 def test_two_runs_at_once_do_not_corrupt_the_store(build, tmp_path):
     expected = build(out="alone")[0]
     flags = ["leaderboard", "--suite", tmp_path / "myshipsails.toml", "--out", tmp_path / "site", "--workers", "1"]
-    command = [sys.executable, "-c", "import sys, parlour_agents.cli as cli; sys.exit(cli.main())", *flags]
-    assert [process.wait() for process in [subprocess.Popen(command), subprocess.Popen(command)]] == [0, 0]
+    assert [process.wait() for process in [start_parlour(["parlour", *flags]) for _ in range(2)]] == [0, 0]
     assert build() == (expected, 0)
 
 
@@ -95,7 +89,7 @@ def test_a_suite_as_people_save_it_reads_like_a_clean_one(tmp_path):
     for content in (clean.encode(), codecs.BOM_UTF8 + clean.upper().replace("\n", " \r\n\r\n ").encode()):
         (tmp_path / "mine.toml").write_bytes(content)
         suite = read_suite(tmp_path / "mine.toml")
-        suites.append((suite.key, suite.seeds.tolist(), [member.name for member in suite.panel]))
+        suites.append((suite.game, suite.options, suite.seeds.tolist(), [member.name for member in suite.panel]))
     assert suites[0] == suites[1]
 
 

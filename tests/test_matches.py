@@ -4,9 +4,11 @@ import json
 import numpy as np
 import pytest
 
-from parlour_agents import load, match, statistics
-from parlour_agents.matches import judge
-from parlour_agents.tables import as_latex, as_markdown
+from parlour_agents import load, match
+from parlour_agents.arena import statistics
+from parlour_agents.arena.comparisons import judge
+from parlour_agents.formats.tables import as_latex, as_markdown
+from parlour_envs import GAMES
 
 
 def test_a_match_says_who_is_better(parlour):
@@ -91,6 +93,6 @@ def test_a_mistake_gets_a_message(parlour, words, message):
     assert (code, out, message in err) == (2, "", True)
 
 
-def test_games_lists_all_thirteen_with_their_options(parlour):
+def test_games_lists_every_game_with_their_options(parlour):
     out = parlour("games")[1]
-    assert (out.count(" players (default"), "call_orange=False" in out) == (13, True)
+    assert (out.count(" players (default"), "call_orange=False" in out) == (len(GAMES), True)

@@ -12,7 +12,7 @@ import pytest
 import parlour_envs
 import parlour_train
 from parlour_agents import load
-from parlour_agents.seating import Seating
+from parlour_agents.arena.seating import Seating
 
 RELEASED = Path(__file__).parent / "released"
 

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 import uvicorn
-from helpers import GAMES
+from helpers import GAMES, TRAINED
 from starlette.testclient import TestClient
 
 from parlour_agents.play import lobby as lobby_module
@@ -44,7 +44,7 @@ def send(client, view, **more):
     )
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", TRAINED)
 def test_a_seat_is_sent_the_same_in_two_worlds_that_look_the_same(client, lobby, name):
     view = start(client, name, seat=1).json()
     for _ in range(3):

@@ -9,7 +9,7 @@ FISH = ["QC QD TH 2C 3C", "4C 5C 6C 7C 8C", "4D 5D 6D 7D 8D"]
 
 
 def meant(env, text):
-    return [env.action_name(action) for action in meanings(text, env.gestures(env.agent_selection))]
+    return [env.action_name(action) for action in meanings(text, env, env.agent_selection)]
 
 
 @pytest.mark.parametrize("text", ["q 2", "Queens 2", "ask player_2 for queens", "p2 Q", "QD player 2", " 2,  queen "])

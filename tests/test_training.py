@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import GAMES
+from helpers import GAMES, TINY, TINY_FLAGS
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
 
 import parlour_agents
 import parlour_envs
 import parlour_train
-from parlour_agents.network import forward
-from parlour_agents.wiring import wiring
+from parlour_agents.players.network import forward
+from parlour_agents.players.wiring import wiring
 from parlour_envs.opponents import RandomActor
 from parlour_train.checkpoints import Checkpoint
 from parlour_train.cli import main
@@ -27,8 +27,6 @@ from parlour_train.config import load_config
 from parlour_train.dqn import MaskedQ
 from parlour_train.network import Network
 
-TINY = {"n_envs": 64, "n_steps": 4, "batch_size": 128, "eval_deals": 2, "evaluations": 2}
-TINY_FLAGS = ["--set", *(f"{name}={value}" for name, value in TINY.items())]
 RNG = np.random.default_rng(0)
 
 
@@ -186,10 +184,7 @@ def test_a_best_response_reaches_the_leaderboard(tmp_path, capsys):
     assert (target, gain.low > 0.2) == ("random-v0", True)
 
 
-@pytest.mark.parametrize("scale", [["--workers", "2"], ["--ray"]], ids=["workers", "ray"])
 def test_games_and_seeds_spread_and_give_the_same_agents(tmp_path, scale):
-    if scale == ["--ray"]:
-        pytest.importorskip("ray")
     flags = ["--game", "gofish", "oldmaid", "--seeds", "7", "--steps", "256", *TINY_FLAGS]
     assert main([*flags, "--out", str(tmp_path / "spread"), *scale]) == 0
     alone = parlour_train.train("oldmaid", seed=7, steps=256, out=tmp_path / "alone", quiet=True, **TINY)

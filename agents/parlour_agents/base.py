@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Doubles, Floats
-from parlour_envs.inputs import as_seed
-from parlour_envs.opponents import RandomActor, ask, check_game, decide
+from parlour_envs.inputs import as_flags, as_seed
+from parlour_envs.opponents import RandomActor, ask, check_agent, decide, decision
 
 _SAMPLES = 200
+_LARGEST = 1_000_000
 
 
 class Agent:
@@ -36,28 +37,35 @@ class Agent:
 
     def choose(self, env: Any, seat: str) -> int:
         """The action for one seat of a PettingZoo env, with this agent's own generator."""
-        check_game(self, env.unwrapped.game)
+        check_agent(self, env.unwrapped.game)
         return decide(self, env.unwrapped, seat, self.rng)
 
     def chances(self, env: Any, seat: str) -> Doubles:
         """How likely this agent is to choose each action, here estimated by asking it many times."""
-        seen, rows = env.unwrapped.observe(seat), 10 if self.searches else _SAMPLES
+        seen, rows = self._decision(env, seat), 10 if self.searches else _SAMPLES
         observations, masks = (np.tile(seen[key], (rows, 1)) for key in ("observation", "action_mask"))
         actions = ask(self, observations, masks, self.rng, lambda: env.unwrapped.worlds(seat, rows))
         return np.bincount(actions, minlength=self.game.actions) / rows
 
+    def _decision(self, env: Any, seat: str) -> dict[str, Any]:
+        check_agent(self, env.unwrapped.game)
+        return decision(env.unwrapped, seat)
+
     def as_rows(self, observations: ArrayLike, masks: ArrayLike) -> tuple[Floats, Bytes]:
         """The arguments of `act`, checked and laid out as compiled code needs them."""
-        rows = np.require(observations, np.float32, ["C", "W"])
-        flags = np.require(masks, np.int8, ["C", "W"])
+        given, flags = np.asarray(observations), as_flags(masks)
+        if given.dtype.kind not in "biuf":
+            raise ValueError(f"observations must be numbers, not {given.dtype}.")
+        with np.errstate(over="ignore"):
+            rows = np.require(given, np.float32, ["C", "W", "A"])
         size, actions = self.game.layout.size, self.game.actions
         if rows.ndim != 2 or rows.shape[1] != size or flags.shape != (len(rows), actions):
             raise ValueError(
                 f"{self.game.title} needs observations of shape (rows, {size}) and masks of shape (rows, {actions}), "
                 f"not {rows.shape} and {flags.shape}."
             )
-        if not flags.any(axis=1).all():
-            raise ValueError("A mask has no legal action: that seat is not to move.")
+        if rows.size and not -_LARGEST <= rows.min() <= rows.max() <= _LARGEST:
+            raise ValueError(f"An observation holds NaN, or a number beyond {_LARGEST:,}.")
         return rows, flags
 
 
@@ -72,7 +80,7 @@ class Guest(Agent):
 
     def __init__(self, actor: Any, name: str, game: Game, seed: int | None = None) -> None:
         super().__init__(game, seed)
-        check_game(actor, game)
+        check_agent(actor, game)
         self.actor, self.name = actor, name
         self.searches = bool(getattr(actor, "searches", False))
         declared = getattr(actor, "version", None)
@@ -80,31 +88,3 @@ class Guest(Agent):
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, **search: Any) -> ArrayLike:
         return self.actor.act(observations, masks, rng, **search)
-
-
-class SB3Agent(Agent):
-    """A user's own stable-baselines3 model, in memory."""
-
-    name = "sb3"
-
-    def __init__(self, model: Any, game: Game, seed: int | None = None) -> None:
-        super().__init__(game, seed)
-        self.policy = getattr(model, "policy", model)
-        if not hasattr(self.policy, "get_distribution") and not hasattr(self.policy, "q_net"):
-            raise ValueError(f"from_sb3 needs a MaskablePPO, PPO, A2C or DQN model, not {type(model).__name__}.")
-        found = (self.policy.observation_space.shape, getattr(self.policy.action_space, "n", None))
-        if found != ((game.layout.size,), game.actions):
-            raise ValueError(
-                f"That model has observations of shape {found[0]} and {found[1]} actions, "
-                f"but {game.title} has ({game.layout.size},) and {game.actions}."
-            )
-
-    def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> ArrayLike:
-        rows, flags = self.as_rows(observations, masks)
-        tensor = self.policy.obs_to_tensor(rows)[0]
-        if hasattr(self.policy, "q_net"):
-            scores = self.policy.q_net(tensor).detach().cpu().numpy()
-        else:  # adding Gumbel noise samples from the policy, with our generator and not torch's
-            logits = self.policy.get_distribution(tensor).distribution.logits
-            scores = logits.detach().cpu().numpy() + rng.gumbel(size=flags.shape)
-        return np.where(flags, scores, -np.inf).argmax(axis=1)

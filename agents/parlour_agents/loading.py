@@ -1,31 +1,49 @@
 """Turn a name into an agent."""
 
-import importlib
 import inspect
 import os
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
-from parlour_agents.base import Agent, Guest, RandomAgent, SB3Agent
-from parlour_agents.heuristics import HeuristicAgent
-from parlour_agents.ismcts import SearchAgent
-from parlour_agents.neural import CARD, WEIGHTS, load_saved
+from parlour_agents.base import Agent, Guest, RandomAgent
+from parlour_agents.players.heuristic import HeuristicAgent
+from parlour_agents.players.ismcts import SearchAgent, why_no_search
+from parlour_agents.players.neural import CARD, WEIGHTS, load_saved
+from parlour_agents.players.sb3 import SB3Agent
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief, unknown
-from parlour_envs.opponents import Actor, check_game
+from parlour_envs.imports import import_named, names_code
+from parlour_envs.opponents import Actor, check_agent
 from parlour_envs.registry import find_game
 
 SHIPPED_AGENTS = Path(__file__).parent / "weights"
 BUILT_IN = ("random", "heuristic", "ismcts", "ppo")
 _BUILT_IN = re.compile(rf"({'|'.join(BUILT_IN)})(?:-v(\d+))?(?::(\d+))?")
-_IMPORTED = re.compile(r"([A-Za-z_][\w.]*):([A-Za-z_][\w.]*)")
 
 
 def built_in_names(game: Game) -> list[str]:
     """Our own agents that can play this game."""
-    return [name for name in BUILT_IN if name != "ismcts" or not game.simultaneous]
+    lacks = {"heuristic": not game.heuristic, "ismcts": why_no_search(game), "ppo": not _shipped(game).is_dir()}
+    return [name for name in BUILT_IN if not lacks.get(name)]
+
+
+def baseline_name(game: Game) -> str:
+    """What training and suites measure an agent against."""
+    return "heuristic" if game.heuristic else "random"
+
+
+def opponent_name(game: Game) -> str:
+    """Whom a person plays, unless they choose."""
+    return "ppo" if "ppo" in built_in_names(game) else baseline_name(game)
+
+
+def is_built_in(agent: Any) -> bool:
+    return isinstance(agent, str) and _BUILT_IN.fullmatch(agent.strip().lower()) is not None
+
+
+def _shipped(game: Game) -> Path:
+    return SHIPPED_AGENTS / game.id
 
 
 def load(agent: Any, game: str | Game | None = None, seed: int | None = None, simulations: int | None = None) -> Agent:
@@ -36,7 +54,7 @@ def load(agent: Any, game: str | Game | None = None, seed: int | None = None, si
     """
     found = None if game is None else find_game(game)
     if isinstance(agent, Agent):
-        check_game(agent, found or agent.game)
+        check_agent(agent, found or agent.game)
         return agent
     text = os.fspath(agent).strip() if isinstance(agent, str | os.PathLike) else None
     ours = _BUILT_IN.fullmatch(text.lower()) if isinstance(agent, str) and text else None
@@ -44,7 +62,7 @@ def load(agent: Any, game: str | Game | None = None, seed: int | None = None, si
         raise ValueError("Only ismcts takes `simulations`.")
     if text and not ours and os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111
         loaded: Agent = load_saved(Path(path).parent if Path(path).name in (CARD, WEIGHTS) else Path(path), found, seed)
-    elif text is not None and not ours and not _IMPORTED.fullmatch(text):
+    elif text is not None and not ours and not names_code(text):
         raise ValueError(unknown("agent", text, [*BUILT_IN, "a run's folder", "module:attribute"]))
     elif found is None:
         raise ValueError(f"Say which game {brief(agent)} is to play, such as game='gofish'.")
@@ -60,9 +78,12 @@ def load(agent: Any, game: str | Game | None = None, seed: int | None = None, si
     return loaded
 
 
-def from_sb3(model: Any, game: str | Game, seed: int | None = None) -> Agent:
-    """An agent from your own stable-baselines3 model, trained on `single_agent` or `vec_env`."""
-    return SB3Agent(model, find_game(game), seed)
+def from_sb3(model: Any, game: str | Game, seed: int | None = None, normalizer: Any = None) -> Agent:
+    """An agent from your own stable-baselines3 model, trained on `single_agent` or `vec_env`.
+
+    It uses the model's `VecNormalize`. A model that was loaded with no env needs that as `normalizer`.
+    """
+    return SB3Agent(model, find_game(game), seed, normalizer)
 
 
 def _built_in(kind: str, version: int, simulations: int | None, game: Game, seed: int | None) -> Agent:
@@ -73,21 +94,19 @@ def _built_in(kind: str, version: int, simulations: int | None, game: Game, seed
     if simulations is not None:
         raise ValueError(f"Only ismcts takes a budget, not {kind}.")
     if kind == "ppo":
-        return load_saved(SHIPPED_AGENTS / game.id, game, seed)
+        if not _shipped(game).is_dir():
+            others = ", ".join(built_in_names(game))
+            raise ValueError(f"No ppo agent ships for {game.title}. Train one, or choose from: {others}.")
+        return load_saved(_shipped(game), game, seed)
     return RandomAgent(game, seed) if kind == "random" else HeuristicAgent(game, seed)
 
 
 def _imported(name: str, game: Game) -> Any:
     """The object at `module:attribute`. A class or function there is called, with the game if it takes one."""
-    module, _, attributes = name.partition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
     try:
-        found: Any = importlib.import_module(module)
-        for attribute in attributes.split("."):
-            found = getattr(found, attribute)
+        found = import_named(name)
         if inspect.isclass(found) or inspect.isfunction(found):
-            found = found(**{"game": game.name} if "game" in inspect.signature(found).parameters else {})
+            found = found(**{"game": game.short_id} if "game" in inspect.signature(found).parameters else {})
     except Exception as error:
         raise ValueError(f"Cannot load the agent {name!r}: {type(error).__name__}: {error}") from error
     return found

@@ -1,5 +1,6 @@
 """Which of some agents, or of some methods with several runs each, is better."""
 
+import dataclasses
 import glob
 import itertools
 import os
@@ -10,45 +11,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parlour_agents import statistics
-from parlour_agents.arena import Scores, deal_seeds, play_duplicate
-from parlour_agents.jobs import run_jobs
-from parlour_agents.loading import load, split_label
-from parlour_agents.neural import CARD
-from parlour_agents.pairings import Entrant, Fault, distinct_names, play_pairing, seed_blocks
-from parlour_agents.statistics import Estimate
-from parlour_agents.tables import as_csv, as_latex, as_markdown, as_plain
+from parlour_agents.arena.comparisons import Comparison, judge
+from parlour_agents.arena.duplicate import arena_options, deal_seeds, play_duplicate
+from parlour_agents.arena.schedule import MOST_DEALS, Entrant, Fault, Pairing, Schedule, distinct_names
+from parlour_agents.arena.statistics import Estimate
+from parlour_agents.formats.tables import as_csv, as_latex, as_markdown, as_plain
+from parlour_agents.loading import baseline_name, load, split_label
+from parlour_agents.players.neural import CARD
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Doubles, Ints
 from parlour_envs.inputs import as_seed
 from parlour_envs.registry import find_game
 
-MOST_DEALS = 10_000_000
 SEARCH_DEALS = 100
 _DECISIONS = 300_000  # for each pairing in a match of the default length
 
 
-class Comparison(NamedTuple):
-    ahead: str
-    behind: str
-    difference: Estimate
-    p_value: float
-    significant: bool
-    deals_needed: int | None  # if it is not significant: about how many deals would settle it
-    over_runs: bool
+class Offences(NamedTuple):
+    illegal: int
+    decisions: int
 
     def __str__(self) -> str:
-        if self.significant:
-            return f"{self.ahead} is better than {self.behind}, by {self.difference} a game."
-        unsure = f"Cannot yet tell {self.ahead} and {self.behind} apart: the difference is {self.difference}."
-        if self.deals_needed is None:
-            return f"{unsure} They scored exactly the same, so more deals may not help."
-        return (
-            f"{unsure} About {self.deals_needed:,} deals would settle it"
-            + ", with more runs too" * self.over_runs
-            + "."
-        )
+        return f"{self.illegal:,} of {self.decisions:,} decisions ({self.illegal / max(1, self.decisions):.1%})"
 
 
 @dataclass(frozen=True)
@@ -64,6 +49,7 @@ class Match:
     comparisons: list[Comparison]
     faults: list[Fault]
     scores: dict[tuple[str, str], Doubles]  # for an agent and a table: [its runs, their runs, deals]
+    offences: dict[str, Offences] = dataclasses.field(default_factory=dict)  # each agent's illegal moves
 
     def rows(self) -> list[list[Any]]:
         rows: list[list[Any]] = [["agent", "runs", "mean payoff", "95% interval", "win rate"]]
@@ -83,11 +69,13 @@ class Match:
         heading = (
             f"{self.game.title}: {len(self.seeds):,} deals, each played from all {self.options.num_players} seats."
         )
-        return "\n".join([heading, as_plain(self.rows()), *map(str, self.comparisons)])
+        offences = [f"{name} moved illegally in {each}." for name, each in self.offences.items() if each.illegal]
+        return "\n".join([heading, as_plain(self.rows()), *map(str, self.comparisons), *offences])
 
     def as_json(self) -> dict[str, Any]:
         agents = [
             {"name": name, **payoff._asdict(), "win_rate": self.win_rates[name], "runs": self.runs[name]}
+            | self.offences.get(name, Offences(0, 0))._asdict()
             for name, payoff in self.payoffs.items()
         ]
         comparisons = [each._asdict() | {"difference": each.difference._asdict()} for each in self.comparisons]
@@ -112,10 +100,17 @@ class Match:
         return as_csv(rows())
 
 
+def _as_pattern(spec: str) -> str:
+    """Folders that exist under their very names, such as `runs [v2]`, are not patterns."""
+    path = Path(spec).expanduser()
+    folder = next((parent for parent in path.parents if os.path.isdir(parent)), Path())  # noqa: PTH112
+    return str(Path(glob.escape(str(folder)), path.relative_to(folder)))
+
+
 def _runs_of(spec: Any) -> list[Any]:
     """A list, or a pattern such as `runs/a/*`, is one method with several runs."""
-    if isinstance(spec, str) and glob.escape(spec) != spec and not Path(spec).exists():
-        found = sorted(path for path in glob.glob(os.path.expanduser(spec)) if Path(path, CARD).is_file())  # noqa: PTH111, PTH207
+    if isinstance(spec, str) and glob.escape(spec) != spec and not Path(spec).expanduser().exists():
+        found = sorted(path for path in glob.glob(_as_pattern(spec)) if Path(path, CARD).is_file())  # noqa: PTH207
         if not found:
             raise ValueError(f"No saved agent matches {spec!r}.")
         return found
@@ -140,9 +135,9 @@ def _sides(game: Game, agents: Sequence[Any] | Mapping[str, Any]) -> dict[str, l
 
 
 def default_deals(game: Game, options: BaseOptions) -> int:
-    """As many as take a few seconds, judged by how long the heuristic's games are."""
-    heuristic = load("heuristic", game)
-    pilot = play_duplicate(heuristic, heuristic, options, deal_seeds(8, "pilot"))
+    """As many as take a few seconds, judged by how long the baseline's games are."""
+    baseline = load(baseline_name(game), game)
+    pilot = play_duplicate(baseline, baseline, options, deal_seeds(8, "pilot"))
     decisions = max(1, pilot.decisions) * options.num_players / 8
     return int(np.clip(round(_DECISIONS / decisions, -1), 60, 2000))
 
@@ -161,63 +156,40 @@ def match(
 
     An agent is anything that `load` takes. A list of them, or a pattern such as `"runs/a/*"`, is one method,
     and intervals then allow for its runs as well as the deals. An agent that fails is left out, in `faults`.
+    So is one that moves illegally, unless `options` has another `on_illegal`: then that is counted in `offences`.
     """
     found = find_game(game)
-    rules, sides = found.configure({**(options or {}), "on_illegal": "raise"}), _sides(found, agents)
+    rules, sides = arena_options(found, options or {}), _sides(found, agents)
     if deals is None:
         searching = any(run.searches for runs in sides.values() for run in runs)
         deals = SEARCH_DEALS if searching else default_deals(found, rules)
-    seeds = deal_seeds(Allowed("", int, 2, MOST_DEALS).check("deals", deals), "match", as_seed(seed))
+    deals = Allowed("", int, 2, MOST_DEALS).check("deals", deals)
+    seeds = deal_seeds(deals, "match", as_seed(seed))
     numbers = {name: number for number, name in enumerate(sides)}
     pairs = list((itertools.combinations if rules.num_players == 2 else itertools.permutations)(sides, 2))
-    places, jobs = [], []
+    places, pairings = [], []
     for name, field in pairs:
         for (run, one), (other, two) in itertools.product(enumerate(sides[name]), enumerate(sides[field])):
-            first = 0
-            for block in seed_blocks(seeds, one, two):
-                places.append(((name, field), (run, other, slice(first, first := first + len(block)))))
-                stream = (numbers[name], run, numbers[field], other)
-                jobs.append((replace(one, name=name), replace(two, name=field), rules, block, stream))
+            places.append((name, field, run, other))
+            stream = (numbers[name], run, numbers[field], other)
+            pairings.append(Pairing(found, rules, replace(one, name=name), replace(two, name=field), seeds, stream))
     scores, wins = ({(a, b): np.zeros((len(sides[a]), len(sides[b]), deals)) for a, b in pairs} for _ in range(2))
-    faults: dict[int, Fault] = {}
-    for index, outcome in run_jobs(play_pairing, jobs, workers, ray, "blocks" if progress else None):
-        pair, place = places[index]
-        if isinstance(outcome, Scores):
-            scores[pair][place], wins[pair][place] = outcome.payoffs.mean(axis=1), outcome.wins.mean(axis=1)
-        else:
-            faults[index] = outcome
+    schedule, counts = Schedule(pairings), {name: np.zeros(2, np.int64) for name in sides}
+    for (number, first), block in schedule.scores(workers, ray, progress):
+        name, field, run, other = places[number]
+        place = (run, other, slice(first, first + len(block.payoffs)))
+        scores[name, field][place], wins[name, field][place] = block.payoffs.mean(axis=1), block.wins.mean(axis=1)
+        counts[name] += (block.illegal, block.decisions)
+        counts[field] += (block.field_illegal, block.field_decisions)
     if rules.num_players == 2:  # the same games, from the other side
         scores |= {(b, a): 0.0 - each.swapaxes(0, 1) for (a, b), each in scores.items()}
         wins |= {(b, a): 1 - each.swapaxes(0, 1) for (a, b), each in wins.items()}
-    failed = {faults[index].name: faults[index] for index in sorted(faults, reverse=True)}
+    failed = {fault.name: fault for _, fault in reversed(schedule.faults)}
     if len(sides) - len(failed) < 2:
         raise ValueError(" ".join(map(str, failed.values())))
     runs = {name: [run.name for run in side] for name, side in sides.items() if name not in failed}
     scores = {pair: each for pair, each in scores.items() if set(pair) <= set(runs)}
     payoffs, comparisons = judge(scores, {name: len(each) for name, each in runs.items()})
     win_rates = {a: float(np.mean([wins[a, b].mean() for b in runs if b != a])) for a in runs}
-    return Match(found, rules, seeds, payoffs, win_rates, runs, comparisons, list(failed.values()), scores)
-
-
-def judge(
-    scores: Mapping[tuple[str, str], Doubles], runs: Mapping[str, int]
-) -> tuple[dict[str, Estimate], list[Comparison]]:
-    """Each agent's mean, and each pair's difference, from one bootstrap over deals and runs."""
-    rng, deals = np.random.default_rng(1), next(iter(scores.values())).shape[-1]
-    weights = {name: statistics.run_weights(count, rng) for name, count in runs.items()}
-    means, resampled = dict.fromkeys(runs, 0.0), {name: np.zeros(statistics.RESAMPLES) for name in runs}
-    for (name, field), each in scores.items():
-        by_runs = statistics.resampled_means(each.reshape(-1, deals)).reshape(*each.shape[:2], -1)
-        means[name] += float(each.mean()) / (len(runs) - 1)
-        resampled[name] += np.einsum("ar,br,abr->r", weights[name], weights[field], by_runs) / (len(runs) - 1)
-    ordered = itertools.combinations(sorted(runs, key=lambda name: -means[name]), 2)
-    gaps = {(a, b): (means[a] - means[b], resampled[a] - resampled[b]) for a, b in ordered}
-    p_values = {pair: statistics.p_value(*gap, deals) for pair, gap in gaps.items()}
-    apart, comparisons = statistics.significant(p_values), []
-    for (a, b), gap in gaps.items():
-        needed = None if (a, b) in apart else statistics.deals_to_settle(*gap, deals)
-        several = runs[a] > 1 or runs[b] > 1
-        comparisons.append(
-            Comparison(a, b, statistics.interval(*gap), p_values[a, b], (a, b) in apart, needed, several)
-        )
-    return {name: statistics.interval(means[name], resampled[name]) for name in runs}, comparisons
+    offences = {name: Offences(*counts[name].tolist()) for name in runs}
+    return Match(found, rules, seeds, payoffs, win_rates, runs, comparisons, list(failed.values()), scores, offences)

@@ -1,9 +1,9 @@
 """A game, as the engine sees it: a table, options, an observation layout and a few functions."""
 
 import functools
-import importlib
+import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,49 +17,100 @@ from parlour_envs.core.scene import Scene, Viewer
 from parlour_envs.core.table import BaseTable
 
 Tables = NDArray[Any]
+LONGEST_ROW = 63  # a set is one signed 64-bit integer
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Game:
-    """Everything that defines one game. `parlour_envs.GAMES` holds one of these for each."""
+    """Everything that defines one game.
+
+    It needs a name, options, table, layout, actions, `start`, `legal`, `apply`, `observe` and `standing`.
+    Its rules are fixed as they stand when it is first used: to change them, make the `Game` again.
+    """
 
     name: str
-    title: str
+    title: str = ""  # by default, the name
     version: int = 0
     options: type[BaseOptions]
     table: type[BaseTable]
     layout: Layout
     actions: int
-    row: int  # action `row * r + i` is member `i` of `table.legal[r]`
+    row: int = 0  # action `row * r + i` is member `i` of `table.legal[r]`; by default they are all in one row
     simultaneous: bool = False
     pack: Pack = STANDARD
 
     # The rules, which are compiled.
-    start: Callable[..., None]  # (table): deal the first deal
+    start: Callable[..., None]  # (table): deal the first deal; the generator is seeded already
     legal: Callable[..., None]  # (table): fill in `table.legal`, which starts empty
     apply: Callable[..., None]  # (table, action), or (table, an action for each seat)
     observe: Callable[..., None]  # (table, seat, view): fill in `view`, which starts as zeros
-    resample: Callable[..., None]  # (table, seat): replace all that the seat does not know
     standing: Callable[..., None]  # (table, payoffs): the payoffs if the game were judged now
+    resample: Callable[..., None] | None = None  # (table, seat): replace all that the seat does not know
     # A search plays on for this many steps, then judges by `prospects`: like `standing`, which is the default.
     horizon: int = 60
     prospects: Callable[..., None] | None = None
+    heuristic: Callable[..., int] | None = None  # (view, mask, luck): a legal action
+    bounds_checks: bool = False  # slower, but an index out of bounds is an IndexError
 
     # For people, in plain Python.
-    position: Callable[[Any], dict[str, Any]]  # `hands`, and the game's extra keys
-    action_name: Callable[[Any, int], str]
-    gesture: Callable[[Any, int], tuple[str, ...]]  # what to click or type for an action, such as "rank:Q"
-    scene: Callable[[Any, Viewer], Scene]
+    position: Callable[[Any], dict[str, Any]] | None = None  # `hands`, and the game's extra keys
+    action_name: Callable[[Any, int], str] | None = None
+    gesture: Callable[[Any, int], tuple[str, ...]] | None = None  # what to click or type, such as "rank:Q"
+    synonyms: Mapping[str, str] = field(default_factory=dict)  # a word that may be typed, and the gesture's own
+    scene: Callable[[Any, Viewer], Scene] | None = None
+
+    # Files that the game brings with it.
+    preset: str | os.PathLike[str] | None = None  # a training config
+    suite: str | os.PathLike[str] | None = None  # for leaderboards
+    page: str | os.PathLike[str] | None = None  # its rules, in Markdown
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "title", self.title or self.name.replace("_", " ").title())
+        object.__setattr__(self, "row", self.row or self.actions)
+        if fault := self._fault():
+            raise ValueError(f"The game {self.name!r} does not fit together: {fault}.")
+
+    def _fault(self) -> str | None:
+        """Compiled code trusts these sizes."""
+        table, most = self.table, self.player_counts[-1]
+        if not all(isinstance(each, int | np.integer) and each > 0 for each in (self.actions, self.row)):
+            return f"actions and row must be whole numbers above 0, not {brief(self.actions)} and {brief(self.row)}"
+        if not most <= table.SEATS <= LONGEST_ROW:
+            return f"{most} can play, so its table's SEATS must be from {most} to {LONGEST_ROW}, not {table.SEATS}"
+        if self.simultaneous and not self.row == self.actions <= LONGEST_ROW:
+            return f"a simultaneous game has all its actions in one row of at most {LONGEST_ROW}"
+        if self.row > min(self.actions, LONGEST_ROW):
+            return f"row must be at most actions ({self.actions}) and at most {LONGEST_ROW}, not {self.row}"
+        if self.simultaneous and table.ROWS != table.SEATS:
+            return f"a simultaneous game has a row for each seat, so ROWS must be {table.SEATS}, not {table.ROWS}"
+        if not self.simultaneous and (rows := -(-self.actions // self.row)) != table.ROWS:
+            return f"actions={self.actions} with row={self.row} needs its table's ROWS to be {rows}, not {table.ROWS}"
+        items = self.layout.items
+        if items and not all(0 <= first <= self.actions - self.layout.item_count for first in items.actions):
+            return f"its layout's items go with actions beyond the {self.actions} that it has"
+        return None
 
     def __repr__(self) -> str:
         return f"<Game {self.id}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _defined_in, (self.start.__module__, self.id)
+    def __deepcopy__(self, memo: Any) -> "Game":
+        return self
 
     @property
     def id(self) -> str:
+        """Its name and version, such as `gofish_v0`. Stored files name a game by this."""
         return f"{self.name}_v{self.version}"
+
+    @property
+    def short_id(self) -> str:
+        """The shortest name that finds it: a bare name means version 0."""
+        return self.id if self.version else self.name
+
+    def shares_agents_with(self, other: "Game") -> bool:
+        """Whether this is the same game, or that game defined again with the same observations and actions."""
+        return self is other or (
+            (self.id, self.actions, self.layout.describe()) == (other.id, other.actions, other.layout.describe())
+        )
 
     @functools.cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -76,12 +127,18 @@ class Game:
 
     def blank(self, options: BaseOptions, deck: Sequence[str] | None = None) -> Tables:
         """An array of one table with its options set and its deck stacked, ready for `start`."""
+        kind = type(options)  # in another process, the same class may be a second copy of it
+        if kind is not self.options and not (
+            kind.__qualname__ == self.options.__qualname__ and kind.allowed() == self.options.allowed()
+        ):
+            raise ValueError(f"{self.title} needs options of its own, from its `configure`, not {brief(options)}.")
+        pack = options.pack() & (1 << len(self.pack.names)) - 1
         tables = np.zeros(1, self.dtype)
         by_score = options.reward == "score"
         values = {name: getattr(options, name) for name in options.allowed()} | {
             "players": options.num_players,
             "dealer": options.num_players - 1,
-            "pack": options.pack(),
+            "pack": pack,
             "packs": 1,
             "score_sign": 1,
             "max_cycles": options.max_cycles or options.step_limit(),
@@ -93,7 +150,9 @@ class Game:
             if name in (self.dtype.names or ()):
                 tables[name] = value
         if deck is not None:
-            cards = self._stack(deck, options.pack(), int(tables["packs"][0]))
+            cards = self._stack(deck, pack, int(tables["packs"][0]))
+            if len(cards) >= self.table.STACK:
+                raise ValueError(f"The deck has {len(cards)} cards, and the stock holds {self.table.STACK - 1}.")
             tables["stock"][0, : len(cards) + 1] = [len(cards), *reversed(cards)]
         return tables
 
@@ -110,9 +169,3 @@ class Game:
                 raise ValueError(f"The deck has one {self.pack.names[card]} too many: this game has {packs}.")
             cards.append(card)
         return cards
-
-
-def _defined_in(module: str, game_id: str) -> Game:
-    """Find a game again after pickling, so that a copy shares its compiled code."""
-    found = vars(importlib.import_module(module)).values()
-    return next(game for game in found if isinstance(game, Game) and game.id == game_id)

@@ -3,13 +3,13 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_type_hints
 
 import numpy as np
 
-from parlour_envs.core.machine import record_reader
-from parlour_envs.core.records import Floats, attribute_dtype
+from parlour_envs.core.options import unknown
+from parlour_envs.core.records import Floats, Ints, attribute_dtype
 
 
 class Seen:
@@ -43,22 +43,50 @@ class Items:
     actions: tuple[int, ...]  # item `i` goes with the action `first + i`, for each `first` here
     in_play: tuple[str, ...]  # an item matters only where all of these fields are above zero
     traits: Sequence[Sequence[float]] = ()  # fixed facts about each item, where items are not all alike
+    # Where each item lies along other axes, such as a card's rank, so that fields over those speak of it too.
+    along: Mapping[str, Sequence[int] | Ints] = field(default_factory=dict)
+
+
+def _check_among(what: str, names: Sequence[str], valid: Mapping[str, Any]) -> None:
+    for name in names:
+        if name not in valid:
+            raise ValueError(unknown(what, name, valid))
 
 
 class Layout:
-    """The fields of a game's observation, in order. Seats in it count leftwards from the viewer."""
+    """The fields of a game's observation, in order. Seats in it count leftwards from the viewer.
 
-    def __init__(self, view: type, axes: Mapping[str, int], items: Items | None = None) -> None:
-        self.axes, self.items = dict(axes), items
+    Our network reads every field. One that runs over any of `skip_axes` reaches it only through the `items` that
+    it describes, which keeps the network small.
+    """
+
+    def __init__(
+        self, view: type, axes: Mapping[str, int], items: Items | None = None, skip_axes: Sequence[str] = ()
+    ) -> None:
+        self.axes, self.items, self.skip_axes = dict(axes), items, tuple(skip_axes)
         self.fields: dict[str, Field] = {}
         self.size = 0
         for name, hint in get_type_hints(view, include_extras=True).items():
-            seen = hint.__metadata__[0]
+            seen = getattr(hint, "__metadata__", [None])[0]
+            if not isinstance(seen, Seen):
+                raise ValueError(f'The field {name!r} of a view must be like Annotated[float, Seen("its meaning")].')
+            _check_among("axis", seen.axes, axes)
             shape = tuple(axes[axis] for axis in seen.axes)
             self.fields[name] = Field(name, seen.meaning, seen.axes, shape, self.size, seen.low)
             self.size = self.fields[name].stop
+        if not self.size:
+            raise ValueError("A view needs at least one field.")
+        _check_among("axis", [*skip_axes, *([*items.axes, *items.along] if items else [])], axes)
+        _check_among("field", items.in_play if items else (), self.fields)
         self.dtype = attribute_dtype([(f.name, np.float32, f.shape) for f in self.fields.values()])
-        self.as_view = record_reader(self.dtype)
+
+    def as_view(self, observation: Floats) -> Any:
+        """One observation as the record that `observe` fills in, without copying it."""
+        return observation.view(self.dtype)[0]
+
+    @property
+    def item_count(self) -> int:
+        return math.prod(self.axes[axis] for axis in self.items.axes) if self.items else 0
 
     @property
     def low(self) -> Floats:
@@ -76,15 +104,13 @@ class Layout:
     def item_places(self, name: str) -> list[list[int]]:
         """For each item, the places in the flat observation at which this field speaks of it, if it does."""
         assert self.items is not None
-        field = self.fields[name]
-        places = np.arange(field.start, field.stop).reshape(field.shape)
+        own = self.fields[name]
+        places = np.arange(own.start, own.stop).reshape(own.shape)
         rows = []
-        for position in itertools.product(*(range(self.axes[axis]) for axis in self.items.axes)):
+        for item, position in enumerate(itertools.product(*(range(self.axes[axis]) for axis in self.items.axes))):
             at = dict(zip(self.items.axes, position, strict=True))
-            if "card" in at:
-                at["suit"], at["rank"] = divmod(at["card"], self.axes["card"] // 4)
-                at["value"] = at["rank"]
-            about_item = any(axis in at for axis in field.axes)
-            index = tuple(at.get(axis, slice(None)) for axis in field.axes)
+            at |= {axis: each[item] for axis, each in self.items.along.items()}
+            about_item = any(axis in at for axis in own.axes)
+            index = tuple(at.get(axis, slice(None)) for axis in own.axes)
             rows.append(np.ravel(places[index]).tolist() if about_item else [])
         return rows

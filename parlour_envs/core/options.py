@@ -11,14 +11,19 @@ import numpy as np
 
 from parlour_envs.core.cards import ALL_CARDS
 
+NONE = "none"  # how a TOML file, which has no null, sets an option to None
 MOST_CYCLES = 10**12
 RENDER_MODES = ("ansi", "rgb_array", "human")
 ON_ILLEGAL = ("forfeit", "raise", "substitute")
 
 
+class UnknownOption(TypeError, ValueError):
+    """Options are keyword arguments, so this is also the `TypeError` that Python would raise."""
+
+
 def brief(value: object) -> str:
     """A value as it should appear in a message: never more than a line."""
-    text = repr(value)
+    text = " ".join(repr(value).split("\n"))
     return text if len(text) <= 60 else text[:57] + "..."
 
 
@@ -55,7 +60,8 @@ class Allowed:
         """The value as a plain Python one, or a `ValueError` that says what is allowed."""
         if isinstance(value, np.generic | np.ndarray):
             value = value.tolist()
-        if value is None and self.optional:
+        says_none = isinstance(value, str) and value.strip().lower() == NONE and NONE not in self.choices
+        if (value is None or says_none) and self.optional:
             return None
         if self.kind is bool and isinstance(value, bool):
             return value
@@ -78,6 +84,7 @@ def option(default: Any, meaning: str, low: float = 0, high: float = 0, kind: ty
 
 
 def player_count(default: int, fewest: int, most: int) -> Any:
+    """Declare `num_players`."""
     return option(default, "how many play", fewest, most)
 
 
@@ -101,7 +108,7 @@ class Checked:
     def parse(cls, values: Mapping[str, Any], what: str) -> Self:
         for name in values:
             if name not in cls.allowed():
-                raise ValueError(unknown(what, name, cls.allowed()))
+                raise UnknownOption(unknown(what, name, cls.allowed()))
         return cls(**values)
 
     def as_json(self) -> dict[str, Any]:
@@ -127,14 +134,19 @@ class BaseOptions(Checked):
 
     def step_limit(self) -> int:
         """The default for `max_cycles`."""
-        raise NotImplementedError
+        return 10_000
 
     def worst_payoff(self) -> float:
+        """The least that a seat can be paid, which is what a forfeit costs."""
         return -1.0
 
+    def eliminated_payoff(self) -> float | None:
+        """What a seat in `table.eliminated` will be paid, if that is known. Its episode in training then ends early."""
+        return None
+
     def score_span(self) -> float:
-        """A bound on how far one seat's score can fall behind another's."""
-        raise NotImplementedError
+        """A bound on how far one seat's score can fall behind another's: the forfeit, with `reward="score"`."""
+        return 1000.0
 
     def table_fields(self) -> dict[str, Any]:
         """Values for the table's fields that are not plain copies of an option."""

@@ -26,6 +26,7 @@ class Pack:
     names: tuple[str, ...]
 
     def named(self, cards: Any) -> list[str]:
+        """The names in a set of cards."""
         return [self.names[card] for card in members(cards)]
 
     def stacked(self, stack: Any) -> list[str]:
@@ -35,8 +36,8 @@ class Pack:
     def number(self, name: object) -> int | None:
         """The card that `name` stands for, in any case, and with `10H` for `TH`."""
         tidy = name.strip().upper() if isinstance(name, str) else ""
-        tidy = "T" + tidy[2:] if tidy.startswith("10") else tidy
-        return self.names.index(tidy) if tidy in self.names else None
+        numbers = {each.upper(): card for card, each in enumerate(self.names)}
+        return numbers.get(tidy, numbers.get("T" + tidy[2:]) if tidy.startswith("10") else None)
 
     def set_of(self, names: Sequence[str]) -> int:
         return sum(1 << self.names.index(name) for name in names)

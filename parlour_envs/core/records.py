@@ -33,7 +33,10 @@ SeatInts = Annotated[Ints, Stored(np.int64, ("SEATS",))]
 SeatDoubles = Annotated[Doubles, Stored(np.float64, ("SEATS",))]
 Stack = Annotated[Bytes, Stored(np.int8, ("STACK",))]
 SeatStacks = Annotated[Bytes, Stored(np.int8, ("SEATS", "STACK"))]
+# These are left out of `state()`.
 Bookkeeping = Annotated[int, Stored(np.int64, state="omit")]
+BookkeepingFlag = Annotated[bool, Stored(np.bool_, state="omit")]
+SeatBookkeeping = Annotated[Ints, Stored(np.int64, ("SEATS",), "omit")]
 
 # Scalars are 64 bits wide: NumPy wraps round on narrow integers where Numba widens them.
 _PLAIN = {int: Stored(np.int64), float: Stored(np.float64), bool: Stored(np.bool_)}
@@ -47,7 +50,9 @@ def stored_fields(record: type) -> dict[str, Stored]:
 
     fields = {}
     for name, hint in get_type_hints(record, include_extras=True).items():
-        kept = _PLAIN[hint] if hint in _PLAIN else hint.__metadata__[0]
+        kept = _PLAIN.get(hint) or getattr(hint, "__metadata__", [None])[0]
+        if not isinstance(kept, Stored):
+            raise ValueError(f"The field {name!r} must be an int, a float, a bool, or a type such as SeatCards.")
         members = number(kept.members) if kept.state == "set" else 0
         fields[name] = Stored(kept.dtype, tuple(map(number, kept.shape)), kept.state, members)
     return fields
@@ -68,7 +73,7 @@ def as_vectors(record: type, records: NDArray[Any]) -> Floats:
     """Each record as a flat vector: sets as flags, numbers as they are."""
     parts = []
     for name, kept in stored_fields(record).items():
-        if kept.state != "omit" and not name.startswith("last_"):
+        if kept.state != "omit":
             values = records[name].reshape(len(records), -1)
             if kept.state == "set":
                 values = (values[..., None] >> np.arange(int(kept.members))) & 1

@@ -24,6 +24,8 @@ class Pile:
 
 @dataclass
 class Seat:
+    """What lies in front of one player, and a few words about them."""
+
     piles: list[Pile]
     notes: list[str]
 
@@ -38,10 +40,14 @@ class Track:
     chosen: int | None
     pieces: list[int]
     targets: dict[int, str]  # what a click on a space stands for
+    marked: Sequence[int] = ()  # seats whose pieces stand out from the rest
+    note: str = ""
 
 
 @dataclass
 class Scene:
+    """The table as one viewer sees it. It must hold nothing that the viewer could not see."""
+
     seats: list[Seat]
     centre: list[Pile] = field(default_factory=list)
     last: str = ""  # the last move, in words
@@ -84,9 +90,10 @@ def hand_pile(cards: Any, seat: int, viewer: Viewer, picks: Any, pack: Pack = ST
     """A hand as the viewer sees it: sorted and face up, or face down."""
     if not sees(viewer, seat):
         return Pile("", [None] * len(members(cards)))
-    order = members(cards) if by_suit else sorted(members(cards), key=lambda card: card % (len(pack.names) // 4))
+    order = members(cards) if by_suit else sorted(members(cards), key=lambda card: card % max(1, len(pack.names) // 4))
     return Pile("", [pack.names[card] for card in order], picks=picks if viewer == seat else "")
 
 
 def face_down(label: str, cards: Any, target: str = "") -> Pile:
+    """A squared pile of this many unseen cards."""
     return Pile(label, [None] * int(cards), squared=True, target=target)

@@ -5,13 +5,21 @@ from typing import Annotated, Any
 
 from parlour_envs.core.cards import CARDS, CLUBS, QUEEN, RANKS, nth, of_rank, only, size, without_lowest
 from parlour_envs.core.game import Game
+from parlour_envs.core.heuristics import any_legal
 from parlour_envs.core.hidden import SLOTS, add_slots, deal_hidden
 from parlour_envs.core.jit import rule
 from parlour_envs.core.layout import Layout, Seen
 from parlour_envs.core.machine import count, scratch, spread
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import RANK_PLURALS, STANDARD
-from parlour_envs.core.records import CardSet, Doubles, Floats, SeatCards
+from parlour_envs.core.records import (
+    Bookkeeping,
+    Bytes,
+    CardSet,
+    Doubles,
+    Floats,
+    SeatCards,
+)
 from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, player, plural, sentences
 from parlour_envs.core.table import (
     ENDED,
@@ -53,10 +61,10 @@ class Table(BaseTable):
     discarded: CardSet
     offerer: int
     losses: int
-    last_drawer: int
-    last_offerer: int
-    last_pair: int
-    last_loser: int
+    last_drawer: Bookkeeping
+    last_offerer: Bookkeeping
+    last_pair: Bookkeeping
+    last_loser: Bookkeeping
 
 
 class View:
@@ -170,6 +178,11 @@ def resample(table: Table, seat: int) -> None:
     deal_hidden(table, slots, unseen, table.hands, 1)
 
 
+@rule
+def choose(view: View, mask: Bytes, luck: int) -> int:
+    return any_legal(mask, luck)
+
+
 def position(table: Table) -> dict[str, Any]:
     return {"hands": [STANDARD.named(hand) for hand in table.hands]}
 
@@ -214,6 +227,7 @@ OLDMAID = Game(
     observe=observe,
     resample=resample,
     standing=standing,
+    heuristic=choose,
     position=position,
     action_name=action_name,
     gesture=gesture,

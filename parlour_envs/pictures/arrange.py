@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from parlour_envs.core.scene import Pile, Scene, Track, player
 from parlour_envs.pictures.shapes import (
+    BACK,
     CARD_SHAPE,
     CHALK,
     FADED,
@@ -123,12 +124,11 @@ def _track(shapes: list[Shape], track: Track, y: float, width: float) -> float:
         here = [seat for seat, at in enumerate(track.pieces) if at == space]
         for index, seat in enumerate(here):
             left, disc = x + 4 + index * min(23, (each - 33) / max(1, len(here) - 1)), top + height - 29
-            cell.append(Box(left, disc, 22, 22, RED if seat == 0 else "#2d4b8e", 4 if seat == 0 else 11, PAPER))
+            cell.append(Box(left, disc, 22, 22, *((RED, 4) if seat in track.marked else (BACK, 11)), PAPER))
             cell.append(Text(left + (11 if len(here) < 4 else 6), disc + 16, str(seat), 12, PAPER, "middle", True))
         shapes.append(Group(track.targets.get(space, ""), cell))
     y += math.ceil(track.length / columns) * height
-    chosen = "" if track.chosen is None else f" The thief chose path {track.chosen}."
-    key = f"Small numbers: the paths, of those still possible, on which a space is safe.{chosen}"
+    key = f"Small numbers: the paths, of those still possible, on which a space is safe. {track.note}"
     return _paragraph(shapes, key, GAP, y, width - 2 * GAP, 12, FADED) + GAP / 2
 
 
@@ -146,8 +146,9 @@ def arrange(scene: Scene, width: float = WIDE) -> Picture:
     y = _flow(shapes, scene.centre, GAP, y, width - 2 * GAP, LARGE_CARD)
     if scene.track:
         y = _track(shapes, scene.track, y, width)
-        for index, number in enumerate(scene.dice):
-            shapes += die(number, width / 2 - 45 + 50 * index, y, 40)
+    for index, number in enumerate(scene.dice):
+        shapes += die(number, (width + GAP) / 2 + 50 * index - 25 * len(scene.dice), y, 40)
+    if scene.track or scene.dice:
         y += 40 + GAP
     if viewer is not None:
         y = _seats(shapes, scene, [viewer], y, width, LARGE_CARD)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from parlour_envs.core.packs import COLOUR_LETTERS, ROOK
+from parlour_envs.core.packs import COLOUR_LETTERS, ROOK, STANDARD
 
 FELT, PANEL, INK, PAPER, CHALK, FADED, GOLD = (
     "#17503a",
@@ -108,9 +108,11 @@ def card(name: str | None, x: float, y: float, width: float, marked: bool = Fals
         ink = ROOK_INKS[colour]
         signs: list[Shape] = [disc, letter]
         signs.append(Text(corner, y + 0.66 * width, colour, 0.26 * width, ink, "middle", True))
-    elif name[1] == "?":
+    elif name[1:] == "?":
         index, ink = name[0], "#5b5f6b"
         signs = [Text(x + 0.6 * width, y + 0.85 * height, "?", 0.7 * width, ink, "middle", True)]
+    elif name not in STANDARD.names:  # from a pack of the game's own
+        return [blank, Text(x + 0.1 * width, y + 0.37 * width, name, min(0.36, 1.3 / len(name or " ")) * width, INK)]
     else:
         index, ink = name[0], RED if name[1] in "DH" else INK
         signs = [Pip(corner, y + 0.58 * width, name[1], 0.28 * width, ink)]  # type: ignore[list-item]
@@ -124,9 +126,10 @@ _SPOTS = {1: "4", 2: "08", 3: "048", 4: "0268", 5: "02468", 6: "023568"}  # plac
 
 
 def die(number: int, x: float, y: float, width: float) -> list[Shape]:
-    spots = [divmod(int(place), 3) for place in _SPOTS[number]]
+    spots = [divmod(int(place), 3) for place in _SPOTS.get(number, "")]
     return [
         Box(x, y, width, width, PAPER, width / 6, INK),
+        *([] if spots else [Text(x + width / 2, y + 0.68 * width, str(number), width / 2, INK, "middle", True)]),
         *(
             Box(x + width * (0.16 + i / 4), y + width * (0.16 + j / 4), width * 0.18, width * 0.18, INK, width * 0.09)
             for j, i in spots

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from helpers import fields, legal, over, same_view, say, stacked
 
-from parlour_envs.core.jit import array_of, kernel
 from parlour_envs.core.packs import STANDARD
-from parlour_envs.core.poker import high_strength, low_strength
+from parlour_envs.engine.compiler import array_of, kernel
+from parlour_envs.games.ginpoker.poker import high_strength, low_strength
 
 ACES, KINGS, WHEEL = "AC AD 7C 8D 9H", "KC KD 7D 8H 9S", "AH 2C 3C 4C 5D"
 
@@ -19,7 +19,7 @@ def every_hand():
 
     cards = np.fromiter(itertools.chain.from_iterable(itertools.combinations(range(52), 5)), np.int64).reshape(-1, 5)
     highs, lows = np.zeros((2, len(cards)), np.int64)
-    kernel(strengths, (array_of(np.int64),) * 3, "test")((1 << cards).sum(axis=1), highs, lows)
+    kernel(strengths, (array_of(np.int64),) * 3)((1 << cards).sum(axis=1), highs, lows)
     return cards, highs, lows
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from parlour_envs.core.game import Game
 from parlour_envs.extras import require
 from parlour_envs.registry import find_game
 
@@ -15,11 +16,11 @@ __all__ = ["resume", "train", "vec_env"]
 
 def require_torch() -> None:
     modules = ("torch", "stable_baselines3", "sb3_contrib", "safetensors", "tensorboard", "matplotlib", "scipy", "tqdm")
-    require("train", "Training", *modules)
+    require("train", "Training", *modules, "tomli_w", "filelock")
 
 
 def train(
-    game: str | None = None,
+    game: str | Game | None = None,
     *,
     config: str | Path | None = None,
     out: str | Path | None = None,
@@ -39,8 +40,12 @@ def train(
     return start_run(load_config(game, config, options or {}, settings), out, quiet)
 
 
-def resume(folder: str | Path, game: str | None = None, quiet: bool = False, **settings: Any) -> "Result":
-    """Carry on a run from its last checkpoint. `steps` and `device` may be changed."""
+def resume(folder: str | Path, game: str | Game | None = None, quiet: bool = False, **settings: Any) -> "Result":
+    """Carry on a run from its last checkpoint. `steps` and `device` may be changed.
+
+    A run's files import nothing, so a `game` that is not registered must be given again. So must `opponents` or
+    `exploit`, if any of them was your own code.
+    """
     require_torch()
     from parlour_train.runs import resume_run
 
@@ -48,7 +53,7 @@ def resume(folder: str | Path, game: str | None = None, quiet: bool = False, **s
 
 
 def vec_env(
-    game: str, opponents: Any = "random", num_envs: int = 256, seed: int | None = None, **options: Any
+    game: str | Game, opponents: Any = "random", num_envs: int = 256, seed: int | None = None, **options: Any
 ) -> "SeatVecEnv":
     """A stable-baselines3 `VecEnv` with action masks, in which each stream is one seat's own experience.
 

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
-from parlour_agents.neural import NeuralAgent, read_tensors
-from parlour_envs.core.files import write_atomically
+from parlour_agents.players.neural import LARGEST_WEIGHTS, NeuralAgent, read_tensors
+from parlour_envs.files import write_atomically
+from parlour_train.folders import CHECKPOINT
 
 CHECKPOINT_FORMAT = 1
-CHECKPOINT = Path("checkpoint") / "state.safetensors"
+LARGEST_CHECKPOINT = 32 * LARGEST_WEIGHTS  # room for the largest network, its optimiser and all of its snapshots
 
 
 def save_checkpoint(folder: Path, policy: Any, snapshots: list[NeuralAgent], record: Mapping[str, Any]) -> None:
@@ -36,9 +37,7 @@ class Checkpoint:
     @staticmethod
     def read(folder: Path) -> "Checkpoint":
         path = folder / CHECKPOINT
-        if not path.is_file():
-            raise ValueError(f"{folder} is not a run that can be resumed: it has no {CHECKPOINT}.")
-        arrays = read_tensors(path)
+        arrays = read_tensors(path, LARGEST_CHECKPOINT)
         try:
             record = json.loads(arrays["record"].tobytes())
             version = record["format"]
@@ -46,6 +45,8 @@ class Checkpoint:
             raise ValueError(f"{path} is not a Parlour checkpoint.") from None
         if version != CHECKPOINT_FORMAT:
             raise ValueError(f"{path} has format version {version!r}, but this Parlour reads {CHECKPOINT_FORMAT}.")
+        if not all(isinstance(record.get(key), kind) for key, kind in (("config", dict), ("steps", int))):
+            raise ValueError(f"{path} is not a Parlour checkpoint.")
         return Checkpoint(record, arrays)
 
     def _under(self, prefix: str) -> dict[str, Any]:

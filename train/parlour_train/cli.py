@@ -3,16 +3,13 @@
 import argparse
 import dataclasses
 import re
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import parlour_train
-from parlour_agents.commands import Parser, add_option_flag, add_scale_flags, run_command
-from parlour_agents.documents import parse_assignments, parse_value
-from parlour_agents.jobs import run_jobs
-from parlour_envs.core.files import write_atomically
+from parlour_agents.cli.shared import Parser, add_option_flag, add_scale_flags, run_command
+from parlour_agents.formats.documents import parse_assignments, parse_value
 from parlour_envs.core.options import brief
 from parlour_envs.registry import GAMES
 from parlour_train.config import Config, Settings, load_config
@@ -25,7 +22,13 @@ def _parser(algo: str | None) -> Parser:
     settings = [f"  {name:15}{allowed.meaning}" for name, allowed in Settings.allowed().items()]
     parser = Parser(description="Train an agent by self-play.", epilog="settings for --set:\n" + "\n".join(settings))
     add = parser.add_argument
-    add("--game", nargs="+", action="extend", metavar="NAME", help=f"one or more of {', '.join(GAMES)}; or all")
+    add(
+        "--game",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="one or more games, by name or as module:attribute; or all",
+    )
     add("--config", type=Path, metavar="FILE", help="a TOML file to use in place of the game's preset")
     add("--steps", type=parse_value, metavar="N", help="decisions by the learner")
     add("--seed", type=int, metavar="S")
@@ -36,7 +39,7 @@ def _parser(algo: str | None) -> Parser:
     add("--algo", type=str.lower, choices=("ppo", "dqn"), help=f"the learner (default: {algo or 'ppo'})")
     add("--opponents", nargs="+", action="extend", metavar="AGENT", help="self (the default) or any agents")
     add("--exploit", metavar="AGENT", help="train a best response against this frozen agent")
-    add("--resume", type=Path, metavar="DIR", help="carry on a run from its last checkpoint")
+    add("--resume", type=Path, metavar="DIR", help="carry on a run, or a folder of runs, from where it stopped")
     add("--device", help="cpu (the default), cuda, mps, or auto for a GPU where there is one")
     add_scale_flags(parser)
     return parser
@@ -53,40 +56,53 @@ def parse_seeds(text: str) -> list[int]:
     return list(dict.fromkeys(seeds))
 
 
-def _train_one(config: Config, folder: Path | None, quiet: bool) -> tuple[str, dict[Path, bytes], bool]:
-    """Train in `folder`. With none, this may be another machine, so the run's files are sent back."""
-    from parlour_train.runs import start_run
+def _sweep(root: Path, runs: Sequence[Any], configs: Sequence[Config], arguments: argparse.Namespace) -> int:
+    from parlour_train.resuming import resume_command
+    from parlour_train.sweeps import run_sweep
 
-    with tempfile.TemporaryDirectory() as spare:
-        result = start_run(config, folder or spare, quiet)
-        files = {path.relative_to(spare): path.read_bytes() for path in Path(spare).rglob("*") if path.is_file()}
-        return result.report.replace(spare, "{folder}"), files, result.interrupted
+    flags: list[object] = ["--workers", arguments.workers] if arguments.workers > 1 else []
+    flags += ["--ray", arguments.ray][: 0 if arguments.ray is None else 1 + bool(arguments.ray)]
+    for name in ("steps", "device") if arguments.resume else ():
+        flags += [] if getattr(arguments, name) is None else [f"--{name}", getattr(arguments, name)]
+    finished = False
+    try:
+        finished = run_sweep(runs, arguments.workers, arguments.ray)
+    finally:
+        if not finished:
+            print(f"\nNot every run has finished. Carry on with: {resume_command(root, configs, flags)}", flush=True)
+    return 0 if finished else INTERRUPTED
+
+
+def _check(configs: Iterable[Config], arguments: argparse.Namespace) -> None:
+    """Every mistake is found before any run starts."""
+    from parlour_train.trainer import check_config
+
+    for config in {config.game: config for config in configs}.values():
+        check_config(config, here=arguments.ray is None)
 
 
 def _train_many(configs: list[Config], arguments: argparse.Namespace) -> int:
-    from parlour_train.runs import check_unused, new_folder
-    from parlour_train.trainer import Trainer
+    from parlour_train.folders import new_folder
+    from parlour_train.sweeps import new_runs
 
-    for config in {config.game: config for config in configs}.values():
-        Trainer(config, "")  # every mistake is found before any run starts
-    several_games, root = len({config.game for config in configs}) > 1, arguments.out or new_folder("batch")
-    folders = [
-        root / (config.game.name if several_games else "") / (f"seed-{config.settings.seed}" if arguments.seeds else "")
-        for config in configs
-    ]
-    for folder in folders:
-        check_unused(folder)
-    on_ray = arguments.ray is not None
-    quiet = on_ray or arguments.workers > 1
-    jobs = [(config, None if on_ray else folder, quiet) for config, folder in zip(configs, folders, strict=True)]
-    for index, (report, files, interrupted) in run_jobs(_train_one, jobs, arguments.workers, arguments.ray, "runs"):
-        for name, content in files.items():
-            write_atomically(folders[index] / name, content)
-        print(f"\n{configs[index].game.title}, seed {configs[index].settings.seed}")
-        print(report.replace("{folder}", str(folders[index])), flush=True)
-        if interrupted:
-            return INTERRUPTED
-    return 0
+    configs, places = [config.with_agents_kept() for config in configs], {}
+    for config in configs:
+        folder = Path(config.game.short_id if len(configs) > 1 else "")
+        for seed in parse_seeds(arguments.seeds) if arguments.seeds else [config.settings.seed]:
+            seeded = dataclasses.replace(config, settings=dataclasses.replace(config.settings, seed=seed))
+            places[folder / f"seed-{seed}" if arguments.seeds else folder] = seeded
+    _check(configs, arguments)
+    root = arguments.out or new_folder("batch")
+    return _sweep(root, new_runs(root, places), configs, arguments)
+
+
+def _resume_many(settings: dict[str, Any], arguments: argparse.Namespace) -> int:
+    from parlour_train.sweeps import stored_runs
+
+    runs, configs = stored_runs(arguments.resume, arguments.game or [], settings)
+    _check(configs, arguments)
+    print(f"{len(configs) - len(runs)} of {len(configs)} runs have finished already.", flush=True)
+    return _sweep(arguments.resume, runs, configs, arguments)
 
 
 def _train(arguments: argparse.Namespace, algo: str | None) -> int:
@@ -99,18 +115,17 @@ def _train(arguments: argparse.Namespace, algo: str | None) -> int:
     if arguments.resume:
         if given := [name for name in ("config", "out", "option", "seeds") if getattr(arguments, name)]:
             raise ValueError(f"A resumed run keeps its config and its folder, so --{given[0]} cannot be given.")
+        parlour_train.require_torch()
+        from parlour_train.folders import is_run
+
+        if not is_run(arguments.resume) or arguments.ray is not None or len(arguments.game or ()) > 1:
+            return _resume_many(settings, arguments)
         result = parlour_train.resume(arguments.resume, game=(arguments.game or [None])[0], **settings)
     else:
         games = list(GAMES) if arguments.game == ["all"] else arguments.game or [None]
         options, settings = parse_assignments(arguments.option, "--option"), ({"algo": algo} if algo else {}) | settings
         loaded = [load_config(game, arguments.config, options, settings) for game in games]
         configs = list({config.game: config for config in loaded}.values())
-        if arguments.seeds:
-            configs = [
-                dataclasses.replace(config, settings=dataclasses.replace(config.settings, seed=seed))
-                for config in configs
-                for seed in parse_seeds(arguments.seeds)
-            ]
         parlour_train.require_torch()
         if arguments.seeds or len(configs) > 1 or arguments.ray is not None:
             return _train_many(configs, arguments)

@@ -1,5 +1,7 @@
 """A run's settings: declared once, and read from a preset or config file and the command line."""
 
+import dataclasses
+import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -7,12 +9,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from parlour_agents.documents import read_toml, shipped
+from parlour_agents import load
+from parlour_agents.arena.duplicate import arena_options
+from parlour_agents.base import Agent, Guest, RandomAgent
+from parlour_agents.formats.documents import read_toml
+from parlour_agents.loading import is_built_in
+from parlour_agents.players.heuristic import HeuristicAgent
+from parlour_agents.players.ismcts import SearchAgent
+from parlour_agents.players.neural import NeuralAgent
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import BaseOptions, Checked, brief, option
-from parlour_envs.registry import find_game
+from parlour_envs.core.options import NONE, BaseOptions, Checked, brief, option
+from parlour_envs.imports import names_code
+from parlour_envs.registry import file_of, find_game, is_variant, stored_game
 
 SELF = "self"
+CONFIG, CONFIG_FORMAT = "config.toml", 1
+KEPT = "opponents"  # beside a run's config: copies of the saved agents that it names
 _MANY = 10**12
 MOST_KEPT = 1 << 22  # decisions held in memory at once
 
@@ -57,7 +69,10 @@ class Settings(Checked):
 
 @dataclass(frozen=True)
 class Config:
-    """All that decides a run. `shaping` is options for training alone; evaluation uses `options`."""
+    """All that decides a run. `shaping` is options for training alone; evaluation uses `options`.
+
+    `kept` holds the saved agents among the opponents, by name. `game_code` is the game's `module:attribute`, if any.
+    """
 
     game: Game
     settings: Settings
@@ -65,15 +80,30 @@ class Config:
     shaping: dict[str, Any]
     exploit: Any = None
     device: str = "cpu"
+    kept: Mapping[str, NeuralAgent] = dataclasses.field(default_factory=dict, compare=False)
+    game_code: str | None = dataclasses.field(default=None, compare=False)
+
+    def opponent(self, agent: Any) -> Agent:
+        return self.kept.get(agent_name(agent)) or load(agent, self.game)
+
+    def with_agents_kept(self) -> "Config":
+        """Load the saved agents now, so that the run no longer depends on their folders."""
+        others = [each for each in self.settings.opponents if not is_self(each) and not is_built_in(each)]
+        loaded = {agent_name(each): self.opponent(each) for each in others}
+        return dataclasses.replace(self, kept={name: a for name, a in loaded.items() if isinstance(a, NeuralAgent)})
 
     @property
     def rules(self) -> BaseOptions:
         return self.game.configure(self.options)
 
     @property
+    def trial_rules(self) -> BaseOptions:
+        return arena_options(self.game, self.options)
+
+    @property
     def mix(self) -> list[BaseOptions]:
         """The options of the games that are trained on. Setting `num_players` turns the mix off."""
-        shaped = self.shaping | self.options | {"on_illegal": "raise"}
+        shaped = {"on_illegal": "raise"} | self.shaping | self.options
         counts = () if "num_players" in self.options or self.exploit is not None else self.settings.players
         mix, refusals = [], []
         for options in [shaped | {"num_players": players} for players in counts] or [shaped]:
@@ -91,59 +121,84 @@ class Config:
         settings = self.settings.as_json() | {"opponents": [agent_name(each) for each in self.settings.opponents]}
         exploit = {} if self.exploit is None else {"exploit": agent_name(self.exploit)}
         tables = {"options": self.options, "shaping": self.shaping}
-        return {"game": self.game.id, **settings, **exploit, "device": self.device, **tables}
+        variant = {"variant": True} if is_variant(self.game) else {}
+        return {"game": self.game.id, **variant, **settings, **exploit, "device": self.device, **tables}
 
     def as_toml(self) -> str:
         """A config file that repeats this run."""
+        import tomli_w
 
-        def lines(table: Mapping[str, Any]) -> str:
-            plain = {key: value for key, value in table.items() if value is not None and not isinstance(value, dict)}
-            return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in plain.items())
+        values: dict[str, Any] = {"format": CONFIG_FORMAT} | self.as_json()
+        for table in ("options", "shaping"):
+            values[table] = {name: NONE if value is None else value for name, value in values[table].items()}
+        return tomli_w.dumps(values)
 
-        return f"{lines(self.as_json())}\n[options]\n{lines(self.options)}\n[shaping]\n{lines(self.shaping)}"
+
+def is_self(agent: Any) -> bool:
+    return isinstance(agent, str) and agent.strip().lower() == SELF
 
 
 def agent_name(agent: Any) -> str:
+    """The name that loads this agent again. One that no name would load gets angle brackets."""
     if isinstance(agent, str | os.PathLike):
         return os.fspath(agent)
-    return str(getattr(agent, "name", type(agent).__name__))
+    if type(agent) in (RandomAgent, HeuristicAgent):
+        return type(agent).name
+    if type(agent) is SearchAgent:
+        return f"ismcts:{agent.simulations}"
+    if isinstance(agent, Guest) and agent.imported_from:
+        return agent.imported_from
+    return f"<{agent.version if isinstance(agent, NeuralAgent) else getattr(agent, 'name', type(agent).__name__)}>"
 
 
-def parse_config(values: Mapping[str, Any]) -> Config:
-    """Check a whole config, with the keys of a config file."""
+def kept_folder(folder: Path, name: str) -> Path:
+    return folder / KEPT / hashlib.sha256(os.fsencode(name)).hexdigest()[:12]
+
+
+def kept_agents(folder: Path, config: Config) -> dict[str, Any]:
+    """The copies that a folder holds of this config's opponents."""
+    kept = {}
+    for name in map(agent_name, config.settings.opponents):
+        if kept_folder(folder, name).is_dir():
+            kept[name] = load(kept_folder(folder, name), config.game)
+            kept[name].name = name
+    return kept
+
+
+def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> Config:
+    """Check a whole config, with the keys of a config file. `game` is the caller's word for the game that it names."""
     settings = dict(values)
-    game = find_game(settings.pop("game"))
+    if (found := settings.pop("format", CONFIG_FORMAT)) != CONFIG_FORMAT:
+        raise ValueError(f"It has format version {brief(found)}, but this Parlour reads {CONFIG_FORMAT}.")
+    if "game" not in settings and game is None:
+        raise ValueError("It names no game, so pass --game.")
+    name, variant = settings.pop("game", None), settings.pop("variant", False)
+    named = find_game(game) if name is None and game else stored_game(name, game, variant)
     options, shaping = settings.pop("options", {}), settings.pop("shaping", {})
-    exploit, device = settings.pop("exploit", None), settings.pop("device", "cpu")
-    for name in ("players", "opponents"):
-        if name in settings and not isinstance(settings[name], list | tuple):
-            settings[name] = [settings[name]]
+    for key, table in (("options", options), ("shaping", shaping)):
+        if not isinstance(table, dict):
+            raise ValueError(f"{key} must be a table, written [{key}], not {brief(table)}.")
+    exploit, device = settings.pop("exploit", None), str(settings.pop("device", "cpu")).strip().lower()
+    for key in ("players", "opponents"):
+        if key in settings and not isinstance(settings[key], list | tuple):
+            settings[key] = [settings[key]]
     if exploit is not None:
         settings["opponents"] = [exploit]
     if settings.get("opponents") in ([], ()):
         raise ValueError("opponents must name `self` or at least one agent.")
-    checked = game.configure(options).as_json()
-    options = {name: checked[name] for name in options}
-    config = Config(game, Settings.parse(settings, "setting"), options, dict(shaping), exploit, str(device).lower())
+    checked, known = named.configure(options).as_json(), named.options.allowed()
+    options = {key: checked[key] for key in options}
+    shaping = {key: _plain(known[key].check(key, each)) if key in known else each for key, each in shaping.items()}
+    code = game.strip() if isinstance(game, str) and names_code(game) else None
+    config = Config(named, Settings.parse(settings, "setting"), options, shaping, exploit, device, game_code=code)
     _ = config.mix
+    if config.settings.imitate and not named.heuristic:
+        raise ValueError(f"imitate copies the heuristic, and {named.title} has none. Set imitate=0.")
     return config
 
 
-def _read_config(path: Path, game: Game | None) -> dict[str, Any]:
-    values = read_toml(path)
-    try:
-        for table in ("options", "shaping"):
-            if not isinstance(values.get(table, {}), dict):
-                raise ValueError(f"{table} must be a table, written [{table}], not {brief(values[table])}.")
-        if "game" not in values and game is None:
-            raise ValueError("it names no game, so pass --game.")
-        named = find_game(values.get("game", game or ""))
-        if game not in (None, named):
-            raise ValueError(f"it is for the game {named.name}, not {game.name}.")
-        parse_config(values | {"game": named})
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-    return values | {"game": named}
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value))
 
 
 def load_config(
@@ -153,8 +208,22 @@ def load_config(
     if game is None and path is None:
         raise ValueError("Say which game to train, with --game or --config.")
     found = None if game is None else find_game(game)
-    preset = shipped("configs") / f"{found.name if found else ''}.toml"
-    values: dict[str, Any] = _read_config(Path(path or preset), found) if path or preset.is_file() else {"game": found}
-    if reserved := {"game", "options", "shaping"} & set(settings):
+    source = Path(path) if path else file_of(found, "preset") if found else None
+    values = read_toml(source) if source else {}
+    if not path:
+        values.pop("game", None)  # a preset is for whichever game brings it
+    try:
+        config = parse_config(values, found)
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}" if source else str(error)) from None
+    if reserved := {"format", "game", "variant", "options", "shaping"} & set(settings):
         raise ValueError(f"{reserved.pop()} is not a training setting. Use --game or --option, or a config file.")
-    return parse_config(values | dict(settings) | {"options": values.get("options", {}) | dict(options)})
+    if "opponents" in settings and settings.get("exploit") is not None:
+        raise ValueError("Give opponents or exploit, not both.")
+    if "opponents" in settings:
+        values.pop("exploit", None)
+    config = parse_config(values | dict(settings) | {"options": config.options | dict(options)}, game)
+    # A run's own config finds its copies of the saved agents, unless others were asked for.
+    if source is None or {"opponents", "exploit"} & set(settings):
+        return config
+    return dataclasses.replace(config, kept=kept_agents(source.parent, config))

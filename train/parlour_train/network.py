@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from parlour_agents.network import IDLE_LOGIT, layer_shapes
-from parlour_agents.wiring import wiring
+from parlour_agents.players.network import IDLE_LOGIT, layer_shapes
+from parlour_agents.players.wiring import Reads, wiring
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Floats
 
@@ -50,9 +50,9 @@ class Network(nn.Module):
     item_actions: Tensor
     other_actions: Tensor
 
-    def __init__(self, game: Game, width: int, item_width: int) -> None:
+    def __init__(self, game: Game, width: int, item_width: int, reads: Reads | None = None) -> None:
         super().__init__()
-        wires, self.actions = wiring(game), game.actions
+        wires, self.actions = wiring(game, reads), game.actions
         for name, array in wires._asdict().items():
             self.register_buffer(name, torch.tensor(array), persistent=False)
         shapes = layer_shapes(wires, width, item_width)
@@ -66,12 +66,13 @@ class Network(nn.Module):
         gates = observations.index_select(1, self.gates.T.flatten()).view(len(observations), *self.gates.T.shape)
         rows, items = (gates.amin(1) > 0).nonzero(as_tuple=True)
         places = self.features.index_select(0, items).add_(rows[:, None] * observations.shape[1])
-        return rows, items, torch.cat([observations.take(places), self.traits.index_select(0, items)], dim=1)
+        inputs = observations.flatten().index_select(0, places.flatten()).view(places.shape)  # MPS has no `take`
+        return rows, items, torch.cat([inputs, self.traits.index_select(0, items)], dim=1)
 
     def fit_inputs(self, observations: Tensor) -> None:
         self.layers["table_in"].fit_inputs(observations[:, self.summary])  # type: ignore[operator]
-        if len(self.features):
-            self.layers["item_in"].fit_inputs(self._items(observations)[2])  # type: ignore[operator]
+        if len(self.features) and len(inputs := self._items(observations)[2]):
+            self.layers["item_in"].fit_inputs(inputs)  # type: ignore[operator]
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """A logit for each action, legal or not, and the value of the position."""

@@ -43,7 +43,7 @@ class SharedPolicy(MaskableActorCriticPolicy):
         logits, values = self.network(obs)
         # Few actions are legal, so the softmax runs over those alone.
         rows, columns = action_masks.nonzero(as_tuple=True)
-        legal, zeros = logits.take(rows * logits.shape[1] + columns), logits.new_zeros(len(logits))
+        legal, zeros = logits.flatten().index_select(0, rows * logits.shape[1] + columns), logits.new_zeros(len(logits))
         legal = legal - zeros.scatter_reduce(0, rows, legal.detach(), "amax", include_self=False)[rows]
         logs = legal - zeros.index_add(0, rows, legal.exp()).log().index_select(0, rows)
         chosen = zeros.index_add(0, rows, logs * (columns == actions[rows]))

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+from stable_baselines3.common.logger import KVWriter, TensorBoardOutputFormat
 
-from parlour_agents.arena import deal_seeds, play_duplicate
+from parlour_agents.arena.duplicate import deal_seeds, play_duplicate
+from parlour_agents.arena.statistics import Estimate, estimate
 from parlour_agents.base import Agent
-from parlour_agents.statistics import Estimate, estimate
-from parlour_envs.core.files import write_atomically
 from parlour_envs.core.options import BaseOptions
+from parlour_envs.files import write_atomically
+from parlour_train.folders import CURVE, PROGRESS, TENSORBOARD, tolerantly
 
 Row = dict[str, Any]
 
@@ -28,6 +30,27 @@ def measure(agent: Agent, rivals: Mapping[str, Agent], rules: BaseOptions, deals
     return row
 
 
+class TolerantLog(KVWriter):
+    """TensorBoard's log. Its writer does not recover from a failure, so after one the run goes on without it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._writer: KVWriter | None = None
+        with tolerantly():
+            self._writer = TensorBoardOutputFormat(str(folder / TENSORBOARD))
+
+    def write(self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
+        writer, self._writer = self._writer, None
+        with tolerantly():
+            if writer:
+                writer.write(key_values, key_excluded, step)
+                self._writer = writer
+
+    def close(self) -> None:
+        with tolerantly():
+            if self._writer:
+                self._writer.close()
+
+
 def read_estimate(row: Row, column: str) -> Estimate:
     return Estimate(row[column], row[f"{column}_low"], row[f"{column}_high"])
 
@@ -38,7 +61,8 @@ def write_progress(folder: Path, rows: Sequence[Row], rivals: Sequence[str], tit
     writer = csv.DictWriter(text, list(rows[0]))
     writer.writeheader()
     writer.writerows(rows)
-    write_atomically(folder / "progress.csv", text.getvalue())
+    with tolerantly():
+        write_atomically(folder / PROGRESS, text.getvalue())
 
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes, steps = figure.subplots(), [row["steps"] for row in rows]
@@ -47,8 +71,10 @@ def write_progress(folder: Path, rows: Sequence[Row], rivals: Sequence[str], tit
         axes.plot(steps, means, marker=marker, markersize=4, label=f"against {name}")
         axes.fill_between(steps, lows, highs, alpha=0.2)
     axes.axhline(0, color="grey", linewidth=0.8, linestyle="--")
-    axes.set(title=title, xlabel="learner steps", ylabel="mean payoff, with 95% interval (0 is parity)")
+    axes.set_title(title, parse_math=False)
+    axes.set(xlabel="learner steps", ylabel="mean payoff, with 95% interval (0 is parity)")
     axes.legend()
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110)
-    write_atomically(folder / "curve.png", picture.getvalue())
+    with tolerantly():
+        write_atomically(folder / CURVE, picture.getvalue())

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from parlour_agents import load
 from parlour_agents.base import Agent
-from parlour_agents.neural import NeuralAgent
-from parlour_train.config import SELF, Config
+from parlour_agents.players.neural import NeuralAgent
+from parlour_train.config import Config, is_self
 from parlour_train.seats import SeatVecEnv
 
 MOST_SNAPSHOTS = 20
@@ -14,12 +13,11 @@ MOST_SNAPSHOTS = 20
 class OpponentPool:
     def __init__(self, config: Config) -> None:
         listed = list(config.settings.opponents)
-        is_self = [isinstance(each, str) and each.strip().lower() == SELF for each in listed]
-        others = [each for each, own in zip(listed, is_self, strict=True) if not own]
+        others = [each for each in listed if not is_self(each)]
         distinct = [each for index, each in enumerate(others) if each not in others[:index]]
-        self.fixed: list[Agent] = [load(each, config.game) for each in distinct]
+        self.fixed: list[Agent] = [config.opponent(each) for each in distinct]
         self.snapshots: list[NeuralAgent] = []
-        own, past = sum(is_self), config.settings.past_share
+        own, past = len(listed) - len(others), config.settings.past_share
         self._plays_self = own > 0
         weights = [others.count(each) for each in distinct] + [own * (1 - past), own * past] * self._plays_self
         self.shares = np.array(weights) / len(listed)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from parlour_agents.base import Agent
-from parlour_agents.loading import built_in_names, load, load_for_games
+from parlour_agents.loading import built_in_names, load, load_for_games, opponent_name
 from parlour_agents.play.sitting import Sitting
 from parlour_envs import GAMES, find_game
 from parlour_envs.core.game import Game
@@ -16,6 +16,7 @@ from parlour_envs.core.options import COMMON_OPTIONS, Allowed, brief, unknown
 from parlour_envs.core.scene import Scene, player
 from parlour_envs.pictures.arrange import NARROW, WIDE
 from parlour_envs.pictures.svg import as_svg
+from parlour_envs.registry import registered_game
 
 MOST_GAMES = 200
 IDLE_SECONDS = 3600  # after this, a game may give way to a new one
@@ -69,7 +70,7 @@ class OpenGame:
         sitting, width = self.sitting, NARROW if narrow else WIDE
         moves = sitting.moves().items()
         return {
-            "game": sitting.env.game.name,
+            "game": sitting.env.game.short_id,
             "turn": self.turn,
             "table": as_svg(sitting.scene, width),
             "frames": [{"table": as_svg(scene, width), "words": words} for scene, words in frames],
@@ -86,28 +87,34 @@ class OpenGame:
 class Lobby:
     """A request can choose only among the agents that are loaded here, by their names."""
 
-    def __init__(self, extra_agents: Sequence[str] = ()) -> None:
-        self.agents = {
-            game: {name: load(name, game) for name in reversed(built_in_names(game))} for game in GAMES.values()
-        }
+    def __init__(self, extra_agents: Sequence[str] = (), games: Sequence[str | Game] = ()) -> None:
+        self.agents: dict[Game, dict[str, Agent]] = {}
+        for game in map(find_game, games or GAMES):
+            names = [opponent_name(game), *reversed(built_in_names(game))]
+            self.agents[game] = {name: load(name, game) for name in dict.fromkeys(names)}
         for spec in extra_agents:
-            for agent in load_for_games(spec, list(GAMES.values())):
+            for agent in load_for_games(spec, list(self.agents)):
                 self.agents[agent.game][agent.name] = agent
         self.games: dict[str, OpenGame] = {}
         self._lock = threading.Lock()
 
     def catalogue(self) -> list[dict[str, Any]]:
         return [
-            {"name": game.name, "title": game.title, "agents": list(agents), "options": _describe_options(game)}
+            {"name": game.short_id, "title": game.title, "agents": list(agents), "options": _describe_options(game)}
             for game, agents in self.agents.items()
         ]
 
+    def game(self, name: object) -> Game:
+        if (game := registered_game(name)) not in self.agents:
+            raise ValueError(unknown("game", name, [each.short_id for each in self.agents]))
+        return game
+
     def open(self, request: dict[str, Any]) -> tuple[str, OpenGame]:
-        game, options, names = find_game(request.get("game", "")), request.get("options", {}), request.get("opponents")
+        game, options, names = self.game(request.get("game", "")), request.get("options", {}), request.get("opponents")
         if not isinstance(options, dict) or set(options) & set(COMMON_OPTIONS):
             raise ValueError("options must be an object that holds only rules of the game.")
         game.configure(options)
-        offered, names = self.agents[game], names if isinstance(names, list) else [names or "ppo"]
+        offered, names = self.agents[game], names if isinstance(names, list) else [names or opponent_name(game)]
         for name in names:
             if not isinstance(name, str) or name not in offered:
                 raise ValueError(unknown("agent", name, offered))

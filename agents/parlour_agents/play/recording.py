@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from parlour_envs.core.files import write_atomically
 from parlour_envs.core.scene import Scene
 from parlour_envs.extras import require
+from parlour_envs.files import write_atomically
 from parlour_envs.pictures.arrange import NARROW, WIDE, arrange
 from parlour_envs.pictures.svg import as_svg, svg_pieces
 from parlour_envs.replays import from_replay, replay_steps
@@ -86,8 +86,8 @@ def write_recording(
     check_format(path)
     end, kind = from_replay(replay).scene(viewer), path.suffix.lower()
     if kind == ".gif":
-        write_atomically(path, _gif(replay, viewer, frames))
+        write_atomically(path, _gif(replay, viewer, frames), keep_links=True)
     elif kind == ".html":
-        write_atomically(path, _html(replay, viewer))
+        write_atomically(path, _html(replay, viewer), keep_links=True)
     else:
-        write_atomically(path, as_svg(end) if kind == ".svg" else json.dumps(replay) + "\n")
+        write_atomically(path, as_svg(end) if kind == ".svg" else json.dumps(replay) + "\n", keep_links=True)

@@ -1,6 +1,8 @@
 """`parlour serve`: the HTTP side of the browser table."""
 
+import html
 import json
+import mimetypes
 import re
 import socket
 from collections.abc import Callable, Sequence
@@ -18,11 +20,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from parlour_agents.documents import shipped
+from parlour_agents.formats.documents import read_text
 from parlour_agents.play.lobby import Lobby, OpenGame, Refusal
-from parlour_envs import find_game
+from parlour_envs.core.game import Game
+from parlour_envs.registry import file_of
 
 LARGEST_REQUEST = 16_384
+LARGEST_PAGE = 1 << 20
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
 _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 _HEADERS = {
@@ -73,13 +77,18 @@ def _route(method: str, path: str, answer: Callable[[Request, dict[str, Any]], A
     return Route(f"/api/{path}", endpoint, methods=[method])
 
 
-def rules_html(name: str) -> str:
-    """The rules and options from the game's doc page."""
-    page = (shipped("docs/games") / f"{find_game(name).name}.md").read_text(encoding="utf-8")
-    return markdown.markdown(page[page.index("## Rules") : page.index("## Actions")], extensions=["tables"])
+def rules_html(game: Game) -> str:
+    """The game's page, from "Rules" up to "Actions" if it has those headings."""
+    if (path := file_of(game, "page")) is None:
+        return f"<p>{html.escape(game.title)} has no page of rules.</p>"
+    page = read_text(path, LARGEST_PAGE)
+    return markdown.markdown(page[max(0, page.find("## Rules")) :].partition("## Actions")[0], extensions=["tables"])
 
 
 def make_app(lobby: Lobby) -> Starlette:
+    for kind, suffix in (("javascript", ".js"), ("css", ".css"), ("html", ".html")):
+        mimetypes.add_type(f"text/{kind}", suffix)  # Windows takes these from its registry, which is often wrong
+
     def narrow(request: Request) -> bool:
         return "narrow" in request.query_params
 
@@ -101,7 +110,7 @@ def make_app(lobby: Lobby) -> Starlette:
 
     routes = [
         _route("GET", "catalogue", lambda request, body: lobby.catalogue()),
-        _route("GET", "rules/{game}", lambda request, body: rules_html(request.path_params["game"])),
+        _route("GET", "rules/{game}", lambda request, body: rules_html(lobby.game(request.path_params["game"]))),
         _route("POST", "games", start),
         _route("DELETE", "games/{id}", lambda request, body: lobby.close(request.path_params["id"])),
         at_table("GET", "", lambda game, request, body: game.view([], narrow(request))),
@@ -113,8 +122,8 @@ def make_app(lobby: Lobby) -> Starlette:
     return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=_own_pages_only)])
 
 
-def serve(port: int, agents: Sequence[str]) -> None:
-    app = make_app(Lobby(agents))
+def serve(port: int, agents: Sequence[str], games: Sequence[str] = ()) -> None:
+    app = make_app(Lobby(agents, games))
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

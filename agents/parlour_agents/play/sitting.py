@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from parlour_agents.arena import generator
+from parlour_agents.arena.duplicate import arena_options, generator
 from parlour_agents.base import Agent
 from parlour_envs import aec_env
 from parlour_envs.core.game import Game
@@ -19,7 +19,7 @@ class Sitting:
     def __init__(
         self, game: Game, options: Mapping[str, Any], agents: Sequence[Agent], seat: int | None, seed: int | None
     ) -> None:
-        self.env = aec_env(game, **{**options, "on_illegal": "raise"})
+        self.env = aec_env(game, **arena_options(game, options).as_json() | {"render_mode": None})
         players = self.env.options.num_players
         self.seat = Allowed("", int, 0, players - 1).check("seat", seat) if seat is not None else None
         others = list(range(players)) if seat is None else [(seat + places) % players for places in range(1, players)]
@@ -50,7 +50,7 @@ class Sitting:
         while not self.over:
             mover = env.possible_agents.index(env.agent_selection)
             if mover != self.seat:
-                env.step(decide(self.agents[mover], env, mover, self._rngs[mover]))
+                env.step(decide(self.agents[mover], env, mover, self._rngs[mover], env.options.on_illegal == "raise"))
             elif action is not None:
                 env.step(action)
                 action = None

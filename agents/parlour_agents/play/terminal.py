@@ -19,7 +19,7 @@ def _list_moves(sitting: Sitting, actions: list[int], lead: str, most: int = _LI
 
 def _ask(sitting: Sitting, adviser: Agent) -> int | None:
     """Ask until the answer is one legal move. None means that the player has left."""
-    moves, so_far = sitting.moves(), ""
+    moves, so_far, table = sitting.moves(), "", (sitting.env, sitting.env.agent_selection)
     _list_moves(sitting, list(moves), "You may:")
     while True:
         try:
@@ -37,8 +37,8 @@ def _ask(sitting: Sitting, adviser: Agent) -> int | None:
             _list_moves(sitting, list(moves), f"{HELP} You may:", len(moves))
         else:
             exact = [action for action in moves if not typed or sitting.env.action_name(action).lower() == typed]
-            longer = meanings(f"{so_far} {typed}", moves) if so_far else []
-            fits, so_far = exact or longer or meanings(typed, moves), f"{so_far} {typed}" if longer else typed
+            longer = meanings(f"{so_far} {typed}", *table) if so_far else []
+            fits, so_far = exact or longer or meanings(typed, *table), f"{so_far} {typed}" if longer else typed
             if len(fits) == 1:
                 return fits[0]
             if fits:

@@ -2,8 +2,9 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+from parlour_envs.base import TableEnv
 from parlour_envs.core.packs import (
     COLOUR_LETTERS,
     COLOUR_WORDS,
@@ -11,13 +12,12 @@ from parlour_envs.core.packs import (
     RANK_PLURALS,
     RANK_WORDS,
     ROOK,
+    STANDARD,
     SUIT_LETTERS,
     SUIT_WORDS,
 )
 
-_FILLER = {"a", "an", "and", "ask", "at", "card", "choose", "declare", "for", "of", "pass", "pick", "place", "play"}
-_FILLER |= {"the", "to", "with"}
-_SYNONYMS = {"slap": "claim", "snap": "claim", "draw": "stock", "take": "face-up"}
+_FILLER = {"a", "an", "and", "at", "card", "choose", "for", "of", "pick", "play", "the", "to", "with"}
 _SYMBOLS = str.maketrans({"♣": "c", "♦": "d", "♥": "h", "♠": "s", "'": "", ",": " "})
 _MOST_WORDS = 8
 
@@ -32,31 +32,37 @@ def _suit(letter: str) -> set[str]:
     return {letter.lower(), word, word[:-1]}
 
 
-def _blanks(gesture: tuple[str, ...]) -> list[set[str]]:
+def _blanks(gesture: tuple[str, ...], synonyms: Mapping[str, str]) -> list[set[str]]:
     """For each part of a move, the words that name it."""
     blanks = []
     for kind, _, what in (part.partition(":") for part in gesture):
         if kind == "card" and what in ROOK.names:
             blanks += [{what[0].lower(), COLOUR_WORDS[COLOUR_LETTERS.index(what[0])]}, {what[1:]}]
-        elif kind == "card":
+        elif kind == "card" and what in STANDARD.names:
             blanks += [_rank(what[0]), _suit(what[1])]
-        elif kind in ("rank", "suit"):
+        elif what in list({"rank": RANK_LETTERS, "suit": SUIT_LETTERS}.get(kind, "")):
             blanks.append(_rank(what) if kind == "rank" else _suit(what))
         elif kind == "seat":
             blanks.append({what, f"p{what}"})
         else:
-            for word in what.split():
+            for word in (what or kind).lower().split():
                 starts = {word[:length] for length in range(1, len(word))} if word.isalpha() else set()
-                blanks.append({word, _SYNONYMS.get(word, word), *starts})
+                blanks.append({word, *starts, *(typed for typed, own in synonyms.items() if own == word)})
     return blanks
 
 
-def _readings(text: str, loosely: bool) -> list[list[str]]:
+def _idle_words(names: Iterable[str], blanks: Iterable[list[set[str]]]) -> set[str]:
+    """Words in the moves' names, such as a verb, that do not tell one move from another."""
+    telling = {word for move in blanks for blank in move for word in blank}
+    return _FILLER | {word for name in names for word in name.lower().split() if word.isalpha()} - telling
+
+
+def _readings(text: str, idle: set[str], loosely: bool) -> list[list[str]]:
     """The text as words, most literally first: `qs` may be queens, or the queen of spades."""
     text = re.sub(r"\bplayer[ _]?(?=\d)", "p", text.lower().translate(_SYMBOLS))
     typed = text.split()[:_MOST_WORDS]
     readings = []
-    for words in (typed, [word for word in typed if word not in _FILLER]):
+    for words in (typed, [word for word in typed if word not in idle]):
         cards = [re.fullmatch(r"(10|[2-9tjqka])([cdhs])|([rygb])(\d\d?)", word) for word in words]
         split = [
             [part for part in card.groups() if part] if card else [word]
@@ -68,12 +74,14 @@ def _readings(text: str, loosely: bool) -> list[list[str]]:
     return [reading for reading in readings if reading]
 
 
-def meanings(text: str, moves: Mapping[int, tuple[str, ...]]) -> list[int]:
+def meanings(text: str, env: TableEnv, seat: str | int) -> list[int]:
     """The actions that fit. Words in the move's own order count first, so `2` is twos before it is player_2."""
-    blanks = {action: _blanks(gesture) for action, gesture in moves.items()}
+    moves = env.gestures(seat)
+    blanks = {action: _blanks(gesture, env.game.synonyms) for action, gesture in moves.items()}
+    idle = _idle_words(map(env.action_name, moves), blanks.values())
     # Where moves name only a rank or only a suit, a whole card may stand for that.
     kinds = {part.partition(":")[0] for gesture in moves.values() for part in gesture}
-    for words in _readings(text, loosely=len(kinds & {"rank", "suit"}) == 1):
+    for words in _readings(text, idle, loosely=len(kinds & {"rank", "suit"}) == 1):
         for arrangements in (lambda each, n: [each[:n]] * (n <= len(each)), itertools.permutations):
             fits = [
                 action

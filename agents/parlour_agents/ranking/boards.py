@@ -9,12 +9,14 @@ from typing import Any
 import choix
 import numpy as np
 
-from parlour_agents import statistics
-from parlour_agents.pairings import Entrant, Fault
+from parlour_agents.arena import statistics
+from parlour_agents.arena.comparisons import PANEL, judge
+from parlour_agents.arena.schedule import Entrant, Fault
+from parlour_agents.arena.statistics import Estimate, estimate
+from parlour_agents.loading import baseline_name
 from parlour_agents.ranking.histories import learning_curve, rules_key
 from parlour_agents.ranking.suites import Suite
 from parlour_agents.ranking.tournament import Tournament
-from parlour_agents.statistics import Estimate, estimate
 from parlour_envs.core.records import Doubles
 
 ELO_SCALE = 400 / math.log(10)
@@ -36,6 +38,7 @@ class Standing:
     seconds_a_move: float
     curve: list[dict[str, Any]]
     exploitability: Estimate | None
+    illegal: int  # moves against the panel, which only a suite's own `on_illegal` allows
 
     @property
     def place(self) -> str:
@@ -53,6 +56,7 @@ class Standing:
             plain
             | self.score._asdict()
             | tables
+            | ({"illegal": self.illegal} if self.illegal else {})
             | {"exploitability": self.exploitability and self.exploitability._asdict()}
         )
 
@@ -84,23 +88,13 @@ def _paired(one: Doubles, other: Doubles) -> Doubles:
     return one[:deals] - other[:deals]
 
 
-def told_apart(by_deal: Mapping[str, Doubles]) -> set[frozenset[str]]:
-    """The pairs whose difference is significant, allowing for the number of pairs."""
-    p_values = {}
-    for one, other in itertools.combinations(by_deal, 2):
-        gaps = _paired(by_deal[one], by_deal[other])
-        resampled = statistics.resampled_means(gaps[None])[0]
-        p_values[frozenset((one, other))] = statistics.p_value(gaps.mean(), resampled, len(gaps))
-    return statistics.significant(p_values)
-
-
 def _ratings(tournament: Tournament, entrants: Sequence[Entrant]) -> Doubles:
     """Bradley-Terry on the Elo scale. An agent wins a deal if it does better against the other than the reverse."""
     wins = np.zeros((len(entrants), len(entrants)))
     for (row, one), (column, other) in itertools.permutations(enumerate(entrants), 2):
         gaps = _paired(*(tournament.scores(*pair).payoffs.mean(axis=1) for pair in ((one, other), (other, one))))
         wins[row, column] = _PRIOR + (np.sign(gaps.round(9)) + 1).sum() / 2
-    return ELO_SCALE * choix.ilsr_pairwise_dense(wins, max_iter=10_000)
+    return ELO_SCALE * choix.ilsr_pairwise_dense(wins, max_iter=10_000) if len(entrants) > 1 else wins[0]
 
 
 def _saving(tournament: Tournament, entrants: Sequence[Entrant]) -> float | None:
@@ -119,7 +113,9 @@ def rank(tournament: Tournament, command: str, exploits: Mapping[tuple[str | Non
     for name, parts in panel.items():
         deals = min(len(part.payoffs) for part in parts)
         payoffs[name] = np.mean([part.payoffs[:deals] for part in parts], axis=0)
-    apart = told_apart({name: each.mean(axis=1) for name, each in payoffs.items()})
+    by_deal = {(name, PANEL): each.mean(axis=1)[None, None] for name, each in payoffs.items()}
+    comparisons = judge(by_deal, dict.fromkeys(payoffs, 1))[1]
+    apart = {frozenset((each.ahead, each.behind)) for each in comparisons if each.significant}
     ranks = statistics.ranks({name: float(each.mean()) for name, each in payoffs.items()}, apart)
     standings = []
     for entrant, rating in zip(entrants, _ratings(tournament, entrants), strict=True):
@@ -138,8 +134,9 @@ def rank(tournament: Tournament, command: str, exploits: Mapping[tuple[str | Non
                 cross={each.name: estimate(tournament.scores(entrant, each).payoffs) for each in others},
                 by_seat=payoffs[name].mean(axis=0).tolist(),
                 seconds_a_move=sum(part.seconds for part in parts) / max(1, sum(part.decisions for part in parts)),
-                curve=learning_curve(entrant.source),
-                exploitability=exploits.get((entrant.version, suite.game.name + rules_key(suite.options.as_json()))),
+                illegal=sum(part.illegal for part in parts),
+                curve=learning_curve(entrant.source, baseline_name(suite.game)),
+                exploitability=exploits.get((entrant.version, suite.game.id + rules_key(suite.options.as_json()))),
             )
         )
     standings.sort(key=lambda standing: (standing.rank, -standing.score.mean))

@@ -11,8 +11,9 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from parlour_agents.formats.tables import one_line
+from parlour_agents.loading import baseline_name
 from parlour_agents.ranking.boards import Board
-from parlour_agents.tables import one_line
 
 GREEN, GREY = "#17503a", "#7a8580"
 _STYLE: Any = {
@@ -64,7 +65,7 @@ def curves_chart(board: Board) -> bytes:
         lines += axes.plot(steps, means, marker="os^Dv"[number % 5], markersize=4)
         axes.fill_between(steps, lows, highs, alpha=0.15)
     axes.axhline(0, color=GREY, linewidth=0.6, linestyle=":")
-    axes.set(xlabel="learner steps", ylabel="payoff against heuristic")
+    axes.set(xlabel="learner steps", ylabel=f"payoff against {baseline_name(board.suite.game)}")
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.legend(lines, [_short(each.name) for each in learners], frameon=False)
     return _saved(figure, "svg")

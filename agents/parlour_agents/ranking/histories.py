@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from parlour_agents.documents import read_json
-from parlour_agents.neural import CARD
-from parlour_agents.statistics import Estimate
+from parlour_agents.arena.statistics import Estimate
+from parlour_agents.formats.documents import read_json
+from parlour_agents.players.neural import CARD
 from parlour_envs.core.options import COMMON_OPTIONS
 
 _UNREADABLE = (ValueError, KeyError, TypeError, AttributeError)  # these extras never stop a leaderboard
@@ -22,11 +22,11 @@ def rules_key(options: Mapping[str, Any]) -> str:
     return json.dumps({name: value for name, value in options.items() if name not in COMMON_OPTIONS}, sort_keys=True)
 
 
-def learning_curve(agent: Any) -> list[dict[str, Any]]:
-    """The agent's payoff against the heuristic as it trained, if it has kept that."""
+def learning_curve(agent: Any, baseline: str) -> list[dict[str, Any]]:
+    """The agent's payoff against the baseline as it trained, if it has kept that."""
     with contextlib.suppress(*_UNREADABLE):
         rows = agent.about["training"]["progress"]
-        return [{"steps": int(row["steps"]), "payoff": _estimate(row, "payoff_heuristic")} for row in rows]
+        return [{"steps": int(row["steps"]), "payoff": _estimate(row, f"payoff_{baseline}")} for row in rows]
     return []
 
 
@@ -41,7 +41,10 @@ def find_exploits(folders: Iterable[Path]) -> dict[tuple[str | None, str], Estim
             final = card["training"]["final"]
             if final["target_version"]:
                 key, gain = (
-                    (f"{final['target_version']}", card["game"] + rules_key(card["options"])),
+                    (
+                        f"{final['target_version']}",
+                        f"{card['game']}_v{card['game_version']}" + rules_key(card["options"]),
+                    ),
                     _estimate(final, "payoff_target"),
                 )
                 gains[key] = max(gain, gains.get(key, gain))

@@ -8,13 +8,13 @@ from typing import Any
 import jinja2
 
 import parlour_envs
-from parlour_agents.pairings import distinct_names
+from parlour_agents.arena.schedule import distinct_names
+from parlour_agents.formats.tables import as_csv, as_latex, as_markdown
 from parlour_agents.ranking import charts
 from parlour_agents.ranking.boards import Board
 from parlour_agents.ranking.store import RESULTS_FORMAT
-from parlour_agents.tables import as_csv, as_latex, as_markdown
-from parlour_envs.core.files import write_atomically
 from parlour_envs.core.options import COMMON_OPTIONS
+from parlour_envs.files import write_atomically
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
@@ -47,7 +47,8 @@ def write_site(boards: Sequence[Board], out: Path, command: str) -> None:
         loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, undefined=jinja2.StrictUndefined
     )
     pages.globals |= {"heat": charts.heat, "duration": _duration, "version": parlour_envs.__version__}
-    stems = [name.replace(" #", "-") for name in distinct_names([board.suite.game.name for board in boards])]
+    names = distinct_names(["index", *(board.suite.game.short_id for board in boards)])
+    stems = [name.replace(" #", "-") for name in names[1:]]
     files: dict[str, str | bytes] = {
         ".nojekyll": "",
         "style.css": (_TEMPLATES / "style.css").read_bytes(),
@@ -64,7 +65,7 @@ def write_site(boards: Sequence[Board], out: Path, command: str) -> None:
         if has_curves := any(standing.curve for standing in board.standings):
             files[f"{stem}-curves.svg"] = charts.curves_chart(board)
         rules = {name: value for name, value in board.suite.options.as_json().items() if name not in COMMON_OPTIONS}
-        largest = max(abs(each.mean) for standing in board.standings for each in standing.cross.values())
+        largest = max((abs(each.mean) for standing in board.standings for each in standing.cross.values()), default=0)
         page = pages.get_template("game.html")
         files[f"{stem}.html"] = page.render(board=board, stem=stem, rules=rules, largest=largest, has_curves=has_curves)
     files["index.html"] = pages.get_template("index.html").render(

@@ -1,31 +1,30 @@
 """A suite freezes what a leaderboard is measured on: a game's options, its deals and a panel of opponents."""
 
-import hashlib
-import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from parlour_agents.documents import read_toml, shipped
-from parlour_agents.loading import load
-from parlour_agents.matches import MOST_DEALS
-from parlour_agents.pairings import Entrant
+from parlour_agents.arena.duplicate import arena_options
+from parlour_agents.arena.schedule import MOST_DEALS, Entrant
+from parlour_agents.formats.documents import read_toml
+from parlour_agents.loading import baseline_name, load
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions, brief, unknown
 from parlour_envs.core.records import Ints
 from parlour_envs.core.table import DERIVED
-from parlour_envs.registry import find_game
+from parlour_envs.registry import file_of, registered_game
 
 SUITE_FORMAT = 1
+_DEFAULT_FIRST_SEED, _DEFAULT_DEALS, _SEARCH_DEALS = 1_000_000, 2000, 100
 _KEYS = ("format", "game", "version", "first_seed", "deals", "search_deals", "panel", "options")
 
 
 @dataclass(frozen=True, eq=False)
 class Suite:
-    path: Path
+    title: str
     game: Game
     version: int
     options: BaseOptions
@@ -35,13 +34,7 @@ class Suite:
 
     @property
     def name(self) -> str:
-        return f"{self.path.stem} suite, version {self.version}"
-
-    @property
-    def key(self) -> str:
-        """Names all that a block of results depends on, but for its agents and its deals."""
-        content = json.dumps([self.game.id, self.options.as_json()], sort_keys=True)
-        return f"{self.game.id}-{hashlib.sha256(content.encode()).hexdigest()[:12]}"
+        return f"{self.title} suite, version {self.version}"
 
     def seeds_for(self, agent: Entrant, field: Entrant) -> Ints:
         """Search is slow, so it plays the first `search_deals`, or a share of them where it fills a table."""
@@ -50,10 +43,16 @@ class Suite:
 
 
 def official_suite(game: Game) -> Suite:
-    return read_suite(shipped("seeds") / f"{game.name}.toml")
+    """The game's own suite, or else one on its default rules."""
+    if path := file_of(game, "suite"):
+        return replace(read_suite(path, game), title=game.short_id)
+    panel = _panel([f"{name}-v0" for name in dict.fromkeys(["random", baseline_name(game)])], game, Path())
+    seeds = _DEFAULT_FIRST_SEED + np.arange(_DEFAULT_DEALS)
+    return Suite("default", game, 1, arena_options(game, {}), seeds, _SEARCH_DEALS, panel)
 
 
-def read_suite(path: Path) -> Suite:
+def read_suite(path: Path, owner: Game | None = None) -> Suite:
+    """`owner` is the game that brings this suite, which then need not name it."""
     values, key = read_toml(path), ""
 
     def read(name: str, default: Any = None) -> Any:
@@ -72,13 +71,14 @@ def read_suite(path: Path) -> Suite:
         for key in values:
             if key not in _KEYS:
                 raise ValueError(unknown("key", key, _KEYS))
-        game, version, deals = find_game(read("game")), whole("version", 0, 10**6, 1), whole("deals", 2, MOST_DEALS)
+        game = owner or registered_game(read("game"))
+        version, deals = whole("version", 0, 10**6, 1), whole("deals", 2, MOST_DEALS)
         seeds = whole("first_seed", 0, DERIVED - deals) + np.arange(deals)
-        search_deals = whole("search_deals", 2, MOST_DEALS, min(deals, 100))
+        search_deals = whole("search_deals", 2, MOST_DEALS, min(deals, _SEARCH_DEALS))
         if not isinstance(read("options", {}), dict):
             raise ValueError("It must be a table, written [options].")
-        options = game.configure(read("options", {}) | {"on_illegal": "raise"})
-        return Suite(path, game, version, options, seeds, search_deals, _panel(read("panel"), game, path.parent))
+        options = arena_options(game, read("options", {}))
+        return Suite(path.stem, game, version, options, seeds, search_deals, _panel(read("panel"), game, path.parent))
     except ValueError as error:
         raise ValueError(f"{path}, key {key!r}: {error}") from None
 

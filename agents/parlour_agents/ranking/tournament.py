@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from parlour_agents.arena import Scores
-from parlour_agents.jobs import run_jobs
-from parlour_agents.pairings import Entrant, Fault, play_pairing, seed_blocks
-from parlour_agents.ranking.store import block_path, load_block, save_block
+from parlour_agents.arena.duplicate import Scores
+from parlour_agents.arena.schedule import Entrant, Fault, Pairing, Schedule
+from parlour_agents.ranking.store import ResultStore
 from parlour_agents.ranking.suites import Suite
 
 
@@ -41,27 +40,16 @@ class Tournament:
 
 def play(tournaments: Sequence[Tournament], store: Path, workers: int, ray: str | None) -> tuple[int, int]:
     """Fill in the tournaments' blocks. Returns how many were played, and how many were found in the store."""
-    waiting, stored = [], 0
+    owners, pairings = [], []
     for tournament in tournaments:
         suite = tournament.suite
         for agent, table in tournament.pairings():
             pair = (identity(agent), identity(table))
-            blocks = tournament.blocks.setdefault(pair, {})
-            for seeds in seed_blocks(suite.seeds_for(agent, table), agent, table):
-                path = block_path(store, suite, agent, table, seeds)
-                if path and (found := load_block(path, (len(seeds), suite.options.num_players))):
-                    blocks[int(seeds[0])], stored = found, stored + 1
-                else:
-                    waiting.append(((agent, table, suite.options, seeds, pair), tournament, path))
-    faults = []
-    for index, outcome in run_jobs(play_pairing, [job for job, _, _ in waiting], workers, ray, "blocks"):
-        (_, _, _, seeds, pair), tournament, path = waiting[index]
-        if isinstance(outcome, Fault):
-            faults.append((index, outcome))
-        else:
-            tournament.blocks[pair][int(seeds[0])] = outcome
-            if path:
-                save_block(path, outcome)
-    for index, fault in sorted(faults):  # in a fixed order, whichever worker was first
-        waiting[index][1].faults.setdefault(fault.name, fault)
-    return len(waiting), stored
+            owners.append((tournament, tournament.blocks.setdefault(pair, {})))
+            pairings.append(Pairing(suite.game, suite.options, agent, table, suite.seeds_for(agent, table), pair))
+    schedule = Schedule(pairings, ResultStore(store))
+    for (number, first), scores in schedule.scores(workers, ray, progress=True):
+        owners[number][1][first] = scores
+    for (number, _), fault in schedule.faults:
+        owners[number][0].faults.setdefault(fault.name, fault)
+    return schedule.played, schedule.stored

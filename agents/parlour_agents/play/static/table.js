@@ -87,7 +87,7 @@ async function show(answer) {
 const openMoves = () => view.moves.filter((move) => picks.every((pick, index) => move.gesture[index] === pick));
 
 function caption(target) {
-  const [kind, what] = target.split(":");
+  const [, kind, what = kind] = target.match(/^([^:]*)(?::(.*))?$/s);
   return { suit: SUITS[what], seat: `player_${what}`, rank: what === "T" ? "10" : what }[kind] ?? what;
 }
 

@@ -1,0 +1,1 @@
+"""Agents at the table together: seating, duplicate play, the schedule, jobs and statistics."""

@@ -1,0 +1,163 @@
+"""What each of the `parlour` commands does."""
+
+import argparse
+import json
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from parlour_agents.arena.jobs import run_jobs
+from parlour_agents.formats.documents import parse_assignments, read_json
+from parlour_agents.formats.tables import as_plain
+from parlour_agents.loading import is_built_in, load, opponent_name, split_label
+from parlour_agents.matches import match
+from parlour_agents.play import recording
+from parlour_agents.play.sitting import Sitting
+from parlour_agents.play.terminal import play_in_terminal
+from parlour_agents.players.compiling import compile_game
+from parlour_agents.players.neural import CARD
+from parlour_envs import GAMES, find_game, from_replay
+from parlour_envs.core.options import COMMON_OPTIONS, Allowed
+from parlour_envs.extras import require
+from parlour_envs.files import write_atomically
+from parlour_envs.imports import names_code
+from parlour_envs.pictures.text import as_text
+from parlour_envs.testing import Unchecked, check_game
+
+_TABLES = ("markdown", "latex", "csv")
+
+
+def run_games(arguments: argparse.Namespace) -> int:
+    for game in GAMES.values():
+        defaults, counts = game.configure({}).as_json(), game.player_counts
+        kind = "simultaneous" if game.simultaneous else "turn-based"
+        players = f"{counts[0]}-{counts[-1]}" if len(counts) > 1 else counts[0]
+        print(f"{game.short_id}: {game.title}, {kind}, {players} players (default {defaults['num_players']})")
+        for name, allowed in game.options.allowed().items():
+            if name not in (*COMMON_OPTIONS, "num_players"):
+                choices = f" ({', '.join(allowed.choices)})" if allowed.choices else ""
+                print(f"    {f'{name}={defaults[name]}':28}{allowed.meaning}{choices}")
+    print(f"Every game also takes num_players, {', '.join(COMMON_OPTIONS)}.")
+    return 0
+
+
+def run_check(arguments: argparse.Namespace) -> int:
+    games, failed = [find_game(name) for name in arguments.game], False
+    options = parse_assignments(arguments.option, "--option")
+    for game in games:
+        try:
+            with warnings.catch_warnings(action="ignore", category=Unchecked):
+                print(check_game(game, [options] if options else [], chance=False if arguments.no_chance else None))
+        except AssertionError as fault:
+            print(fault)
+            failed = True
+    return int(failed)
+
+
+def run_compile(arguments: argparse.Namespace) -> int:
+    games = list(dict.fromkeys(map(find_game, arguments.game or GAMES)))
+    for index, _ in run_jobs(compile_game, games, arguments.workers):
+        print(f"{games[index].title} is ready.", flush=True)
+    return 0
+
+
+def _check_not_an_agent(flag: str, word: str | None) -> None:
+    """The file is optional, so the flag would swallow an agent that came straight after it."""
+    if word is None or word.lower().endswith((".csv", ".md", ".tex", ".txt")):
+        return
+    source = split_label(word)[1]
+    if is_built_in(source) or names_code(source) or "*" in source or Path(source, CARD).is_file():
+        raise ValueError(
+            f"--{flag} took {word!r} for its file, but that looks like an agent. Put --{flag} after the agents, "
+            f"or name a file, or write --{flag} - to print it."
+        )
+
+
+def run_match(arguments: argparse.Namespace) -> int:
+    require("agents", "A match", "scipy", "tqdm")
+    for kind in _TABLES:
+        _check_not_an_agent(kind, getattr(arguments, kind))
+    options, scale = parse_assignments(arguments.option, "--option"), (arguments.workers, arguments.ray)
+    result = match(
+        arguments.game, arguments.agents, arguments.deals, arguments.seed, options, *scale, sys.stderr.isatty()
+    )
+    for fault in result.faults:
+        print(f"{fault} It is left out.", file=sys.stderr)
+    to_screen = [kind for kind in _TABLES if getattr(arguments, kind) == "-"]
+    if arguments.json or not to_screen:
+        print(json.dumps(result.as_json(), indent=1) if arguments.json else result)
+    for kind in _TABLES:
+        if kind in to_screen:
+            print(getattr(result, f"as_{kind}")().replace("\r\n", "\n"), end="")  # `print` adds the system's own
+        elif getattr(arguments, kind):
+            write_atomically(getattr(arguments, kind), getattr(result, f"as_{kind}")(), keep_links=True)
+    return 0
+
+
+def run_leaderboard(arguments: argparse.Namespace) -> int:
+    require("site", "The leaderboard", "scipy", "choix", "jinja2", "matplotlib", "tqdm")
+    from parlour_agents.ranking.leaderboard import build_leaderboard
+    from parlour_agents.ranking.site import summary_rows
+
+    entries = (arguments.game, arguments.suite, arguments.agent)
+    boards, played, stored = build_leaderboard(
+        arguments.out, *entries, arguments.results, arguments.workers, arguments.ray
+    )
+    print(as_plain(summary_rows(boards)))
+    for board in boards:
+        for fault in board.faults:
+            print(f"{board.suite.game.title}: {fault} It is not ranked.", file=sys.stderr)
+    print(f"Played {played} blocks of deals, and found {stored} stored. Open {arguments.out / 'index.html'}")
+    return 0
+
+
+def _sitting(arguments: argparse.Namespace, names: Sequence[str], seat: int | None) -> Sitting:
+    game, options = find_game(arguments.game), parse_assignments(arguments.option, "--option")
+    game.configure(options)
+    return Sitting(game, options, [load(name, game) for name in names or [opponent_name(game)]], seat, arguments.seed)
+
+
+def run_play(arguments: argparse.Namespace) -> int:
+    sitting = _sitting(arguments, arguments.opponents, arguments.seat)
+    play_in_terminal(sitting, next(iter(sitting.agents.values())))
+    return 0
+
+
+def run_serve(arguments: argparse.Namespace) -> int:
+    require("play", "The browser table", "starlette", "uvicorn", "markdown")
+    from parlour_agents.play.server import serve
+
+    serve(Allowed("", int, 0, 65535).check("--port", arguments.port), arguments.agent, arguments.game)
+    return 0
+
+
+def _show(replay: Any, arguments: argparse.Namespace) -> int:
+    if arguments.out:
+        frames = Allowed("", int, 2, 10_000).check("--frames", arguments.frames)
+        recording.write_recording(replay, arguments.out, arguments.seat, frames)
+        print(f"{from_replay(replay).scene().result} Wrote {arguments.out}".strip())
+    else:
+        from_replay(replay)  # so that a bad one prints its error and nothing else
+        for scene in recording.scenes(replay, arguments.seat):
+            print(as_text(scene), end="\n\n")
+    return 0
+
+
+def run_watch(arguments: argparse.Namespace) -> int:
+    if arguments.out:
+        recording.check_format(arguments.out)
+    sitting = _sitting(arguments, arguments.agents, None)
+    for _ in sitting.play():
+        pass
+    return _show(sitting.env.replay(), arguments)
+
+
+def run_replay(arguments: argparse.Namespace) -> int:
+    if arguments.file.suffix.lower() in set(recording.FORMATS) - {".json"}:
+        raise ValueError(f"{arguments.file} is for a browser or a picture viewer. `replay` reads a .json replay.")
+    replay = read_json(arguments.file)
+    if arguments.game:
+        from_replay(replay, game=arguments.game)  # which registers it, and checks that it is the replay's
+    return _show(replay, arguments)

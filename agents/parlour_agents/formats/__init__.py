@@ -1,0 +1,1 @@
+"""The documents that people write, and the tables that they read."""

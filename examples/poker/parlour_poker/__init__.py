@@ -1,0 +1,1 @@
+"""Kuhn and Leduc poker for two, under the rules and action numbers of OpenSpiel."""

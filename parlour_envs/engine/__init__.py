@@ -1,0 +1,1 @@
+"""What turns a game into machine code: the referee, the drivers, the compiler and its cache."""

@@ -1,0 +1,182 @@
+"""The operations of `core.machine` as the processor's own instructions. A test holds the two together."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, type_callable
+from numba.np.arrayobj import populate_array
+
+from parlour_envs.core import machine
+
+_I32, _I64, _F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
+_CACHE_LINE = 64
+
+NATIVE: set[Callable[..., Any]] = set()
+DEFINITION = inspect.currentframe().f_code  # type: ignore[union-attr]  # this module as it was loaded, for the cache
+
+
+def fetch_ahead(array: Any, index: int) -> None:
+    """Hint that `array[index]` will soon be wanted in the processor's cache. The index may be past the end."""
+
+
+def as_record(vector: Any, dtype: Any) -> Any:
+    """View a flat vector as one record of `dtype`, without copying it."""
+    return vector.view(dtype)[0]
+
+
+def _native(function: Callable[..., Any], returns: Any, emit: Callable[..., Any], constant_last: bool = False) -> None:
+    """Compile calls of `function` to `emit`'s instructions. Integers reach `emit` as int64.
+
+    With no `returns`, the last argument is a dtype, and the result is of that type.
+    """
+
+    def typer(*arguments: Any) -> Any:
+        if constant_last and not isinstance(arguments[-1], types.IntegerLiteral):
+            return None
+        return arguments[-1].dtype if returns is None else returns
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = []
+        for kind, value in zip(signature.args, values, strict=True):
+            if isinstance(kind, types.Array):
+                arguments.append(context.make_array(kind)(context, builder, value))
+            elif isinstance(kind, types.DType):
+                arguments.append(context.get_value_type(kind.dtype))
+            else:
+                wide = types.float32 if isinstance(kind, types.Float) else types.int64
+                arguments.append(context.cast(builder, value, kind, wide))
+        if constant_last:
+            arguments[-1] = signature.args[-1].literal_value
+        result = emit(context, builder, *arguments)
+        return context.get_dummy_value() if result is None else result
+
+    typer.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
+    type_callable(function)(lambda context: typer)
+    lower_builtin(function, types.VarArg(types.Any))(lower)
+    NATIVE.add(function)
+
+
+def _vector_at(context: Any, builder: Any, array: Any, start: Any, width: int) -> Any:
+    """A pointer to `width` items of a contiguous array."""
+    if context.enable_boundscheck:
+        for index in (start, builder.add(start, _I64(width - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    vector = ir.VectorType(array.data.type.pointee, width)
+    return builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
+
+
+def _emit_scramble(context: Any, builder: Any, number: Any) -> Any:
+    number = builder.add(number, _I64(1))
+    for multiplier, shift in machine.SPLITMIX:
+        number = builder.mul(number, _I64(multiplier))
+        number = builder.xor(number, builder.lshr(number, _I64(shift)))
+    return builder.lshr(number, _I64(2))
+
+
+def _registers(width: int, most: int) -> tuple[int, list[int]]:
+    """The lanes in a register, and where each starts. The last overlaps its neighbour: a ragged end is slower."""
+    lanes = min(most, 1 << width.bit_length() - 1)
+    return lanes, sorted({*range(0, width - lanes, lanes), width - lanes})
+
+
+def _in_every_lane(builder: Any, value: Any, lanes: int) -> Any:
+    vector = ir.VectorType(value.type, lanes)
+    first = builder.insert_element(vector(ir.Undefined), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+
+
+def _lanes(kind: Any, values: Iterable[Any]) -> Any:
+    constants = [kind(value) for value in values]
+    return ir.VectorType(kind, len(constants))(constants)
+
+
+def _emit_spread(context: Any, builder: Any, out: Any, start: Any, bits: Any, width: int) -> None:
+    item = out.data.type.pointee
+    lanes, offsets = _registers(width, 8 if item == _F32 else 32)
+    for offset in offsets:
+        if item == _F32:  # several registers test their own bits of one copy
+            word = _in_every_lane(builder, builder.trunc(builder.lshr(bits, _I64(offset // 24 * 24)), _I32), lanes)
+            own = _lanes(_I32, (1 << offset % 24 + lane for lane in range(lanes)))
+            flags = builder.icmp_unsigned("==", builder.and_(word, own), own)
+        else:
+            part = builder.trunc(builder.lshr(bits, _I64(offset)), ir.IntType(lanes))
+            flags = builder.bitcast(part, ir.VectorType(ir.IntType(1), lanes))
+        values = builder.select(flags, _lanes(item, [1] * lanes), _lanes(item, [0] * lanes))
+        builder.store(values, _vector_at(context, builder, out, builder.add(start, _I64(offset)), lanes), align=1)
+
+
+def _emit_count_suits(context: Any, builder: Any, out: Any, cards: Any, width: int) -> None:
+    lanes, offsets = _registers(width, 8)
+    halves = [
+        _in_every_lane(builder, builder.trunc(half, _I32), lanes)
+        for half in (cards, builder.lshr(cards, _I64(2 * width)))
+    ]
+    for offset in offsets:
+        ranks, two_suits = _lanes(_I32, range(offset, offset + lanes)), _lanes(_I32, [1 | 1 << width] * lanes)
+        pairs = builder.add(*(builder.and_(builder.lshr(half, ranks), two_suits) for half in halves))
+        cards = builder.and_(
+            builder.add(pairs, builder.lshr(pairs, _lanes(_I32, [width] * lanes))), _lanes(_I32, [7] * lanes)
+        )
+        quarters = builder.fmul(builder.sitofp(cards, ir.VectorType(_F32, lanes)), _lanes(_F32, [0.25] * lanes))
+        builder.store(quarters, _vector_at(context, builder, out, _I64(offset), lanes), align=1)
+
+
+def _emit_scale(context: Any, builder: Any, out: Any, numbers: Any, factor: Any, width: int) -> None:
+    lanes, offsets = _registers(width, 8)
+    vector, factors = ir.VectorType(_F32, lanes), _in_every_lane(builder, factor, lanes)
+    for offset in offsets:
+        part = builder.load(_vector_at(context, builder, numbers, _I64(offset), lanes), align=1)
+        if part.type != vector:
+            part = builder.sitofp(part, vector)
+        builder.store(builder.fmul(part, factors), _vector_at(context, builder, out, _I64(offset), lanes), align=1)
+
+
+def _emit_wipe(context: Any, builder: Any, array: Any) -> None:
+    cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+
+
+def _emit_fetch_ahead(context: Any, builder: Any, array: Any, index: Any) -> None:
+    bytes_at = ir.IntType(8).as_pointer()
+    hint = builder.module.declare_intrinsic(
+        "llvm.prefetch", [bytes_at], ir.FunctionType(ir.VoidType(), [bytes_at, _I32, _I32, _I32])
+    )
+    length = builder.extract_value(array.strides, 0)
+    start = builder.gep(builder.bitcast(array.data, bytes_at), [builder.mul(index, length)])
+    with cgutils.for_range_slice(builder, _I64(0), length, _I64(_CACHE_LINE)) as (offset, _):
+        builder.call(hint, [builder.gep(start, [offset]), _I32(1), _I32(2), _I32(1)])
+
+
+def _native_scratch(function: Callable[[int], Any]) -> None:
+    dtype: np.dtype[Any] = function(0).dtype
+    kind = types.Array(numba.from_dtype(dtype), 1, "C")
+
+    def emit(context: Any, builder: Any, length: int) -> Any:
+        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=length)
+        cgutils.memset(builder, data, _I64(length * dtype.itemsize), 0)
+        array = context.make_array(kind)(context, builder)
+        populate_array(array, data, [_I64(length)], [_I64(dtype.itemsize)], _I64(dtype.itemsize), meminfo=None)
+        return array._getvalue()
+
+    _native(function, kind, emit, constant_last=True)
+
+
+_native(machine.count, types.int64, lambda _, builder, bits: builder.ctpop(bits))
+_native(machine.lowest, types.int64, lambda _, builder, bits: builder.cttz(bits, cgutils.true_bit))
+_native(
+    machine.highest, types.int64, lambda _, builder, bits: builder.sub(_I64(63), builder.ctlz(bits, cgutils.false_bit))
+)
+_native(machine.scramble, types.int64, _emit_scramble)
+_native(machine.spread, types.none, _emit_spread, constant_last=True)
+_native(machine.count_suits, types.none, _emit_count_suits, constant_last=True)
+_native(machine.scale, types.none, _emit_scale, constant_last=True)
+_native(machine.wipe, types.none, _emit_wipe)
+_native(fetch_ahead, types.none, _emit_fetch_ahead)
+_native(as_record, None, lambda _, builder, vector, record: builder.bitcast(vector.data, record))
+_native_scratch(machine.scratch)
+_native_scratch(machine.scratch_floats)

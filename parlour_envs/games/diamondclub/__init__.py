@@ -1,0 +1,48 @@
+"""Diamond Club: follow suit or climb into the next, and take the pile when you cannot."""
+
+from parlour_envs.core.cards import (
+    CARDS,
+    RANKS,
+    SUITS,
+)
+from parlour_envs.core.game import Game
+from parlour_envs.core.layout import Items, Layout
+from parlour_envs.core.table import (
+    best_score_wins,
+)
+from parlour_envs.games.diamondclub.heuristic import choose
+from parlour_envs.games.diamondclub.knowledge import View, observe, resample
+from parlour_envs.games.diamondclub.rules import GO_OUT, MOST_PLAYERS, Options, Table, apply, legal, start
+from parlour_envs.games.diamondclub.words import action_name, gesture, position, scene
+
+DIAMONDCLUB = Game(
+    name="diamondclub",
+    title="Diamond Club",
+    options=Options,
+    table=Table,
+    layout=Layout(
+        View,
+        {"card": CARDS, "suit": SUITS, "seat": MOST_PLAYERS, "opponent": MOST_PLAYERS - 1},
+        Items(
+            ("card",),
+            actions=(0,),
+            in_play=("hand",),
+            traits=[[card % RANKS / 12, *(card // RANKS == suit for suit in range(SUITS))] for card in range(CARDS)],
+            along={"suit": [card // RANKS for card in range(CARDS)]},
+        ),
+        skip_axes=("card",),
+    ),
+    actions=GO_OUT + 1,
+    row=GO_OUT + 1,
+    start=start,
+    legal=legal,
+    apply=apply,
+    observe=observe,
+    resample=resample,
+    standing=best_score_wins,
+    heuristic=choose,
+    position=position,
+    action_name=action_name,
+    gesture=gesture,
+    scene=scene,
+)

@@ -1,0 +1,49 @@
+"""Diamond Thief: a dice race in which only the thief knows which spaces are safe."""
+
+from parlour_envs.core.game import Game
+from parlour_envs.core.layout import Layout
+from parlour_envs.core.table import (
+    best_score_wins,
+)
+from parlour_envs.games.diamondthief.heuristic import choose
+from parlour_envs.games.diamondthief.knowledge import LONGEST_MOVE, View, observe, resample
+from parlour_envs.games.diamondthief.rules import (
+    MOST_PLAYERS,
+    PATHS,
+    SPACES,
+    STOP,
+    Options,
+    Table,
+    apply,
+    legal,
+    prospects,
+    start,
+)
+from parlour_envs.games.diamondthief.words import action_name, gesture, position, scene
+
+DIAMONDTHIEF = Game(
+    name="diamondthief",
+    title="Diamond Thief",
+    options=Options,
+    table=Table,
+    layout=Layout(
+        View,
+        {"path": PATHS, "space": SPACES, "distance": LONGEST_MOVE, "move": 2, "seat": MOST_PLAYERS, "phase": 3},
+        skip_axes=("space",),  # the board never changes in a game, and `ahead` says what matters of it
+    ),
+    actions=STOP + 1,
+    row=STOP + 1,
+    start=start,
+    legal=legal,
+    apply=apply,
+    observe=observe,
+    resample=resample,
+    standing=best_score_wins,
+    horizon=2,
+    prospects=prospects,
+    heuristic=choose,
+    position=position,
+    action_name=action_name,
+    gesture=gesture,
+    scene=scene,
+)

@@ -1,0 +1,68 @@
+"""Diamond Thief: moves and positions, for people."""
+
+from typing import Any
+
+from parlour_envs.core.packs import members
+from parlour_envs.core.scene import Scene, Seat, Track, Viewer, player, players_in, sees, sentences
+from parlour_envs.core.table import (
+    NOBODY,
+    PLAYING,
+)
+from parlour_envs.games.diamondthief.rules import (
+    LONGER,
+    MOVING,
+    NO_PATH,
+    PATHS,
+    SHORTER,
+    SPACES,
+    STOP,
+    THIEF,
+    THROW_AGAIN,
+    Table,
+    distance,
+    legal_moves,
+    space_of,
+)
+
+
+def position(table: Table) -> dict[str, Any]:
+    return {
+        "hands": [[] for _ in range(table.players)],
+        "board": [members(path) for path in table.board],
+        "path": None if table.path == NO_PATH else int(table.path),
+        "dice": [int(table.low_die), int(table.high_die)] if table.phase == MOVING else None,
+    }
+
+
+def action_name(table: Table, action: int) -> str:
+    if action < PATHS:
+        return f"choose path {action}"
+    if action in (SHORTER, LONGER) and table.phase == MOVING:
+        return f"move {distance(table, action)} to space {space_of(table, table.turn) + distance(table, action)}"
+    return ("make the shorter move", "make the longer move", "throw again", "stop")[action - PATHS]
+
+
+def gesture(table: Table, action: int) -> tuple[str, ...]:
+    if action in (SHORTER, LONGER):
+        return (f"say:move {distance(table, action)}",)
+    return (f"say:path {action}" if action < PATHS else f"say:{action_name(table, action)}",)
+
+
+def last_move(table: Table) -> str:
+    if table.last_seat == NOBODY:
+        return ""
+    landing = f"lands on {table.last_space}" + ", which is unsafe, and goes back to the start" * bool(table.last_caught)
+    verb = {0: "chooses a path", THROW_AGAIN: "throws again", STOP: "stops"}.get(int(table.last_action), landing)
+    stuck = f"{players_in(table.last_stuck)} cannot move" if table.last_stuck else ""
+    return sentences([f"{player(table.last_seat)} {verb}", stuck])
+
+
+def scene(table: Table, viewer: Viewer) -> Scene:
+    spaces, now = [space_of(table, seat) for seat in range(table.players)], position(table)
+    seats = [Seat([], ["detective" if seat else "thief", f"space {space}"]) for seat, space in enumerate(spaces)]
+    moves = members(legal_moves(table)) if (viewer, table.phase, table.status) == (table.turn, MOVING, PLAYING) else []
+    targets = {spaces[table.turn] + int(distance(table, move)): gesture(table, move)[0] for move in moves}
+    chosen = now["path"] if sees(viewer, THIEF) else None
+    note = "" if chosen is None else f"The thief chose path {chosen}."
+    track = Track(SPACES, now["board"], members(table.possible), chosen, spaces, targets, (THIEF,), note)
+    return Scene(seats, last=last_move(table), track=track, dice=now["dice"] or ())

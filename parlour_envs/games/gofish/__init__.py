@@ -1,0 +1,37 @@
+"""Go Fish: ask for ranks, and collect books of four."""
+
+from parlour_envs.core.cards import (
+    RANKS,
+)
+from parlour_envs.core.game import Game
+from parlour_envs.core.layout import Items, Layout
+from parlour_envs.games.gofish.heuristic import choose
+from parlour_envs.games.gofish.knowledge import View, observe, resample
+from parlour_envs.games.gofish.rules import ENDINGS, MOST_PLAYERS, Options, Table, apply, legal, standing, start
+from parlour_envs.games.gofish.words import action_name, gesture, position, scene
+
+GOFISH = Game(
+    name="gofish",
+    title="Go Fish",
+    options=Options,
+    table=Table,
+    layout=Layout(
+        View,
+        {"rank": RANKS, "seat": MOST_PLAYERS, "opponent": MOST_PLAYERS - 1, "ending": len(ENDINGS)},
+        Items(("opponent", "rank"), actions=(0,), in_play=("hand", "cards")),
+        skip_axes=("rank",),
+    ),
+    actions=52,
+    row=52,
+    start=start,
+    legal=legal,
+    apply=apply,
+    observe=observe,
+    resample=resample,
+    standing=standing,
+    heuristic=choose,
+    position=position,
+    action_name=action_name,
+    gesture=gesture,
+    scene=scene,
+)

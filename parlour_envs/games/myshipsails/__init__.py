@@ -1,0 +1,36 @@
+"""My Ship Sails: everyone passes a card left at once, until someone holds seven of a suit."""
+
+from parlour_envs.core.cards import CARDS, SUITS
+from parlour_envs.core.game import Game
+from parlour_envs.core.layout import Items, Layout
+from parlour_envs.games.myshipsails.heuristic import choose
+from parlour_envs.games.myshipsails.knowledge import View, observe, resample
+from parlour_envs.games.myshipsails.rules import Options, Table, apply, legal, standing, start
+from parlour_envs.games.myshipsails.words import action_name, gesture, position, scene
+
+MYSHIPSAILS = Game(
+    name="myshipsails",
+    title="My Ship Sails",
+    simultaneous=True,
+    options=Options,
+    table=Table,
+    layout=Layout(
+        View,
+        {"card": CARDS, "suit": SUITS},
+        Items(("suit",), actions=(0,), in_play=("suits",)),
+        skip_axes=("card", "suit"),
+    ),
+    actions=SUITS,
+    row=SUITS,
+    start=start,
+    legal=legal,
+    apply=apply,
+    observe=observe,
+    resample=resample,
+    standing=standing,
+    heuristic=choose,
+    position=position,
+    action_name=action_name,
+    gesture=gesture,
+    scene=scene,
+)

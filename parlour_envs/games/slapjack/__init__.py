@@ -1,0 +1,47 @@
+"""Slap Jack and Snap: cards are turned one by one. Claim on a glimpse, or wait to be sure."""
+
+import dataclasses
+
+from parlour_envs.core.cards import (
+    RANKS,
+)
+from parlour_envs.core.game import Game
+from parlour_envs.core.layout import Layout
+from parlour_envs.games.slapjack.heuristic import choose
+from parlour_envs.games.slapjack.knowledge import View, observe, resample
+from parlour_envs.games.slapjack.rules import (
+    MOST_PLAYERS,
+    MOST_TICKS,
+    SlapJackOptions,
+    SnapOptions,
+    Table,
+    apply,
+    legal,
+    standing,
+    start,
+)
+from parlour_envs.games.slapjack.words import action_name, gesture, position, scene
+
+SLAPJACK = Game(
+    name="slapjack",
+    title="Slap Jack",
+    simultaneous=True,
+    options=SlapJackOptions,
+    table=Table,
+    layout=Layout(View, {"rank": RANKS, "tick": MOST_TICKS, "seat": MOST_PLAYERS}),
+    actions=2,
+    row=2,
+    start=start,
+    legal=legal,
+    apply=apply,
+    observe=observe,
+    resample=resample,
+    standing=standing,
+    heuristic=choose,
+    position=position,
+    action_name=action_name,
+    gesture=gesture,
+    synonyms={"claim": "slap"},
+    scene=scene,
+)
+SNAP = dataclasses.replace(SLAPJACK, name="snap", title="Snap", options=SnapOptions, synonyms={"claim": "snap"})

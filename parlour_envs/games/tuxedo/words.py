@@ -1,0 +1,99 @@
+"""Tuxedo: moves and positions, for people."""
+
+from typing import Any
+
+from parlour_envs.core.cards import NO_CARD, has, only, size
+from parlour_envs.core.machine import count
+from parlour_envs.core.packs import ROOK, members
+from parlour_envs.core.scene import (
+    Pile,
+    Scene,
+    Seat,
+    Viewer,
+    face_down,
+    hand_pile,
+    listed,
+    player,
+    players_in,
+    plural,
+    sees,
+    sentences,
+)
+from parlour_envs.core.table import (
+    NOBODY,
+)
+from parlour_envs.games.tuxedo.rules import (
+    BUILD,
+    CALL_ORANGE,
+    CALLING,
+    CAPTURE,
+    CARDS,
+    FINISH,
+    LAY,
+    PICK,
+    SAY,
+    Table,
+    worth_of,
+)
+
+
+def pile_names(table: Table, top: int) -> list[str]:
+    cards = [top]
+    while has(table.builds, top) and table.under[cards[-1]]:
+        cards.append(int(table.under[cards[-1]]) - 1)
+    return [ROOK.names[card] for card in cards]
+
+
+def position(table: Table) -> dict[str, Any]:
+    return {
+        "hands": [ROOK.named(hand) for hand in table.hands],
+        "stock": ROOK.stacked(table.stock),
+        "centre": [pile_names(table, top) for top in members(table.loose | table.builds)],
+        "captured": [ROOK.named(cards) for cards in table.captured[: table.players]],
+    }
+
+
+def action_name(table: Table, action: int) -> str:
+    if action == FINISH:
+        return "keep silent" if table.phase == CALLING else "finish the capture"
+    if action == CALL_ORANGE:
+        return "call orange"
+    return f"{('capture with', 'build with', 'lay down', 'pick')[action // CARDS]} {ROOK.names[action % CARDS]}"
+
+
+def gesture(table: Table, action: int) -> tuple[str, ...]:
+    row, card = divmod(action, CARDS)
+    if row == SAY:
+        return (f"say:{action_name(table, action)}",)
+    clicked = f"card:{ROOK.names[card]}"
+    return (clicked,) if row == PICK else (clicked, f"say:{('capture', 'build', 'lay down')[row]}")
+
+
+def last_move(table: Table) -> str:
+    if table.last_seat == NOBODY:
+        return ""
+    who, card, cards = player(table.last_seat), ROOK.names[table.last_card], listed(ROOK.named(table.last_cards))
+    scoring = f", for {table.last_points} points" if table.last_points else ""
+    move = {
+        CAPTURE: f"{who} captures {cards} with {card}{scoring}",
+        BUILD: f"{who} builds {table.last_points} with {card} on {cards}",
+        LAY: f"{who} lays down {card}",
+        SAY: f"{player(table.last_caller)} " + (f"calls orange{scoring}" if scoring else "keeps silent"),
+    }[int(table.last_row)]
+    most = table.last_most_cards
+    return sentences([move, f"The deal ends, with most cards to {players_in(most)}" if most else ""])
+
+
+def scene(table: Table, viewer: Viewer) -> Scene:
+    making = table.picked | only(table.playing) if table.playing != NO_CARD and sees(viewer, table.turn) else 0
+    seats = []
+    for seat in range(table.players):
+        hand = hand_pile(table.hands[seat], seat, viewer, "card", ROOK)
+        hand.marked = ROOK.named(making & table.hands[seat])
+        seats.append(Seat([hand], [plural(table.scores[seat], "point"), f"{count(table.captured[seat])} captured"]))
+    centre = [face_down("stock", size(table.stock))]
+    for top in sorted(members(table.loose | table.builds), key=lambda top: worth_of(table, top)):
+        label = f"build of {worth_of(table, top)}" if has(table.builds, top) else ""
+        names = pile_names(table, top)[::-1]
+        centre.append(Pile(label, names, target=f"card:{names[-1]}", marked=names if has(making, top) else ()))
+    return Scene(seats, centre, last_move(table), f"Deal {table.deal + 1}, playing to {table.target}.")

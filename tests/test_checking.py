@@ -1,0 +1,90 @@
+"""`check_game` finds each kind of fault, and says which."""
+
+import re
+
+import pytest
+from helpers import run_parlour
+from toys import PENNIES, SWAP, WITH_RESAMPLE, edited, notebook
+
+import parlour_envs
+from parlour_envs.testing import Unchecked, check_game
+
+SHUFFLE = "    core.shuffle(table, table.stock)\n    core.deal_out"
+BROKEN = {
+    "ignores its seed": (SHUFFLE, "    table.rng = 7\n" + SHUFFLE),
+    "every seed gives the same game": (SHUFFLE, "    core.deal_out"),
+    "field 'hand' gives away something hidden": ("0, table.hands[seat], 6", "0, table.hands[0] | table.hands[1], 6"),
+    "payoffs do not sum to zero": ("payoffs[1] = -payoffs[0]", "payoffs[1] = 0.5"),
+    "empty mask": ("table.legal[0] = 0b11", "table.legal[0] = 0 if table.hands[1] == 1 and table.turn else 0b11"),
+    "index is out of bounds": (
+        "    if action:\n",
+        "    if action:\n        table.scores[core.lowest(table.hands[0])] = 0\n",
+    ),
+    "never ends": ("    if action:\n", "    return\n    if action:\n"),
+    "action beyond the 2": ("table.legal[0] = 0b11", "table.legal[0] = 0b111"),
+    "field 'hand' is outside its range": ("table.hands[seat], 6)", "table.hands[seat], 6)\n    view.hand[0] *= 2"),
+    "`table.turn` is not a seat": ("    table.turn = 1\n", "    table.turn = 2\n"),
+    "forfeiting pays": ("= 1 if worth", "= 3 if worth"),
+    "scene gives away": (
+        "actions=2,",
+        "actions=2, scene=lambda t, v: core.Scene([core.Seat([], [str(t.hands)])] * 2),",
+    ),
+    "heuristic is at fault": ("actions=2,", "actions=2, heuristic=lambda view, mask, luck: 2,"),
+    "raises ZeroDivisionError": ("actions=2,", "actions=2, action_name=lambda table, action: 1 / 0,"),
+}
+
+
+@pytest.mark.parametrize("fault", BROKEN)
+def test_a_broken_game_is_caught(fault):
+    game = notebook(SWAP, WITH_RESAMPLE, BROKEN[fault]).GAME
+    with pytest.raises(AssertionError, match=re.escape(fault) + r"(?s:.*)seed \d+, moves \["):
+        check_game(game)
+
+
+def test_the_seed_and_moves_lead_to_the_fault():
+    game = notebook(SWAP, BROKEN["empty mask"]).GAME
+    with pytest.raises(AssertionError) as caught:
+        check_game(game)
+    env = parlour_envs.make(game)
+    env.reset(seed=caught.value.seed)
+    (move,) = caught.value.moves
+    env.step(move)
+    assert not env.last()[0]["action_mask"].any()
+
+
+def test_it_says_what_it_could_not_check():
+    assert check_game(notebook(SWAP, WITH_RESAMPLE).GAME).unchecked == []
+    with pytest.warns(Unchecked, match="no `resample`"):
+        assert "Not checked: leaks" in str(check_game(notebook().GAME))
+    with pytest.warns(Unchecked):
+        assert "every seed gives the same game" in check_game(notebook(PENNIES).GAME).unchecked[0]
+        assert len(check_game(notebook(SWAP, BROKEN["ignores its seed"]).GAME, chance=False).unchecked) == 1
+
+
+def test_an_invariant_of_ones_own_is_held():
+    def nobody_holds_the_two(env):
+        assert ["2C"] not in env.position()["hands"], "the two was dealt"
+
+    with pytest.raises(AssertionError, match="invariant does not hold: the two was dealt"):
+        check_game(notebook(SWAP, WITH_RESAMPLE).GAME, invariant=nobody_holds_the_two)
+
+
+def test_the_command_gives_the_fault_and_no_traceback(tmp_path):
+    (tmp_path / "broken.py").write_text(edited(SWAP, BROKEN["payoffs do not sum to zero"]))
+    (tmp_path / "unmarked.py").write_text(edited(SWAP, ("@core.rule\n", "")))
+    done = run_parlour("parlour check --game broken:GAME", cwd=tmp_path)
+    assert (done.returncode, "do not sum to zero" in done.stdout) == (1, True)
+    done = run_parlour("parlour check --game unmarked.py:GAME", cwd=tmp_path)
+    assert (done.returncode, "worth, which is neither a @rule" in done.stderr) == (2, True)
+    assert re.search(r'unmarked.py", line \d+', done.stderr)
+    assert len(done.stderr) < 600
+
+
+def test_a_rule_that_never_returns_is_caught(tmp_path):
+    """In a process of its own, since the rule spins for as long as that lives."""
+    spin = (
+        "    if action:\n",
+        "    while table.hands[0] == 1:\n        core.shuffle(table, table.stock)\n    if action:\n",
+    )
+    script = edited(SWAP, spin) + "import parlour_envs\nparlour_envs.testing.check_game(GAME, patience=3)"
+    assert "never ends, since a rule has not returned" in run_parlour(["python", "-c", script], cwd=tmp_path).stderr

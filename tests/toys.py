@@ -1,0 +1,104 @@
+"""Small games that a user might write, as source text, so that a test can break or edit them."""
+
+import types
+
+# Each player is dealt a card, and may swap it once for the top of the stock. It has only what a game must have.
+SWAP = """
+from typing import Annotated
+
+import numpy as np
+
+from parlour_envs import core
+
+SIGN = 1
+
+class Options(core.BaseOptions):
+    pass
+
+class Table(core.BaseTable):
+    SEATS = 2
+    hands: core.SeatCards
+
+class View:
+    hand: Annotated[core.Floats, core.Seen("your card", "card")]
+
+@core.rule
+def worth(hand):
+    return SIGN * core.lowest(hand)
+
+def start(table):
+    core.push_all(table.stock, 0b111111)
+    core.shuffle(table, table.stock)
+    core.deal_out(table, table.hands, 2)
+
+def legal(table):
+    table.legal[0] = 0b11
+
+def apply(table, action):
+    if action:
+        table.hands[table.turn] = core.only(core.pop(table.stock))
+    if table.turn == 1:
+        table.status = core.ENDED
+    table.turn = 1
+
+def observe(table, seat, view):
+    core.spread(view.hand, 0, table.hands[seat], 6)
+
+def standing(table, payoffs):
+    payoffs[0] = 1 if worth(table.hands[0]) > worth(table.hands[1]) else -1
+    payoffs[1] = -payoffs[0]
+
+def resample(table, seat):
+    core.wipe(table.stock)
+    core.push_all(table.stock, 0b111111 & ~table.hands[seat])
+    core.shuffle(table, table.stock)
+    table.hands[1 - seat] = core.only(core.pop(table.stock))
+
+GAME = core.Game(
+    name="swap", options=Options, table=Table, layout=core.Layout(View, {"card": 6}), actions=2,
+    start=start, legal=legal, apply=apply, observe=observe, standing=standing,
+)
+"""
+WITH_RESAMPLE = ("standing=standing,", "standing=standing, resample=resample,")
+
+# Matching pennies: simultaneous, and with no chance in it.
+PENNIES = """
+from typing import Annotated
+
+from parlour_envs import core
+
+class Table(core.BaseTable):
+    SEATS = ROWS = 2
+
+class View:
+    matcher: Annotated[float, core.Seen("you win if the pennies match")]
+
+def legal(table):
+    table.legal[0] = table.legal[1] = 0b11
+
+def apply(table, actions):
+    table.scores[int(actions[0] != actions[1])] = 1
+    table.status = core.ENDED
+
+def observe(table, seat, view):
+    view.matcher = seat == 0
+
+GAME = core.Game(
+    name="pennies", simultaneous=True, options=core.BaseOptions, table=Table, layout=core.Layout(View, {}), actions=2,
+    start=lambda table: None, legal=legal, apply=apply, observe=observe, standing=core.best_score_wins,
+)
+"""
+
+
+def edited(source, *changes):
+    for old, new in changes:
+        assert old in source
+        source = source.replace(old, new)
+    return source
+
+
+def notebook(source=SWAP, *changes):
+    """What a notebook holds after running this cell."""
+    names = {"__name__": "__main__"}
+    exec(edited(source, *changes), names)
+    return types.SimpleNamespace(**names, rerun=lambda cell: exec(cell, names), names=names)

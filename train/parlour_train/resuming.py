@@ -1,0 +1,100 @@
+"""The config with which a stored run carries on."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from parlour_agents.formats.documents import read_toml
+from parlour_agents.formats.shell import command_line
+from parlour_agents.loading import is_built_in
+from parlour_envs.core.game import Game
+from parlour_envs.imports import names_code
+from parlour_envs.registry import OURS, entry_points
+from parlour_train.checkpoints import Checkpoint
+from parlour_train.config import CONFIG, Config, agent_name, is_self, kept_agents, parse_config
+from parlour_train.folders import CHECKPOINT, is_run, locked, write_config
+
+_CHANGEABLE = ("steps", "device")
+_AGENTS = ("opponents", "exploit")
+
+
+def _as_list(agents: Any) -> list[Any]:
+    return list(agents) if isinstance(agents, list | tuple) else [agents]
+
+
+def _role(config: Config) -> str:
+    return "opponents" if config.exploit is None else "exploit"
+
+
+def _same_agents(stored: Sequence[str], given: Sequence[Any]) -> bool:
+    """A folder may have moved, or be named from elsewhere."""
+    return [PurePath(name).name for name in stored] == [PurePath(agent_name(each)).name for each in given]
+
+
+def stored_config(folder: Path, game: str | Game | None, changes: Mapping[str, Any]) -> Config:
+    """It imports nothing that the run's files name, so the caller must name any such game or agent again."""
+    if fixed := set(changes) - {*_CHANGEABLE, *_AGENTS}:
+        raise ValueError(
+            f"A resumed run keeps its settings, so {fixed.pop()} cannot be set. Only steps and device can."
+        )
+    if not is_run(folder):
+        raise ValueError(f"{folder} is not a run that can be resumed: it has no {CHECKPOINT}.")
+    # A run that was stopped as it started has only its config.
+    record = Checkpoint.read(folder).record if (folder / CHECKPOINT).exists() else None
+    try:
+        stored = parse_config(record["config"], game) if record else parse_config(read_toml(folder / CONFIG), game)
+    except ValueError as error:
+        raise ValueError(f"Cannot resume {folder}. {error}") from None
+    role, names = _role(stored), list(map(agent_name, stored.settings.opponents))
+    kept = kept_agents(folder, stored)
+    if named := [key for key in _AGENTS if key in changes]:
+        if named != [role] or not _same_agents(names, _as_list(changes[role])):
+            raise ValueError(f"A resumed run keeps its agents, and {folder} has --{role} {' '.join(names)}.")
+    elif absent := [name for name in names if name not in kept and not _needs_no_naming(name)]:
+        raise ValueError(
+            f"{folder} was trained against {absent[0]}, which is not in its folder. Name its agents again, as "
+            f"--{role} {' '.join(names)}, or as `{role}=` in Python."
+        )
+    config = parse_config(stored.as_json() | dict(changes), game or stored.game)
+    if record and stored.settings.steps != config.settings.steps < record["steps"]:
+        raise ValueError(f"{folder} has made {record['steps']:,} steps already, so steps cannot be fewer.")
+    given = map(agent_name, config.settings.opponents)
+    copies = {new: kept[old] for old, new in zip(names, given, strict=True) if old in kept}
+    return replace(config, kept=copies).with_agents_kept()
+
+
+def _needs_no_naming(name: str) -> bool:
+    """Release 0.1.0 kept no copies, so its runs need their opponents' folders."""
+    return is_self(name) or is_built_in(name) or (not names_code(name) and Path(name).expanduser().exists())
+
+
+@contextlib.contextmanager
+def reopened(
+    folder: Path,
+    game: str | Game | None,
+    changes: Mapping[str, Any],
+    check: Callable[[Config], None] = lambda config: None,
+) -> Iterator[Config]:
+    """Take a stored run's folder, to carry on in it. `check` may refuse the config before anything is written."""
+    if not is_run(folder):
+        stored_config(folder, game, changes)  # which says so, before any folder is made for the lock
+    with locked(folder):
+        config = stored_config(folder, game, changes)
+        check(config)
+        write_config(config, folder)
+        yield config
+
+
+def resume_command(folder: Path, configs: Sequence[Config], flags: Sequence[object] = ()) -> str:
+    """What carries on the run or the sweep in this folder."""
+    first, installed = configs[0], [entry.name for entry in entry_points()]
+    role, names = _role(first), list(map(agent_name, first.settings.opponents))
+    renamed = [name for name in names if name not in first.kept and not is_self(name) and not is_built_in(name)]
+    found = first.game in OURS or first.game_code or first.game.short_id in installed
+    if not found or not all(map(names_code, renamed)):
+        return f"parlour_train.resume({str(folder)!r}{', game=...' * (not found)}{f', {role}=...' * bool(renamed)})"
+    codes = dict.fromkeys(config.game_code for config in configs if config.game_code)
+    words = [*["--game", *codes] * bool(codes), *[f"--{role}", *names] * bool(renamed)]
+    return command_line(["parlour-train", "--resume", folder, *words, *flags])
