@@ -6,6 +6,7 @@ import pickle
 import warnings
 from pathlib import Path
 
+import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
@@ -44,7 +45,7 @@ def test_from_sb3_plays_as_the_model_does_under_its_normaliser(normalised, tmp_p
     with pytest.warns(UserWarning, match="normalizer="):
         assert not np.array_equal(parlour_agents.from_sb3(loaded, "gofish").act(seen, masks, Greedy()), expected)
     given = parlour_agents.from_sb3(loaded, "gofish", normalizer=env)
-    for agent in (parlour_agents.from_sb3(model, "gofish"), given, copy.deepcopy(given)):
+    for agent in (parlour_agents.from_sb3(model, "gofish"), given, pickle.loads(cloudpickle.dumps(given))):
         assert np.array_equal(agent.act(seen, masks, Greedy()), expected)
 
 

@@ -6,12 +6,9 @@ import os
 import re
 import shlex
 import signal
-import socket
 import subprocess
-import sys
 import threading
 import time
-from pathlib import Path
 
 import psutil
 import pytest
@@ -23,12 +20,12 @@ import parlour_envs
 from parlour_train.checkpoints import Checkpoint
 from parlour_train.cli import main as train
 
-LONG = ["--steps", "1e9", *TINY_FLAGS, "evaluations=10000", "imitate=0"]
+LONG = ["--steps", "1e9", *TINY_FLAGS, "evaluations=1", "imitate=0"]
 PROMPTLY = 30  # seconds: generous, since what must not happen would take hours
 
 
 def wait_until(happened, process):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 150
     while not happened():
         assert process.poll() is None, process.communicate()
         assert time.monotonic() < deadline
@@ -150,29 +147,30 @@ def test_a_threaded_batch_works_in_a_forked_child():
     assert child.exitcode == 0
 
 
+TWO_NODES = """
+import os, sys
+from ray.cluster_utils import Cluster
+cluster = Cluster()
+for folder in sys.argv[1:]:
+    os.chdir(folder)
+    cluster.add_node(num_cpus=1, object_store_memory=100 << 20, include_dashboard=False)
+print("address", cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
 @pytest.fixture
 def cluster(private_ray, tmp_path_factory):
-    """Two Ray nodes on loopback, each in a working folder of its own. Gives the address, and the nodes."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        address = f"127.0.0.1:{listener.getsockname()[1]}"
-    head = ["--head", "--port", address.split(":")[1], "--include-dashboard", "false", "--disable-usage-stats"]
-    nodes = []
+    """Two Ray nodes on loopback, each in a working folder of its own. Gives the address, and their parent."""
+    folders = [tmp_path_factory.mktemp("node") for _ in range(2)]
+    nodes = start_parlour(["python", "-c", TWO_NODES, *folders], stdin=subprocess.PIPE, stderr=None)
     try:
-        for role in (head, ["--address", address]):
-            words = ["start", "--block", "--node-ip-address", "127.0.0.1", "--num-cpus", "1", *role]
-            words += ["--object-store-memory", "100000000"]
-            folder = tmp_path_factory.mktemp("node")
-            with (log := tmp_path_factory.mktemp("log") / "ray.txt").open("w") as file:
-                ray = [Path(sys.executable).with_name("ray"), *words]
-                nodes.append(subprocess.Popen(ray, cwd=folder, stdout=file, stderr=file, start_new_session=True))
-            wait_until(lambda log=log: "runtime started" in log.read_text(), nodes[-1])
-        yield address, nodes
+        address = next(line.split()[1] for line in nodes.stdout if line.startswith("address"))
+        assert address.startswith("127.0.0.1:")
+        yield address, psutil.Process(nodes.pid)
     finally:
-        for node in nodes:
-            for each in [*psutil.Process(node.pid).children(recursive=True), node]:
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    each.kill()
-            node.wait()
+        nodes.communicate(timeout=60)
 
 
 def test_a_sweep_on_two_ray_nodes_survives_a_lost_worker_and_a_ctrl_c(cluster, start, tmp_path):
@@ -183,10 +181,7 @@ def test_a_sweep_on_two_ray_nodes_survives_a_lost_worker_and_a_ctrl_c(cluster, s
     process = start("parlour-train", *flags, *LONG)
     wait_until(lambda: all(steps_in(run) > 0 for run in runs[:2]), process)
 
-    def jobs(node):
-        return [each for each in psutil.Process(node.pid).children(recursive=True) if each.name() == "ray::do"]
-
-    (first,), (second,) = map(jobs, nodes)
+    first, second = (each for each in nodes.children(recursive=True) if each.cmdline()[:1] == ["ray::do"])
     assert len({first.cwd(), second.cwd(), str(tmp_path)}) == 3
     before = [steps_in(run) for run in runs[:2]]
     second.kill()

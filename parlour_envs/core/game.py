@@ -127,10 +127,7 @@ class Game:
 
     def blank(self, options: BaseOptions, deck: Sequence[str] | None = None) -> Tables:
         """An array of one table with its options set and its deck stacked, ready for `start`."""
-        kind = type(options)  # in another process, the same class may be a second copy of it
-        if kind is not self.options and not (
-            kind.__qualname__ == self.options.__qualname__ and kind.allowed() == self.options.allowed()
-        ):
+        if type(options) is not self.options:
             raise ValueError(f"{self.title} needs options of its own, from its `configure`, not {brief(options)}.")
         pack = options.pack() & (1 << len(self.pack.names)) - 1
         tables = np.zeros(1, self.dtype)

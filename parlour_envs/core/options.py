@@ -3,10 +3,12 @@
 import dataclasses
 import difflib
 import numbers
+import pickle
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 
 from parlour_envs.core.cards import ALL_CARDS
@@ -128,6 +130,13 @@ class BaseOptions(Checked):
     reward: str = option("outcome", "pay at the end, or as scores change", choices=("outcome", "score"))
     render_mode: str | None = option(None, "what `render()` gives", kind=str, choices=RENDER_MODES)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A class from a notebook cannot be pickled by its name."""
+        return _rebuilt, (cloudpickle.dumps(type(self)), self.as_json())
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
     def pack(self) -> int:
         """The set of cards in use."""
         return ALL_CARDS
@@ -151,6 +160,10 @@ class BaseOptions(Checked):
     def table_fields(self) -> dict[str, Any]:
         """Values for the table's fields that are not plain copies of an option."""
         return {}
+
+
+def _rebuilt(kind: bytes, values: dict[str, Any]) -> BaseOptions:
+    return pickle.loads(kind)(**values)
 
 
 COMMON_OPTIONS = tuple(name for name in BaseOptions.allowed() if name != "num_players")

@@ -8,6 +8,7 @@ from helpers import legal, over, same_view, stacked, tick
 
 import parlour_envs
 from parlour_envs.core.packs import STANDARD
+from parlour_envs.games.slapjack.rules import turn_next_card
 
 WAIT, CLAIM = 0, 1
 QUIET = (WAIT,) * 3
@@ -26,7 +27,7 @@ def late_in(name, open_card, packs, piles=("", "", "")):
             stack[: len(cards.split()) + 1] = [len(cards.split()), *map(STANDARD.number, reversed(cards.split()))]
         table.owned[seat] = STANDARD.set_of([*STANDARD.stacked(table.hands[seat]), *pile.split() * (name == "snap")])
     table.turn = len(packs) - 1
-    parlour_envs.games.slapjack.turn_next_card(table)
+    turn_next_card(table)
     return env
 
 

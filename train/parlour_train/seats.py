@@ -46,6 +46,7 @@ class SeatVecEnv(VecEnv):
     ) -> None:
         self.game, self.reward_scale, self.opponents = game, reward_scale, list(opponents)
         self._shares: Doubles | None = None
+        self._actions: Ints | None = None
         self.render_mode, self._began = mix[0].render_mode, time.monotonic()
         self.games = Batch(game, mix, num_envs, autoreset=False, copy=False)
         self._next_seed: int | None = as_seed(seed)
@@ -113,6 +114,8 @@ class SeatVecEnv(VecEnv):
 
     def step_wait(self) -> tuple[Floats, Floats, Flags, list[dict[str, Any]]]:
         seating = self._dealt()
+        if self._actions is None:
+            raise OrderError("Call step_async(actions) first.")
         self._seat_opponents(seating)
         dones = self._play(np.ones(self.num_envs, bool), self._actions)
         rewards = (self._owed / self.reward_scale).astype(np.float32)

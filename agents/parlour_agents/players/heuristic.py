@@ -21,7 +21,7 @@ class HeuristicAgent(Agent):
         actions = np.empty(len(rows), np.int64)
         try:
             drivers(self.game).heuristic(rows, flags, rng.integers(1 << 61, size=len(rows)), actions)
-        except IndexError:
+        except (IndexError, ArithmeticError):
             raise ValueError(
                 f"The heuristic of {self.game.title} found no legal move. Are those its own observations and masks?"
             ) from None
