@@ -10,6 +10,7 @@ theme:
   font: false
   palette: {primary: teal}
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
+hooks: [scripts/docs_nav.py]
 plugins:
   - search
   - mkdocstrings:
@@ -21,25 +22,13 @@ nav:
   - Quick start: index.md
   - The games:
       - games/index.md
-      - games/gofish.md
-      - games/authors.md
-      - games/tuxedo.md
-      - games/ginpoker.md
-      - games/oldmaid.md
-      - games/diamondclub.md
-      - games/diamondthief.md
-      - games/donkey.md
-      - games/pig.md
-      - games/spoons.md
-      - games/myshipsails.md
-      - games/slapjack.md
-      - games/snap.md
   - environments.md
   - agents.md
   - training.md
   - rankings.md
   - leaderboard.md
   - playing.md
+  - own-games.md
   - libraries.md
   - performance.md
   - architecture.md

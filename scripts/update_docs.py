@@ -8,12 +8,13 @@ from pathlib import Path
 from parlour_agents import load
 from parlour_agents.cli import main as parlour
 from parlour_agents.formats.tables import as_markdown, markdown_table
+from parlour_agents.loading import baseline_name, built_in_names
 from parlour_agents.play.sitting import Sitting
-from parlour_envs import GAMES
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS
 from parlour_envs.files import write_atomically
 from parlour_envs.pictures.svg import as_svg
+from parlour_envs.registry import OURS, find_game
 from parlour_train.config import Settings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
@@ -39,10 +40,12 @@ def observation(game: Game) -> str:
 
 def games() -> str:
     rows = [["game", "module", "API", "players (default)", "actions", "observation"]]
-    for game in GAMES.values():
+    for game in OURS:
         players = f"{game.player_counts[0]}-{game.player_counts[-1]} ({game.configure({}).num_players})"
         api = "Parallel" if game.simultaneous else "AEC"
-        rows.append([f"[{game.title}]({game.name}.md)", f"`{game.id}`", api, players, game.actions, game.layout.size])
+        rows.append(
+            [f"[{game.title}]({game.short_id}.md)", f"`{game.id}`", api, players, game.actions, game.layout.size]
+        )
     return markdown_table(rows)
 
 
@@ -54,12 +57,16 @@ def settings() -> str:
 
 def recipes() -> str:
     rows = [["command", "steps", "warm start", "seconds"]]
-    for game in GAMES.values():
+    for game in [game for game in OURS if "ppo" in built_in_names(game)]:
         run = load("ppo", game).about["training"]
         rows.append(
             [f"`{run['command']}`", f"{run['steps']:,}", f"{run['config']['imitate']:,}", round(run["seconds"])]
         )
     return markdown_table(rows)
+
+
+def kuhn() -> str:
+    return f"```python\n{(DOCS.parent / 'examples/poker/parlour_poker/kuhn.py').read_text(encoding='utf-8')}```\n"
 
 
 def results() -> str:
@@ -68,7 +75,7 @@ def results() -> str:
 
 def savings() -> str:
     boards = json.loads((DOCS / "board/results.json").read_text(encoding="utf-8"))["games"]
-    titles, rows = {game.id: game.title for game in GAMES.values()}, []
+    titles, rows = {game.id: game.title for game in OURS}, []
     for board in boards:
         worth = board["duplication_saving"]
         rows.append([titles[board["game"]], f"{worth:.2f}", f"{1 - 1 / worth:.0%}"])
@@ -80,24 +87,27 @@ def refreshed(page: Path) -> str:
 
     def block(found: re.Match[str]) -> str:
         if found[2] in ("options", "observation"):
-            content = (options if found[2] == "options" else observation)(GAMES[page.stem])
+            content = (options if found[2] == "options" else observation)(find_game(page.stem))
         else:
-            content = {each.__name__: each for each in (games, settings, recipes, results, savings)}[found[2]]()
+            content = {each.__name__: each for each in (games, kuhn, settings, recipes, results, savings)}[found[2]]()
         return f"{found[1]}\n{content}\n{found[3]}"
 
     return _BLOCK.sub(block, page.read_text(encoding="utf-8"))
 
 
 def draw_pictures() -> None:
-    for game in GAMES.values():
-        sitting, player = Sitting(game, {}, [load("heuristic", game)], seat=0, seed=3), load("heuristic", game, seed=0)
+    for game in OURS:
+        sitting, player = (
+            Sitting(game, {}, [load(baseline_name(game), game)], seat=0, seed=3),
+            load(baseline_name(game), game, seed=0),
+        )
         list(sitting.play())
         for _ in range(4):
             scene = sitting.scene
             list(sitting.play(player.choose(sitting.env, "player_0")))
             if sitting.over:
                 break
-        write_atomically(DOCS / f"pictures/{game.name}.svg", as_svg(scene))
+        write_atomically(DOCS / f"pictures/{game.short_id}.svg", as_svg(scene))
     animation = ["--game", "tuxedo", "--option", "deals=1", "--seed", "3", "--seat", "0", "--frames", "24"]
     parlour(["watch", *animation, "--out", str(DOCS / "pictures/tuxedo.gif")])
 

@@ -12,6 +12,7 @@ import pytest
 import parlour_agents.cli
 import parlour_train.cli
 from parlour_agents.ranking import leaderboard, suites
+from parlour_envs import registry
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/board/results.md"})]
@@ -43,6 +44,7 @@ def test_the_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("quit\n"))
     monkeypatch.setattr("uvicorn.Server.run", lambda server, sockets: sockets[0].close())
     monkeypatch.setattr(leaderboard, "official_suite", small_suite)
+    monkeypatch.setattr(registry, "_BY_ID", dict(registry._BY_ID))
     names = {"__name__": "__main__"}
     for language, code in re.findall(
         r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE

@@ -71,10 +71,11 @@ def test_a_name_that_would_mislead_is_refused(name, message):
         ({"actions": 40}, "row must be at most"),
         ({"actions": 100, "row": 100}, "at most 63"),
         ({"simultaneous": True}, "ROWS must be 5"),
+        ({"options": type("Bare", (core.BaseOptions,), {"num_players": core.player_count(3, 2, 4)})}, "@dataclass"),
         ({"table": core.BaseTable}, "SEATS must be from 5"),
     ],
 )
-def test_sizes_that_disagree_are_refused(changes, message):
+def test_parts_that_disagree_are_refused(changes, message):
     with pytest.raises(ValueError, match=message):
         dataclasses.replace(GOFISH, **changes)
 

@@ -13,6 +13,7 @@ import parlour_envs
 import parlour_train
 from parlour_agents import load
 from parlour_agents.arena.seating import Seating
+from parlour_envs.testing import check_game
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -107,6 +108,14 @@ def test_a_stored_run_plays_resumes_and_repeats(algo, tmp_path):
     assert (longer["steps"], longer["progress"][:2]) == (768, agent.about["training"]["progress"])
     again = parlour_train.train(config=RELEASED / algo / "config.toml", out=tmp_path / "again", quiet=True)
     assert holds(again.agent.about["training"]["config"], agent.about["training"]["config"])
+
+
+def test_a_game_with_the_released_vocabulary_works():
+    """The first manual's own example, which its program gave to `batch`."""
+    names = {"__name__": "__main__"}
+    exec((RELEASED / "swap.txt").read_text(), names)
+    assert names["games"].standing().sum(axis=1) == pytest.approx(0)
+    assert check_game(names["SWAP"]).unchecked == []
 
 
 def test_a_stored_replay_opens():

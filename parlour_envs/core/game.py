@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,11 @@ class Game:
             raise ValueError(f"The game {self.name!r} does not fit together: {fault}.")
 
     def _fault(self) -> str | None:
-        """Compiled code trusts these sizes."""
+        """What would otherwise go wrong in silence. Compiled code trusts these sizes."""
+        if any(isinstance(each, Field) for kind in self.options.__mro__ for each in vars(kind).values()):
+            return "its options class declares options, so it needs @dataclass(frozen=True)"
+        if plain := [each.name for each in fields(self.options) if "allowed" not in each.metadata]:
+            return f"its option {plain[0]!r} must be declared with `option`"
         table, most = self.table, self.player_counts[-1]
         if not all(isinstance(each, int | np.integer) and each > 0 for each in (self.actions, self.row)):
             return f"actions and row must be whole numbers above 0, not {brief(self.actions)} and {brief(self.row)}"

@@ -1,0 +1,28 @@
+"""Start `parlour serve`, and click through each named game against the agent in the folder of the same name."""
+
+import shutil
+import subprocess
+import sys
+
+from playwright.sync_api import sync_playwright
+
+games = sys.argv[1:]
+server = subprocess.Popen(["parlour", "serve", "--port", "0", "--agent", *games], stdout=subprocess.PIPE, text=True)
+try:
+    assert server.stdout
+    address = server.stdout.readline().split()[3]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for game in games:
+            page = browser.new_page()
+            page.goto(address)
+            page.select_option("[name=game]", game)
+            page.select_option("[name=opponents]", game)
+            page.click("button.go")
+            while page.wait_for_selector("#game[aria-busy=false]") and not page.is_visible("#replay"):
+                page.locator(".legal").last.click()
+            assert "Game over" in page.inner_text("#log")
+            print(f"{game}: {page.inner_text('#prompt')}")
+finally:
+    server.terminate()
+    server.wait()
