@@ -19,6 +19,7 @@ EXAMPLES = {
 }
 LOWEST_TESTS = ["tests/test_envs.py", "tests/test_batches.py", "tests/test_training.py", "tests/test_matches.py"]
 LOWEST_TESTS += ["tests/test_leaderboard.py", "tests/test_server.py", "tests/test_pictures.py"]
+LOWEST_TESTS += ["tests/test_compiling.py", "tests/test_own_games.py", "tests/test_runs.py", "tests/test_libraries.py"]
 
 
 def lowest_versions() -> list[str]:

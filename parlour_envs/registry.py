@@ -111,6 +111,9 @@ class _Games(collections.UserDict[str, Game]):
     def copy(self) -> Any:
         return self.data
 
+    def __reversed__(self) -> Any:
+        return reversed(self.data)
+
     def __or__(self, other: Any) -> Any:
         return self.data | other
 

@@ -1,6 +1,7 @@
 """Rewrite the parts of the docs that come from the code and from the leaderboard. `--pictures` redraws those too."""
 
 import argparse
+import ast
 import json
 import re
 from pathlib import Path
@@ -69,6 +70,14 @@ def kuhn() -> str:
     return f"```python\n{(DOCS.parent / 'examples/poker/parlour_poker/kuhn.py').read_text(encoding='utf-8')}```\n"
 
 
+def vocabulary() -> str:
+    """What `parlour_envs.core` offers, under the module that each name comes from."""
+    source = (DOCS.parent / "parlour_envs/core/__init__.py").read_text(encoding="utf-8")
+    modules = [node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom)]
+    block = "::: {}\n    options:\n      show_if_no_docstring: true\n      members: [{}]\n"
+    return "\n".join(block.format(each.module, ", ".join(name.name for name in each.names)) for each in modules)
+
+
 def results() -> str:
     return (DOCS / "board/results.md").read_text(encoding="utf-8")
 
@@ -89,7 +98,9 @@ def refreshed(page: Path) -> str:
         if found[2] in ("options", "observation"):
             content = (options if found[2] == "options" else observation)(find_game(page.stem))
         else:
-            content = {each.__name__: each for each in (games, kuhn, settings, recipes, results, savings)}[found[2]]()
+            content = {each.__name__: each for each in (games, kuhn, vocabulary, settings, recipes, results, savings)}[
+                found[2]
+            ]()
         return f"{found[1]}\n{content}\n{found[3]}"
 
     return _BLOCK.sub(block, page.read_text(encoding="utf-8"))

@@ -30,11 +30,13 @@ def only(member: int) -> int:
 
 @rule
 def has(members: int, member: int) -> bool:
+    """Whether a set holds this member."""
     return (members >> member) & 1 == 1
 
 
 @rule
 def without_lowest(members: int) -> int:
+    """The set without its lowest member."""
     return members & (members - 1)
 
 
@@ -52,6 +54,7 @@ def nth(members: int, index: int) -> int:
 
 @rule
 def of_rank(rank: int) -> int:
+    """The four cards of a rank."""
     return _TWOS << rank
 
 
@@ -63,11 +66,13 @@ def of_ranks(ranks: int) -> int:
 
 @rule
 def of_suit(suit: int) -> int:
+    """The thirteen cards of a suit."""
     return ALL_RANKS << RANKS * suit
 
 
 @rule
 def ranks_in_suit(cards: int, suit: int) -> int:
+    """The ranks of the cards that are of this suit."""
     return (cards >> RANKS * suit) & ALL_RANKS
 
 
@@ -98,6 +103,7 @@ def write_rank_counts(out: Floats, cards: int) -> None:
 
 @rule
 def size(stack: Bytes) -> int:
+    """How many cards a stack holds."""
     return stack[0] & _WIDEN
 
 
@@ -109,11 +115,13 @@ def card_at(stack: Bytes, place: int) -> int:
 
 @rule
 def top(stack: Bytes) -> int:
+    """The top card of a stack that is not empty."""
     return card_at(stack, size(stack) - 1)
 
 
 @rule
 def push(stack: Bytes, card: int) -> None:
+    """Put a card on top."""
     height = size(stack) + 1
     stack[0] = height
     stack[height] = card
@@ -121,6 +129,7 @@ def push(stack: Bytes, card: int) -> None:
 
 @rule
 def push_all(stack: Bytes, cards: int) -> None:
+    """Put a set of cards on top, the lowest first."""
     while cards:
         push(stack, lowest(cards))
         cards = without_lowest(cards)
@@ -128,6 +137,7 @@ def push_all(stack: Bytes, cards: int) -> None:
 
 @rule
 def pop(stack: Bytes) -> int:
+    """Take the top card of a stack that is not empty."""
     card, height = top(stack), size(stack)
     stack[height] = 0
     stack[0] = height - 1
@@ -145,6 +155,7 @@ def remove_at(stack: Bytes, place: int) -> int:
 
 @rule
 def put_under(stack: Bytes, card: int) -> None:
+    """Put a card at the bottom."""
     for place in range(size(stack), 0, -1):
         stack[place + 1] = stack[place]
     stack[1] = card
@@ -153,12 +164,14 @@ def put_under(stack: Bytes, card: int) -> None:
 
 @rule
 def move_all(source: Bytes, target: Bytes) -> None:
+    """Turn one stack over onto another."""
     while size(source):
         push(target, pop(source))
 
 
 @rule
 def cards_in(stack: Bytes) -> int:
+    """A stack's cards, as a set."""
     cards = 0
     for place in range(size(stack)):
         cards |= only(card_at(stack, place))

@@ -15,6 +15,7 @@ def whole(fraction: float, denominator: int) -> int:
 
 @rule
 def set_of(flags: Floats) -> int:
+    """The set behind a field of flags."""
     members = 0
     for member in range(len(flags)):
         members |= int(flags[member] > 0) << member
@@ -29,11 +30,13 @@ def fraction(luck: int, draw: int) -> float:
 
 @rule
 def tie_break(luck: int, action: int) -> float:
+    """A tiny random amount to add to an action's merit."""
     return fraction(luck, action) * 1e-4
 
 
 @rule
 def any_legal(mask: Bytes, luck: int) -> int:
+    """A random legal action."""
     chosen, best = 0, WORST
     for action in range(len(mask)):
         if mask[action] and fraction(luck, action) > best:

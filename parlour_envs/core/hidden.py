@@ -17,6 +17,7 @@ _REPAIRS = 400
 
 @rule
 def add_slots(slots: Ints, owner: int, choices: int, number: int) -> None:
+    """Give an owner this many unseen cards, each of which is one of `choices`."""
     for _ in range(number):
         slots[1 + slots[0]] = owner
         slots[1 + _MOST + slots[0]] = choices

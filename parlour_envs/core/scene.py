@@ -62,27 +62,33 @@ class Scene:
 
 
 def player(seat: Any) -> str:
+    """A seat's name."""
     return f"player_{seat}"
 
 
 def listed(words: Iterable[str]) -> str:
+    """Words as in `a, b and c`."""
     *most, last = list(words) or [""]
     return f"{', '.join(most)} and {last}" if most else last
 
 
 def players_in(seats: Any) -> str:
+    """The names of a set of seats, as a list in words."""
     return listed(map(player, members(seats)))
 
 
 def plural(number: Any, noun: str) -> str:
+    """Such as `1 chip` or `2 chips`."""
     return f"{number:g} {noun}" + ("" if abs(number) == 1 else "es" if noun.endswith("s") else "s")
 
 
 def sentences(parts: Iterable[str]) -> str:
+    """Each part that is not empty, with a full stop."""
     return " ".join(part + "." for part in parts if part)
 
 
 def sees(viewer: Viewer, seat: int) -> bool:
+    """Whether the viewer may see this seat's cards."""
     return viewer is None or viewer == seat
 
 

@@ -74,6 +74,7 @@ def places_left(table: BaseTable, seat: int, other: int) -> int:
 
 @rule
 def everyone(table: BaseTable) -> int:
+    """The set of all the seats."""
     return only(table.players) - 1
 
 
@@ -94,6 +95,7 @@ def seen_from(table: BaseTable, seat: int, seats: int) -> int:
 
 @rule
 def holding_cards(table: BaseTable, hands: Ints) -> int:
+    """The seats whose hands are not empty."""
     seats = 0
     for seat in range(table.players):
         seats |= (hands[seat] != 0) << seat
@@ -118,18 +120,21 @@ def pick_below(bits: int, limit: int) -> int:
 
 @rule
 def random_below(table: BaseTable, limit: int) -> int:
+    """A random number from 0 to `limit - 1`."""
     table.rng += 1
     return pick_below(scramble(table.rng), limit)
 
 
 @rule
 def random_fraction(table: BaseTable) -> float:
+    """A random number from 0 up to 1."""
     table.rng += 1
     return (scramble(table.rng) >> 9) * 2.0**-53
 
 
 @rule
 def by_lot(table: BaseTable, members: int) -> int:
+    """A random member of a set that is not empty."""
     return nth(members, random_below(table, count(members)))
 
 
@@ -142,6 +147,7 @@ def shuffle_bottom(table: BaseTable, stack: Bytes, cards: int) -> None:
 
 @rule
 def shuffle(table: BaseTable, stack: Bytes) -> None:
+    """Shuffle a stack."""
     shuffle_bottom(table, stack, size(stack))
 
 
@@ -178,6 +184,7 @@ def deal_out(table: BaseTable, hands: Ints, cards: int) -> None:
 
 @rule
 def move_deal_on(table: BaseTable) -> None:
+    """Count a new deal, and pass it left."""
     table.deal += 1
     table.dealer = next_among(table, table.dealer, everyone(table) & ~table.eliminated)
 
@@ -208,11 +215,13 @@ def share_out(table: BaseTable, winners: int, losers: int, payoffs: Doubles) -> 
 
 @rule
 def declare_winners(table: BaseTable, winners: int, payoffs: Doubles) -> None:
+    """These seats share +1, and the rest share -1."""
     share_out(table, winners, everyone(table) & ~winners, payoffs)
 
 
 @rule
 def best_score_wins(table: BaseTable, payoffs: Doubles) -> None:
+    """A `standing` in which the best scores share the win."""
     declare_winners(table, leaders(table, table.scores, table.score_sign), payoffs)
 
 
@@ -226,6 +235,7 @@ def seat_mean(table: BaseTable, values: Doubles) -> float:
 
 @rule
 def subtract_mean(table: BaseTable, payoffs: Doubles) -> None:
+    """Make the payoffs sum to zero."""
     mean = seat_mean(table, payoffs)
     for seat in range(table.players):
         payoffs[seat] -= mean

@@ -11,6 +11,7 @@ PACK = core.Pack(("JH", "QH", "KH", "JS", "QS", "KS"))
 JACK, QUEEN, KING = range(3)
 FOLD, CALL, RAISE = range(3)
 RANKS, ROUNDS, MOST_RAISES = 3, 2, 2
+WORDS = ("fold", "call", "raise", "fold", "check", "bet")  # with a bet to call, and then without
 ANTE, RAISE_SIZES, MOST_STAKED = 1, (2, 4), 13
 
 ByRound = Annotated[core.Ints, core.Stored(np.int64, (ROUNDS,))]
@@ -35,6 +36,8 @@ class Table(core.BaseTable):
     stage: int  # which round of betting
     raises: ByRound
     checks: ByRound  # 1 if the round opened with a check
+    last_mover: core.Bookkeeping
+    last_word: core.Bookkeeping
 
 
 class View:
@@ -65,6 +68,11 @@ def owed(table: Table) -> int:
 
 
 @core.rule
+def word_for(table: Table, action: int) -> int:
+    return action if owed(table) else action + 3
+
+
+@core.rule
 def settle(table: Table) -> None:
     table.status = core.ENDED
     if table.folded or strength(table, 0) != strength(table, 1):
@@ -88,6 +96,7 @@ def legal(table: Table) -> None:
 
 def apply(table: Table, action: int) -> None:
     seat, stage = table.turn, table.stage
+    table.last_mover, table.last_word = seat, word_for(table, action)
     if action == FOLD:
         table.folded = core.only(seat)
         settle(table)
@@ -147,7 +156,7 @@ def position(table: Table) -> dict[str, Any]:
 
 
 def action_name(table: Table, action: int) -> str:
-    return ("fold", "call", "raise")[action] if owed(table) else ("fold", "check", "bet")[action]
+    return WORDS[word_for(table, action)]
 
 
 def scene(table: Table, viewer: core.Viewer) -> core.Scene:
@@ -157,7 +166,8 @@ def scene(table: Table, viewer: core.Viewer) -> core.Scene:
         notes = [f"{core.plural(table.staked[seat], 'chip')} in"] + ["folded"] * bool(core.has(table.folded, seat))
         seats.append(core.Seat([hand], notes))
     board = core.Pile("board", PACK.named(table.board) or [None], counted=bool(table.board))
-    return core.Scene(seats, [board], note=f"Round {table.stage + 1}, with {table.staked.sum()} chips in the pot.")
+    last = f"{core.player(table.last_mover)} {WORDS[table.last_word]}s." if table.steps else ""
+    return core.Scene(seats, [board], last, f"Round {table.stage + 1}, with {table.staked.sum()} chips in the pot.")
 
 
 LEDUC = core.Game(

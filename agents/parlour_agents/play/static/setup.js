@@ -49,6 +49,8 @@ function valueOf(option, input) {
 export function setUpForm(form, catalogue) {
   const fields = form.elements;
   const chosen = () => catalogue.find((game) => game.name === fields.game.value);
+  let preferred = null; // games offer different opponents, so only the player's own choice carries over
+  fields.opponents.onchange = () => (preferred = fields.opponents.value);
 
   function showSeats() {
     const seats = range(0, fields.num_players.value - 1);
@@ -58,6 +60,7 @@ export function setUpForm(form, catalogue) {
   function showOptions() {
     form.querySelector("#options").replaceChildren(...chosen().options.map(field));
     fill(fields.opponents, chosen().agents);
+    fields.opponents.value = chosen().agents.includes(preferred) ? preferred : chosen().agents[0];
     fields.num_players.onchange = showSeats;
     showSeats();
   }
