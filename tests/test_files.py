@@ -9,12 +9,17 @@ import threading
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import run_parlour
+from helpers import GAMES, run_parlour
 
+import parlour_envs
 from parlour_agents import load
+from parlour_agents.arena.schedule import Entrant, Pairing
 from parlour_agents.formats.documents import parse_value, read_toml
 from parlour_agents.formats.shell import command_line
+from parlour_agents.loading import baseline_name
+from parlour_agents.ranking.store import ResultStore
 from parlour_envs.files import write_atomically
 
 RELEASED = Path(__file__).parent / "released"
@@ -79,6 +84,18 @@ def test_a_damaged_block_is_played_again(parlour, signed):
         spoil(block := json.loads(path.read_text()))
         path.write_text(json.dumps(block))
     assert board() == (len(damage), expected)
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_a_sound_block_with_no_checksum_stays_good(name):
+    game, store = parlour_envs.GAMES[name], ResultStore(Path("results"))
+    agent, field = (Entrant.of(load(kind, game), kind) for kind in (baseline_name(game), "random"))
+    block = Pairing(game, game.configure({"on_illegal": "raise"}), agent, field, np.arange(20), 0)
+    store.save(block, scores := block.play())
+    (path,) = Path("results").rglob("*.json")
+    signed = json.loads(path.read_text())
+    path.write_text(json.dumps({key: signed[key] for key in ("format", "seconds", "decisions", "payoffs", "wins")}))
+    assert np.array_equal(store.load(block).payoffs, scores.payoffs)
 
 
 @pytest.mark.parametrize("form", ["{}=1", "[{}]", "x = {{ {} = 1 }}", 'x = """\n#"""\n{}=1'])

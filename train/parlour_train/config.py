@@ -103,7 +103,7 @@ class Config:
     @property
     def mix(self) -> list[BaseOptions]:
         """The options of the games that are trained on. Setting `num_players` turns the mix off."""
-        shaped = {"on_illegal": "raise"} | self.shaping | self.options
+        shaped = {"on_illegal": "raise"} | self.shaping | self.options | {"render_mode": None}
         counts = () if "num_players" in self.options or self.exploit is not None else self.settings.players
         mix, refusals = [], []
         for options in [shaped | {"num_players": players} for players in counts] or [shaped]:

@@ -56,7 +56,7 @@ def _checksum(name: str, content: dict[str, Any]) -> str:
 def _is_plausible(scores: Scores, options: BaseOptions) -> bool:
     """The best that can be done for a block with no checksum."""
     worst, payoffs, wins = options.worst_payoff(), scores.payoffs, scores.wins
-    best = -worst * (options.num_players - 1) if worst < -1 else 1.0
+    best = -worst * (options.num_players - 1)
     in_range = (worst - _ROUNDING <= payoffs) & (payoffs <= best + _ROUNDING) & (wins >= 0) & (wins <= 1)
     # Payoffs sum to zero, so the highest is never below it.
     agrees = (wins == 0) | (payoffs >= -_ROUNDING)
