@@ -9,10 +9,11 @@ from typing import Any
 import numba
 
 _KNOWN_TO_WORK = numba.version_info.short == (0, 68)
+_SMALL = 25  # basic blocks. A larger rule gains nothing from being optimised alone.
 
 
 class Effort:
-    """Whether each rule of the kernel being compiled is optimised before it is inlined. That gains up to a sixth."""
+    """Whether the small rules of the kernel being compiled are optimised before inlining, which gains up to a sixth."""
 
     thorough = False
 
@@ -28,7 +29,8 @@ def _rule_options() -> dict[str, Any]:
         """A rule with the rules that it calls."""
 
         def _optimize_final_module(self) -> None:
-            if Effort.thorough:
+            blocks = (block for function in self._final_module.functions for block in function.blocks)
+            if Effort.thorough and sum(1 for _ in blocks) < _SMALL:
                 passes, builder = self._codegen._module_pass_manager()
                 passes.run(self._final_module, builder)
 
