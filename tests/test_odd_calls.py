@@ -1,9 +1,9 @@
 """No public call can crash the interpreter: each works, or raises a clear error and leaves the game as it was."""
 
+import copy
 import dataclasses
 import functools
 import inspect
-import pickle
 
 import numpy as np
 import pytest
@@ -98,12 +98,14 @@ def works_or_explains(call):
 @pytest.mark.parametrize("kind", SUBJECTS)
 def test_every_method_of_envs_batches_and_worlds(name, kind):
     fresh = SUBJECTS[kind](CHECKED[name])
+    env = getattr(fresh, "table", fresh)
+    spaces = [each for key, each in vars(env).items() if "space" in key]  # which are slow to copy
     for method in own_methods(fresh):
 
         @QUICKLY
         @given(data=st.data())
         def check(method, data):
-            subject = pickle.loads(pickle.dumps(fresh))
+            subject = copy.deepcopy(fresh, {id(each): each for each in spaces})
             before, call = tables_of(subject), getattr(subject, method)
             if not works_or_explains(functools.partial(call, **odd_arguments(data, call))):
                 assert tables_of(subject) == before, method

@@ -17,6 +17,7 @@ from helpers import TINY_FLAGS, run_parlour, start_parlour
 
 import parlour_agents
 import parlour_envs
+from parlour_agents.arena import stopping
 from parlour_train.checkpoints import Checkpoint
 from parlour_train.cli import main as train
 
@@ -41,8 +42,9 @@ def start(tmp_path):
     """Start a command as a shell would, in a process group of its own. None of its processes outlives the test."""
     started = []
 
-    def starting(*words, **how):
-        started.append(start_parlour(words, **{"cwd": tmp_path, "start_new_session": True} | how))
+    def starting(*words):
+        with stopping.handling(signal.default_int_handler, signal.SIGINT):  # or a background job passes on "ignore"
+            started.append(start_parlour(words, cwd=tmp_path, start_new_session=True))
         return started[-1]
 
     yield starting
@@ -68,7 +70,9 @@ def carry_on_words(out):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_one_ctrl_c_saves_the_open_runs_and_one_command_carries_on(start, tmp_path, workers, monkeypatch):
-    process = start("parlour-train", "--game", "oldmaid", "--seeds", "0-2", "--workers", workers, "--out", "a b", *LONG)
+    process = start(
+        "parlour-train", "--game", "oldmaid", "--seeds", f"0-{workers}", "--workers", workers, "--out", "a b", *LONG
+    )
     opened = [tmp_path / f"a b/seed-{seed}" for seed in range(workers)]
     wait_until(lambda: all(steps_in(run) >= 0 for run in opened), process)
     time.sleep(1)
@@ -80,7 +84,9 @@ def test_one_ctrl_c_saves_the_open_runs_and_one_command_carries_on(start, tmp_pa
     monkeypatch.chdir(tmp_path)
     target = max(map(steps_in, opened)) + 256
     assert train([*carry_on_words(out)[1:], "--steps", str(target), "--set", "device=cpu", "--workers", "1"]) == 0
-    assert {run.name: steps_in(run) for run in tmp_path.glob("a b/*")} == {f"seed-{n}": target for n in range(3)}
+    assert {run.name: steps_in(run) for run in tmp_path.glob("a b/*")} == {
+        f"seed-{n}": target for n in range(workers + 1)
+    }
     assert not (tmp_path / "a b/.waiting").exists()
 
 

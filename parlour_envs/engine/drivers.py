@@ -47,8 +47,8 @@ class Drivers:
             function, (array_of(game.dtype), *arguments), game.title, game.bounds_checks, hot and not game.bounds_checks
         )
 
-    def compile_all(self) -> None:
-        absent = {name for name in ("resample", "heuristic") if not getattr(self.rules, name)}
+    def compile_all(self, *unwanted: str) -> None:
+        absent = {*unwanted, *(name for name in ("resample", "heuristic") if not getattr(self.rules, name))}
         for name, member in vars(Drivers).items():
             if isinstance(member, functools.cached_property) and name not in absent:
                 getattr(self, name)

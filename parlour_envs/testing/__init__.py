@@ -72,7 +72,7 @@ def check_game(
     watchdog = Watchdog(Allowed("", float, 0.1, 10**6).check("patience", patience))
     setups = _setups(given, [options] if isinstance(options, Mapping) else options)
     checked = dataclasses.replace(given, bounds_checks=True, **drivers(given).rules._asdict())
-    drivers(checked).compile_all()
+    drivers(checked).compile_all("play_out", "random_actions")  # now, so that it is not taken for a rule that hangs
     trials = [Trial(checked, each, 1000 * number, deals, steps, watchdog) for number, each in enumerate(setups)]
     unchecked = []
     if CONFIG.BOUNDSCHECK == 0 and not CONFIG.DISABLE_JIT:
