@@ -219,7 +219,7 @@ class Drivers:
             for row in range(len(actions)):
                 mask, choices, last = masks[row], 0, 0
                 for action in range(len(mask)):
-                    choices, last = choices + mask[action], max(last, action * mask[action])
+                    choices, last = choices + (mask[action] != 0), max(last, action * (mask[action] != 0))
                 chosen = choose(as_record(observations[row], view_dtype), mask, luck[row]) if choices > 1 else last
                 if chosen < 0 or not mask[chosen]:
                     raise IndexError("the heuristic chose an action that is not legal")
