@@ -42,9 +42,14 @@ def check_cards_conserved(env):
         assert collections.Counter(found) == collections.Counter(pack)
 
 
+def check_position(env):
+    check_cards_conserved(env)
+    assert over(env) or all(env.observe(agent)["observation"].any() for agent in env.agents)
+
+
 @pytest.mark.filterwarnings("ignore::parlour_envs.testing.Unchecked")
 def test_it_passes_check_game(name):
-    report = check_game(name, VARIANTS.get(name, []), invariant=check_cards_conserved, **EFFORT)
+    report = check_game(name, VARIANTS.get(name, []), invariant=check_position, **EFFORT)
     # Only when two players share the whole pack is there nothing to hide.
     for each in report.unchecked if name in VARIANTS else []:
         assert name in ("oldmaid", "diamondclub")
