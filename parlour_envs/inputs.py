@@ -40,6 +40,11 @@ def as_integers(values: ArrayLike, what: str) -> NDArray[Any]:
     return array
 
 
+def as_list(given: Any) -> list[Any]:
+    """For an argument that takes one thing or several."""
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
 def as_seed(seed: Any) -> int:
     """A seed that fits in a table. None draws entropy."""
     if seed is None:

@@ -21,7 +21,7 @@ from parlour_agents.players.neural import CARD
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Doubles, Ints
-from parlour_envs.inputs import as_seed
+from parlour_envs.inputs import as_list, as_seed
 from parlour_envs.registry import find_game
 
 SEARCH_DEALS = 100
@@ -114,7 +114,7 @@ def _runs_of(spec: Any) -> list[Any]:
         if not found:
             raise ValueError(f"No saved agent matches {spec!r}.")
         return found
-    return list(spec) if isinstance(spec, list | tuple) else [spec]
+    return as_list(spec)
 
 
 def _sides(game: Game, agents: Sequence[Any] | Mapping[str, Any]) -> dict[str, list[Entrant]]:

@@ -29,6 +29,11 @@ def brief(value: object) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
+def as_json_value(value: Any) -> Any:
+    """An option's value, with its tuples as lists."""
+    return [as_json_value(item) for item in value] if isinstance(value, tuple) else value
+
+
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """The message for a name that is not among the valid ones, with a guess at what was meant."""
     valid = list(valid)
@@ -114,10 +119,7 @@ class Checked:
         return cls(**values)
 
     def as_json(self) -> dict[str, Any]:
-        def plain(value: Any) -> Any:
-            return [plain(item) for item in value] if isinstance(value, tuple) else value
-
-        return {name: plain(getattr(self, name)) for name in self.allowed()}
+        return {name: as_json_value(getattr(self, name)) for name in self.allowed()}
 
 
 @dataclass(frozen=True)

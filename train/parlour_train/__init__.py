@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from parlour_envs.core.game import Game
 from parlour_envs.extras import require
+from parlour_envs.inputs import as_list
 from parlour_envs.registry import find_game
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def vec_env(
     from parlour_train.seats import SeatVecEnv
 
     found = find_game(game)
-    given = list(opponents) if isinstance(opponents, list | tuple) else ["random" if opponents is None else opponents]
+    given = as_list("random" if opponents is None else opponents)
     if not given or "self" in given:
         raise ValueError(
             "vec_env needs agents as opponents. For self-play, put from_sb3(model, game) in env.opponents."

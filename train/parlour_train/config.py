@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,8 +17,9 @@ from parlour_agents.players.heuristic import HeuristicAgent
 from parlour_agents.players.ismcts import SearchAgent
 from parlour_agents.players.neural import NeuralAgent
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import NONE, BaseOptions, Checked, brief, option
+from parlour_envs.core.options import NONE, BaseOptions, Checked, as_json_value, brief, option
 from parlour_envs.imports import names_code
+from parlour_envs.inputs import as_list
 from parlour_envs.registry import file_of, find_game, is_variant, stored_game
 
 SELF = "self"
@@ -180,25 +180,23 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
             raise ValueError(f"{key} must be a table, written [{key}], not {brief(table)}.")
     exploit, device = settings.pop("exploit", None), str(settings.pop("device", "cpu")).strip().lower()
     for key in ("players", "opponents"):
-        if key in settings and not isinstance(settings[key], list | tuple):
-            settings[key] = [settings[key]]
+        if key in settings:
+            settings[key] = as_list(settings[key])
     if exploit is not None:
         settings["opponents"] = [exploit]
-    if settings.get("opponents") in ([], ()):
+    if settings.get("opponents") == []:
         raise ValueError("opponents must name `self` or at least one agent.")
     checked, known = named.configure(options).as_json(), named.options.allowed()
     options = {key: checked[key] for key in options}
-    shaping = {key: _plain(known[key].check(key, each)) if key in known else each for key, each in shaping.items()}
+    shaping = {
+        key: as_json_value(known[key].check(key, each)) if key in known else each for key, each in shaping.items()
+    }
     code = game.strip() if isinstance(game, str) and names_code(game) else None
     config = Config(named, Settings.parse(settings, "setting"), options, shaping, exploit, device, game_code=code)
     _ = config.mix
     if config.settings.imitate and not named.heuristic:
         raise ValueError(f"imitate copies the heuristic, and {named.title} has none. Set imitate=0.")
     return config
-
-
-def _plain(value: Any) -> Any:
-    return json.loads(json.dumps(value))
 
 
 def load_config(

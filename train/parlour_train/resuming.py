@@ -11,6 +11,7 @@ from parlour_agents.formats.shell import command_line
 from parlour_agents.loading import is_built_in
 from parlour_envs.core.game import Game
 from parlour_envs.imports import names_code
+from parlour_envs.inputs import as_list
 from parlour_envs.registry import OURS, entry_points
 from parlour_train.checkpoints import Checkpoint
 from parlour_train.config import CONFIG, Config, agent_name, is_self, kept_agents, parse_config
@@ -20,8 +21,9 @@ _CHANGEABLE = ("steps", "device")
 _AGENTS = ("opponents", "exploit")
 
 
-def _as_list(agents: Any) -> list[Any]:
-    return list(agents) if isinstance(agents, list | tuple) else [agents]
+def _check_is_run(folder: Path) -> None:
+    if not is_run(folder):
+        raise ValueError(f"{folder} is not a run that can be resumed: it has no {CHECKPOINT}.")
 
 
 def _role(config: Config) -> str:
@@ -39,8 +41,7 @@ def stored_config(folder: Path, game: str | Game | None, changes: Mapping[str, A
         raise ValueError(
             f"A resumed run keeps its settings, so {fixed.pop()} cannot be set. Only steps and device can."
         )
-    if not is_run(folder):
-        raise ValueError(f"{folder} is not a run that can be resumed: it has no {CHECKPOINT}.")
+    _check_is_run(folder)
     # A run that was stopped as it started has only its config.
     record = Checkpoint.read(folder).record if (folder / CHECKPOINT).exists() else None
     try:
@@ -50,7 +51,7 @@ def stored_config(folder: Path, game: str | Game | None, changes: Mapping[str, A
     role, names = _role(stored), list(map(agent_name, stored.settings.opponents))
     kept = kept_agents(folder, stored)
     if named := [key for key in _AGENTS if key in changes]:
-        if named != [role] or not _same_agents(names, _as_list(changes[role])):
+        if named != [role] or not _same_agents(names, as_list(changes[role])):
             raise ValueError(f"A resumed run keeps its agents, and {folder} has --{role} {' '.join(names)}.")
     elif absent := [name for name in names if name not in kept and not _needs_no_naming(name)]:
         raise ValueError(
@@ -78,8 +79,7 @@ def reopened(
     check: Callable[[Config], None] = lambda config: None,
 ) -> Iterator[Config]:
     """Take a stored run's folder, to carry on in it. `check` may refuse the config before anything is written."""
-    if not is_run(folder):
-        stored_config(folder, game, changes)  # which says so, before any folder is made for the lock
+    _check_is_run(folder)  # before any folder is made for the lock
     with locked(folder):
         config = stored_config(folder, game, changes)
         check(config)

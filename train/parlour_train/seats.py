@@ -20,7 +20,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Doubles, Flags, Floats, Ints
 from parlour_envs.core.table import PLAYING
-from parlour_envs.inputs import NotAnInteger, OrderError, as_seed
+from parlour_envs.inputs import NotAnInteger, OrderError, as_list, as_seed
 
 _MOST_REDEALS = 1000
 
@@ -54,6 +54,7 @@ class SeatVecEnv(VecEnv):
         self._streams = np.arange(num_envs)
         # NaN where it is not known, and the seat must wait for the end of the game.
         self._eliminated_payoffs = np.resize(np.array([each.eliminated_payoff() for each in mix], float), num_envs)
+        self._may_leave = ~np.isnan(self._eliminated_payoffs)
         super().__init__(num_envs, observation_box(game), spaces.Discrete(game.actions))
 
     @property
@@ -70,7 +71,7 @@ class SeatVecEnv(VecEnv):
 
     def _seat_opponents(self, seating: Seating) -> None:
         """Take up any change to `opponents`. A game whose own has left the list draws another."""
-        listed = list(self.opponents) if isinstance(self.opponents, list | tuple) else [self.opponents]
+        listed = as_list(self.opponents)
         if not listed:
             raise ValueError("opponents must hold at least one agent.")
         if self._shares is not None and len(self._shares) != len(listed):
@@ -165,12 +166,12 @@ class SeatVecEnv(VecEnv):
     def _play(self, running: Flags, actions: Ints | None = None) -> Flags:
         """Play until the learner must decide in each of these games. Returns the episodes that ended first."""
         seating, tables, playing = self._dealt(), self.games.tables, running.copy()
-        out, may_leave = np.zeros(self.num_envs, bool), ~np.isnan(self._eliminated_payoffs)
+        out, any_may_leave = np.zeros(self.num_envs, bool), self._may_leave.any()
         while seating.move(running, actions):
             actions = None
             self._owed += seating.step.rewards[self._streams, self.seats]
-            if may_leave.any():
-                eliminated = running & may_leave & (tables["eliminated"] >> self.seats & 1 == 1)
+            if any_may_leave:
+                eliminated = running & self._may_leave & (tables["eliminated"] >> self.seats & 1 == 1)
                 out |= eliminated
                 running &= ~eliminated
         self._owed += np.where(out & (tables["rewards_score"] == 0), self._eliminated_payoffs, 0)
