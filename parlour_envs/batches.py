@@ -1,11 +1,8 @@
 """Many games stepped by one compiled call."""
 
 import functools
-import itertools
 import math
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +17,12 @@ from parlour_envs.engine.compiler import INT, array_of, kernel
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.inputs import OrderError, as_action, as_integers, as_seed
 from parlour_envs.pictures import Renderer
+from parlour_envs.threads import Crew
 from parlour_envs.worlds import Worlds
 
 MOST_ENVS = 10_000_000
-MOST_THREADS = 1024
+_LEAST_SHARE = 128  # games that repay waking a thread to step them
+_LEAST_LIGHT_SHARE = 8192  # or to check or choose their actions
 
 
 class Step(NamedTuple):
@@ -53,6 +52,7 @@ class Batch:
         autoreset: bool = True,
         threads: int = 1,
         copy: bool = True,
+        skip_forced: bool = False,
     ) -> None:
         if not isinstance(game, Game) or not isinstance(mix, Sequence) or not mix:
             raise ValueError("A Batch needs a Game and a list of its options. `parlour_envs.batch` makes both.")
@@ -61,7 +61,9 @@ class Batch:
             self._blanks[index] = game.blank(options)[0]
         self.game, self.options, self.mix = game, mix[0], tuple(mix)
         self.num_envs: int = Allowed("", int, 1, MOST_ENVS).check("num_envs", num_envs)
-        self.threads: int = Allowed("", int, 1, MOST_THREADS).check("threads", threads)
+        self.crew = Crew(threads)
+        self.threads = self.crew.threads
+        self.skip_forced: bool = Allowed("", bool).check("skip_forced", skip_forced)
         self.autoreset: bool = Allowed("", bool).check("autoreset", autoreset)
         self.copy: bool = Allowed("", bool).check("copy", copy)
         self.num_players = max(options.num_players for options in mix)
@@ -71,11 +73,10 @@ class Batch:
         self._everywhere = np.ones(self.num_envs, bool)
         self._dealt, self._luck = False, 0
         self._buffers: Step | None = None
-        self._pools: dict[int, ThreadPoolExecutor] = {}  # by process, since a fork does not copy threads
         self._renderer = Renderer()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_pools": {}, "_renderer": Renderer(), "_buffers": None, "_tables": self._tables.copy()}
+        return vars(self) | {"_renderer": Renderer(), "_buffers": None, "_tables": self._tables.copy()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _tables=state["_tables"].copy(), _blanks=state["_blanks"].copy())
@@ -115,6 +116,8 @@ class Batch:
         step = self._outputs()
         step.seat[:] = np.arange(self.movers) if self.game.simultaneous else self._tables["turn"][:, None]
         drivers(self.game).observe(self._tables, self._everywhere if fresh else flags, step.seat, *step[:2])
+        if self.skip_forced:
+            self._skip_openings(step, flags)
         step.rewards[:] = 0
         status = self._tables["status"]
         step.terminated[:], step.truncated[:] = status == ENDED, status == TRUNCATED
@@ -129,24 +132,26 @@ class Batch:
             raise ValueError(f"actions must have the shape {shape}, for [games, movers], not {chosen.shape}.")
         chosen = np.array(chosen, np.int64, order="C").reshape(shape)
         flags, kernels = self._flags(active, "active"), drivers(self.game)
-        for index in self._in_parallel(kernels.first_refused, self._tables, chosen, flags):
+        for index in self._share(kernels.first_refused, self._tables, chosen, flags, least=_LEAST_LIGHT_SHARE):
             if index >= 0:
                 raise ValueError(f"Game {index} of the batch: {self._refusal(index, chosen[index])}")
         fresh = self.copy or self._buffers is None
         step = self._outputs()
-        inputs = (self._tables, self._blanks, chosen, flags, self.autoreset, fresh)
-        self._in_parallel(kernels.step, *inputs, step.seat, step.observation, step.action_mask, *step[3:])
+        self._advance(chosen, flags, self.autoreset, fresh, step)
+        if self.skip_forced and self.autoreset:
+            self._skip_openings(step, step.terminated | step.truncated)
         return step
 
     def random_actions(self) -> Ints:
         """A legal action for each mover, chosen uniformly by a generator that the cards do not share."""
         actions = np.empty((self.num_envs, self.movers), np.int64)
-        self._in_parallel(drivers(self.game).random_actions, self._playable(), self._next_luck(), actions)
+        choose = drivers(self.game).random_actions
+        self._share(choose, self._playable(), self._next_luck(), actions, least=_LEAST_LIGHT_SHARE)
         return actions
 
     def play_out(self) -> Doubles:
         """Finish every game with random legal moves, making no observations. Returns the standing."""
-        self._in_parallel(drivers(self.game).play_out, self._playable(), self._next_luck())
+        self._share(drivers(self.game).play_out, self._playable(), self._next_luck())
         self._buffers = None
         return self.standing()
 
@@ -236,15 +241,29 @@ class Batch:
         self._buffers = None if self.copy else step
         return step
 
-    def _in_parallel(self, work: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """Call a kernel on an equal share of the games in each thread, this one included."""
-        if self.threads == 1:
-            return [work(*arguments, 0, self.num_envs)]
-        if (pool := self._pools.get(os.getpid())) is None:
-            pool = self._pools[os.getpid()] = ThreadPoolExecutor(self.threads - 1)
-        mine, *shares = itertools.pairwise(self.num_envs * part // self.threads for part in range(self.threads + 1))
-        others = [pool.submit(work, *arguments, *share) for share in shares]
-        return [work(*arguments, *mine), *(other.result() for other in others)]
+    def _share(self, work: Callable[..., Any], *arguments: Any, least: int = _LEAST_SHARE) -> list[Any]:
+        return self.crew.share(work, self.num_envs, *arguments, least=least)
+
+    def _advance(self, actions: Ints, active: Flags, autoreset: bool, show_all: bool, step: Step) -> None:
+        inputs = (self._tables, self._blanks, actions, active, autoreset, self.skip_forced, show_all)
+        self._share(drivers(self.game).step, *inputs, step.seat, step.observation, step.action_mask, *step[3:])
+
+    def _skip_openings(self, step: Step, dealt: Flags) -> None:
+        """Make the forced moves with which these new games begin, unless that would hide a reward or a game's end."""
+        games, kernels = dealt.nonzero()[0], drivers(self.game)
+        masks = step.action_mask[games]
+        forced = masks.sum(axis=2, dtype=np.int32).max(axis=1) == 1
+        if not forced.any():
+            return
+        active, actions = np.zeros(self.num_envs, bool), np.zeros(step.seat.shape, np.int64)
+        active[games], actions[games] = forced, masks.argmax(axis=2)
+        aside = Step(*step[:3], *map(np.empty_like, step[3:]))
+        self._advance(actions, active, False, False, aside)
+        if (hidden := active & (aside.rewards.any(axis=1) | aside.terminated | aside.truncated)).any():
+            kernels.reset(self._tables, self._blanks, self._tables["seed"].copy(), hidden)
+            if not self.game.simultaneous:
+                step.seat[:, 0] = self._tables["turn"]
+            kernels.observe(self._tables, hidden, step.seat, *step[:2])
 
     def _refusal(self, index: int, actions: Ints) -> str:
         table = self._tables[index]

@@ -11,7 +11,7 @@ from parlour_envs.registry import find_game
 from parlour_envs.single import SeatEnv
 
 
-def _configure(game: Game, options: dict[str, Any]) -> BaseOptions:
+def configured(game: Game, options: dict[str, Any]) -> BaseOptions:
     try:
         return game.configure(options)
     except UnknownOption as error:
@@ -23,13 +23,13 @@ def _configure(game: Game, options: dict[str, Any]) -> BaseOptions:
 def aec_env(game: str | Game, **options: Any) -> TurnEnv:
     """Any game as a PettingZoo AEC env."""
     found = find_game(game)
-    return (TickEnv if found.simultaneous else TurnEnv)(found, _configure(found, options))
+    return (TickEnv if found.simultaneous else TurnEnv)(found, configured(found, options))
 
 
 def make(game: str | Game, **options: Any) -> TurnEnv | SimultaneousEnv:
     """A game in its native PettingZoo API: AEC if it is turn-based, Parallel if it is simultaneous."""
     found = find_game(game)
-    return (SimultaneousEnv if found.simultaneous else TurnEnv)(found, _configure(found, options))
+    return (SimultaneousEnv if found.simultaneous else TurnEnv)(found, configured(found, options))
 
 
 def batch(
@@ -40,27 +40,28 @@ def batch(
     autoreset: bool = True,
     threads: int = 1,
     copy: bool = True,
+    skip_forced: bool = False,
     **options: Any,
 ) -> Batch:
     """Many games, stepped by one compiled call.
 
     With `autoreset`, a finished game restarts within the same step. Results do not depend on `threads`.
     `copy=False` returns the same arrays from every step. `on_illegal` defaults to `"raise"` here.
+    With `skip_forced`, a step goes on until someone has a choice, and its rewards are for all of those moves.
     """
     found = find_game(game)
-    return Batch(
-        found, [_configure(found, {"on_illegal": "raise"} | options)], num_envs, seed, autoreset, threads, copy
-    )
+    rules = configured(found, {"on_illegal": "raise"} | options)
+    return Batch(found, [rules], num_envs, seed, autoreset, threads, copy, skip_forced)
 
 
 def single_agent(game: str | Game, opponents: Any = None, seat: int | str | None = None, **options: Any) -> SeatEnv:
     """One seat as a Gymnasium env.
 
-    `opponents` is one agent, or one for each other seat going left; by default they play at random.
-    With no `seat`, each game draws one.
+    `opponents` is one agent, one for each other seat going left, or a dict of weights from which each game draws one
+    for its table. By default they play at random. With no `seat`, each game draws one.
     """
     found = find_game(game)
-    return SeatEnv(found, _configure(found, options), opponents, seat)
+    return SeatEnv(found, configured(found, options), opponents, seat)
 
 
 single_agent.metadata = SeatEnv.metadata  # type: ignore[attr-defined]  # `gymnasium.make` reads the render modes here

@@ -1,16 +1,18 @@
 """The agent interface, and the one way in which any driver asks an agent for its moves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import brief
-from parlour_envs.core.records import Bytes, Floats, Ints
-from parlour_envs.inputs import as_flags
+from parlour_envs.core.options import Allowed, brief
+from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
+from parlour_envs.inputs import as_flags, as_list
 from parlour_envs.worlds import Worlds
+
+_WEIGHT = Allowed("", float, 0, 1e12)
 
 
 @runtime_checkable
@@ -51,6 +53,25 @@ def check_agent(agent: Any, game: Game) -> None:
         raise ValueError(f"That agent plays {names[0]}, not {names[1]}.")
 
 
+def shares_of(opponents: Sequence[Any], weights: Sequence[Any] = ()) -> Doubles:
+    """How often each is to be drawn: by its weight, or else equally."""
+    if not opponents:
+        raise ValueError("opponents must hold at least one agent.")
+    pairs = zip(opponents, weights or [1] * len(opponents), strict=True)
+    checked = np.array([_WEIGHT.check(f"The weight of {brief(each)}", weight) for each, weight in pairs])
+    if not checked.any():
+        raise ValueError("At least one opponent needs a weight above 0.")
+    return checked / checked.sum()
+
+
+def weighted(opponents: Any) -> tuple[list[Any], Doubles]:
+    """One agent, a list, or a dict with a weight for each, as a list and its shares."""
+    listed, weights = (
+        (list(opponents), list(opponents.values())) if isinstance(opponents, Mapping) else (as_list(opponents), [])
+    )
+    return listed, shares_of(listed, weights)
+
+
 def ask(
     agent: Any,
     observations: Floats,
@@ -58,11 +79,18 @@ def ask(
     rng: np.random.Generator,
     worlds: Callable[[], Worlds],
     strict: bool = True,
+    seeds: Callable[[], Ints] | None = None,
 ) -> Ints:
-    """An agent's actions. One outside the action space is a fault, and with `strict` so is a masked one."""
-    search = {"worlds": worlds()} if getattr(agent, "searches", False) else {}
+    """An agent's actions. One outside the action space is a fault, and with `strict` so is a masked one.
+
+    `seeds` gives each row's deal. An agent that `keeps_deals_apart` is told only which rows share one.
+    """
+    context: dict[str, Any] = {"worlds": worlds()} if getattr(agent, "searches", False) else {}
+    if seeds and getattr(agent, "keeps_deals_apart", False):
+        _, firsts, which = np.unique(seeds(), return_index=True, return_inverse=True)
+        context["deals"] = firsts[which]
     try:
-        actions = np.asarray(agent.act(observations, masks.copy(), rng, **search))
+        actions = np.asarray(agent.act(observations, masks.copy(), rng, **context))
     except (Exception, SystemExit) as error:
         raise AgentFault(agent, f"raised {type(error).__name__}: {error}") from error
     if actions.dtype.kind not in "iu" or actions.size != len(masks):

@@ -16,6 +16,8 @@ from parlour_envs import registry
 from parlour_envs.core.game import Game
 from parlour_envs.factory import aec_env, make
 
+_GYM = "parlour_agents.gym"
+
 
 def _constructor(factory: Callable[..., Any], game: Game) -> Callable[..., Any]:
     """A versioned module's `env` or `parallel_env`, whose `help()` lists the game's options."""
@@ -37,7 +39,9 @@ def _publish_ids(name: str, version: int | str, parallel: bool) -> None:
         pettingzoo.register("aec", id_, functools.partial(aec_env, own))
         if parallel:
             pettingzoo.register("parallel", id_, functools.partial(_parallel_env, own))
-        gymnasium.register(id_, "parlour_envs:single_agent", kwargs={"game": own})
+        # Gymnasium imports these when an env is made. They are in the agents' package, which knows opponents by name.
+        makers = {"entry_point": f"{_GYM}:seat_env", "vector_entry_point": f"{_GYM}:SeatVectorEnv"}
+        gymnasium.register(id_, **makers, kwargs={"game": own})  # type: ignore[arg-type]
 
 
 def _publish(game: Game) -> None:

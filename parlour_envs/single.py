@@ -1,6 +1,6 @@
 """One seat of a game as a Gymnasium env. The other seats are played by agents."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -13,9 +13,25 @@ from parlour_envs.core.options import RENDER_MODES, Allowed, BaseOptions, brief
 from parlour_envs.core.records import Flags, Floats
 from parlour_envs.core.table import DERIVED
 from parlour_envs.inputs import OrderError
-from parlour_envs.opponents import Actor, RandomActor, check_agent, decide
+from parlour_envs.opponents import Actor, RandomActor, check_agent, decide, weighted
 
 _MOST_REDEALS = 1000
+
+
+def going_left(opponents: Any, options: BaseOptions) -> list[Any]:
+    others = options.num_players - 1
+    given = list(opponents) if isinstance(opponents, list | tuple) else [opponents] * others
+    if len(given) != others:
+        raise ValueError(
+            f"opponents must be one agent, a dict of weights, or a list of {others} going left, not {len(given)}."
+        )
+    return given
+
+
+def as_fixed_seat(seat: int | str | None, options: BaseOptions) -> int | None:
+    numbers: dict[Any, int] = {f"player_{number}": number for number in range(options.num_players)}
+    number = numbers.get(seat, seat) if isinstance(seat, str) else seat
+    return Allowed("", int, 0, options.num_players - 1, optional=True).check("seat", number)
 
 
 class SeatEnv(gymnasium.Env[Any, Any]):
@@ -26,10 +42,9 @@ class SeatEnv(gymnasium.Env[Any, Any]):
     def __init__(self, game: Game, options: BaseOptions, opponents: Any, seat: int | str | None) -> None:
         self.table = (TickEnv if game.simultaneous else TurnEnv)(game, options)
         self.table._shows_moves = False  # it would show every hand
-        others = options.num_players - 1
-        given = list(opponents) if isinstance(opponents, list | tuple) else [opponents] * others
-        if len(given) != others:
-            raise ValueError(f"opponents must be one agent, or a list of {others} going left, not {len(given)}.")
+        given, self._shares = (
+            weighted(opponents) if isinstance(opponents, Mapping) else (going_left(opponents, options), None)
+        )
         self._opponents: Sequence[Actor] = [
             RandomActor() if each is None or (isinstance(each, str) and each == "random") else each for each in given
         ]
@@ -38,9 +53,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
                 example = f'parlour_agents.load("heuristic", game="{game.short_id}")'
                 raise ValueError(f"An opponent must be an object with `act`, such as {example}, not {brief(opponent)}.")
             check_agent(opponent, game)
-        if isinstance(seat, str) and seat in self.table.possible_agents:
-            seat = self.table.possible_agents.index(seat)
-        self._fixed_seat = Allowed("", int, 0, others, optional=True).check("seat", seat)
+        self._fixed_seat = as_fixed_seat(seat, options)
         self.seat: int = self._fixed_seat or 0
         self.render_mode = options.render_mode
         self.observation_space, self.action_space = observation_box(game), gymnasium.spaces.Discrete(game.actions)
@@ -67,6 +80,9 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         self._opponents_rng = np.random.default_rng(self.np_random.integers(1 << 62))
         players = len(self.table.possible_agents)
         self.seat = int(self.np_random.integers(players)) if self._fixed_seat is None else self._fixed_seat
+        self._seated = self._opponents
+        if self._shares is not None:
+            self._seated = [self._opponents[self.np_random.choice(len(self._shares), p=self._shares)]] * (players - 1)
         for _ in range(_MOST_REDEALS):
             self._play_others()
             if not self._over:
@@ -111,4 +127,4 @@ class SeatEnv(gymnasium.Env[Any, Any]):
             if over or places == 0:
                 self._over = over
                 return
-            table.step(decide(self._opponents[places - 1], table, agent, self._opponents_rng))
+            table.step(decide(self._seated[places - 1], table, agent, self._opponents_rng))

@@ -9,8 +9,10 @@ from typing import Any
 from parlour_agents.base import Agent, Guest, RandomAgent
 from parlour_agents.players.heuristic import HeuristicAgent
 from parlour_agents.players.ismcts import SearchAgent, why_no_search
-from parlour_agents.players.neural import CARD, WEIGHTS, load_saved
+from parlour_agents.players.neural import load_neural
+from parlour_agents.players.portable import load_portable
 from parlour_agents.players.sb3 import SB3Agent
+from parlour_agents.players.trained import CARD, GRAPH, ONNX_FORMAT, WEIGHTS, TrainedAgent, read_card
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief, unknown
 from parlour_envs.imports import import_named, names_code
@@ -49,7 +51,7 @@ def _shipped(game: Game) -> Path:
 def load(agent: Any, game: str | Game | None = None, seed: int | None = None, simulations: int | None = None) -> Agent:
     """An agent for a game. `seed` is for `choose`.
 
-    `agent` is `"random"`, `"heuristic"`, `"ismcts"` (or with a budget, `"ismcts:5000"`), `"ppo"`, a run's folder,
+    `agent` is `"random"`, `"heuristic"`, `"ismcts"` (or with a budget, `"ismcts:5000"`), `"ppo"`, a saved agent's folder,
     `"module:attribute"`, or any object with `act`. A saved agent knows its own game.
     """
     found = None if game is None else find_game(game)
@@ -61,7 +63,8 @@ def load(agent: Any, game: str | Game | None = None, seed: int | None = None, si
     if simulations is not None and not (ours and ours[1] == "ismcts"):
         raise ValueError("Only ismcts takes `simulations`.")
     if text and not ours and os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111
-        loaded: Agent = load_saved(Path(path).parent if Path(path).name in (CARD, WEIGHTS) else Path(path), found, seed)
+        is_part = Path(path).name in (CARD, WEIGHTS, GRAPH)
+        loaded: Agent = load_saved(Path(path).parent if is_part else Path(path), found, seed)
     elif text is not None and not ours and not names_code(text):
         raise ValueError(unknown("agent", text, [*BUILT_IN, "a run's folder", "module:attribute"]))
     elif found is None:
@@ -76,6 +79,11 @@ def load(agent: Any, game: str | Game | None = None, seed: int | None = None, si
         guest.imported_from = text
     loaded.name = text or loaded.name
     return loaded
+
+
+def load_saved(folder: Path, game: Game | None, seed: int | None) -> TrainedAgent:
+    card = read_card(folder, game)
+    return (load_portable if card.format == ONNX_FORMAT else load_neural)(folder, card, seed)
 
 
 def from_sb3(model: Any, game: str | Game, seed: int | None = None, normalizer: Any = None) -> Agent:

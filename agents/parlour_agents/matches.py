@@ -17,7 +17,7 @@ from parlour_agents.arena.schedule import MOST_DEALS, Entrant, Fault, Pairing, S
 from parlour_agents.arena.statistics import Estimate
 from parlour_agents.formats.tables import as_csv, as_latex, as_markdown, as_plain
 from parlour_agents.loading import baseline_name, load, split_label
-from parlour_agents.players.neural import CARD
+from parlour_agents.players.trained import CARD
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Doubles, Ints

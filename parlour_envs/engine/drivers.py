@@ -72,6 +72,7 @@ class Drivers:
             table = tables[0]
             if table.on_illegal == RAISE and offenders(table, actions):
                 return REFUSED
+            wipe(rewards)
             step(table, actions, rewards)
             return table.turn if table.status == PLAYING else OVER
 
@@ -116,7 +117,7 @@ class Drivers:
     @functools.cached_property
     def step(self) -> Kernel:
         begin, advance, show = self.referee.begin, self.referee.step, self.referee.show
-        simultaneous = self.game.simultaneous
+        is_forced, simultaneous = self.referee.is_forced, self.game.simultaneous
 
         def step(
             tables: Tables,
@@ -124,6 +125,7 @@ class Drivers:
             actions: Ints,
             active: Flags,
             autoreset: bool,
+            skip_forced: bool,
             show_all: bool,
             seats: Ints,
             observations: Floats,
@@ -142,8 +144,10 @@ class Drivers:
                     fetch_ahead(observations, index + 2)
                 table = tables[index]
                 moves = active[index] and table.status == PLAYING
-                if moves:
+                while moves:
                     advance(table, actions[index], rewards[index])
+                    if not (skip_forced and is_forced(table, actions[index])):
+                        break
                 terminated[index], truncated[index] = table.status == ENDED, table.status == TRUNCATED
                 if autoreset and table.status != PLAYING:
                     begin(tables, index, blanks, derive_seed(table.seed, 0))
@@ -152,7 +156,7 @@ class Drivers:
                         seats[index, mover] = seat = mover if simultaneous else table.turn
                         show(table, seat, observations[index, mover], masks[index, mover])
 
-        inputs = (array_of(self.game.dtype), _INTS2, _FLAGS, FLAG, FLAG)
+        inputs = (array_of(self.game.dtype), _INTS2, _FLAGS, FLAG, FLAG, FLAG)
         return self.compile(step, *inputs, *_VIEWS, array_of(np.float32, 2), _FLAGS, _FLAGS, INT, INT, hot=True)
 
     @functools.cached_property

@@ -78,8 +78,8 @@ def _read(code: types.CodeType) -> tuple[str, dict[str, list[str]], list[str]]:
 
 
 @functools.cache
-def _instructions_digest() -> str:
-    return digest_of(_code_digest(instructions.DEFINITION), SPLITMIX)
+def _instructions_digest(modules: tuple[Any, ...]) -> str:
+    return digest_of(_code_digest(modules), SPLITMIX)
 
 
 def _from_library(value: Any) -> str | None:
@@ -145,7 +145,7 @@ class _Freezer:
         if isinstance(value, types.ModuleType):
             return self.module(value, attributes)
         if isinstance(value, types.FunctionType) and value in instructions.NATIVE:
-            return Frozen(value, digest_of(value.__name__, _instructions_digest()))
+            return Frozen(value, digest_of(value.__name__, _instructions_digest(instructions.NATIVE[value])))
         if isinstance(value, types.FunctionType) and hasattr(value, "is_rule"):
             return self.function(value)
         if known_as := _from_library(value):

@@ -17,8 +17,8 @@ from parlour_envs.core import machine
 _I32, _I64, _F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
 _CACHE_LINE = 64
 
-NATIVE: set[Callable[..., Any]] = set()
-DEFINITION = inspect.currentframe().f_code  # type: ignore[union-attr]  # this module as it was loaded, for the cache
+NATIVE: dict[Callable[..., Any], tuple[Any, ...]] = {}  # each with the code of the modules that define it
+_DEFINITION = inspect.currentframe().f_code  # type: ignore[union-attr]  # this module as it was loaded, for the cache
 
 
 def fetch_ahead(array: Any, index: int) -> None:
@@ -30,7 +30,13 @@ def as_record(vector: Any, dtype: Any) -> Any:
     return vector.view(dtype)[0]
 
 
-def _native(function: Callable[..., Any], returns: Any, emit: Callable[..., Any], constant_last: bool = False) -> None:
+def native(
+    function: Callable[..., Any],
+    returns: Any,
+    emit: Callable[..., Any],
+    constant_last: bool = False,
+    defined_in: Any = None,
+) -> None:
     """Compile calls of `function` to `emit`'s instructions. Integers reach `emit` as int64.
 
     With no `returns`, the last argument is a dtype, and the result is of that type.
@@ -48,9 +54,11 @@ def _native(function: Callable[..., Any], returns: Any, emit: Callable[..., Any]
                 arguments.append(context.make_array(kind)(context, builder, value))
             elif isinstance(kind, types.DType):
                 arguments.append(context.get_value_type(kind.dtype))
-            else:
+            elif isinstance(kind, types.Number | types.Boolean):
                 wide = types.float32 if isinstance(kind, types.Float) else types.int64
                 arguments.append(context.cast(builder, value, kind, wide))
+            else:
+                arguments.append(value)
         if constant_last:
             arguments[-1] = signature.args[-1].literal_value
         result = emit(context, builder, *arguments)
@@ -59,10 +67,10 @@ def _native(function: Callable[..., Any], returns: Any, emit: Callable[..., Any]
     typer.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     type_callable(function)(lambda context: typer)
     lower_builtin(function, types.VarArg(types.Any))(lower)
-    NATIVE.add(function)
+    NATIVE[function] = _DEFINITION, defined_in
 
 
-def _vector_at(context: Any, builder: Any, array: Any, start: Any, width: int) -> Any:
+def vector_at(context: Any, builder: Any, array: Any, start: Any, width: int) -> Any:
     """A pointer to `width` items of a contiguous array."""
     if context.enable_boundscheck:
         for index in (start, builder.add(start, _I64(width - 1))):
@@ -85,7 +93,7 @@ def _registers(width: int, most: int) -> tuple[int, list[int]]:
     return lanes, sorted({*range(0, width - lanes, lanes), width - lanes})
 
 
-def _in_every_lane(builder: Any, value: Any, lanes: int) -> Any:
+def in_every_lane(builder: Any, value: Any, lanes: int) -> Any:
     vector = ir.VectorType(value.type, lanes)
     first = builder.insert_element(vector(ir.Undefined), value, _I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
@@ -101,20 +109,20 @@ def _emit_spread(context: Any, builder: Any, out: Any, start: Any, bits: Any, wi
     lanes, offsets = _registers(width, 8 if item == _F32 else 32)
     for offset in offsets:
         if item == _F32:  # several registers test their own bits of one copy
-            word = _in_every_lane(builder, builder.trunc(builder.lshr(bits, _I64(offset // 24 * 24)), _I32), lanes)
+            word = in_every_lane(builder, builder.trunc(builder.lshr(bits, _I64(offset // 24 * 24)), _I32), lanes)
             own = _lanes(_I32, (1 << offset % 24 + lane for lane in range(lanes)))
             flags = builder.icmp_unsigned("==", builder.and_(word, own), own)
         else:
             part = builder.trunc(builder.lshr(bits, _I64(offset)), ir.IntType(lanes))
             flags = builder.bitcast(part, ir.VectorType(ir.IntType(1), lanes))
         values = builder.select(flags, _lanes(item, [1] * lanes), _lanes(item, [0] * lanes))
-        builder.store(values, _vector_at(context, builder, out, builder.add(start, _I64(offset)), lanes), align=1)
+        builder.store(values, vector_at(context, builder, out, builder.add(start, _I64(offset)), lanes), align=1)
 
 
 def _emit_count_suits(context: Any, builder: Any, out: Any, cards: Any, width: int) -> None:
     lanes, offsets = _registers(width, 8)
     halves = [
-        _in_every_lane(builder, builder.trunc(half, _I32), lanes)
+        in_every_lane(builder, builder.trunc(half, _I32), lanes)
         for half in (cards, builder.lshr(cards, _I64(2 * width)))
     ]
     for offset in offsets:
@@ -124,17 +132,17 @@ def _emit_count_suits(context: Any, builder: Any, out: Any, cards: Any, width: i
             builder.add(pairs, builder.lshr(pairs, _lanes(_I32, [width] * lanes))), _lanes(_I32, [7] * lanes)
         )
         quarters = builder.fmul(builder.sitofp(cards, ir.VectorType(_F32, lanes)), _lanes(_F32, [0.25] * lanes))
-        builder.store(quarters, _vector_at(context, builder, out, _I64(offset), lanes), align=1)
+        builder.store(quarters, vector_at(context, builder, out, _I64(offset), lanes), align=1)
 
 
 def _emit_scale(context: Any, builder: Any, out: Any, numbers: Any, factor: Any, width: int) -> None:
     lanes, offsets = _registers(width, 8)
-    vector, factors = ir.VectorType(_F32, lanes), _in_every_lane(builder, factor, lanes)
+    vector, factors = ir.VectorType(_F32, lanes), in_every_lane(builder, factor, lanes)
     for offset in offsets:
-        part = builder.load(_vector_at(context, builder, numbers, _I64(offset), lanes), align=1)
+        part = builder.load(vector_at(context, builder, numbers, _I64(offset), lanes), align=1)
         if part.type != vector:
             part = builder.sitofp(part, vector)
-        builder.store(builder.fmul(part, factors), _vector_at(context, builder, out, _I64(offset), lanes), align=1)
+        builder.store(builder.fmul(part, factors), vector_at(context, builder, out, _I64(offset), lanes), align=1)
 
 
 def _emit_wipe(context: Any, builder: Any, array: Any) -> None:
@@ -163,20 +171,20 @@ def _native_scratch(function: Callable[[int], Any]) -> None:
         populate_array(array, data, [_I64(length)], [_I64(dtype.itemsize)], _I64(dtype.itemsize), meminfo=None)
         return array._getvalue()
 
-    _native(function, kind, emit, constant_last=True)
+    native(function, kind, emit, constant_last=True)
 
 
-_native(machine.count, types.int64, lambda _, builder, bits: builder.ctpop(bits))
-_native(machine.lowest, types.int64, lambda _, builder, bits: builder.cttz(bits, cgutils.true_bit))
-_native(
+native(machine.count, types.int64, lambda _, builder, bits: builder.ctpop(bits))
+native(machine.lowest, types.int64, lambda _, builder, bits: builder.cttz(bits, cgutils.true_bit))
+native(
     machine.highest, types.int64, lambda _, builder, bits: builder.sub(_I64(63), builder.ctlz(bits, cgutils.false_bit))
 )
-_native(machine.scramble, types.int64, _emit_scramble)
-_native(machine.spread, types.none, _emit_spread, constant_last=True)
-_native(machine.count_suits, types.none, _emit_count_suits, constant_last=True)
-_native(machine.scale, types.none, _emit_scale, constant_last=True)
-_native(machine.wipe, types.none, _emit_wipe)
-_native(fetch_ahead, types.none, _emit_fetch_ahead)
-_native(as_record, None, lambda _, builder, vector, record: builder.bitcast(vector.data, record))
+native(machine.scramble, types.int64, _emit_scramble)
+native(machine.spread, types.none, _emit_spread, constant_last=True)
+native(machine.count_suits, types.none, _emit_count_suits, constant_last=True)
+native(machine.scale, types.none, _emit_scale, constant_last=True)
+native(machine.wipe, types.none, _emit_wipe)
+native(fetch_ahead, types.none, _emit_fetch_ahead)
+native(as_record, None, lambda _, builder, vector, record: builder.bitcast(vector.data, record))
 _native_scratch(machine.scratch)
 _native_scratch(machine.scratch_floats)

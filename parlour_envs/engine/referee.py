@@ -33,6 +33,7 @@ class Referee(NamedTuple):
 
     begin: Callable[..., None]
     play: Callable[..., None]
+    is_forced: Callable[..., bool]
     offenders: Callable[..., int]
     step: Callable[..., None]
     show: Callable[..., None]
@@ -114,6 +115,18 @@ def referee(game: Game, rules: Rules) -> Referee:
         return 0
 
     @rule
+    def is_forced(table: BaseTable, actions: Ints) -> bool:
+        """Whether the game goes on with no choice for anyone. The move is then in `actions`."""
+        for mover in range(table.players if simultaneous else 1):
+            choices = 0
+            for row in range(rows):
+                choices += count(table.legal[mover + row])
+            if choices != 1:
+                return False
+            actions[mover] = lowest_legal(table, mover)
+        return True
+
+    @rule
     def offenders(table: BaseTable, actions: Ints) -> int:
         """The seats whose actions are not legal."""
         if not simultaneous:
@@ -125,7 +138,7 @@ def referee(game: Game, rules: Rules) -> Referee:
 
     @rule
     def step(table: BaseTable, actions: Ints, rewards: Doubles) -> None:
-        """Make a move, legal or not, and write each seat's reward. Substitutes are written into `actions`."""
+        """Make a move, legal or not, and add to each seat's reward. Substitutes are written into `actions`."""
         at_fault = offenders(table, actions)
         if at_fault and table.on_illegal == FORFEIT:
             forfeit(table, at_fault, rewards)
@@ -134,15 +147,16 @@ def referee(game: Game, rules: Rules) -> Referee:
             for mover in range(table.players if simultaneous else 1):
                 if not is_legal(table, mover, actions[mover]):
                     actions[mover] = lowest_legal(table, mover)
-        for seat in range(table.players):
-            rewards[seat] = -score_lead(table, seat) if table.rewards_score else 0.0
+        if table.rewards_score:
+            for seat in range(table.players):
+                rewards[seat] -= score_lead(table, seat)
         play(table, actions)
         if table.rewards_score:
             for seat in range(table.players):
                 rewards[seat] += score_lead(table, seat)
         elif table.status == ENDED:
             for seat in range(table.players):
-                rewards[seat] = table.payoffs[seat]
+                rewards[seat] += table.payoffs[seat]
 
     @rule
     def show(table: BaseTable, seat: int, observation: Floats, mask: Bytes) -> None:
@@ -184,4 +198,4 @@ def referee(game: Game, rules: Rules) -> Referee:
         if table.status == PLAYING:
             legal(table)
 
-    return Referee(begin, play, offenders, step, show, random_action, reimagine)
+    return Referee(begin, play, is_forced, offenders, step, show, random_action, reimagine)

@@ -1,23 +1,28 @@
 """Self-play training on stable-baselines3. Importing this package does not import torch; using it does."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from parlour_envs.core.game import Game
+from parlour_envs.core.options import Allowed
 from parlour_envs.extras import require
 from parlour_envs.inputs import as_list
+from parlour_envs.opponents import weighted
 from parlour_envs.registry import find_game
 
 if TYPE_CHECKING:
+    from parlour_agents.players.trained import TrainedAgent
+    from parlour_train.collecting import Collector
     from parlour_train.runs import Result
     from parlour_train.seats import SeatVecEnv
 
-__all__ = ["resume", "train", "vec_env"]
+__all__ = ["collector", "export", "resume", "train", "vec_env"]
 
 
 def require_torch() -> None:
     modules = ("torch", "stable_baselines3", "sb3_contrib", "safetensors", "tensorboard", "matplotlib", "scipy", "tqdm")
-    require("train", "Training", *modules, "tomli_w", "filelock")
+    require("train", "Training", *modules, "tomli_w", "filelock", "loky")
 
 
 def train(
@@ -27,30 +32,36 @@ def train(
     out: str | Path | None = None,
     options: dict[str, Any] | None = None,
     quiet: bool = False,
+    callback: Any = None,
     **settings: Any,
 ) -> "Result":
     """Train an agent, and save it in `out` (by default a new folder under `runs/`).
 
     `options` are rules of the game. `settings`, such as `steps`, `seed`, `opponents` or `exploit`,
-    override the config file, which by default is the game's preset.
+    override the config file, which by default is the game's preset. The setting `policy` takes `"mlp"`, or a torch
+    module or its class. `callback` is an SB3 callback, or a list of them.
     """
     require_torch()
     from parlour_train.config import load_config
     from parlour_train.runs import start_run
+    from parlour_train.trainer import as_callbacks
 
-    return start_run(load_config(game, config, options or {}, settings), out, quiet)
+    return start_run(load_config(game, config, options or {}, settings), out, quiet, as_callbacks(callback))
 
 
-def resume(folder: str | Path, game: str | Game | None = None, quiet: bool = False, **settings: Any) -> "Result":
-    """Carry on a run from its last checkpoint. `steps` and `device` may be changed.
+def resume(
+    folder: str | Path, game: str | Game | None = None, quiet: bool = False, callback: Any = None, **settings: Any
+) -> "Result":
+    """Carry on a run from its last checkpoint. `steps`, `device` and `threads` may be changed.
 
-    A run's files import nothing, so a `game` that is not registered must be given again. So must `opponents` or
-    `exploit`, if any of them was your own code.
+    A run's files import nothing, so a `game` that is not registered must be given again. So must `policy`,
+    `opponents` or `exploit`, if it was your own code.
     """
     require_torch()
     from parlour_train.runs import resume_run
+    from parlour_train.trainer import as_callbacks
 
-    return resume_run(Path(folder), game, settings, quiet)
+    return resume_run(Path(folder), game, settings, quiet, as_callbacks(callback))
 
 
 def vec_env(
@@ -58,17 +69,64 @@ def vec_env(
 ) -> "SeatVecEnv":
     """A stable-baselines3 `VecEnv` with action masks, in which each stream is one seat's own experience.
 
-    `opponents` is anything that `parlour_agents.load` takes, or a list of such; each game draws one for its table.
+    `opponents` is anything that `parlour_agents.load` takes, a list of such, or a dict of their weights. Each game
+    draws one for its table.
     """
     require_torch()
-    from parlour_agents import load
     from parlour_train.seats import SeatVecEnv
 
     found = find_game(game)
-    given = as_list("random" if opponents is None else opponents)
+    given = opponents if isinstance(opponents, Mapping) else as_list("random" if opponents is None else opponents)
     if not given or "self" in given:
         raise ValueError(
             "vec_env needs agents as opponents. For self-play, put from_sb3(model, game) in env.opponents."
         )
-    rules = found.configure({"on_illegal": "raise"} | options)
-    return SeatVecEnv(found, [rules], [load(opponent, found) for opponent in given], num_envs, seed)
+    return SeatVecEnv(found, [found.configure({"on_illegal": "raise"} | options)], given, num_envs, seed)
+
+
+def collector(
+    game: str | Game,
+    num_envs: int = 256,
+    seed: int | None = None,
+    *,
+    opponents: Any = "self",
+    players: Sequence[int] = (),
+    **options: Any,
+) -> "Collector":
+    """Games in which your own policy plays, for a learner of your own. It needs no torch.
+
+    Each game draws one of `opponents`, given as for `vec_env`. With `"self"` the policy takes every seat, and with any
+    other agent one. `players` lists sizes of table to mix.
+    """
+    from parlour_agents import load
+    from parlour_train.collecting import Collector
+    from parlour_train.config import is_self
+
+    found, (listed, shares), counts = find_game(game), weighted(opponents), as_list(players)
+    if counts and "num_players" in options:
+        raise ValueError("Give players or num_players, not both.")
+    sizes = [{"num_players": count} for count in counts] or [{}]
+    mix = [found.configure({"on_illegal": "raise"} | options | size) for size in sizes]
+    return Collector(
+        found, mix, [None if is_self(each) else load(each, found) for each in listed], shares, num_envs, seed
+    )
+
+
+def export(
+    model: Any, game: str | Game, folder: str | Path, normalizer: Any = None, greedy: bool | None = None
+) -> "TrainedAgent":
+    """Save a torch module or an SB3 model as an agent that needs no torch: `agent.json` and `policy.onnx`.
+
+    A module gives logits, or logits and values. A model's `VecNormalize` goes into the graph, and one that was loaded
+    with no env needs that as `normalizer`. A `greedy` agent takes its best action, as by default only DQN does.
+    """
+    require_torch()
+    from parlour_train.exporting import as_agent
+    from parlour_train.folders import is_run
+
+    if is_run(Path(folder)):
+        raise ValueError(f"{folder} holds a run, and a run is never overwritten. Choose another folder.")
+    agent = as_agent(model, find_game(game), normalizer, Allowed("", bool, optional=True).check("greedy", greedy))
+    agent.save(folder)
+    agent.name = str(folder)
+    return agent

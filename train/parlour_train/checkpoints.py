@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.numpy import save
 
-from parlour_agents.players.neural import LARGEST_WEIGHTS, NeuralAgent, read_tensors
+from parlour_agents.players.neural import read_tensors, tensor_bytes
+from parlour_agents.players.trained import LARGEST_WEIGHTS
 from parlour_envs.files import write_atomically
 from parlour_train.folders import CHECKPOINT
 
@@ -18,7 +18,7 @@ CHECKPOINT_FORMAT = 1
 LARGEST_CHECKPOINT = 32 * LARGEST_WEIGHTS  # room for the largest network, its optimiser and all of its snapshots
 
 
-def save_checkpoint(folder: Path, policy: Any, snapshots: list[NeuralAgent], record: Mapping[str, Any]) -> None:
+def save_checkpoint(folder: Path, policy: Any, snapshots: list[Any], record: Mapping[str, Any]) -> None:
     tensors = {f"policy/{name}": value for name, value in policy.state_dict().items()}
     for index, state in policy.optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
@@ -26,7 +26,7 @@ def save_checkpoint(folder: Path, policy: Any, snapshots: list[NeuralAgent], rec
     for index, snapshot in enumerate(snapshots):
         arrays |= {f"pool/{index}/{name}": value for name, value in snapshot.weights.items()}
     arrays["record"] = np.frombuffer(json.dumps({"format": CHECKPOINT_FORMAT, **record}).encode(), np.uint8)
-    write_atomically(folder / CHECKPOINT, save(arrays))
+    write_atomically(folder / CHECKPOINT, tensor_bytes(arrays))
 
 
 @dataclass(frozen=True)

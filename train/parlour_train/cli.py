@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import parlour_train
+from parlour_agents.arena.jobs import MOST_WORKERS
 from parlour_agents.cli.shared import Parser, add_option_flag, add_scale_flags, run_command
 from parlour_agents.formats.documents import parse_assignments, parse_value
 from parlour_envs.core.options import brief
 from parlour_envs.registry import GAMES
-from parlour_train.config import Config, Settings, load_config
+from parlour_train.config import AGENT_KEYS, Config, Settings, load_config
 
 INTERRUPTED = 130
 MOST_SEEDS = 10_000
@@ -20,6 +21,7 @@ MOST_SEEDS = 10_000
 
 def _parser(algo: str | None) -> Parser:
     settings = [f"  {name:15}{allowed.meaning}" for name, allowed in Settings.allowed().items()]
+    settings.append(f"  {'policy':15}shared (our own network), mlp, or your torch module as module:attribute")
     parser = Parser(description="Train an agent by self-play.", epilog="settings for --set:\n" + "\n".join(settings))
     add = parser.add_argument
     add(
@@ -37,8 +39,8 @@ def _parser(algo: str | None) -> Parser:
     add_option_flag(parser)
     add("--set", nargs="+", action="extend", default=[], metavar="NAME=VALUE", help="a training setting")
     add("--algo", type=str.lower, choices=("ppo", "dqn"), help=f"the learner (default: {algo or 'ppo'})")
-    add("--opponents", nargs="+", action="extend", metavar="AGENT", help="self (the default) or any agents")
-    add("--exploit", metavar="AGENT", help="train a best response against this frozen agent")
+    add("--opponents", nargs="+", action="extend", metavar="AGENT[=WEIGHT]", help="self (the default) or any agents")
+    add("--exploit", nargs="+", metavar="AGENT[=WEIGHT]", help="train a best response against these frozen agents")
     add("--resume", type=Path, metavar="DIR", help="carry on a run, or a folder of runs, from where it stopped")
     add("--device", help="cpu (the default), cuda, mps, or auto for a GPU where there is one")
     add_scale_flags(parser)
@@ -54,6 +56,17 @@ def parse_seeds(text: str) -> list[int]:
             raise ValueError(f"--seeds takes up to {MOST_SEEDS:,} seeds, such as 0-4 or 1,3,7, not {brief(text)}.")
         seeds += span
     return list(dict.fromkeys(seeds))
+
+
+def _weighted(words: list[str], role: str) -> list[str] | dict[str, Any]:
+    """`AGENT=WEIGHT ...` as a table. A folder whose own name holds `=` is left whole."""
+    pairs = [word.rpartition("=")[::2] for word in words if "=" in word and not Path(word).expanduser().exists()]
+    table = {name: parse_value(weight) for name, weight in pairs}
+    if not table:
+        return words
+    if len(table) != len(words):
+        raise ValueError(f"--{role} needs a weight for each agent, once, or for none: such as heuristic=0.3 ppo=0.7.")
+    return table
 
 
 def _sweep(root: Path, runs: Sequence[Any], configs: Sequence[Config], arguments: argparse.Namespace) -> int:
@@ -85,7 +98,9 @@ def _train_many(configs: list[Config], arguments: argparse.Namespace) -> int:
     from parlour_train.folders import new_folder
     from parlour_train.sweeps import new_runs
 
-    configs, places = [config.with_agents_kept() for config in configs], {}
+    runs = len(configs) * (len(parse_seeds(arguments.seeds)) if arguments.seeds else 1)
+    at_once = min(runs, arguments.workers) if arguments.ray is None else MOST_WORKERS  # Ray gives each run one core
+    configs, places = [config.with_agents_kept().with_threads(at_once) for config in configs], {}
     for config in configs:
         folder = Path(config.game.short_id if len(configs) > 1 else "")
         for seed in parse_seeds(arguments.seeds) if arguments.seeds else [config.settings.seed]:
@@ -109,6 +124,9 @@ def _train(arguments: argparse.Namespace, algo: str | None) -> int:
     flags = ("steps", "seed", "algo", "opponents", "exploit", "device")
     settings: dict[str, Any] = parse_assignments(arguments.set, "--set")
     settings |= {name: getattr(arguments, name) for name in flags if getattr(arguments, name) is not None}
+    for role in AGENT_KEYS:
+        if words := getattr(arguments, role):
+            settings[role] = _weighted(words, role)
     for first, second in (("seed", "seeds"), ("opponents", "exploit")):
         if getattr(arguments, first) is not None and getattr(arguments, second) is not None:
             raise ValueError(f"Give --{first} or --{second}, not both.")

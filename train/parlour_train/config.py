@@ -15,14 +15,19 @@ from parlour_agents.formats.documents import read_toml
 from parlour_agents.loading import is_built_in
 from parlour_agents.players.heuristic import HeuristicAgent
 from parlour_agents.players.ismcts import SearchAgent
-from parlour_agents.players.neural import NeuralAgent
+from parlour_agents.players.trained import TrainedAgent
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import NONE, BaseOptions, Checked, as_json_value, brief, option
+from parlour_envs.core.options import NONE, BaseOptions, Checked, as_json_value, brief, option, unknown
+from parlour_envs.core.records import Doubles
 from parlour_envs.imports import names_code
 from parlour_envs.inputs import as_list
+from parlour_envs.opponents import shares_of
 from parlour_envs.registry import file_of, find_game, is_variant, stored_game
 
 SELF = "self"
+SHARED, MLP = "shared", "mlp"  # the policies that have names: our own network, and a plain one
+AGENT_KEYS = ("opponents", "exploit")
+MOST_USEFUL_THREADS = 8
 CONFIG, CONFIG_FORMAT = "config.toml", 1
 KEPT = "opponents"  # beside a run's config: copies of the saved agents that it names
 _MANY = 10**12
@@ -36,6 +41,7 @@ class Settings(Checked):
     seed: int = option(0, "fixes the deals, the first weights and every choice", 0, 2**32 - 1)
     players: tuple[int, ...] = option((), "player counts to mix, each as often as it is listed")
     opponents: tuple[Any, ...] = option((SELF,), "`self` or any agents, each as often as it is listed")
+    weights: tuple[float, ...] = option((), "how often each of `opponents` is drawn, if not equally")
     past_share: float = option(0.2, "the share of self-play against past snapshots", 0, 1)
     reward_scale: float = option(1.0, "rewards are divided by this", 1e-6, 1e6)
     imitate: int = option(0, "first copy this many of the heuristic's decisions", 0, _MANY)
@@ -54,9 +60,12 @@ class Settings(Checked):
     exploration: float = option(0.05, "DQN: the chance of a random move, once the first fifth is over", 0, 1)
     evaluations: int = option(10, "how often to measure progress", 1, 10_000)
     eval_deals: int = option(200, "deals in each measurement; the final one has five times as many", 2, 1_000_000)
-    threads: int = option(1, "torch's threads; the networks are too small to gain much from more", 1, 1024)
+    threads: int | None = option(None, f"by default one for each core, up to {MOST_USEFUL_THREADS}", 1, 1024, int)
 
     def check(self) -> None:
+        if self.weights and len(self.weights) != len(self.opponents):
+            raise ValueError(f"There are {len(self.opponents)} opponents, but {len(self.weights)} weights.")
+        shares_of(self.opponents, self.weights)
         rollout = self.n_envs * self.n_steps
         if rollout > MOST_KEPT:
             raise ValueError(f"n_envs times n_steps is {rollout:,}, and the limit is {MOST_KEPT:,}.")
@@ -80,8 +89,20 @@ class Config:
     shaping: dict[str, Any]
     exploit: Any = None
     device: str = "cpu"
-    kept: Mapping[str, NeuralAgent] = dataclasses.field(default_factory=dict, compare=False)
+    kept: Mapping[str, TrainedAgent] = dataclasses.field(default_factory=dict, compare=False)
     game_code: str | None = dataclasses.field(default=None, compare=False)
+    policy: Any = SHARED
+
+    @property
+    def shares(self) -> Doubles:
+        return shares_of(self.settings.opponents, self.settings.weights)
+
+    def with_threads(self, runs_at_once: int = 1) -> "Config":
+        """Settle the number of threads, so that it is recorded."""
+        from loky import cpu_count
+
+        threads = self.settings.threads or min(MOST_USEFUL_THREADS, max(1, cpu_count() // runs_at_once))
+        return dataclasses.replace(self, settings=dataclasses.replace(self.settings, threads=threads))
 
     def opponent(self, agent: Any) -> Agent:
         return self.kept.get(agent_name(agent)) or load(agent, self.game)
@@ -90,7 +111,7 @@ class Config:
         """Load the saved agents now, so that the run no longer depends on their folders."""
         others = [each for each in self.settings.opponents if not is_self(each) and not is_built_in(each)]
         loaded = {agent_name(each): self.opponent(each) for each in others}
-        return dataclasses.replace(self, kept={name: a for name, a in loaded.items() if isinstance(a, NeuralAgent)})
+        return dataclasses.replace(self, kept={name: a for name, a in loaded.items() if isinstance(a, TrainedAgent)})
 
     @property
     def rules(self) -> BaseOptions:
@@ -119,7 +140,9 @@ class Config:
 
     def as_json(self) -> dict[str, Any]:
         settings = self.settings.as_json() | {"opponents": [agent_name(each) for each in self.settings.opponents]}
-        exploit = {} if self.exploit is None else {"exploit": agent_name(self.exploit)}
+        targets = settings["opponents"]
+        exploit = {} if self.exploit is None else {"exploit": targets if len(targets) > 1 else targets[0]}
+        settings["policy"] = policy_name(self.policy)
         tables = {"options": self.options, "shaping": self.shaping}
         variant = {"variant": True} if is_variant(self.game) else {}
         return {"game": self.game.id, **variant, **settings, **exploit, "device": self.device, **tables}
@@ -129,6 +152,7 @@ class Config:
         import tomli_w
 
         values: dict[str, Any] = {"format": CONFIG_FORMAT} | self.as_json()
+        values["threads"] = values["threads"] or NONE
         for table in ("options", "shaping"):
             values[table] = {name: NONE if value is None else value for name, value in values[table].items()}
         return tomli_w.dumps(values)
@@ -148,7 +172,33 @@ def agent_name(agent: Any) -> str:
         return f"ismcts:{agent.simulations}"
     if isinstance(agent, Guest) and agent.imported_from:
         return agent.imported_from
-    return f"<{agent.version if isinstance(agent, NeuralAgent) else getattr(agent, 'name', type(agent).__name__)}>"
+    return f"<{agent.version if isinstance(agent, TrainedAgent) else getattr(agent, 'name', type(agent).__name__)}>"
+
+
+def policy_name(policy: Any) -> str:
+    """As `agent_name`."""
+    return policy if isinstance(policy, str) else f"<{getattr(policy, '__name__', type(policy).__name__)}>"
+
+
+def _as_policy(policy: Any) -> Any:
+    if not isinstance(policy, str):
+        return SHARED if policy is None else policy
+    if policy.strip().lower() in (SHARED, MLP):
+        return policy.strip().lower()
+    if not names_code(policy) and not policy.startswith("<"):
+        raise ValueError(unknown("policy", policy, [SHARED, MLP, "module:attribute"]))
+    return policy.strip()
+
+
+def with_weights_apart(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The same settings, with a table of agents and their weights as two lists."""
+    settings = dict(values)
+    for key in AGENT_KEYS:
+        if isinstance(table := settings.get(key), Mapping):
+            if settings.get("weights"):
+                raise ValueError(f"The weights are given twice: in {key}, and as weights.")
+            settings |= {key: list(table), "weights": list(table.values())}
+    return settings
 
 
 def kept_folder(folder: Path, name: str) -> Path:
@@ -167,7 +217,7 @@ def kept_agents(folder: Path, config: Config) -> dict[str, Any]:
 
 def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> Config:
     """Check a whole config, with the keys of a config file. `game` is the caller's word for the game that it names."""
-    settings = dict(values)
+    settings = with_weights_apart(values)
     if (found := settings.pop("format", CONFIG_FORMAT)) != CONFIG_FORMAT:
         raise ValueError(f"It has format version {brief(found)}, but this Parlour reads {CONFIG_FORMAT}.")
     if "game" not in settings and game is None:
@@ -179,11 +229,14 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
         if not isinstance(table, dict):
             raise ValueError(f"{key} must be a table, written [{key}], not {brief(table)}.")
     exploit, device = settings.pop("exploit", None), str(settings.pop("device", "cpu")).strip().lower()
-    for key in ("players", "opponents"):
+    policy = _as_policy(settings.pop("policy", None))
+    for key in ("players", "opponents", "weights"):
         if key in settings:
             settings[key] = as_list(settings[key])
     if exploit is not None:
-        settings["opponents"] = [exploit]
+        settings["opponents"] = as_list(exploit)
+        if any(map(is_self, settings["opponents"])):
+            raise ValueError("exploit needs agents that stay as they are, so it cannot take `self`.")
     if settings.get("opponents") == []:
         raise ValueError("opponents must name `self` or at least one agent.")
     checked, known = named.configure(options).as_json(), named.options.allowed()
@@ -192,7 +245,8 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
         key: as_json_value(known[key].check(key, each)) if key in known else each for key, each in shaping.items()
     }
     code = game.strip() if isinstance(game, str) and names_code(game) else None
-    config = Config(named, Settings.parse(settings, "setting"), options, shaping, exploit, device, game_code=code)
+    parsed = Settings.parse(settings, "setting")
+    config = Config(named, parsed, options, shaping, exploit, device, game_code=code, policy=policy)
     _ = config.mix
     if config.settings.imitate and not named.heuristic:
         raise ValueError(f"imitate copies the heuristic, and {named.title} has none. Set imitate=0.")
@@ -207,7 +261,7 @@ def load_config(
         raise ValueError("Say which game to train, with --game or --config.")
     found = None if game is None else find_game(game)
     source = Path(path) if path else file_of(found, "preset") if found else None
-    values = read_toml(source) if source else {}
+    values = read_toml(source, AGENT_KEYS) if source else {}
     if not path:
         values.pop("game", None)  # a preset is for whichever game brings it
     try:
@@ -218,9 +272,12 @@ def load_config(
         raise ValueError(f"{reserved.pop()} is not a training setting. Use --game or --option, or a config file.")
     if "opponents" in settings and settings.get("exploit") is not None:
         raise ValueError("Give opponents or exploit, not both.")
-    if "opponents" in settings:
-        values.pop("exploit", None)
+    if "opponents" in settings or settings.get("exploit") is not None:
+        values = {key: value for key, value in values.items() if key not in (*AGENT_KEYS, "weights")}
     config = parse_config(values | dict(settings) | {"options": config.options | dict(options)}, game)
+    unused = set() if config.policy == SHARED else {"item_width"} if config.policy == MLP else {"width", "item_width"}
+    if unused & set(settings):
+        raise ValueError(f"{min(unused & set(settings))} means nothing to the policy {policy_name(config.policy)}.")
     # A run's own config finds its copies of the saved agents, unless others were asked for.
     if source is None or {"opponents", "exploit"} & set(settings):
         return config

@@ -19,9 +19,10 @@ from torch import Tensor, nn
 from parlour_envs.core.records import Floats
 from parlour_envs.opponents import RandomActor
 from parlour_train.config import Settings
-from parlour_train.network import Network
-from parlour_train.ppo import MASKED, falling
+from parlour_train.ppo import falling
 from parlour_train.seats import SeatVecEnv
+
+MASKED = -1e8
 
 
 class WithMasks(VecEnvWrapper):
@@ -43,12 +44,12 @@ class WithMasks(VecEnvWrapper):
 
 
 class MaskedQ(nn.Module):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: nn.Module, actions: int) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.actions = network, actions
 
     def forward(self, observations: Tensor) -> Tensor:
-        actions = self.network.actions
+        actions = self.actions
         legal = observations[:, -actions:] > 0
         # A finished game has no legal action, and nothing more to come.
         otherwise = MASKED * legal.any(dim=1, keepdim=True)
@@ -59,18 +60,18 @@ class MaskedQ(nn.Module):
 
 
 class MaskedQPolicy(DQNPolicy):
-    def __init__(self, *arguments: Any, network: Network, **keywords: Any) -> None:
+    def __init__(self, *arguments: Any, network: nn.Module, **keywords: Any) -> None:
         self._pending = [network]  # a module cannot be attached before its parent is made
         super().__init__(*arguments, **keywords)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        online: Any = MaskedQ(self._pending.pop())
+        online: Any = MaskedQ(self._pending.pop(), int(self.action_space.n))
         self.q_net, self.q_net_target = online, copy.deepcopy(online)
         self.optimizer = torch.optim.Adam(online.parameters(), lr=lr_schedule(1), fused=True)
 
 
 class DQN(stable_baselines3.DQN):
-    def __init__(self, env: SeatVecEnv, network: Network, settings: Settings, device: torch.device) -> None:
+    def __init__(self, env: SeatVecEnv, network: nn.Module, settings: Settings, device: torch.device) -> None:
         rollout = settings.n_envs * settings.n_steps
         super().__init__(
             MaskedQPolicy,

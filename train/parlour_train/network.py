@@ -1,10 +1,12 @@
-"""The network of `parlour_agents.network` in torch, with a value head, for training."""
+"""The network of `parlour_agents.players.network` in torch. It holds the weights, and is what DQN or a GPU trains."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from parlour_agents.players.network import IDLE_LOGIT, layer_shapes
-from parlour_agents.players.wiring import Reads, wiring
+from parlour_agents.players.network import IDLE_LOGIT, LAYERS, layer_shapes
+from parlour_agents.players.wiring import Reads, declared_reads, wiring
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Floats
 
@@ -52,12 +54,13 @@ class Network(nn.Module):
 
     def __init__(self, game: Game, width: int, item_width: int, reads: Reads | None = None) -> None:
         super().__init__()
-        wires, self.actions = wiring(game, reads), game.actions
+        self.reads, self.actions = declared_reads(game) if reads is None else reads, game.actions
+        self.wires = wires = wiring(game, self.reads)
         for name, array in wires._asdict().items():
             self.register_buffer(name, torch.tensor(array), persistent=False)
         shapes = layer_shapes(wires, width, item_width)
         spreads = {"item_out": 0.01, "table_out": 0.01, "pool_mix": 0.5}
-        self.layers = nn.ModuleDict({name: Layer(*shape, spreads.get(name, 1.0)) for name, shape in shapes.items()})
+        self.layers = nn.ModuleDict({name: Layer(*shapes[name], spreads.get(name, 1.0)) for name in LAYERS})
         self.layers["item_in"].adapts = self.layers["table_in"].adapts = True  # type: ignore[assignment]
         self.value_top, self.value_out = Layer(width, width), Layer(width, 1, 0.1)
 
@@ -92,9 +95,12 @@ class Network(nn.Module):
             table = table.relu_()
         if len(self.other_actions):
             logits = logits.index_copy(1, self.other_actions, layers["table_out"](layers["table_top"](table).relu_()))
-        return logits, self.value_out(self.value_top(table).relu_())
+        return logits, self.value_out(self.value_top(table).relu_())[:, 0]
+
+    def every_layer(self) -> dict[str, Any]:
+        return {**self.layers, "value_top": self.value_top, "value_out": self.value_out}
 
     @torch.no_grad()
     def export(self) -> dict[str, Floats]:
-        """The weights of a `NeuralAgent`."""
-        return {name: torch.vstack(layer.folded()).cpu().numpy() for name, layer in self.layers.items()}  # type: ignore[operator]
+        """The weights of a `CompiledNetwork`."""
+        return {name: torch.vstack(layer.folded()).cpu().numpy() for name, layer in self.every_layer().items()}

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 from stable_baselines3.common.logger import KVWriter, TensorBoardOutputFormat
 
@@ -17,14 +18,16 @@ from parlour_envs.files import write_atomically
 from parlour_train.folders import CURVE, PROGRESS, TENSORBOARD, tolerantly
 
 Row = dict[str, Any]
+Rival = Sequence[tuple[Agent, float]]  # agents, each with its share of the tables
 
 
-def measure(agent: Agent, rivals: Mapping[str, Agent], rules: BaseOptions, deals: int, purpose: str) -> Row:
+def measure(agent: Agent, rivals: Mapping[str, Rival], rules: BaseOptions, deals: int, purpose: str) -> Row:
     """The agent's payoff and win rate against a table of each rival, on deals that training never meets."""
     row: Row = {}
     for name, rival in rivals.items():
-        scores = play_duplicate(agent, rival, rules, deal_seeds(deals, purpose))
-        for what, values in (("payoff", scores.payoffs), ("wins", scores.wins)):
+        played = [(play_duplicate(agent, each, rules, deal_seeds(deals, purpose)), share) for each, share in rival]
+        for what, field in (("payoff", "payoffs"), ("wins", "wins")):
+            values = np.sum([share * getattr(scores, field) for scores, share in played], axis=0)
             columns = (f"{what}_{name}", f"{what}_{name}_low", f"{what}_{name}_high")
             row |= {column: round(value, 5) for column, value in zip(columns, estimate(values), strict=True)}
     return row

@@ -1,10 +1,13 @@
 """The config with which a stored run carries on."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
+
+import numpy as np
 
 from parlour_agents.formats.documents import read_toml
 from parlour_agents.formats.shell import command_line
@@ -14,11 +17,23 @@ from parlour_envs.imports import names_code
 from parlour_envs.inputs import as_list
 from parlour_envs.registry import OURS, entry_points
 from parlour_train.checkpoints import Checkpoint
-from parlour_train.config import CONFIG, Config, agent_name, is_self, kept_agents, parse_config
+from parlour_train.config import (
+    AGENT_KEYS,
+    CONFIG,
+    MLP,
+    SHARED,
+    Config,
+    agent_name,
+    is_self,
+    kept_agents,
+    parse_config,
+    policy_name,
+    with_weights_apart,
+)
 from parlour_train.folders import CHECKPOINT, is_run, locked, write_config
 
-_CHANGEABLE = ("steps", "device")
-_AGENTS = ("opponents", "exploit")
+_CHANGEABLE = ("steps", "device", "threads")
+_NAMED_AGAIN = (*AGENT_KEYS, "weights", "policy")
 
 
 def _check_is_run(folder: Path) -> None:
@@ -37,9 +52,10 @@ def _same_agents(stored: Sequence[str], given: Sequence[Any]) -> bool:
 
 def stored_config(folder: Path, game: str | Game | None, changes: Mapping[str, Any]) -> Config:
     """It imports nothing that the run's files name, so the caller must name any such game or agent again."""
-    if fixed := set(changes) - {*_CHANGEABLE, *_AGENTS}:
+    changes = with_weights_apart(changes)
+    if fixed := set(changes) - {*_CHANGEABLE, *_NAMED_AGAIN}:
         raise ValueError(
-            f"A resumed run keeps its settings, so {fixed.pop()} cannot be set. Only steps and device can."
+            f"A resumed run keeps its settings, so {fixed.pop()} cannot be set. Only steps, device and threads can."
         )
     _check_is_run(folder)
     # A run that was stopped as it started has only its config.
@@ -50,7 +66,7 @@ def stored_config(folder: Path, game: str | Game | None, changes: Mapping[str, A
         raise ValueError(f"Cannot resume {folder}. {error}") from None
     role, names = _role(stored), list(map(agent_name, stored.settings.opponents))
     kept = kept_agents(folder, stored)
-    if named := [key for key in _AGENTS if key in changes]:
+    if named := [key for key in AGENT_KEYS if key in changes]:
         if named != [role] or not _same_agents(names, as_list(changes[role])):
             raise ValueError(f"A resumed run keeps its agents, and {folder} has --{role} {' '.join(names)}.")
     elif absent := [name for name in names if name not in kept and not _needs_no_naming(name)]:
@@ -59,11 +75,26 @@ def stored_config(folder: Path, game: str | Game | None, changes: Mapping[str, A
             f"--{role} {' '.join(names)}, or as `{role}=` in Python."
         )
     config = parse_config(stored.as_json() | dict(changes), game or stored.game)
+    if not np.allclose(config.shares, stored.shares):
+        raise ValueError(f"A resumed run keeps its agents' weights, which are {stored.shares.round(4).tolist()}.")
+    _check_policy(folder, stored.policy, config.policy if "policy" in changes else None)
     if record and stored.settings.steps != config.settings.steps < record["steps"]:
         raise ValueError(f"{folder} has made {record['steps']:,} steps already, so steps cannot be fewer.")
     given = map(agent_name, config.settings.opponents)
     copies = {new: kept[old] for old, new in zip(names, given, strict=True) if old in kept}
-    return replace(config, kept=copies).with_agents_kept()
+    return replace(config, kept=copies).with_agents_kept().with_threads()
+
+
+def _check_policy(folder: Path, stored: str, given: Any) -> None:
+    """A class may be named in one run and passed as an object in the next."""
+    if given is None and stored not in (SHARED, MLP):
+        how = f"--set policy={stored}, or as " * names_code(stored)
+        raise ValueError(f"{folder} trains your own network, {stored}. Name it again, as {how}`policy=` in Python.")
+    if (
+        given is not None
+        and len({re.split("[<:.]", policy_name(each).rstrip(">"))[-1] for each in (stored, given)}) > 1
+    ):
+        raise ValueError(f"A resumed run keeps its policy, and {folder} has {stored}, not {policy_name(given)}.")
 
 
 def _needs_no_naming(name: str) -> bool:
@@ -93,8 +124,11 @@ def resume_command(folder: Path, configs: Sequence[Config], flags: Sequence[obje
     role, names = _role(first), list(map(agent_name, first.settings.opponents))
     renamed = [name for name in names if name not in first.kept and not is_self(name) and not is_built_in(name)]
     found = first.game in OURS or first.game_code or first.game.short_id in installed
-    if not found or not all(map(names_code, renamed)):
-        return f"parlour_train.resume({str(folder)!r}{', game=...' * (not found)}{f', {role}=...' * bool(renamed)})"
+    policy = [] if first.policy in (SHARED, MLP) else [policy_name(first.policy)]
+    if not found or not all(map(names_code, renamed + policy)):
+        needed = ["game"] * (not found) + [role] * bool(renamed) + ["policy"] * len(policy)
+        return f"parlour_train.resume({str(folder)!r}{''.join(f', {name}=...' for name in needed)})"
     codes = dict.fromkeys(config.game_code for config in configs if config.game_code)
     words = [*["--game", *codes] * bool(codes), *[f"--{role}", *names] * bool(renamed)]
+    words += [word for name in policy for word in ("--set", f"policy={name}")]
     return command_line(["parlour-train", "--resume", folder, *words, *flags])

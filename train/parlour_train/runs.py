@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,12 @@ from typing import Any
 from parlour_agents.arena import stopping
 from parlour_agents.arena.statistics import Estimate
 from parlour_agents.formats.shell import command_line
-from parlour_agents.players.neural import NeuralAgent
+from parlour_agents.players.trained import TrainedAgent
 from parlour_envs.core.game import Game
 from parlour_train.checkpoints import Checkpoint
-from parlour_train.config import CONFIG, Config, agent_name, load_config
+from parlour_train.config import CONFIG, Config, load_config
 from parlour_train.folders import CHECKPOINT, check_unused, claimed, new_folder
-from parlour_train.progress import measure, read_estimate
+from parlour_train.progress import Rival, measure, read_estimate
 from parlour_train.resuming import reopened, resume_command
 from parlour_train.trainer import Trainer, check_config
 
@@ -25,7 +25,7 @@ class Result:
     """What a run made. `payoffs` and `win_rates` are against a table of each rival, and empty if it was interrupted."""
 
     folder: Path
-    agent: NeuralAgent
+    agent: TrainedAgent
     payoffs: dict[str, Estimate]
     win_rates: dict[str, Estimate]
     report: str
@@ -46,7 +46,9 @@ def command_for(config: Config) -> str:
     for name, value in mine.items():
         if value == preset.get(name) or name == "options" or (name == "opponents" and "exploit" in mine):
             continue
-        if name in ("algo", "steps", "seed", "opponents", "exploit", "device"):
+        if name == "policy":
+            words += ["--set", f"policy={value}"]
+        elif name in ("algo", "steps", "seed", "opponents", "exploit", "device"):
             words += [f"--{name}", *map(str, value if isinstance(value, list) else [value])]
         else:
             words += ["--set", f"{name}={json.dumps(value, separators=(',', ':'))}"]
@@ -55,19 +57,21 @@ def command_for(config: Config) -> str:
     return command_line(words)
 
 
-def start_run(config: Config, out: str | Path | None, quiet: bool) -> Result:
+def start_run(config: Config, out: str | Path | None, quiet: bool, callbacks: Sequence[Any] = ()) -> Result:
     if out is not None:
         check_unused(Path(out))
-    config = config.with_agents_kept()
+    config = config.with_agents_kept().with_threads()
     check_config(config)
     folder = new_folder(config.game.short_id) if out is None else Path(out)
     with claimed(config, folder):
-        return _with_advice(carry_on(config, folder, quiet), config)
+        return _with_advice(carry_on(config, folder, quiet, callbacks=callbacks), config)
 
 
-def resume_run(folder: Path, game: str | Game | None, changes: Mapping[str, Any], quiet: bool) -> Result:
+def resume_run(
+    folder: Path, game: str | Game | None, changes: Mapping[str, Any], quiet: bool, callbacks: Sequence[Any] = ()
+) -> Result:
     with reopened(folder, game, changes, check_config) as config:
-        return _with_advice(carry_on(config, folder, quiet), config)
+        return _with_advice(carry_on(config, folder, quiet, callbacks=callbacks), config)
 
 
 def _with_advice(result: Result, config: Config) -> Result:
@@ -76,10 +80,16 @@ def _with_advice(result: Result, config: Config) -> Result:
 
 
 def carry_on(
-    config: Config, folder: Path, quiet: bool, saved: Callable[[], None] = lambda: None, home: Path | None = None
+    config: Config,
+    folder: Path,
+    quiet: bool,
+    saved: Callable[[], None] = lambda: None,
+    home: Path | None = None,
+    callbacks: Sequence[Any] = (),
 ) -> Result:
     """Train in a folder that is held already, from its checkpoint if it has one. `home` is its name in the report."""
-    trainer = Trainer(config, command_for(config), Checkpoint.read(folder) if (folder / CHECKPOINT).exists() else None)
+    checkpoint = Checkpoint.read(folder) if (folder / CHECKPOINT).exists() else None
+    trainer = Trainer(config, command_for(config), checkpoint, callbacks)
     with stopping.listening(), stopping.holding():
         trainer.run(folder, quiet, saved)
         with contextlib.suppress(KeyboardInterrupt):
@@ -93,6 +103,10 @@ def carry_on(
     return Result(home or folder, trainer.agent(), {}, {}, report, True)
 
 
+def _title(rival: Rival) -> str:
+    return " and ".join(agent.name + f" ({share:.0%})" * (len(rival) > 1) for agent, share in rival)
+
+
 def _finish(trainer: Trainer, folder: Path) -> Result:
     config = trainer.config
     deals, players = 5 * config.settings.eval_deals, config.rules.num_players
@@ -104,12 +118,14 @@ def _finish(trainer: Trainer, folder: Path) -> Result:
     lines = [
         f"On {deals:,} fresh deals, each played from all {players} seats (95% intervals; parity is {1 / players:.1%}):"
     ]
-    for name, rival in trainer.rivals.items():
-        lines.append(f"  against {rival.name}: win rate {wins[name].as_percent()}, payoff {payoffs[name]}")
+    titles = {name: _title(rival) for name, rival in trainer.rivals.items()}
+    for name, title in titles.items():
+        lines.append(f"  against {title}: win rate {wins[name].as_percent()}, payoff {payoffs[name]}")
     if config.exploit is not None:
-        final["target_version"] = trainer.rivals["target"].version
+        (first, _), *others = trainer.rivals["target"]
+        final["target_version"] = None if others else first.version
         gain = f"The best response gains {payoffs['target']} over parity"
-        lines.append(f"{gain}: a lower bound on the exploitability of {agent_name(config.exploit)}.")
+        lines.append(f"{gain}: a lower bound on the exploitability of {titles['target']}.")
     lines += [f"Saved in {folder}, with the best so far in {folder / 'best'}. To load it:"]
     lines += [f"  parlour_agents.load({str(folder)!r}, game={config.game_code or config.game.short_id!r})"]
     return Result(folder, trainer.agent(final=final), payoffs, wins, "\n".join(lines), False)

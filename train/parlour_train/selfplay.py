@@ -1,34 +1,35 @@
 """The opponents of a run: the learner's present self, its past selves, and any fixed agents."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from parlour_agents.base import Agent
-from parlour_agents.players.neural import NeuralAgent
 from parlour_train.config import Config, is_self
-from parlour_train.seats import SeatVecEnv
 
 MOST_SNAPSHOTS = 20
 
 
 class OpponentPool:
     def __init__(self, config: Config) -> None:
-        listed = list(config.settings.opponents)
-        others = [each for each in listed if not is_self(each)]
-        distinct = [each for index, each in enumerate(others) if each not in others[:index]]
-        self.fixed: list[Agent] = [config.opponent(each) for each in distinct]
-        self.snapshots: list[NeuralAgent] = []
-        own, past = len(listed) - len(others), config.settings.past_share
-        self._plays_self = own > 0
-        weights = [others.count(each) for each in distinct] + [own * (1 - past), own * past] * self._plays_self
-        self.shares = np.array(weights) / len(listed)
+        listed, shares = list(config.settings.opponents), config.shares
+        others = [each for index, each in enumerate(listed) if not is_self(each) and each not in listed[:index]]
+        self.fixed: list[Agent] = [config.opponent(each) for each in others]
+        self.fixed_shares = [shares[[each == other for each in listed]].sum() for other in others]
+        self.snapshots: list[Any] = []
+        own, past = shares[list(map(is_self, listed))].sum(), config.settings.past_share
+        self._plays_self = bool(own)
+        self.shares = np.array(self.fixed_shares + [own * (1 - past), own * past] * self._plays_self)
 
-    def agents(self, present: Agent) -> list[Agent]:
+    def agents(self, present: Any, past: Agent) -> list[Any]:
         """One agent for each of `shares`."""
-        return self.fixed + [present, present] * self._plays_self
+        return self.fixed + [present, past] * self._plays_self
 
-    def refresh(self, env: SeatVecEnv, present: NeuralAgent, progress: float, rng: np.random.Generator) -> None:
-        """Seat the present policy, and one past snapshot. Snapshots are spread evenly over the run."""
-        if self._plays_self:
-            if len(self.snapshots) <= progress * (MOST_SNAPSHOTS - 1):
-                self.snapshots.append(present)
-            env.opponents[-2:] = [present, self.snapshots[rng.integers(len(self.snapshots))]]
+    def past_self(self, present: Callable[[], Agent], progress: float, rng: np.random.Generator) -> Any:
+        """One of the snapshots, which are spread evenly over the run."""
+        if not self._plays_self:
+            return None
+        if len(self.snapshots) <= progress * (MOST_SNAPSHOTS - 1):
+            self.snapshots.append(present())
+        return self.snapshots[rng.integers(len(self.snapshots))]

@@ -15,7 +15,7 @@ from parlour_agents.arena import stopping, workers
 from parlour_agents.arena.jobs import progress_bar
 from parlour_agents.arena.pools import Pool, WorkerLost, open_pool
 from parlour_agents.formats.documents import read_json
-from parlour_agents.players.neural import CARD
+from parlour_agents.players.trained import CARD
 from parlour_envs.files import write_atomically
 from parlour_envs.imports import names_code
 from parlour_envs.registry import find_game

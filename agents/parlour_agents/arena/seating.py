@@ -67,27 +67,33 @@ class Seating:
         if len(before) != len(agents):
             self.seconds, (self.decisions, self.illegal) = np.zeros(len(agents)), np.zeros((2, len(agents)), np.int64)
 
-    def move(self, running: Flags, learner_actions: Ints | None = None) -> bool:
+    def move(self, running: Flags, learner: Callable[[Ints, Ints], Ints] | None = None) -> bool:
         """Make one move in each running game, and say whether any moved.
 
-        `running` is cleared for a game that ends and, without `learner_actions`, for one that awaits the learner.
+        `learner(games, movers)` gives its actions. `running` is cleared for a game that ends and, with no `learner`,
+        for one that awaits it.
         """
         step, actions, deciders = self.step, self._actions, self._deciders
-        pause, needed = learner_actions is None, np.zeros(len(self.agents), bool)
+        pause, needed = learner is None, np.zeros(len(self.agents), bool)
         compiled_triage()(step.action_mask, step.seat, self.owners, running, pause, actions, deciders, needed)
         if not running.any():
             return False
-        if learner_actions is not None:
-            np.copyto(actions, learner_actions[:, None], where=deciders == LEARNER)
         for index in np.flatnonzero(needed).tolist():
             rows, began = np.nonzero(deciders == index), time.perf_counter()
             seen, masks = step.observation[rows], step.action_mask[rows]
             worlds = functools.partial(self.games.worlds, rows[0], step.seat[rows])
-            actions[rows] = chosen = ask(self.agents[index], seen, masks, self.rngs[index], worlds, self.strict)
+            seeds = functools.partial(self._seeds, rows[0])
+            actions[rows] = chosen = ask(self.agents[index], seen, masks, self.rngs[index], worlds, self.strict, seeds)
             self.seconds[index] += time.perf_counter() - began
             self.decisions[index] += len(chosen)
             if not self.strict:
                 self.illegal[index] += np.count_nonzero(masks[np.arange(len(chosen)), chosen] == 0)
+        if learner is not None:
+            rows = np.nonzero(deciders == LEARNER)
+            actions[rows] = learner(*rows)
         self.games.step(actions, running)
         running &= ~(step.terminated | step.truncated)
         return True
+
+    def _seeds(self, games: Ints) -> Ints:
+        return self.games.tables["seed"][games]

@@ -17,7 +17,7 @@ from parlour_agents.play import recording
 from parlour_agents.play.sitting import Sitting
 from parlour_agents.play.terminal import play_in_terminal
 from parlour_agents.players.compiling import compile_game
-from parlour_agents.players.neural import CARD
+from parlour_agents.players.trained import CARD
 from parlour_envs import GAMES, find_game, from_replay
 from parlour_envs.core.options import COMMON_OPTIONS, Allowed
 from parlour_envs.extras import require

@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -58,17 +58,19 @@ def _parse_toml(text: str) -> dict[str, Any]:
     return tomllib.loads(text)
 
 
-def _tidy_table(table: dict[str, Any], path: Path) -> dict[str, Any]:
+def _tidy_table(table: dict[str, Any], path: Path, verbatim: Collection[str] = ()) -> dict[str, Any]:
     tidy: dict[str, Any] = {}
     for key, value in table.items():
         if tidy_key(key) in tidy:
             raise ValueError(f"{path} sets {tidy_key(key)!r} twice.")
-        tidy[tidy_key(key)] = _tidy_table(value, path) if isinstance(value, dict) else value
+        tidy[tidy_key(key)] = (
+            _tidy_table(value, path) if isinstance(value, dict) and tidy_key(key) not in verbatim else value
+        )
     return tidy
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    """A TOML file, with its keys in lower case."""
+def read_toml(path: Path, verbatim: Collection[str] = ()) -> dict[str, Any]:
+    """A TOML file, with its keys in lower case, except inside the `verbatim` tables."""
     text = read_text(path, LARGEST_TOML).replace("\N{NO-BREAK SPACE}", " ")
     text = re.sub(r"(?im)^([^#=\n]++=[ \t]*+)(true|false)\b", lambda found: found[1] + found[2].lower(), text)
     try:
@@ -76,7 +78,7 @@ def read_toml(path: Path) -> dict[str, Any]:
             document = _parse_toml(text)
         except ValueError as error:
             raise ValueError(f"{path} is not valid TOML: {error}.") from None
-        return _tidy_table(document, path)
+        return _tidy_table(document, path, verbatim)
     except RecursionError:
         raise ValueError(f"{path} is nested too deeply: a key may have up to {DEEPEST_KEY} parts.") from None
 

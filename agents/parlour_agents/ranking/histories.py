@@ -8,7 +8,7 @@ from typing import Any
 
 from parlour_agents.arena.statistics import Estimate
 from parlour_agents.formats.documents import read_json
-from parlour_agents.players.neural import CARD
+from parlour_agents.players.trained import CARD
 from parlour_envs.core.options import COMMON_OPTIONS
 
 _UNREADABLE = (ValueError, KeyError, TypeError, AttributeError)  # these extras never stop a leaderboard

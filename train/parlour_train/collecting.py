@@ -1,0 +1,212 @@
+"""Self-play for any learner: each seat's decisions, with that seat's rewards. It needs no torch."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from parlour_agents.arena.duplicate import generator
+from parlour_agents.arena.seating import LEARNER, Seating
+from parlour_agents.arena.streams import MOST_REDEALS, NO_CHOICE, eliminated_payoffs
+from parlour_agents.base import Agent
+from parlour_agents.loading import load
+from parlour_agents.players.network import CompiledNetwork
+from parlour_envs.batches import Batch
+from parlour_envs.core.game import Game
+from parlour_envs.core.options import Allowed, BaseOptions, brief
+from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints
+from parlour_envs.core.table import ENDED, TRUNCATED
+from parlour_envs.inputs import as_flags, as_seed
+from parlour_envs.opponents import Actor, ask
+from parlour_train.config import MOST_KEPT
+from parlour_train.ledger import Ledger, kernels
+
+_LEAST_SHARE = 60  # decisions that repay waking a thread
+_SHARE = Allowed("", float, 0, 1)
+
+
+class Rollout(NamedTuple):
+    """A row for each decision. Those of one seat in one episode are in order, but may run on into the next rollout."""
+
+    observations: Floats
+    masks: Flags
+    actions: Ints
+    log_probs: Floats  # of the action, when it was chosen. NaN for an agent with only `act`.
+    values: Floats
+    rewards: Floats  # all that the seat was paid from this decision up to its next
+    next_values: Floats  # of the seat's next decision, of its last view of a truncated game, or else 0
+    terminated: Flags  # the seat's last decision in a game that ended, or from which it was eliminated
+    truncated: Flags  # its last in a game that was cut short
+    advantages: Floats
+    returns: Floats
+    episodes: Ints  # the game's number
+    seats: Ints
+    views: Floats | None  # [rows, seats, size]: what the critic was shown, if there is one
+
+
+def _as_numbers(given: Any, shape: tuple[int, ...], what: str) -> Floats:
+    numbers = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    if numbers.dtype.kind not in "fiu" or numbers.shape not in (shape, (*shape, 1)):
+        raise ValueError(f"{what} must be numbers of shape {shape}, not {numbers.dtype} of shape {numbers.shape}.")
+    return np.array(numbers, np.float32, order="C").reshape(shape)
+
+
+class Collector:
+    """Games that go on from one `collect` to the next. Make one with `parlour_train.collector`.
+
+    Each game draws one of `opponents`. For None, the policy takes every seat. Otherwise it takes one, at random.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        mix: Sequence[BaseOptions],
+        opponents: Sequence[Agent | None],
+        shares: Doubles,
+        num_envs: int,
+        seed: int | None = None,
+        threads: int = 1,
+    ) -> None:
+        seed, self.game, self._shares = as_seed(seed), game, shares
+        self.games = Batch(game, mix, num_envs, seed, autoreset=False, threads=threads, copy=False, skip_forced=True)
+        self._rng, self._luck = generator("opponents", seed), generator("choices", seed)
+        self._seating = Seating(self.games, self.games.reset(), [], [])
+        self._owners = np.array([LEARNER if each is None else index for index, each in enumerate(opponents)])
+        self.seat(opponents)
+        self._players, self._leaving = self.games.tables["players"].copy(), eliminated_payoffs(self.games)
+        self._episodes, self._dealt, self._dealt_at_last_choice = np.zeros(self.games.num_envs, np.int64), 0, 0
+        self._draw_tables(np.arange(self.games.num_envs))
+        self.ledger, self._with_critic = Ledger(self.games), None
+
+    def seat(self, opponents: Sequence[Any]) -> None:
+        """Put other agents in the places of those first given, as when a past self is replaced by a newer."""
+        if [each is None for each in opponents] != (self._owners == LEARNER).tolist():
+            raise ValueError("seat needs one agent for each of the opponents, and None in the place of `self`.")
+        agents: list[Any] = [each and load(each, self.game) for each in opponents]
+        self._seating.seat(agents, [self._rng] * len(agents))
+
+    def collect(
+        self,
+        policy: Any,
+        decisions: int,
+        gamma: float = 1.0,
+        gae_lambda: float = 0.7,
+        critic: Callable[[Floats], Any] | None = None,
+    ) -> Rollout:
+        """Play until this many decisions have had their rewards. A forced move is no decision.
+
+        `policy(observations, masks)` gives logits, or logits and values. Actions are drawn from the legal ones. It may
+        also be an agent with `act`. `critic(views)` gives the values instead, from every seat's observation:
+        [rows, seats, size], starting with the seat that decides and going left.
+        """
+        count = Allowed("", int, 1, MOST_KEPT).check("decisions", decisions)
+        rates = _SHARE.check("gamma", gamma), _SHARE.check("gae_lambda", gae_lambda)
+        if not (callable(policy) or isinstance(policy, Actor)) or not (critic is None or callable(critic)):
+            raise ValueError(f"The policy must be a function or an agent, and the critic a function: {brief(policy)}.")
+        if self._with_critic not in (None, critic is not None):
+            raise ValueError("Give a collector a critic every time or never, since decisions carry over.")
+        if self._with_critic is None:
+            self.ledger, self._with_critic = Ledger(self.games, critic is not None), critic is not None
+        ledger = self.ledger
+        ledger.make_room(count)
+        self.play_until(count, policy, critic)
+        made = ledger.decisions[slots := ledger.take(count, *rates, 1.0)]
+        return Rollout(
+            ledger.observations[slots],
+            ledger.masks[slots].view(bool),
+            *(made[name].copy() for name in ("action", "log_prob", "value", "reward", "next_value")),
+            made["ending"] == ENDED,
+            made["ending"] == TRUNCATED,
+            made["advantage"].copy(),
+            made["advantage"] + made["value"],
+            made["episode"].copy(),
+            made["seat"].copy(),
+            None if critic is None else ledger.views[slots],
+        )
+
+    def play_until(self, finished: int, policy: Any, critic: Any = None) -> None:
+        """The ledger must have room."""
+        decide, step = functools.partial(self._decide, policy, critic), self._seating.step
+        while self.ledger.queued < finished:
+            self._seating.move(np.ones(self.games.num_envs, bool), decide)
+            closed = self.ledger.credit(step.rewards, self.games.tables, self._leaving)
+            cut = closed[self.ledger.decisions["ending"][closed] == TRUNCATED] if step.truncated.any() else closed[:0]
+            try:
+                self._bootstrap(cut, policy, critic)
+            finally:
+                self._deal_again(step.terminated | step.truncated)
+
+    def _draw_tables(self, games: Ints) -> None:
+        self._episodes[games] = self._dealt + np.arange(len(games))
+        self._dealt += len(games)
+        drawn = np.searchsorted(self._shares.cumsum()[:-1], self._rng.random(len(games)), "right")
+        self._seating.owners[games] = self._owners[drawn, None]
+        self._seating.owners[games, (self._rng.random(len(games)) * self._players[games]).astype(int)] = LEARNER
+
+    def _deal_again(self, over: Flags) -> None:
+        if over.any():
+            self.games.reset(where=over)
+            self._draw_tables(np.flatnonzero(over))
+        if self._dealt - self._dealt_at_last_choice > MOST_REDEALS + 2 * self.games.num_envs:
+            raise ValueError(NO_CHOICE)
+
+    def _views(self, games: Ints, seats: Ints) -> Floats:
+        places, players = np.arange(self.games.num_players), self._players[games, None]
+        return self.games.observe(np.where(places < players, (seats[:, None] + places) % players, places), games)[
+            "observation"
+        ]
+
+    def _evaluate(self, policy: Any, critic: Any, seen: Floats, masks: Bytes, views: Any) -> tuple[Any, Floats]:
+        """Logits, unless the policy is an agent, and values."""
+        logits, values = None, np.zeros(len(seen), np.float32)
+        if isinstance(policy, CompiledNetwork):
+            logits, values = policy(seen, np.arange(len(seen)))
+        elif callable(policy):
+            given = policy(seen, masks.view(bool))
+            logits, values = given if isinstance(given, tuple) and len(given) == 2 else (given, values)
+            logits = _as_numbers(logits, masks.shape, "The policy's logits")
+        return logits, _as_numbers(values if critic is None else critic(views), (len(seen),), "The values")
+
+    def _decide(self, policy: Any, critic: Any, games: Ints, movers: Ints) -> Ints:
+        if not len(games):
+            return games
+        step, ledger, games = self._seating.step, self.ledger, np.ascontiguousarray(games)
+        observations, masks = (each.reshape(-1, each.shape[2]) for each in step[:2])
+        picks, seats = games * self.games.movers + movers, step.seat[games, movers]
+        slots, luck = ledger.spare_slots(len(games)), self._luck.random(len(games))
+
+        def choose(first: int, stop: int) -> bool:
+            some, own, views = picks[first:stop], slots[first:stop], None
+            kernels().keep(observations, masks, some, own, ledger.observations, ledger.masks)
+            if critic is not None:
+                ledger.views[own] = views = self._views(games, seats)
+            if is_compiled:
+                logits, values = policy(observations, some)
+            else:
+                logits, values = self._evaluate(policy, critic, observations[some], masks[some], views)
+            if logits is not None:
+                room = np.empty(self.game.actions + 1, np.int64)
+                return kernels().sample(ledger.decisions, own, ledger.masks, logits, values, luck[first:stop], room)
+            worlds, seeds = functools.partial(self.games.worlds, games, seats), lambda: self.games.tables["seed"][games]
+            ledger.decisions["action"][own] = ask(
+                policy, observations[some], masks[some], self._rng, worlds, True, seeds
+            )
+            ledger.decisions["value"][own], ledger.decisions["log_prob"][own] = values, np.nan
+            return bool(np.isfinite(values).all())
+
+        is_compiled = isinstance(policy, CompiledNetwork) and critic is None
+        if not all(self.games.crew.share(choose, len(games), least=_LEAST_SHARE if is_compiled else len(games))):
+            raise ValueError("The policy gave a logit or a value that is not finite. Is its learning rate too high?")
+        ledger.open(slots, games, seats, self._episodes)
+        self._dealt_at_last_choice = self._dealt
+        return ledger.decisions["action"][slots]
+
+    def _bootstrap(self, slots: Ints, policy: Any, critic: Any) -> None:
+        """A game that was cut short would have gone on, so each seat is credited with the value of its last view."""
+        if len(slots):
+            made, order = self.ledger.decisions[slots], np.argsort(self._episodes)
+            games = order[np.searchsorted(self._episodes, made["episode"], sorter=order)]
+            last, views = self.games.observe(made["seat"], games), critic and self._views(games, made["seat"])
+            values = self._evaluate(policy, critic, last["observation"], as_flags(last["action_mask"]), views)[1]
+            self.ledger.decisions["next_value"][slots] = values
