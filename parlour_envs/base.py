@@ -183,7 +183,7 @@ class TableEnv:
         return {"observation": observation, "action_mask": mask}
 
     def state(self) -> Floats:
-        """The whole table as a vector, hidden cards included, for centralised critics."""
+        """The whole table as a vector, hidden cards included. `game.state_layout` names its fields."""
         return as_vectors(self.game.table, self._tables)[0]  # type: ignore[no-any-return]
 
     def position(self) -> dict[str, Any]:

@@ -176,7 +176,7 @@ class Batch:
         }
 
     def state(self) -> Floats:
-        """Each whole table as a vector, for centralised critics."""
+        """Each whole table as a vector, hidden cards included. `game.state_layout` names its fields."""
         return as_vectors(self.game.table, self._playable())
 
     def standing(self) -> Doubles:

@@ -20,6 +20,11 @@ def parlour(capsys):
 
 
 @pytest.fixture
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def private_ray(monkeypatch, tmp_path_factory):
     """Keep any Ray that a test starts on loopback, and from calling out."""
     pytest.importorskip("ray")

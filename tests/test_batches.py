@@ -3,6 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from helpers import GAMES
 
 import parlour_envs
 
@@ -102,3 +103,52 @@ def test_a_large_batch_needs_little_more_memory_than_its_states_and_outputs():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * (games.tables.nbytes + sum(array.nbytes for array in step))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("tuxedo", {"deals": 1, "reward": "score"}), ("diamondthief", {}), ("snap", {"max_cycles": 40})],
+)
+def test_skipping_forced_moves_plays_the_same_games(name, options):
+    quick, plain = (
+        parlour_envs.batch(name, 32, seed=0, skip_forced=skip, autoreset=skip, **options) for skip in (True, False)
+    )
+
+    def caught_up(step):
+        rewards = step.rewards.copy()
+        while (forced := (step.action_mask.sum(axis=2) == 1).all(axis=1)).any():
+            step = plain.step(step.action_mask.argmax(axis=2), forced)
+            rewards += step.rewards
+        return step, rewards
+
+    step, (expected, _), ended = quick.reset(), caught_up(plain.reset()), 0
+    for _ in range(150):
+        assert all(map(np.array_equal, step[:3], expected[:3]))
+        assert (step.action_mask.sum(axis=2) > 1).any(axis=1).all()
+        actions = quick.random_actions()
+        step, (expected, rewards) = quick.step(actions), caught_up(plain.step(actions))
+        assert step.rewards == pytest.approx(rewards, abs=1e-4)
+        assert all(map(np.array_equal, step[4:], expected[4:]))
+        ended += (over := step.terminated | step.truncated).sum()
+        expected = caught_up(plain.reset(where=over))[0]
+    assert ended
+
+
+def test_a_game_with_no_choice_in_it_is_not_skipped_unseen():
+    games = parlour_envs.batch("diamondthief", 200, seed=0, skip_forced=True, max_cycles=1)
+    step = games.reset()
+    for _ in range(2):
+        assert step.action_mask.any(axis=2).all() and (step.action_mask.sum(axis=2) == 1).any()
+        assert (step := games.step(games.random_actions())).truncated.all()
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_the_fields_of_the_state_are_named(name):
+    games = parlour_envs.batch(name, 3, seed=0)
+    games.reset()
+    layout, tables = games.game.state_layout, games.tables
+    fields = layout.split(games.state())
+    assert games.state().shape == (3, layout.size)
+    assert (layout.fields["scores"].axes, layout.fields["pack"].axes) == (("seat",), ("card",))
+    assert np.array_equal(fields["stock"], tables["stock"])
+    assert fields["pack"].sum(axis=1).tolist() == [int(pack).bit_count() for pack in tables["pack"]]

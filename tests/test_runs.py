@@ -19,10 +19,7 @@ from parlour_train.config import Settings, load_config
 from parlour_train.network import Network
 from parlour_train.selfplay import MOST_SNAPSHOTS
 
-
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("elsewhere")
 
 
 def train(out="run", game="oldmaid", steps=256, **settings):
@@ -113,4 +110,4 @@ def test_training_uses_no_operation_that_apple_gpus_lack():
             return function(*arguments, **keywords or {})
 
     with WithoutTake():
-        assert not train(game="gofish").interrupted
+        assert not train(game="gofish", algo="dqn").interrupted

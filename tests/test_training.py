@@ -18,8 +18,7 @@ from stable_baselines3 import DQN
 import parlour_agents
 import parlour_envs
 import parlour_train
-from parlour_agents.players.network import forward
-from parlour_agents.players.wiring import wiring
+from parlour_agents.players.network import CompiledNetwork
 from parlour_envs.opponents import RandomActor
 from parlour_train.checkpoints import Checkpoint
 from parlour_train.cli import main
@@ -42,8 +41,9 @@ def test_the_compiled_network_matches_torch(name):
     network.fit_inputs(observations)
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
-    expected = network(observations)[0].detach().numpy()
-    assert forward(observations.numpy(), wiring(game), network.export()) == pytest.approx(expected, abs=2e-3, rel=1e-3)
+    found = CompiledNetwork(network.wires, network.export())(observations.numpy(), np.arange(32))
+    for ours, expected in zip(found, network(observations), strict=True):
+        assert ours == pytest.approx(expected.detach().numpy(), abs=2e-3, rel=1e-3)
 
 
 @pytest.mark.parametrize("name", GAMES)
@@ -120,7 +120,7 @@ def test_both_learners_learn(algo, tmp_path):
 def test_dqn_never_values_a_masked_action():
     game, env = parlour_envs.GAMES["gofish"], parlour_train.vec_env("gofish", num_envs=8, seed=0)
     rows = np.hstack([env.reset(), masks := env.action_masks()])
-    assert masks[np.arange(8), MaskedQ(Network(game, 8, 8))(torch.as_tensor(rows)).argmax(dim=1)].all()
+    assert masks[np.arange(8), MaskedQ(Network(game, 8, 8), game.actions)(torch.as_tensor(rows)).argmax(dim=1)].all()
 
 
 def test_a_run_is_recorded_repeatable_and_never_overwritten(tmp_path, capsys, monkeypatch):
@@ -205,6 +205,10 @@ def test_games_and_seeds_spread_and_give_the_same_agents(tmp_path, scale):
         ("--game gofish --set players=2,9", "from 2 to 5"),
         ("--game gofish --opponents nobody", "Unknown agent"),
         ("--game snap --exploit ismcts", "simultaneous"),
+        ("--game gofish --opponents self=1 random", "a weight for each"),
+        ("--game gofish --opponents self=1 random=-1", "weight of 'random'"),
+        ("--game gofish --exploit random=0", "above 0"),
+        ("--game gofish --set policy=mlp item_width=8", "means nothing"),
         ("--game gofish --device abacus", "not available"),
         ("--game gofish --seeds 4-1", "--seeds"),
         ("--config missing.toml", "Cannot read"),

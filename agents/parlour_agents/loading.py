@@ -51,8 +51,8 @@ def _shipped(game: Game) -> Path:
 def load(agent: Any, game: str | Game | None = None, seed: int | None = None, simulations: int | None = None) -> Agent:
     """An agent for a game. `seed` is for `choose`.
 
-    `agent` is `"random"`, `"heuristic"`, `"ismcts"` (or with a budget, `"ismcts:5000"`), `"ppo"`, a saved agent's folder,
-    `"module:attribute"`, or any object with `act`. A saved agent knows its own game.
+    `agent` is `"random"`, `"heuristic"`, `"ismcts"` (or with a budget, `"ismcts:5000"`), `"ppo"`, a saved agent's
+    folder, `"module:attribute"`, or any object with `act`. A saved agent knows its own game.
     """
     found = None if game is None else find_game(game)
     if isinstance(agent, Agent):

@@ -107,7 +107,7 @@ def _as_pattern(spec: str) -> str:
     return str(Path(glob.escape(str(folder)), path.relative_to(folder)))
 
 
-def _runs_of(spec: Any) -> list[Any]:
+def runs_of(spec: Any) -> list[Any]:
     """A list, or a pattern such as `runs/a/*`, is one method with several runs."""
     if isinstance(spec, str) and glob.escape(spec) != spec and not Path(spec).expanduser().exists():
         found = sorted(path for path in glob.glob(_as_pattern(spec)) if Path(path, CARD).is_file())  # noqa: PTH207
@@ -127,7 +127,7 @@ def _sides(game: Game, agents: Sequence[Any] | Mapping[str, Any]) -> dict[str, l
     )
     names, sides = [], []
     for label, spec in labelled:
-        sides.append([Entrant.of(agent, agent.name) for agent in (load(run, game) for run in _runs_of(spec))])
+        sides.append([Entrant.of(agent, agent.name) for agent in (load(run, game) for run in runs_of(spec))])
         if not sides[-1]:
             raise ValueError("A method needs at least one run.")
         names.append(label or (spec if isinstance(spec, str) else sides[-1][0].name))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from parlour_envs.core.layout import Layout
+from parlour_envs.core.layout import Layout, state_layout
 from parlour_envs.core.options import ON_ILLEGAL, BaseOptions, brief
 from parlour_envs.core.packs import STANDARD, Pack
 from parlour_envs.core.records import record_dtype
@@ -119,6 +119,11 @@ class Game:
     @functools.cached_property
     def dtype(self) -> np.dtype[Any]:
         return record_dtype(self.table)
+
+    @functools.cached_property
+    def state_layout(self) -> Layout:
+        """The named fields of `state()`."""
+        return state_layout(self.table)
 
     @property
     def player_counts(self) -> range:

@@ -4,12 +4,12 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 import numpy as np
 
 from parlour_envs.core.options import unknown
-from parlour_envs.core.records import Floats, Ints, attribute_dtype
+from parlour_envs.core.records import Floats, Ints, attribute_dtype, stored_fields
 
 
 class Seen:
@@ -114,3 +114,21 @@ class Layout:
             index = tuple(at.get(axis, slice(None)) for axis in own.axes)
             rows.append(np.ravel(places[index]).tolist() if about_item else [])
         return rows
+
+
+def state_layout(table: type) -> Layout:
+    """The fields of `state()`, which are the table's. A set has a flag for each member, and nothing is scaled."""
+    axes, fields, hints = {}, {}, get_type_hints(table, include_extras=True)
+    for name, kept in stored_fields(table).items():
+        if kept.state != "omit":
+            declared, is_set = getattr(hints[name], "__metadata__", [kept])[0], kept.state == "set"
+            sizes = [*zip(declared.shape, kept.shape, strict=True), *[(declared.members, kept.members)] * is_set]
+            names = [
+                f"{name}_{place}" if word == size else word.lower().rstrip("s")
+                for place, (word, size) in enumerate(sizes)
+            ]
+            axes |= {axis: size for axis, (_, size) in zip(names, sizes, strict=True)}
+            fields[name] = Annotated[
+                Floats, Seen("flags" if is_set else "numbers", *names, low=0 if is_set else -np.inf)
+            ]
+    return Layout(type("State", (), {"__annotations__": fields}), axes)

@@ -1,4 +1,4 @@
-"""sb3-contrib's `MaskablePPO`, with rollouts from our collector. Our own network on a CPU also learns in compiled code."""
+"""sb3-contrib's `MaskablePPO`, with rollouts from our collector, and a compiled update for our own network."""
 
 import time
 from typing import Any

@@ -58,8 +58,7 @@ def read_estimate(row: Row, column: str) -> Estimate:
     return Estimate(row[column], row[f"{column}_low"], row[f"{column}_high"])
 
 
-def write_progress(folder: Path, rows: Sequence[Row], rivals: Sequence[str], title: str) -> None:
-    """Write `progress.csv` and `curve.png`."""
+def write_progress(folder: Path, rows: Sequence[Row]) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]))
     writer.writeheader()
@@ -67,6 +66,8 @@ def write_progress(folder: Path, rows: Sequence[Row], rivals: Sequence[str], tit
     with tolerantly():
         write_atomically(folder / PROGRESS, text.getvalue())
 
+
+def draw_progress(folder: Path, rows: Sequence[Row], rivals: Sequence[str], title: str) -> None:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes, steps = figure.subplots(), [row["steps"] for row in rows]
     for name, marker in zip(rivals, "os", strict=False):

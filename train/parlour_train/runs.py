@@ -111,7 +111,9 @@ def _finish(trainer: Trainer, folder: Path) -> Result:
     config = trainer.config
     deals, players = 5 * config.settings.eval_deals, config.rules.num_players
     with stopping.holding(False):
-        final = measure(trainer.agent(), trainer.rivals, trainer.trial_rules, deals, "final") | {"deals": deals}
+        final = measure(trainer.trainee.player(), trainer.rivals, trainer.trial_rules, deals, "final") | {
+            "deals": deals
+        }
     payoffs, wins = (
         {name: read_estimate(final, f"{what}_{name}") for name in trainer.rivals} for what in ("payoff", "wins")
     )

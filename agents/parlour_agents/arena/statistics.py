@@ -68,6 +68,11 @@ def _few_runs(runs: int) -> float:
     return math.sqrt(runs / (runs - 1)) * widening
 
 
+def student_margin(values: Doubles) -> Doubles:
+    """Half the 95% interval of the mean over the first axis."""
+    return _scipy().t.ppf(1 - LEVEL / 2, len(values) - 1) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
+
+
 def interval(mean: float, resampled: Doubles) -> Estimate:
     low, high = np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2])
     return Estimate(float(mean), float(low), float(high))

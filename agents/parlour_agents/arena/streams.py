@@ -111,7 +111,7 @@ class Streams:
         return chosen.reshape(-1).astype(np.int64)
 
     def play(self, actions: Ints, where: Flags) -> tuple[Doubles, Flags]:
-        """Move in these streams, and play on to their next decisions. Gives the rewards, and the episodes that ended."""
+        """Move in these streams, and play on to their next decisions. Gives the rewards, and which episodes ended."""
         self._seat_opponents(self._dealt())
         ended, rewards = self._play(where.copy(), actions), self._owed * where
         self._owed[where] = 0

@@ -12,7 +12,7 @@ from parlour_agents.arena.jobs import run_jobs
 from parlour_agents.formats.documents import parse_assignments, read_json
 from parlour_agents.formats.tables import as_plain
 from parlour_agents.loading import is_built_in, load, opponent_name, split_label
-from parlour_agents.matches import match
+from parlour_agents.matches import match, runs_of
 from parlour_agents.play import recording
 from parlour_agents.play.sitting import Sitting
 from parlour_agents.play.terminal import play_in_terminal
@@ -110,6 +110,21 @@ def run_leaderboard(arguments: argparse.Namespace) -> int:
         for fault in board.faults:
             print(f"{board.suite.game.title}: {fault} It is not ranked.", file=sys.stderr)
     print(f"Played {played} blocks of deals, and found {stored} stored. Open {arguments.out / 'index.html'}")
+    return 0
+
+
+def run_curves(arguments: argparse.Namespace) -> int:
+    require("site", "A chart", "scipy", "matplotlib")
+    from parlour_agents.ranking.curves import KINDS, curves_figure, read_history
+
+    if (kind := arguments.out.suffix.lower()) not in KINDS:
+        raise ValueError(f"--out must end in {', '.join(KINDS)}, which {arguments.out} does not.")
+    methods: dict[str, list[Any]] = {}
+    for label, spec in map(split_label, arguments.agents):
+        methods.setdefault(label or spec, []).extend(read_history(Path(run).expanduser()) for run in runs_of(spec))
+    figure = curves_figure(methods, arguments.x, arguments.y, arguments.against, kind)
+    write_atomically(arguments.out, figure, keep_links=True)
+    print(f"Wrote {arguments.out}")
     return 0
 
 

@@ -14,7 +14,7 @@ from parlour_agents.play import recording
 from parlour_envs import GAMES, find_game
 from parlour_envs.imports import names_code
 
-AGENT = "random, heuristic, ismcts[:BUDGET], ppo, a run's folder, or module:attribute"
+AGENT = "random, heuristic, ismcts[:BUDGET], ppo, a saved agent's folder, or module:attribute"
 GAME = "a name, or module:attribute"
 
 
@@ -65,6 +65,13 @@ def make_parser() -> Parser:
     each.add_argument("--agent", metavar="[NAME=]AGENT", help="an agent to enter beside ours", **many)
     each.add_argument("--results", type=Path, metavar="DIR", help="where results are kept (default: results/ in --out)")
     add_scale_flags(each, workers=min(8, os.cpu_count() or 1))
+
+    each = command(commands.run_curves, "draw learning curves, with a band over each method's runs")
+    each.add_argument("agents", nargs="+", metavar="[NAME=]RUNS", help="a run's folder, or 'runs/a/*' for several")
+    each.add_argument("--out", type=Path, default=Path("curves.pdf"), metavar="FILE", help=".pdf, .svg or .png")
+    each.add_argument("--x", type=str.lower, choices=("steps", "seconds"), default="steps")
+    each.add_argument("--y", type=str.lower, choices=("payoff", "wins"), default="payoff")
+    each.add_argument("--against", metavar="NAME", help="random or heuristic (the default, where there is one)")
 
     each = command(commands.run_play, "play in the terminal", one_game=True)
     each.add_argument("--opponents", metavar="AGENT", help=f"{AGENT} (default: ppo, where there is one)", **many)

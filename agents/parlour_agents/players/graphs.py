@@ -16,15 +16,19 @@ OLDEST_OPSET = 13
 _SMALL = 64  # a tensor of up to this many numbers may be a shape, so its value is followed
 
 _TYPES = ("FLOAT", "FLOAT16", "DOUBLE", "BOOL", "INT8", "UINT8", "INT16", "INT32", "UINT32", "INT64")
-_SHAPE_ARITHMETIC = """Abs Add And Cast CastLike Ceil Concat Constant ConstantOfShape Div Equal Expand Floor Gather Greater
-GreaterOrEqual Identity Less LessOrEqual Max Min Mod Mul Neg Not Or Range ReduceProd Reshape Slice Split Sqrt Squeeze Sub
-Transpose Unsqueeze Where""".split()  # noqa: SIM905
-_OTHERS = """ArgMax ArgMin AveragePool BatchNormalization Celu Clip Conv Cos CumSum Einsum Elu Erf Exp Flatten GRU
-GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish InstanceNormalization IsInf IsNaN
-LSTM LayerNormalization LeakyRelu Log LogSoftmax MatMul MaxPool Mean Mish OneHot PRelu Pad Pow RMSNormalization RNN
+_SHAPE_ARITHMETIC = """
+Abs Add And Cast CastLike Ceil Concat Constant ConstantOfShape Div Equal Expand Floor Gather Greater GreaterOrEqual
+Identity Less LessOrEqual Max Min Mod Mul Neg Not Or Range ReduceProd Reshape Slice Split Sqrt Squeeze Sub Transpose
+Unsqueeze Where
+""".split()  # noqa: SIM905
+_OTHERS = """
+ArgMax ArgMin AveragePool BatchNormalization Celu Clip Conv Cos CumSum Einsum Elu Erf Exp Flatten GRU GatherElements
+GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish InstanceNormalization IsInf IsNaN LSTM
+LayerNormalization LeakyRelu Log LogSoftmax MatMul MaxPool Mean Mish OneHot PRelu Pad Pow RMSNormalization RNN
 Reciprocal ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare Relu Round
 ScatterElements ScatterND Selu Shape Sigmoid Sign Sin Size Softmax Softplus Softsign Sum Swish Tanh Tile TopK Trilu
-Xor""".split()  # noqa: SIM905
+Xor
+""".split()  # noqa: SIM905
 OPERATORS = sorted(_SHAPE_ARITHMETIC + _OTHERS)
 
 Shape = tuple[int, ...]
@@ -117,14 +121,14 @@ class _Survey:
             shape, ends = self.shape(names[0]), {each.name: each.i for each in node.attribute}
             found = shape[ends.get("start") : ends.get("end")] if node.op_type == "Shape" else math.prod(shape)
             self.values[node.output[0]] = convert.from_array(np.array(found, np.int64))
-        elif node.op_type in _SHAPE_ARITHMETIC and all(name in self.values for name in names):
-            if all(math.prod(self.shape(name)) <= _SMALL for name in node.output):
-                given = {name: convert.to_array(self.values[name]) for name in names}
-                with np.errstate(all="ignore"):
-                    results = ReferenceEvaluator(node, opsets={"": self.opset}).run(None, given)
-                self.values |= {
-                    name: convert.from_array(np.asarray(each)) for name, each in zip(node.output, results, strict=True)
-                }
+        elif node.op_type in _SHAPE_ARITHMETIC and self.values.keys() >= set(names) and self._is_small(node.output):
+            given = {name: convert.to_array(self.values[name]) for name in names}
+            with np.errstate(all="ignore"):
+                results = ReferenceEvaluator(node, opsets={"": self.opset}).run(None, given)
+            self.values |= zip(node.output, (convert.from_array(np.asarray(each)) for each in results), strict=True)
+
+    def _is_small(self, names: list[str]) -> bool:
+        return all(math.prod(self.shape(name)) <= _SMALL for name in names)
 
 
 def _tensors(model: Any) -> Iterator[Any]:

@@ -50,7 +50,7 @@ LAYERS = Layers._fields[:-2]  # those that choose an action, which are all that 
 
 
 class Room(NamedTuple):
-    """What the layers make of one block. The first four have a row for each item in play, the rest for each decision."""
+    """What the layers make of one block. The first four have a row for each item in play."""
 
     features: Floats
     items: Floats

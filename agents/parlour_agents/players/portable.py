@@ -1,4 +1,4 @@
-"""An agent whose policy is an ONNX graph. It may come from a stranger, so it is data, and sees one deal's rows apart."""
+"""An agent whose policy is an ONNX graph. It may come from a stranger, so it never sees two rows of a deal at once."""
 
 import functools
 import hashlib

@@ -16,7 +16,7 @@ from parlour_agents.loading import baseline_name
 from parlour_agents.ranking.boards import Board
 
 GREEN, GREY = "#17503a", "#7a8580"
-_STYLE: Any = {
+STYLE: Any = {
     "text.parse_math": False,
     "svg.hashsalt": "parlour",
     "axes.spines.top": False,
@@ -46,7 +46,7 @@ def _draw_ranking(axes: Any, board: Board) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(3))
 
 
-@matplotlib.rc_context(_STYLE)
+@matplotlib.rc_context(STYLE)
 def ranking_chart(board: Board) -> bytes:
     figure = Figure(figsize=(5.2, 0.9 + 0.42 * len(board.standings)), layout="constrained")
     axes = figure.subplots()
@@ -55,7 +55,7 @@ def ranking_chart(board: Board) -> bytes:
     return _saved(figure, "svg")
 
 
-@matplotlib.rc_context(_STYLE)
+@matplotlib.rc_context(STYLE)
 def curves_chart(board: Board) -> bytes:
     figure = Figure(figsize=(5.2, 3), layout="constrained")
     axes, lines, learners = figure.subplots(), [], [each for each in board.standings if each.curve]
@@ -71,7 +71,7 @@ def curves_chart(board: Board) -> bytes:
     return _saved(figure, "svg")
 
 
-@matplotlib.rc_context(_STYLE)
+@matplotlib.rc_context(STYLE)
 def overview_chart(boards: Sequence[Board]) -> bytes:
     columns, tallest = min(4, len(boards)), max(len(board.standings) for board in boards)
     rows = math.ceil(len(boards) / columns)

@@ -1,0 +1,105 @@
+"""Learning curves for a paper: each method's mean over its runs, with a band."""
+
+import io
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from parlour_agents.arena.statistics import student_margin
+from parlour_agents.formats.documents import read_json
+from parlour_agents.formats.tables import one_line
+from parlour_agents.players.trained import CARD
+from parlour_agents.ranking.charts import STYLE
+from parlour_agents.ranking.histories import rules_key
+from parlour_envs.core.options import unknown
+from parlour_envs.core.records import Doubles
+
+KINDS = (".pdf", ".svg", ".png")
+_NO_DATE: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+_MOST_MARKERS = 25
+
+
+class History(NamedTuple):
+    folder: Path
+    contest: str  # the game and the rules under which it was measured
+    target: Any
+    columns: dict[str, Doubles]
+
+
+class Curve(NamedTuple):
+    along: Doubles
+    mean: Doubles
+    low: Doubles
+    high: Doubles
+
+
+def read_history(folder: Path) -> History:
+    if not (folder / CARD).is_file():
+        raise ValueError(f"{folder} is not a run: it has no {CARD}. For a sweep's runs, write '{folder / '*'}'.")
+    card = read_json(folder / CARD)
+    try:
+        rows, target = card["training"]["progress"], card["training"]["config"].get("exploit")
+        columns = {name: np.array([row[name] for row in rows], float) for name in ["steps", "seconds", *rows[0]]}
+        return History(folder, f"{card['game']}_v{card['game_version']} {rules_key(card['options'])}", target, columns)
+    except (KeyError, TypeError, IndexError, ValueError, AttributeError):
+        raise ValueError(f"{folder} has no learning curve. Only a run of parlour-train keeps one.") from None
+
+
+def mean_curve(runs: Sequence[History], along: str, column: str) -> Curve:
+    """Over the stretch that all the runs cover. The band is Student's over runs, or a lone run's own over deals."""
+    places = [run.columns[along] for run in runs]
+    if len(runs) == 1:
+        return Curve(places[0], *(runs[0].columns[column + ending] for ending in ("", "_low", "_high")))
+    first, last = max(each[0] for each in places), min(each[-1] for each in places)
+    if first > last:
+        raise ValueError(f"{runs[0].folder} and the other runs of its method have no {along} in common.")
+    grid = np.unique(max(places, key=len).clip(first, last))
+    values = np.array([np.interp(grid, each, run.columns[column]) for each, run in zip(places, runs, strict=True)])
+    mean, margin = values.mean(axis=0), student_margin(values)
+    return Curve(grid, mean, mean - margin, mean + margin)
+
+
+def _rival(runs: Sequence[History], against: str | None) -> str:
+    first = runs[0]
+    for run in runs:
+        if (run.contest, run.target) != (first.contest, first.target):
+            raise ValueError(f"{first.folder} and {run.folder} were measured on different games, rules or targets.")
+    rivals = [name.removeprefix("payoff_") for name in first.columns if f"{name}_low" in first.columns]
+    rivals = [name for name in rivals if all(f"payoff_{name}" in run.columns for run in runs)]
+    if (rival := (against or "".join(rivals[-1:])).strip().lower()) not in rivals:
+        raise ValueError(unknown("opponent", rival, rivals))
+    return rival
+
+
+@matplotlib.rc_context(STYLE | {"pdf.fonttype": 42})  # journals refuse the default, Type 3
+def curves_figure(
+    methods: Mapping[str, Sequence[History]], along: str, measure: str, against: str | None, kind: str
+) -> bytes:
+    everyone = [run for runs in methods.values() for run in runs]
+    rival, figure = _rival(everyone, against), Figure(figsize=(5.2, 3.4), layout="constrained")
+    axes, lines = figure.subplots(), []
+    for number, runs in enumerate(methods.values()):
+        curve = mean_curve(runs, along, f"{measure}_{rival}")
+        every = math.ceil(len(curve.mean) / _MOST_MARKERS)
+        lines += axes.plot(curve.along, curve.mean, marker="os^Dv"[number % 5], markersize=3.5, markevery=every)
+        axes.fill_between(curve.along, curve.low, curve.high, alpha=0.18, linewidth=0, color=lines[-1].get_color())
+    labels = [f"{one_line(name)} ({len(runs)} run{'s' * (len(runs) > 1)})" for name, runs in methods.items()]
+    axes.legend(lines, labels, frameon=False)
+    axes.grid(axis="y", linewidth=0.4, alpha=0.5)
+    axes.set_xlabel("learner steps" if along == "steps" else "seconds")
+    axes.set_ylabel(f"{'mean payoff' if measure == 'payoff' else 'win rate'} against {rival}")
+    if along == "steps":
+        axes.xaxis.set_major_formatter(EngFormatter())
+    if measure == "wins":
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # a name may hold letters that the font lacks
+        figure.savefig(file, format=kind[1:], dpi=200, metadata=_NO_DATE.get(kind))
+    return file.getvalue()
