@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -125,31 +124,13 @@ def memory_ratio() -> float:
     return peak / (games.tables.nbytes + sum(array.nbytes for array in step))
 
 
-def training(steps: int) -> tuple[float, float, float]:
-    """Learner steps a second with Go Fish's preset, and the shares of that time in the games and in the opponents."""
-    from parlour_train.config import load_config
-    from parlour_train.trainer import Trainer
+def training(steps: int) -> float:
+    """Learner steps a second with Go Fish's preset, on one thread."""
+    import parlour_train
 
-    config = load_config("gofish", None, {}, {"steps": steps, "imitate": 0, "evaluations": 1, "eval_deals": 2})
-    trainer, in_games = Trainer(config, ""), [0.0]
-
-    def timed(method: Any) -> Any:
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            began = time.perf_counter()
-            result = method(*arguments, **keywords)
-            in_games[0] += time.perf_counter() - began
-            return result
-
-        return call
-
-    def start_clock() -> None:
-        for name in ("step", "reset", "observe"):
-            setattr(trainer.env.games, name, timed(getattr(trainer.env.games, name)))
-        began.append(time.perf_counter())
-
-    began: list[float] = []
-    trainer._on_training_start = start_clock  # type: ignore[method-assign]
     with tempfile.TemporaryDirectory() as folder:
-        trainer.run(Path(folder), quiet=True)
-    taken = time.perf_counter() - began[0]
-    return trainer.steps / taken, in_games[0] / taken, trainer.env._seating.seconds.sum() / taken
+        settings: dict[str, Any] = {"steps": steps, "imitate": 0, "evaluations": 2, "eval_deals": 2, "threads": 1}
+        *_, half, whole = parlour_train.train("gofish", out=folder, quiet=True, **settings).agent.about["training"][
+            "progress"
+        ]
+    return (whole["steps"] - half["steps"]) / (whole["seconds"] - half["seconds"])

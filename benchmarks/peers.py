@@ -1,4 +1,4 @@
-"""The peers' side of each benchmark: random legal play, with an observation and a mask for every decision."""
+"""The peers' side of each benchmark: random legal play, with an observation and the legal actions for every decision."""
 
 import random
 import time
@@ -12,6 +12,32 @@ from timing import Work
 
 
 def open_spiel() -> tuple[Work, int]:
+    """The observation goes into one reused buffer, and chance follows a shuffled pack, so it needs no probabilities."""
+    import pyspiel
+    from open_spiel.python.observation import make_observation
+
+    game, rng = pyspiel.load_game("go_fish"), np.random.default_rng(0)
+    observe, ranks = make_observation(game).set_from, np.tile(np.arange(13), 4)
+    over, chance = int(pyspiel.PlayerId.TERMINAL), int(pyspiel.PlayerId.CHANCE)
+
+    def work() -> float:
+        state, decisions, draw = game.new_initial_state(), 0, rng.permutation(ranks).tolist().pop
+        mover, apply, legal_actions, luck = state.current_player, state.apply_action, state.legal_actions, random.random
+        while (player := mover()) != over:
+            if player == chance:
+                apply(draw())
+            else:
+                observe(state, player)
+                legal = legal_actions()
+                decisions += len(legal) > 1
+                apply(legal[int(luck() * len(legal))])
+        return decisions
+
+    return work, game.observation_tensor_size()
+
+
+def open_spiel_plainly() -> tuple[Work, int]:
+    """The loop that suits any of its games."""
     import pyspiel
 
     game = pyspiel.load_game("go_fish")
@@ -22,7 +48,7 @@ def open_spiel() -> tuple[Work, int]:
             if state.is_chance_node():
                 state.apply_action(pyspiel.sample_action(state.chance_outcomes(), random.random())[0])
             else:
-                state.observation_tensor(), state.legal_actions_mask()
+                state.observation_tensor()
                 legal = state.legal_actions()
                 decisions += len(legal) > 1
                 state.apply_action(random.choice(legal))
@@ -46,7 +72,7 @@ def open_spiel_playouts() -> tuple[Work, float]:
 
 
 def pettingzoo_classic(name: str) -> tuple[Work, int]:
-    env = pettingzoo.make("aec", f"classic/{name}")
+    env = pettingzoo.make("aec", f"classic/{name}").unwrapped  # without the wrappers that check each call
     return aec_game(env), int(np.prod(env.observation_space("player_0")["observation"].shape))
 
 

@@ -4,38 +4,23 @@ Install the peers with `pip install -e ".[train]" --group peers`, and run nothin
 """
 
 import argparse
-import datetime
-import importlib.metadata
-import os
-import platform
-import re
-from pathlib import Path
 
 import ours
 import peers
 from matplotlib.figure import Figure
-from timing import one_core, rates
+from timing import DOCS, machine, one_core, rates, write_results
 
 from parlour_agents.formats.tables import as_markdown
 from parlour_envs import GAMES
-from parlour_envs.files import write_atomically
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
-SPIEL, LEDUC, PGX = "OpenSpiel go_fish, from Python", "PettingZoo leduc_holdem_v4", "Pgx leduc_holdem"
+SPIEL, LEDUC, PGX = "OpenSpiel go_fish, fastest", "PettingZoo leduc_holdem_v4", "Pgx leduc_holdem"
+PLAIN_SPIEL = "OpenSpiel go_fish, plain"
 LARGE = 100_000
 PACKAGES = ("numba", "numpy", "open-spiel", "pettingzoo", "rlcard", "pgx", "jax", "torch", "sb3-contrib")
 
 
 def per_second(rate: float) -> str:
     return f"{rate / 1e6:.2f} M" if rate >= 1e6 else f"{rate / 1e3:.1f} k"
-
-
-def machine() -> str:
-    info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES)
-    processor = f"{os.cpu_count()} cores of {model[1] if model else platform.processor()}"
-    return f"Measured on {datetime.date.today()}, on {processor}, with Python {platform.python_version()}, {versions}."
 
 
 def measure(seconds: float) -> tuple[dict[str, float], dict[str, int]]:
@@ -45,6 +30,7 @@ def measure(seconds: float) -> tuple[dict[str, float], dict[str, int]]:
         best = int(max(by_size, key=by_size.__getitem__))
         others = {
             SPIEL: peers.open_spiel(),
+            PLAIN_SPIEL: peers.open_spiel_plainly(),
             LEDUC: peers.pettingzoo_classic("leduc_holdem_v4"),
             "PettingZoo texas_holdem_v4": peers.pettingzoo_classic("texas_holdem_v4"),
             "RLCard leduc-holdem": peers.rlcard_game("leduc-holdem"),
@@ -54,6 +40,7 @@ def measure(seconds: float) -> tuple[dict[str, float], dict[str, int]]:
         (mine, my_moves), (theirs, their_moves) = ours.playouts(), peers.open_spiel_playouts()
         works = {name: work for name, (work, _) in others.items()} | {"playouts": mine, "spiel playouts": theirs}
         works |= {"pair batch": ours.batch("gofish", num_players=2), "pair env": ours.single("gofish", num_players=2)}
+        works["tuxedo unforced"] = ours.batch("tuxedo", skip_forced=True)
         for name in GAMES:
             works |= {f"{name} batch": ours.batch(name), f"{name} env": ours.single(name)}
         found = rates(works, seconds) | {"pgx size": best, "moves": my_moves, "spiel moves": their_moves}
@@ -64,7 +51,7 @@ def measure(seconds: float) -> tuple[dict[str, float], dict[str, int]]:
                     f"{name} fill {size}": ours.filling(name, size),
                 }
                 found |= rates(pair, seconds, 3)
-        found["train"], found["in games"], found["in opponents"] = ours.training(400_000)
+        found["train"] = ours.training(2_000_000)
         found["leduc train"] = peers.leduc_training(6144)
     threaded = {f"threads {n}": ours.batch("gofish", LARGE, threads=n, copy=False, num_players=2) for n in (1, 2)}
     found |= rates(threaded, 2 * seconds) | {"start": ours.seconds_to_first_step(), "memory": ours.memory_ratio()}
@@ -78,13 +65,15 @@ def targets(found: dict[str, float]) -> list[list[str]]:
     together = [name for name, game in GAMES.items() if game.simultaneous]
     in_turn = [name for name in GAMES if name not in together]
     checks = [
-        ("two-player Go Fish, batch", found["pair batch"], SPIEL, found[SPIEL], 50),
+        ("two-player Go Fish, batch", found["pair batch"], SPIEL, found[SPIEL], 60),
+        ("two-player Go Fish, batch", found["pair batch"], PLAIN_SPIEL, found[PLAIN_SPIEL], 60),
         ("two-player Go Fish, env()", found["pair env"], SPIEL, found[SPIEL], 1.5),
         ("two-player Go Fish, env()", found["pair env"], LEDUC, found[LEDUC], 20),
         ("Go Fish, whole playouts", found["playouts"], "OpenSpiel's C++ loop", found["spiel playouts"], 5),
         ("slowest turn-based game, batch", slowest("batch", in_turn), SPIEL, found[SPIEL], 10),
         ("slowest simultaneous game, batch", slowest("batch", together), SPIEL, found[SPIEL], 20),
-        ("slowest game, batch", slowest("batch", list(GAMES)), PGX, found[PGX], 1),
+        ("Tuxedo, batch with skip_forced=True", found["tuxedo unforced"], PGX, found[PGX], 1),
+        ("slowest other game, batch", slowest("batch", [name for name in GAMES if name != "tuxedo"]), PGX, found[PGX], 1),
         ("slowest game, single env", slowest("env", list(GAMES)), LEDUC, found[LEDUC], 10),
         ("100,000 games on two threads", found["threads 2"], "the same on one", found["threads 1"], 1.7),
         ("training Go Fish", found["train"], "MaskablePPO's defaults on Leduc", found["leduc train"], 10),
@@ -120,13 +109,12 @@ def report(found: dict[str, float], sizes: dict[str, int]) -> str:
         ["peer", "observation", "decisions a second"],
         *([name, size, per_second(found[name])] for name, size in sizes.items()),
     ]
-    return f"""{machine()}
+    return f"""{machine(*PACKAGES)}
 
 ## Targets
 
 {as_markdown(targets(found))}
 - A playout averages {found["moves"]:.1f} moves in Parlour and {found["spiel moves"]:.1f} in OpenSpiel.
-- In training, the games take {found["in games"]:.0%} of the time, and the opponents {found["in opponents"]:.0%}.
 - With a warm cache, it is {found["start"]:.2f} s from starting Python to the first step.
 - 100,000 games of Go Fish peak at {found["memory"]:.2f} times the memory of their states and outputs.
 
@@ -158,11 +146,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=0.2, help="the length of each timing")
     found, sizes = measure(parser.parse_args().seconds)
-    text, page = report(found, sizes), DOCS / "performance.md"
-    marker = "<!-- written by benchmarks/run.py -->\n"
-    write_atomically(page, page.read_text(encoding="utf-8").partition(marker)[0] + marker + text)
+    write_results("performance.md", __file__, report(found, sizes))
     draw(found, sizes)
-    print(text)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Whole training commands, timed. A run that is in its folder already is not made again."""
 
 import json
-import resource
 import shutil
 import subprocess
 import time
@@ -15,26 +14,21 @@ _COMMAND = "import sys; from parlour_train.cli import main; sys.exit(main())"
 class Run(NamedTuple):
     folder: Path
     seconds: float  # from starting Python to its exit
-    processor_seconds: float
 
     @property
     def training(self) -> dict[str, Any]:
         return json.loads((self.folder / "agent.json").read_text(encoding="utf-8"))["training"]
 
 
-def _processor_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
-def train(python: str, folder: Path, flags: Sequence[object]) -> Run:
+def train(python: str, folder: Path, flags: Sequence[object], prelude: str = "") -> Run:
     timing = folder / "timing.json"
     if not timing.exists():
         shutil.rmtree(folder, ignore_errors=True)
-        command = [python, "-I", "-c", _COMMAND, *map(str, flags), "--out", str(folder)]
-        began, used = time.perf_counter(), _processor_seconds()
-        subprocess.run(command, check=True, capture_output=True)
-        timing.write_text(json.dumps([time.perf_counter() - began, _processor_seconds() - used]))
-    return Run(folder, *json.loads(timing.read_text()))
+        command = [python, "-I", "-c", f"{prelude}\n{_COMMAND}", *map(str, flags), "--out", str(folder)]
+        began = time.perf_counter()
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        timing.write_text(json.dumps(time.perf_counter() - began))
+    return Run(folder, json.loads(timing.read_text()))
 
 
 def warm(python: str, root: Path, game: str) -> None:

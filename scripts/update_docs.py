@@ -4,6 +4,7 @@ import argparse
 import ast
 import json
 import re
+import textwrap
 from pathlib import Path
 
 from parlour_agents import load
@@ -11,6 +12,7 @@ from parlour_agents.cli import main as parlour
 from parlour_agents.formats.tables import as_markdown, markdown_table
 from parlour_agents.loading import baseline_name, built_in_names
 from parlour_agents.play.sitting import Sitting
+from parlour_agents.players.graphs import OPERATORS
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS
 from parlour_envs.files import write_atomically
@@ -66,6 +68,10 @@ def recipes() -> str:
     return markdown_table(rows)
 
 
+def operators() -> str:
+    return textwrap.fill(", ".join(f"`{name}`" for name in OPERATORS) + ".", 120) + "\n"
+
+
 def kuhn() -> str:
     return f"```python\n{(DOCS.parent / 'examples/poker/parlour_poker/kuhn.py').read_text(encoding='utf-8')}```\n"
 
@@ -98,9 +104,8 @@ def refreshed(page: Path) -> str:
         if found[2] in ("options", "observation"):
             content = (options if found[2] == "options" else observation)(find_game(page.stem))
         else:
-            content = {each.__name__: each for each in (games, kuhn, vocabulary, settings, recipes, results, savings)}[
-                found[2]
-            ]()
+            writers = (games, kuhn, vocabulary, settings, recipes, operators, results, savings)
+            content = {each.__name__: each for each in writers}[found[2]]()
         return f"{found[1]}\n{content}\n{found[3]}"
 
     return _BLOCK.sub(block, page.read_text(encoding="utf-8"))
