@@ -96,7 +96,7 @@ def collector(
     """Games in which your own policy plays, for a learner of your own. It needs no torch.
 
     Each game draws one of `opponents`, given as for `vec_env`. With `"self"` the policy takes every seat, and with any
-    other agent one. `players` lists sizes of table to mix.
+    other agent one, and the weights are shares of the seats that it takes. `players` lists sizes of table to mix.
     """
     from parlour_agents import load
     from parlour_train.collecting import Collector

@@ -56,6 +56,7 @@ class Collector:
     """Games that go on from one `collect` to the next. Make one with `parlour_train.collector`.
 
     Each game draws one of `opponents`. For None, the policy takes every seat. Otherwise it takes one, at random.
+    `shares` are of the seats that the policy takes. If they were of games, self-play would drown out the rest.
     """
 
     def __init__(
@@ -140,7 +141,8 @@ class Collector:
     def _draw_tables(self, games: Ints) -> None:
         self._episodes[games] = self._dealt + np.arange(len(games))
         self._dealt += len(games)
-        drawn = np.searchsorted(self._shares.cumsum()[:-1], self._rng.random(len(games)), "right")
+        bounds = (self._shares / np.where(self._owners == LEARNER, self._players[games, None], 1)).cumsum(axis=1)
+        drawn = (bounds[:, :-1] <= self._rng.random((len(games), 1)) * bounds[:, -1:]).sum(axis=1)
         self._seating.owners[games] = self._owners[drawn, None]
         self._seating.owners[games, (self._rng.random(len(games)) * self._players[games]).astype(int)] = LEARNER
 

@@ -29,6 +29,7 @@ from parlour_train.ledger import greatest, list_legal
 
 ACTION, LOG_PROB, ADVANTAGE, RETURN = range(4)  # the columns of a lesson
 CLIP, ENTROPY, VALUE, WEIGHT, COPYING = range(5)  # the terms of the loss. `WEIGHT` is one over the minibatch's size.
+DOUBT = 0.05  # the share of a copied action that is spread over all legal ones, so that PPO still explores
 STATISTICS = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
 
 
@@ -43,13 +44,14 @@ def _policy_slopes(
         total, mean = total + slopes[action], mean + slopes[action] * (logits[action] - best)
     log_total, advantage = np.log(total), lesson[ADVANTAGE]
     entropy, log_ratio = log_total - mean / total, logits[int(lesson[ACTION])] - best - log_total - lesson[LOG_PROB]
-    ratio = 1.0 if terms[COPYING] else np.exp(log_ratio)
+    ratio, doubt = (1.0, DOUBT) if terms[COPYING] else (np.exp(log_ratio), 0.0)
     clipped = min(max(ratio, 1 - terms[CLIP]), 1 + terms[CLIP])
     push = advantage * ratio if advantage * ratio <= advantage * clipped else 0.0
     for action in legal[:choices]:
         surprise = logits[action] - best - log_total + entropy
         slopes[action] *= (push + terms[ENTROPY] * surprise) * terms[WEIGHT] / total
-    slopes[int(lesson[ACTION])] -= push * terms[WEIGHT]
+        slopes[action] -= doubt / choices * terms[WEIGHT]
+    slopes[int(lesson[ACTION])] -= (push - doubt) * terms[WEIGHT]
     totals[0] -= min(advantage * ratio, advantage * clipped)
     totals[2] -= entropy
     totals[3] += ratio - 1 - log_ratio

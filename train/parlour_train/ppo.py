@@ -15,16 +15,14 @@ from torch import Tensor, nn
 from parlour_agents.base import Agent
 from parlour_envs.core.records import Doubles, Floats, Ints
 from parlour_envs.core.table import PLAYING, TRUNCATED
-from parlour_envs.opponents import RandomActor
 from parlour_train.collecting import Collector
 from parlour_train.config import Settings
 from parlour_train.descent import Descent
-from parlour_train.gradients import ADVANTAGE, STATISTICS
+from parlour_train.gradients import ADVANTAGE, DOUBT, STATISTICS
 from parlour_train.network import Network
 from parlour_train.policies import outputs
 from parlour_train.seats import SeatVecEnv
 
-_DOUBT = 0.05  # the share of lessons that are any legal action, so that PPO still explores after the warm start
 _COPYING_RATE = 0.004
 
 
@@ -199,9 +197,7 @@ class PPO(MaskablePPO):
             self.policy.optimizer.param_groups[0]["lr"] = falling(_COPYING_RATE, 0.1)(1 - done / decisions)
             self.collector.play_until(rollout, self._acting())
             slots, made = self._take(rollout)
-            seen, masks = ledger.observations[slots], ledger.masks[slots]
-            actions, doubted = np.array(teacher.act(seen, masks, rng)), rng.random(rollout) < _DOUBT
-            actions[doubted] = RandomActor().act(seen[doubted], masks[doubted], rng)
+            actions = teacher.act(ledger.observations[slots], ledger.masks[slots], rng)
             lessons = np.column_stack([actions, made["log_prob"], np.ones(rollout), made["advantage"] + made["value"]])
             for some in np.array_split(rng.permutation(rollout), max(1, rollout // self.batch_size)):
                 self._copy(slots[some], lessons[some].astype(np.float32))
@@ -214,8 +210,11 @@ class PPO(MaskablePPO):
         given = (ledger.observations[slots], ledger.masks[slots], lessons[:, 0], lessons[:, -1])
         seen, masks, actions, returns = (torch.as_tensor(each, device=self.device) for each in given)
         policy.set_training_mode(True)
-        values, log_probs, _ = policy.evaluate_actions(seen, actions.long(), masks)
+        logits, values = outputs(policy.network, seen)
+        targets = DOUBT * masks / masks.sum(1, keepdim=True)
+        targets[torch.arange(len(slots)), actions.long()] += 1 - DOUBT
+        copying = nn.functional.cross_entropy(logits.masked_fill(masks == 0, -1e8), targets)
         policy.optimizer.zero_grad()
-        (self.vf_coef * (values[:, 0] - returns).square() - log_probs).mean().backward()
+        (self.vf_coef * (values - returns).square().mean() + copying).backward()
         nn.utils.clip_grad_norm_(policy.parameters(), self.max_grad_norm)
         policy.optimizer.step()
