@@ -81,7 +81,7 @@ def test_each_seat_gets_its_own_decisions_and_rewards(name, options):
 
 
 def test_advantages_follow_each_seats_own_decisions():
-    rollout = parlour_train.collector("gofish", 16, 0, players=[2, 5], max_cycles=30).collect(uniform, 3000, 0.9, 0.6)
+    rollout = parlour_train.collector("gofish", 16, 0, players=[2, 5], max_cycles=45).collect(uniform, 3000, 0.9, 0.6)
     assert rollout.truncated.any() and rollout.terminated.any()
     for *_, own in seat_episodes([rollout]):
         errors = own["rewards"] + 0.9 * own["next_values"] - own["values"]

@@ -9,7 +9,17 @@ import pytest
 from helpers import run_parlour, start_parlour
 
 from parlour_envs.core.cards import nth
-from parlour_envs.core.machine import count, count_suits, highest, lowest, scale, scramble, spread
+from parlour_envs.core.machine import (
+    add_to_each,
+    close_gap,
+    count,
+    count_suits,
+    highest,
+    lowest,
+    scale,
+    scramble,
+    spread,
+)
 from parlour_envs.engine.compiler import INT, array_of, kernel
 
 CALLEE = """
@@ -111,6 +121,8 @@ def operations(bits, numbers, flags, floats):
     spread(floats, 13, bits, 45)
     scale(floats, flags, 0.3, 13)
     count_suits(floats[46:], bits, 14)
+    add_to_each(flags[1:], bits % 5, 16)
+    close_gap(flags, bits % 7, bits % 4, 16)
 
 
 def test_machine_instructions_agree_with_their_python_definitions():

@@ -130,9 +130,11 @@ def push(stack: Bytes, card: int) -> None:
 @rule
 def push_all(stack: Bytes, cards: int) -> None:
     """Put a set of cards on top, the lowest first."""
+    height = size(stack)
     while cards:
-        push(stack, lowest(cards))
-        cards = without_lowest(cards)
+        height += 1
+        stack[height], cards = lowest(cards), without_lowest(cards)
+    stack[0] = height
 
 
 @rule

@@ -47,6 +47,16 @@ def scale(out: Any, numbers: Any, factor: float, width: int) -> None:
     out[:width] = numbers[:width].astype(np.float32) * np.float32(factor)
 
 
+def add_to_each(numbers: Any, amount: int, width: int) -> None:
+    """Add to the first `width` of some small integers. `width` must be a constant."""
+    numbers[:width] += numbers.dtype.type(amount)
+
+
+def close_gap(numbers: Any, floor: int, gap: int, width: int) -> None:
+    """Lower each of the first `width` small integers by `gap`, but not past `floor`. `width` must be a constant."""
+    numbers[:width] -= np.clip(numbers[:width] - floor, 0, gap).astype(numbers.dtype)
+
+
 def wipe(array: Any) -> None:
     """Fill a contiguous array with zeros."""
     array[...] = 0

@@ -152,7 +152,7 @@ class Drivers:
                 if autoreset and table.status != PLAYING:
                     begin(tables, index, blanks, derive_seed(table.seed, 0))
                 if moves or show_all:
-                    for mover in range(seats.shape[1]):
+                    for mover in range(seats.shape[1] if simultaneous else 1):
                         seats[index, mover] = seat = mover if simultaneous else table.turn
                         show(table, seat, observations[index, mover], masks[index, mover])
 

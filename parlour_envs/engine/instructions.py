@@ -16,6 +16,7 @@ from parlour_envs.core import machine
 
 _I32, _I64, _F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
 _CACHE_LINE = 64
+_MOST_UNROLLED = 2048  # floats that are cleared sooner in place than by a call of memset
 
 NATIVE: dict[Callable[..., Any], tuple[Any, ...]] = {}  # each with the code of the modules that define it
 _DEFINITION = inspect.currentframe().f_code  # type: ignore[union-attr]  # this module as it was loaded, for the cache
@@ -28,6 +29,12 @@ def fetch_ahead(array: Any, index: int) -> None:
 def as_record(vector: Any, dtype: Any) -> Any:
     """View a flat vector as one record of `dtype`, without copying it."""
     return vector.view(dtype)[0]
+
+
+def as_blank_record(vector: Any, dtype: Any) -> Any:
+    """As `as_record`, with every field set to zero."""
+    vector[:] = 0
+    return as_record(vector, dtype)
 
 
 def native(
@@ -145,8 +152,36 @@ def _emit_scale(context: Any, builder: Any, out: Any, numbers: Any, factor: Any,
         builder.store(builder.fmul(part, factors), vector_at(context, builder, out, _I64(offset), lanes), align=1)
 
 
+def _in_place(change: Callable[..., Any]) -> Callable[..., None]:
+    """Emit `change` on an array's first items as one register, and on numbers that fill one each."""
+
+    def emit(context: Any, builder: Any, array: Any, *numbers: Any) -> None:
+        item, width = array.data.type.pointee, numbers[-1]
+        place = vector_at(context, builder, array, _I64(0), width)
+        filled = (in_every_lane(builder, builder.trunc(each, item), width) for each in numbers[:-1])
+        builder.store(change(builder, builder.load(place, align=1), *filled), place, align=1)
+
+    return emit
+
+
+def _close_gap(builder: Any, numbers: Any, floor: Any, gap: Any) -> Any:
+    excess, zeros = builder.sub(numbers, floor), numbers.type(None)
+    excess = builder.select(builder.icmp_signed(">", excess, zeros), excess, zeros)
+    return builder.sub(numbers, builder.select(builder.icmp_signed("<", excess, gap), excess, gap))
+
+
 def _emit_wipe(context: Any, builder: Any, array: Any) -> None:
     cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+
+
+def _emit_blank_record(context: Any, builder: Any, vector: Any, record: Any) -> Any:
+    if (width := context.get_abi_sizeof(record.pointee) // 4) > _MOST_UNROLLED:
+        _emit_wipe(context, builder, vector)
+    else:
+        lanes, offsets = _registers(width, 8)
+        for offset in offsets:
+            builder.store(_lanes(_F32, [0] * lanes), vector_at(context, builder, vector, _I64(offset), lanes), align=1)
+    return builder.bitcast(vector.data, record)
 
 
 def _emit_fetch_ahead(context: Any, builder: Any, array: Any, index: Any) -> None:
@@ -183,8 +218,11 @@ native(machine.scramble, types.int64, _emit_scramble)
 native(machine.spread, types.none, _emit_spread, constant_last=True)
 native(machine.count_suits, types.none, _emit_count_suits, constant_last=True)
 native(machine.scale, types.none, _emit_scale, constant_last=True)
+native(machine.add_to_each, types.none, _in_place(ir.IRBuilder.add), constant_last=True)
+native(machine.close_gap, types.none, _in_place(_close_gap), constant_last=True)
 native(machine.wipe, types.none, _emit_wipe)
 native(fetch_ahead, types.none, _emit_fetch_ahead)
 native(as_record, None, lambda _, builder, vector, record: builder.bitcast(vector.data, record))
+native(as_blank_record, None, _emit_blank_record)
 _native_scratch(machine.scratch)
 _native_scratch(machine.scratch_floats)

@@ -9,10 +9,9 @@ from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest, scramble, spread, wipe
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.core.table import ENDED, FORFEIT, PLAYING, TRUNCATED, BaseTable, blend, pick_below, seat_mean
-from parlour_envs.engine.instructions import as_record
+from parlour_envs.engine.instructions import as_blank_record
 
 _MOST_REDEALS = 100_000
-_WIPE_FLOATS = 400  # past 2 KB, glibc's memset turns to an instruction that is slow to start
 
 
 class Rules(NamedTuple):
@@ -161,10 +160,9 @@ def referee(game: Game, rules: Rules) -> Referee:
     @rule
     def show(table: BaseTable, seat: int, observation: Floats, mask: Bytes) -> None:
         """Write a seat's observation and mask. A seat that is not at this table gets zeros."""
-        for first in range(0, len(observation), _WIPE_FLOATS):
-            wipe(observation[first : first + _WIPE_FLOATS])
+        view = as_blank_record(observation, view_dtype)
         if seat < table.players:
-            observe(table, seat, as_record(observation, view_dtype))
+            observe(table, seat, view)
         if simultaneous:
             spread(mask, 0, table.legal[seat], action_count)
         else:

@@ -16,7 +16,7 @@ from parlour_envs.core.cards import (
     size,
 )
 from parlour_envs.core.jit import rule
-from parlour_envs.core.machine import count, lowest
+from parlour_envs.core.machine import add_to_each, close_gap, count, lowest
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.records import (
     Bookkeeping,
@@ -43,7 +43,7 @@ from parlour_envs.core.table import (
 ENDINGS = ("first_out", "stock_out", "all_books")
 FIRST_OUT, STOCK_OUT, ALL_BOOKS = range(3)
 MOST_PLAYERS = 5
-PADDED_RANKS = 16  # a whole register, so that a loop over ranks is one instruction
+PADDED_RANKS = 16  # a whole register, so that all of them change in one instruction
 
 
 @dataclass(frozen=True)
@@ -93,20 +93,18 @@ def decode_ask(table: Table, action: int) -> tuple[int, int]:
 
 
 @rule
-def show(table: Table, seat: int, card: int) -> None:
-    """Everyone learns the rank of one more card in this hand."""
-    table.shown[seat] |= only(card)
-    newest = table.might_be[seat, card % RANKS]
-    for rank in range(PADDED_RANKS):
-        table.might_be[seat, rank] -= table.might_be[seat, rank] >= newest
+def show(table: Table, seat: int, rank: int, cards: int) -> None:
+    """Everyone learns that these cards of a hand, which may be none, are of this rank."""
+    learnt = count(cards & ~table.shown[seat])
+    table.shown[seat] |= cards
+    close_gap(table.might_be[seat], table.might_be[seat, rank] - learnt, learnt, PADDED_RANKS)
 
 
 @rule
 def give_up(table: Table, seat: int, rank: int) -> int:
     """Take all of a rank out of a hand, in the sight of everyone."""
     cards = table.hands[seat] & of_rank(rank)
-    while cards & ~table.shown[seat]:
-        show(table, seat, lowest(cards & ~table.shown[seat]))
+    show(table, seat, rank, cards)
     table.hands[seat] &= ~cards
     table.shown[seat] &= ~cards
     table.might_be[seat, rank] = 0
@@ -131,8 +129,7 @@ def draw(table: Table, seat: int, shown_if: int) -> int:
     if card % RANKS == shown_if or books_in(table.hands[seat]):
         table.shown[seat] |= only(card)
     else:
-        for rank in range(PADDED_RANKS):
-            table.might_be[seat, rank] += 1
+        add_to_each(table.might_be[seat], 1, PADDED_RANKS)
     return card % RANKS
 
 
@@ -174,8 +171,7 @@ def start(table: Table) -> None:
     each = 7 if table.players == 2 else 5
     deal_out(table, table.hands, each * table.players)
     for seat in range(table.players):
-        for rank in range(PADDED_RANKS):
-            table.might_be[seat, rank] = each
+        add_to_each(table.might_be[seat], each, PADDED_RANKS)
         lay_books(table, seat)
     table.went_out = table.last_asker = NOBODY
 
@@ -192,8 +188,8 @@ def legal(table: Table) -> None:
 def apply(table: Table, action: int) -> None:
     asker = table.turn
     asked, rank = decode_ask(table, action)
-    if not table.shown[asker] & of_rank(rank):
-        show(table, asker, lowest(table.hands[asker] & of_rank(rank)))
+    held = table.hands[asker] & of_rank(rank)
+    show(table, asker, rank, (held & -held) * (table.shown[asker] & held == 0))
     handed = give_up(table, asked, rank)
     table.last_asker, table.last_asked, table.last_rank, table.last_handed = asker, asked, rank, count(handed)
     table.last_drew, table.last_lucky, table.last_book = False, False, -1
