@@ -1,4 +1,4 @@
-"""The peers' side of each benchmark: random legal play, with an observation and the legal actions for every decision."""
+"""The peers' side of each benchmark: random legal play, with an observation and the legal actions each time."""
 
 import random
 import time

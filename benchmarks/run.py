@@ -75,7 +75,7 @@ def targets(found: dict[str, float]) -> list[list[str]]:
         ("Tuxedo, batch with skip_forced=True", found["tuxedo unforced"], PGX, found[PGX], 1),
         (
             "slowest other game, batch",
-            slowest("batch", [name for name in GAMES if name != "tuxedo"]),
+            slowest("batch", list(GAMES.keys() - {"tuxedo"})),
             PGX,
             found[PGX],
             1,

@@ -138,7 +138,7 @@ def saved(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "format version 2"),
+        ({"format": 3}, "format version 3"),
         ({"game": "tuxedo"}, "tuxedo_v0, not gofish_v0"),
         ({"layout": []}, "layout"),
         ({"game_version": 1}, "gofish_v1"),

@@ -107,7 +107,7 @@ def test_a_large_batch_needs_little_more_memory_than_its_states_and_outputs():
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("tuxedo", {"deals": 1, "reward": "score"}), ("diamondthief", {}), ("snap", {"max_cycles": 40})],
+    [("tuxedo", {"deals": 1, "reward": "score", "free_lay": True}), ("diamondthief", {}), ("snap", {"max_cycles": 40})],
 )
 def test_skipping_forced_moves_plays_the_same_games(name, options):
     quick, plain = (
@@ -135,7 +135,7 @@ def test_skipping_forced_moves_plays_the_same_games(name, options):
 
 
 def test_a_game_with_no_choice_in_it_is_not_skipped_unseen():
-    games = parlour_envs.batch("diamondthief", 200, seed=0, skip_forced=True, max_cycles=1)
+    games = parlour_envs.batch("tuxedo", 200, seed=0, skip_forced=True, max_cycles=1)
     step = games.reset()
     for _ in range(2):
         assert step.action_mask.any(axis=2).all() and (step.action_mask.sum(axis=2) == 1).any()

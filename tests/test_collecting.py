@@ -180,6 +180,7 @@ def test_the_compiled_update_is_sb3s_own(name):
             compared.append(logs[0]["train/clip_fraction"])
 
     sizes = {"n_steps": 16, "batch_size": 500, "n_epochs": 2, "width": 23, "item_width": 13, "clip_range": 0.02}
+    sizes["learning_rate"] = 0.002
     parlour_train.train(
         name, steps=3000, quiet=True, callback=Compare(), imitate=0, **TINY | sizes | {"evaluations": 1}
     )

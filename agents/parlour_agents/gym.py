@@ -48,7 +48,7 @@ def _autoreset_mode(given: Any) -> AutoresetMode:
     return modes[name]
 
 
-class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
+class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Streams):
     """One seat in each game of a compiled batch. Forced moves are made for it, so every mask holds a real choice.
 
     `opponents` is one agent, one for each other seat going left, or a dict of weights from which each game draws one.
@@ -69,8 +69,8 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         rules, agents = configured(found, options), _loaded(opponents, found)
         in_order = isinstance(agents, list)
         agents = going_left(agents, rules) if in_order else agents if isinstance(agents, dict) else [agents]
-        self.streams = Streams(found, [rules], agents, num_envs, as_fixed_seat(seat, rules), in_order)
-        self.num_envs, self.render_mode = self.streams.num_envs, rules.render_mode
+        Streams.__init__(self, found, [rules], agents, num_envs, as_fixed_seat(seat, rules), in_order)
+        self.render_mode = rules.render_mode
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.metadata = SeatEnv.metadata | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space = observation_box(found)
@@ -87,29 +87,29 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             raise ValueError(f"The only option of reset is reset_mask, not {brief(strays.pop())}. {_USE_SYNC}")
         deals, where = self._deals(seed), (options or {}).get("reset_mask")
         if where is not None:
-            self.streams.games.reset(deals, where)
+            self.games.reset(deals, where)
             self._begin(np.array(where, bool), dealt=True)
         else:
             root = None if self._started else as_seed(None)
             if deals is not None:
                 root = blend(int(deals[0]), int(np.bitwise_xor.reduce(deals)))
                 super().reset(seed=int(deals[0]))
-            self.streams.start(root, deals)
+            self._start(root, deals)
             self._over[:], self._lengths[:], self._started = False, 0, True
         return self._view()
 
     def step(self, actions: Any) -> tuple[Floats, Doubles, Flags, Flags, Info]:
-        chosen, waiting = self.streams.as_actions(actions), self._over.copy()
+        chosen, waiting = self._as_actions(actions), self._over.copy()
         if waiting.any() and self.autoreset_mode == AutoresetMode.DISABLED:
             raise OrderError(f"Env {waiting.argmax()} has finished. Call reset(options={{'reset_mask': flags}}).")
-        rewards, ended = self.streams.play(chosen, ~waiting)
+        rewards, ended = self._move(chosen, ~waiting)
         self._lengths += 1
-        terminated = ended & ~self.streams.truncated()
+        terminated = ended & ~self._truncated()
         self._over = ended | (~waiting & (self._lengths >= self._longest))
         truncated, finals = self._over & ~terminated, {}
         if self.autoreset_mode == AutoresetMode.SAME_STEP and self._over.any():
             waiting, last = self._over.copy(), np.full(self.num_envs, None, object)
-            for env, seen in zip(games := np.flatnonzero(waiting), self.streams.final_observations(games), strict=True):
+            for env, seen in zip(games := np.flatnonzero(waiting), self._final_observations(games), strict=True):
                 last[env] = seen
             finals = _flagged({"final_obs": last, "final_info": self._info(waiting)}, waiting)
         self._begin(waiting)
@@ -118,23 +118,23 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def action_masks(self) -> Flags:
         """The legal actions. An env that has finished has none."""
-        return self.streams.action_masks() & ~self._over[:, None]
+        return super().action_masks() & ~self._over[:, None]
 
     def call(self, name: str) -> tuple[Any, ...]:
         """As on Gymnasium's own vector envs, for `action_masks`, `render` and `seat`."""
         if name not in ("action_masks", "render", "seat"):
             raise AttributeError(f"These envs have only action_masks, render and seat, not {name}. {_USE_SYNC}")
-        return tuple(self.streams.seats.tolist() if name == "seat" else getattr(self, name)())
+        return tuple(self.seats.tolist() if name == "seat" else getattr(self, name)())
 
     get_attr = call
 
     def render(self) -> tuple[Any, ...]:
         """Each table from the learner's seat. A window shows the first."""
         shown = 1 if self.render_mode == "human" else self.num_envs
-        return tuple(self.streams.picture(env) for env in range(shown))
+        return tuple(self._picture(env) for env in range(shown))
 
     def close_extras(self, **_: Any) -> None:
-        self.streams.close()
+        Streams.close(self)
 
     def _deals(self, seed: Any) -> Ints | None:
         if seed is None:
@@ -147,16 +147,16 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _begin(self, where: Flags, dealt: bool = False) -> None:
         if where.any():
-            self.streams.begin(where, dealt)
+            self._new_games(where, dealt)
             self._over[where], self._lengths[where] = False, 0
 
     def _info(self, where: Flags) -> Info:
-        illegal = self.streams.games.tables["offenders"] >> self.streams.seats & 1 == 1
+        illegal = self.games.tables["offenders"] >> self.seats & 1 == 1
         return _flagged({"action_mask": self.action_masks().view(np.int8), "illegal": illegal}, where)
 
     def _view(self) -> tuple[Floats, Info]:
-        observations, over = self.streams.observations(), np.flatnonzero(self._over)
-        observations[over] = self.streams.final_observations(over)
+        observations, over = self._observations(), np.flatnonzero(self._over)
+        observations[over] = self._final_observations(over)
         if self.render_mode == "human":
             self.render()
         return observations, self._info(np.ones(self.num_envs, bool))

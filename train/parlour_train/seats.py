@@ -48,51 +48,51 @@ class SeatVecEnv(Streams, VecEnv):
         return [self._next_seed + stream for stream in range(self.num_envs)]
 
     def reset(self) -> Floats:
-        self.start(self._next_seed)
+        self._start(self._next_seed)
         self._next_seed = None
         self._returns, self._lengths = np.zeros((2, self.num_envs))
         return self._shown()
 
     def step_async(self, actions: Any) -> None:
-        self._actions = self.as_actions(actions)
+        self._actions = self._as_actions(actions)
 
     def step_wait(self) -> tuple[Floats, Floats, Flags, list[dict[str, Any]]]:
         self._dealt()
         if self._actions is None:
             raise OrderError("Call step_async(actions) first.")
-        paid, dones = self.play(self._actions, np.ones(self.num_envs, bool))
+        paid, dones = self._move(self._actions, np.ones(self.num_envs, bool))
         rewards = (paid / self.reward_scale).astype(np.float32)
         self._returns += rewards
         self._lengths += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         if dones.any():
             ended, seconds = np.flatnonzero(dones), round(time.monotonic() - self._began, 6)
-            finals = self.final_observations(ended)
-            facts = (ended, self.truncated()[ended], self._returns[ended], self._lengths[ended].astype(int))
+            finals = self._final_observations(ended)
+            facts = (ended, self._truncated()[ended], self._returns[ended], self._lengths[ended].astype(int))
             for final, stream, truncated, total, length in zip(finals, *(each.tolist() for each in facts), strict=True):
                 episode = {"r": total, "l": length, "t": seconds}
                 infos[stream] = {"terminal_observation": final, "TimeLimit.truncated": truncated, "episode": episode}
             self._returns[ended] = self._lengths[ended] = 0
-            self.begin(dones)
+            self._new_games(dones)
         return self._shown(), rewards, dones, infos
 
     def _shown(self) -> Floats:
         if self.render_mode == "human":
             self.render()
-        return self.observations()
+        return self._observations()
 
     def render(self, mode: str | None = None) -> Any:
         """The first stream's table, from the learner's seat. `get_images` gives every stream's."""
         self._dealt()
         if mode not in (None, self.render_mode):
             raise ValueError(f"This env was made with render_mode={self.render_mode!r}, so it cannot give {mode!r}.")
-        return self.picture(0)
+        return self._picture(0)
 
     def get_images(self) -> list[Any]:
         self._dealt()
         if self.render_mode != "rgb_array":
             raise ValueError("get_images needs the env to be made with render_mode='rgb_array'.")
-        return list(map(self.picture, range(self.num_envs)))
+        return list(map(self._picture, range(self.num_envs)))
 
     def has_attr(self, attr_name: str) -> bool:
         return hasattr(self, attr_name)

@@ -92,7 +92,7 @@ class Streams:
             owners[streams] = self._rng.choice(len(self.shares), (len(streams), 1), p=self.shares)
         owners[streams, seats] = LEARNER
 
-    def start(self, seed: int | None, deals: Ints | None = None) -> None:
+    def _start(self, seed: int | None, deals: Ints | None = None) -> None:
         """Begin every stream. With no `seed` they go on from the last, and `deals` gives each first game its own."""
         step = self.games.reset(deals, seed=seed)
         if seed is not None:
@@ -102,31 +102,31 @@ class Streams:
         self._players = self.games.tables["players"].copy()
         self.seats = self._rng.integers(self._players)
         self._owed = np.zeros(self.num_envs)
-        self.begin(np.ones(self.num_envs, bool), dealt=True)
+        self._new_games(np.ones(self.num_envs, bool), dealt=True)
 
-    def as_actions(self, actions: Any) -> Ints:
+    def _as_actions(self, actions: Any) -> Ints:
         chosen = np.asarray(actions)
         if chosen.dtype.kind not in "iu" or chosen.size != self.num_envs:
             raise NotAnInteger(f"step needs {self.num_envs} integer actions, not {chosen.size} of {chosen.dtype}.")
         return chosen.reshape(-1).astype(np.int64)
 
-    def play(self, actions: Ints, where: Flags) -> tuple[Doubles, Flags]:
+    def _move(self, actions: Ints, where: Flags) -> tuple[Doubles, Flags]:
         """Move in these streams, and play on to their next decisions. Gives the rewards, and which episodes ended."""
         self._seat_opponents(self._dealt())
         ended, rewards = self._play(where.copy(), actions), self._owed * where
         self._owed[where] = 0
         return rewards, ended
 
-    def observations(self) -> Floats:
+    def _observations(self) -> Floats:
         return self._mine(self._dealt().step.observation)
 
-    def final_observations(self, streams: Ints) -> Floats:
+    def _final_observations(self, streams: Ints) -> Floats:
         return self.games.observe(self.seats[streams], games=streams)["observation"]
 
-    def truncated(self) -> Flags:
+    def _truncated(self) -> Flags:
         return self._dealt().step.truncated
 
-    def picture(self, stream: int) -> Any:
+    def _picture(self, stream: int) -> Any:
         self._dealt()
         return self.games.render(stream, self.seats[stream])
 
@@ -156,7 +156,7 @@ class Streams:
         self._owed += np.where(out & (tables["rewards_score"] == 0), self._eliminated_payoffs, 0)
         return playing & (out | (tables["status"] != PLAYING))
 
-    def begin(self, fresh: Flags, dealt: bool = False) -> None:
+    def _new_games(self, fresh: Flags, dealt: bool = False) -> None:
         """Start new games, again and again where one ends before the learner has had a choice."""
         for _ in range(MOST_REDEALS):
             if not dealt:
