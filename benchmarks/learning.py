@@ -4,6 +4,7 @@ Run nothing else meanwhile. It takes a little over an hour, and if it is stopped
 """
 
 import argparse
+import functools
 import statistics
 import sys
 from collections.abc import Sequence
@@ -31,14 +32,14 @@ class Trial(NamedTuple):
 
 
 TRIALS = {
-    "tuxedo": Trial((3_000_000, 4_000_000, 5_000_000), 5000, 5),
-    "gofish": Trial((3_000_000, 5_000_000), 60_000, 3),
-    "diamondclub": Trial((3_000_000, 5_000_000), 20_000, 3),
-    "donkey": Trial((2_000_000, 4_000_000), 2000, 3),
+    "tuxedo": Trial((3_000_000, 4_500_000), 4000, 5),
+    "gofish": Trial((2_000_000, 3_000_000), 40_000, 3),
+    "diamondclub": Trial((4_000_000, 6_000_000), 20_000, 3),
+    "donkey": Trial((2_000_000, 4_000_000), 1500, 3),
 }
 STEPS_TARGETS = {"tuxedo": 5, "gofish": 5}
 DEFAULT_PAYOFF, DEFAULT_SHARE = 0.24, 2 / 3  # the target for Tuxedo's default command
-ABLATED_STEPS = 1_500_000
+ABLATED_STEPS = 1_000_000
 # SB3's own update is the one that can stop early, so a limit that is never met brings it back.
 TORCH_UPDATE = "from parlour_train.ppo import PPO; PPO.target_kl = property(lambda _: 1e9, lambda *_: None)"
 ABLATIONS: dict[str, tuple[str, str]] = {
@@ -76,6 +77,7 @@ class Method(NamedTuple):
         return f"{self.payoff:+.3f} ({', '.join(f'{each:+.3f}' for each in self.payoffs)})"
 
 
+@functools.cache
 def payoff(run: Run, game: str) -> float:
     rules, rival = load_config(game, None, {}, {}).trial_rules, {"it": [(load("heuristic", game), 1.0)]}
     return measure(load(run.folder, game), rival, rules, TRIALS[game].deals, "benchmark")["payoff_it"]

@@ -1,5 +1,6 @@
 """The peers' side of each benchmark: random legal play, with an observation and the legal actions each time."""
 
+import functools
 import random
 import time
 from typing import Any
@@ -93,7 +94,7 @@ def rlcard_game(name: str) -> tuple[Work, int]:
 
 
 def pgx_leduc(num_envs: int) -> tuple[Work, int]:
-    """Choosing, stepping and restarting are all inside one jitted, vectorised call."""
+    """Choosing, stepping and restarting are all inside one jitted, vectorised call, which reuses its buffers."""
     import jax
     import pgx
     from pgx.experimental import auto_reset
@@ -101,13 +102,14 @@ def pgx_leduc(num_envs: int) -> tuple[Work, int]:
     env = pgx.make("leduc_holdem")
     step = jax.vmap(auto_reset(env.step, env.init))
 
-    @jax.jit
+    @functools.partial(jax.jit, donate_argnums=0)
     def advance(state: Any, key: Any) -> Any:
         key, choosing, dealing = jax.random.split(key, 3)
-        actions = jax.random.categorical(choosing, jax.numpy.log(state.legal_action_mask), axis=1)
+        actions = (jax.random.uniform(choosing, state.legal_action_mask.shape) + state.legal_action_mask).argmax(1)
         return step(state, actions, jax.random.split(dealing, num_envs)), key
 
-    carried = [jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), num_envs)), jax.random.key(1)]
+    first = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), num_envs))
+    carried = [jax.tree.map(lambda each: each.copy(), first), jax.random.key(1)]
 
     def work() -> float:
         carried[:] = jax.block_until_ready(advance(*carried))

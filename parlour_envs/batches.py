@@ -257,7 +257,7 @@ class Batch:
             return
         active, actions = np.zeros(self.num_envs, bool), np.zeros(step.seat.shape, np.int64)
         active[games], actions[games] = forced, masks.argmax(axis=2)
-        aside = Step(*step[:3], *map(np.empty_like, step[3:]))
+        aside = Step._make([*step[:3], *map(np.empty_like, step[3:])])
         self._advance(actions, active, False, False, aside)
         if (hidden := active & (aside.rewards.any(axis=1) | aside.terminated | aside.truncated)).any():
             kernels.reset(self._tables, self._blanks, self._tables["seed"].copy(), hidden)

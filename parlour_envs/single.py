@@ -42,6 +42,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
     def __init__(self, game: Game, options: BaseOptions, opponents: Any, seat: int | str | None) -> None:
         self.table = (TickEnv if game.simultaneous else TurnEnv)(game, options)
         self.table._shows_moves = False  # it would show every hand
+        self._shares: Any
         given, self._shares = (
             weighted(opponents) if isinstance(opponents, Mapping) else (going_left(opponents, options), None)
         )

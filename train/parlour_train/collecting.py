@@ -23,6 +23,7 @@ from parlour_train.config import MOST_KEPT
 from parlour_train.ledger import Ledger, kernels
 
 _LEAST_SHARE = 60  # decisions that repay waking a thread
+_KEPT_AS_MADE = ("action", "log_prob", "value", "reward", "next_value", "advantage", "episode", "seat")
 _SHARE = Allowed("", float, 0, 1)
 
 
@@ -78,7 +79,8 @@ class Collector:
         self._players, self._leaving = self.games.tables["players"].copy(), eliminated_payoffs(self.games)
         self._episodes, self._dealt, self._dealt_at_last_choice = np.zeros(self.games.num_envs, np.int64), 0, 0
         self._draw_tables(np.arange(self.games.num_envs))
-        self.ledger, self._with_critic = Ledger(self.games), None
+        self.ledger = Ledger(self.games)
+        self._with_critic: bool | None = None
 
     def seat(self, opponents: Sequence[Any]) -> None:
         """Put other agents in the places of those first given, as when a past self is replaced by a newer."""
@@ -114,16 +116,13 @@ class Collector:
         self.play_until(count, policy, critic)
         made = ledger.decisions[slots := ledger.take(count, *rates, 1.0)]
         return Rollout(
-            ledger.observations[slots],
-            ledger.masks[slots].view(bool),
-            *(made[name].copy() for name in ("action", "log_prob", "value", "reward", "next_value")),
-            made["ending"] == ENDED,
-            made["ending"] == TRUNCATED,
-            made["advantage"].copy(),
-            made["advantage"] + made["value"],
-            made["episode"].copy(),
-            made["seat"].copy(),
-            None if critic is None else ledger.views[slots],
+            observations=ledger.observations[slots],
+            masks=ledger.masks[slots].view(bool),
+            **{f"{name}s": made[name].copy() for name in _KEPT_AS_MADE},
+            terminated=made["ending"] == ENDED,
+            truncated=made["ending"] == TRUNCATED,
+            returns=made["advantage"] + made["value"],
+            views=None if critic is None else ledger.views[slots],
         )
 
     def play_until(self, finished: int, policy: Any, critic: Any = None) -> None:

@@ -65,7 +65,7 @@ class MaskedQPolicy(DQNPolicy):
         super().__init__(*arguments, **keywords)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        online: Any = MaskedQ(self._pending.pop(), int(self.action_space.n))
+        online: Any = MaskedQ(self._pending.pop(), int(self.action_space.n))  # type: ignore[attr-defined]
         self.q_net, self.q_net_target = online, copy.deepcopy(online)
         self.optimizer = torch.optim.Adam(online.parameters(), lr=lr_schedule(1), fused=True)
 

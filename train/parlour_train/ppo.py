@@ -73,6 +73,7 @@ class PPO(MaskablePPO):
     """
 
     policy: SharedPolicy
+    batch_size: int
 
     def __init__(
         self, env: SeatVecEnv, network: nn.Module, settings: Settings, device: torch.device, collector: Collector

@@ -202,7 +202,7 @@ class Trainer(BaseCallback):
             if isinstance(self.model, PPO):
                 self.model.collector.seat(self.pool.agents(None, past))
             else:
-                self.env.opponents[:] = self.pool.agents(self.trainee.player(), past)
+                self.env.opponents = self.pool.agents(self.trainee.player(), past)
 
     def _on_step(self) -> bool:
         self._stop_if_asked()

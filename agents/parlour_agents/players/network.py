@@ -200,14 +200,14 @@ class CompiledNetwork:
 
     def __init__(self, wires: Wiring, weights: Mapping[str, Floats]) -> None:
         # Unsigned places spare Numba its check for a negative index.
-        self.wires = Wiring(*(each.astype(np.uint32 if each.dtype.kind == "i" else np.float32) for each in wires))
+        self.wires = Wiring._make(each.astype(np.uint32 if each.dtype.kind == "i" else np.float32) for each in wires)
         self.actions = wires.item_actions.size + len(wires.other_actions)
         self.shapes = {name: weights[name].shape for name in Layers._fields if name in weights}
         shapes = {"value_top": (1, 0), "value_out": (1, 1)} | self.shapes
         self.layers = Layers(**{name: padded(*shape) for name, shape in shapes.items()})
         for name, layer in self.weights.items():
             layer[...] = weights[name]
-        item_in, table_in, *_ = Layers(**shapes)
+        item_in, table_in = shapes["item_in"], shapes["table_in"]
         item_width, width, outputs = item_in[1], table_in[1], {name: shape[1] for name, shape in shapes.items()}
         by_item = (item_in[0] - 1, item_width, item_width, outputs["item_out"])
         by_row = (table_in[0] - 1, width, item_width, width, item_width, width, outputs["table_out"], width, 1)
