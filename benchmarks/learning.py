@@ -65,9 +65,7 @@ class Method(NamedTuple):
 
     @property
     def rate(self) -> float:
-        """Steps a second after the warm start, measurements of progress included."""
-        ends = ((run.training["progress"][0], run.training["progress"][-1]) for run in self.runs)
-        return max(last["steps"] / (last["seconds"] - first["seconds"]) for first, last in ends)
+        return max(run.rate for run in self.runs)
 
     @property
     def payoff(self) -> float:
@@ -107,8 +105,9 @@ def comparison(out: Path, release: str) -> str:
     times = [["game", "release: payoff", "seconds", "now: steps", "payoff", "seconds", "times as quick", "target"]]
     rates = [["game", "release: steps a second", "now", "ratio", "target"]]
     for game, trial in TRIALS.items():
-        for python in (release, sys.executable):
-            warm(python, out, game)
+        warm(sys.executable, game)
+        if not (out / "released" / game).exists():
+            warm(release, game)
         old, title = method(release, out / "released" / game, game), find_game(game).title
         steps, new = as_strong(out, game, old)
         gain = old.seconds / new.seconds

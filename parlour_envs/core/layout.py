@@ -118,7 +118,7 @@ class Layout:
 
 def state_layout(table: type) -> Layout:
     """The fields of `state()`, which are the table's. A set has a flag for each member, and nothing is scaled."""
-    axes, fields, hints = dict[str, int](), {}, get_type_hints(table, include_extras=True)
+    axes, fields, hints = dict[str, Any](), {}, get_type_hints(table, include_extras=True)
     for name, kept in stored_fields(table).items():
         if kept.state != "omit":
             declared, is_set = getattr(hints[name], "__metadata__", [kept])[0], kept.state == "set"
