@@ -150,8 +150,8 @@ def test_a_run_is_recorded_repeatable_and_never_overwritten(tmp_path, capsys, mo
     assert "never overwritten" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("stop", "algo"), [(signal.SIGINT, "dqn"), (signal.SIGKILL, "ppo")])
-def test_a_stopped_run_carries_on(tmp_path, stop, algo):
+@pytest.mark.parametrize(("stop", "algo", "added"), [(signal.SIGINT, "dqn", 4), (signal.SIGKILL, "ppo", 2)])
+def test_a_stopped_run_carries_on(tmp_path, stop, algo, added):
     script, out = Path(__file__).parent.parent / f"train/{algo}.py", tmp_path / "run"
     flags = ["--game", "gofish", "--steps", "1000000", "--out", out, *TINY_FLAGS, "evaluations=500", "imitate=0"]
     process = subprocess.Popen(
@@ -170,7 +170,7 @@ def test_a_stopped_run_carries_on(tmp_path, stop, algo):
     after = Checkpoint.read(out)
     assert (after.record["steps"], after.record["config"]["algo"]) == (steps + 256, algo)
     assert after.record["rows"][: len(before.record["rows"])] == before.record["rows"]
-    assert max(value for name, value in after.arrays.items() if name.endswith("/step")) == updates + 4
+    assert max(value for name, value in after.arrays.items() if name.endswith("/step")) == updates + added
     assert np.array_equal(after.snapshots()[0]["table_in"], before.snapshots()[0]["table_in"])
 
 
