@@ -61,7 +61,8 @@ def check_module(module: nn.Module, game: Game, observations: Floats) -> None:
     shapes = [tuple(getattr(each, "shape", ())) for each in (given if isinstance(given, tuple | list) else [given])]
     if shapes not in ([(rows, game.actions), (rows,)], [(rows, game.actions), (rows, 1)]):
         wanted = f"logits of shape {(rows, game.actions)} and values of shape {(rows,)}"
-        raise ValueError(f"For {rows} observations, {name} must return {wanted}, not {', '.join(map(str, shapes))}.")
+        found = "only " * (len(shapes) == 1) + " and ".join(map(str, shapes))
+        raise ValueError(f"For {rows} observations, {name} must return {wanted}, but gave {found}.")
 
 
 class ModuleAgent(TrainedAgent):

@@ -1,9 +1,7 @@
 """The site's charts."""
 
-import io
 import math
 import textwrap
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,25 +12,13 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from parlour_agents.formats.tables import one_line
 from parlour_agents.loading import baseline_name
 from parlour_agents.ranking.boards import Board
+from parlour_agents.ranking.figures import STYLE, saved
 
 GREEN, GREY = "#17503a", "#7a8580"
-STYLE: Any = {
-    "text.parse_math": False,
-    "svg.hashsalt": "parlour",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
 
 
 def _short(name: str) -> str:
     return textwrap.fill(one_line(name) if len(name) <= 36 else "…" + one_line(name)[-35:], 18)
-
-
-def _saved(figure: Figure, kind: str) -> bytes:
-    file = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # a name may hold letters that the font lacks
-        figure.savefig(file, format=kind, dpi=110, metadata={"Date": None} if kind == "svg" else None)
-    return file.getvalue()
 
 
 def _draw_ranking(axes: Any, board: Board) -> None:
@@ -52,7 +38,7 @@ def ranking_chart(board: Board) -> bytes:
     axes = figure.subplots()
     _draw_ranking(axes, board)
     axes.set_xlabel("mean payoff against the panel")
-    return _saved(figure, "svg")
+    return saved(figure, "svg")
 
 
 @matplotlib.rc_context(STYLE)
@@ -68,7 +54,7 @@ def curves_chart(board: Board) -> bytes:
     axes.set(xlabel="learner steps", ylabel=f"payoff against {baseline_name(board.suite.game)}")
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.legend(lines, [_short(each.name) for each in learners], frameon=False)
-    return _saved(figure, "svg")
+    return saved(figure, "svg")
 
 
 @matplotlib.rc_context(STYLE)
@@ -81,7 +67,7 @@ def overview_chart(boards: Sequence[Board]) -> bytes:
         _draw_ranking(axes, board)
         axes.set_title(board.suite.game.title, loc="left", fontweight="bold", fontsize=11)
     figure.supxlabel("Mean payoff against the panel, with 95% intervals. = marks a tie.", fontsize=10)
-    return _saved(figure, "png")
+    return saved(figure, "png")
 
 
 def heat(value: float, largest: float) -> str:

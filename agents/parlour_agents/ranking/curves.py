@@ -1,8 +1,6 @@
 """Learning curves for a paper: each method's mean over its runs, with a band."""
 
-import io
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,13 +14,12 @@ from parlour_agents.arena.statistics import student_margin
 from parlour_agents.formats.documents import read_json
 from parlour_agents.formats.tables import one_line
 from parlour_agents.players.trained import CARD
-from parlour_agents.ranking.charts import STYLE
+from parlour_agents.ranking.figures import STYLE, saved
 from parlour_agents.ranking.histories import rules_key
 from parlour_envs.core.options import unknown
 from parlour_envs.core.records import Doubles
 
 KINDS = (".pdf", ".svg", ".png")
-_NO_DATE: dict[str, Any] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 _MOST_MARKERS = 25
 
 
@@ -78,7 +75,7 @@ def _rival(runs: Sequence[History], against: str | None) -> str:
     return rival
 
 
-@matplotlib.rc_context(STYLE | {"pdf.fonttype": 42})  # journals refuse the default, Type 3
+@matplotlib.rc_context(STYLE)
 def curves_figure(
     methods: Mapping[str, Sequence[History]], along: str, measure: str, against: str | None, kind: str
 ) -> bytes:
@@ -99,7 +96,4 @@ def curves_figure(
         axes.xaxis.set_major_formatter(EngFormatter())
     if measure == "wins":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    file = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # a name may hold letters that the font lacks
-        figure.savefig(file, format=kind[1:], dpi=200, metadata=_NO_DATE.get(kind))
-    return file.getvalue()
+    return saved(figure, kind[1:], dpi=200)
