@@ -34,7 +34,7 @@ class Trial(NamedTuple):
 TRIALS = {
     "tuxedo": Trial((3_000_000, 4_500_000), 4000, 5),
     "gofish": Trial((2_000_000, 3_000_000), 40_000, 3),
-    "diamondclub": Trial((4_000_000, 6_000_000), 20_000, 3),
+    "diamondclub": Trial((3_000_000, 4_500_000), 20_000, 3),
     "donkey": Trial((2_000_000, 4_000_000), 1500, 3),
 }
 STEPS_TARGETS = {"tuxedo": 5, "gofish": 5}
