@@ -142,6 +142,8 @@ def saved(tmp_path):
         ({"game": "tuxedo"}, "tuxedo_v0, not gofish_v0"),
         ({"layout": []}, "layout"),
         ({"game_version": 1}, "gofish_v1"),
+        ({"game_version": 0.0}, "whole number"),
+        ({"game": None}, "as a name"),
     ],
 )
 def test_an_agent_that_does_not_fit_is_refused(saved, change, message):

@@ -86,7 +86,9 @@ def read_card(folder: Path, game: Game | None) -> Card:
     if card["format"] not in FORMATS:
         found = brief(card["format"])
         raise ValueError(f"{path} has format version {found}, but this Parlour reads 1 and 2. Is it newer?")
-    own_id = f"{str(card['game']).strip()}_v{card['game_version']}"
+    if not isinstance(card["game"], str) or not str(card["game_version"]).isdecimal():
+        raise ValueError(f"{path} must give game as a name, and game_version as a whole number such as 0.")
+    own_id = f"{card['game'].strip()}_v{card['game_version']}"
     if game is not None and own_id.lower() != game.id.lower():
         raise ValueError(f"The agent in {folder} was trained for the game {own_id}, not {game.id}.")
     own = game or stored_game(own_id)
