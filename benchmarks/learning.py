@@ -1,13 +1,13 @@
 """Time whole training commands beside release 0.1.0's, and write the tables at the end of docs/training.md.
 
-Run nothing else meanwhile. It takes a little over an hour, and if it is stopped it carries on from the runs in --out.
+Run nothing else meanwhile. It takes about two hours, and if it is stopped it carries on from the runs in --out.
 """
 
 import argparse
 import functools
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -88,13 +88,13 @@ def method(python: str, root: Path, game: str, flags: Sequence[object] = (), pre
     return made
 
 
-def as_strong(out: Path, game: str, released: Method) -> tuple[int, Method]:
-    """The shortest run on the ladder that matches the release, or else the longest."""
+def climb(out: Path, game: str, released: Method) -> Iterator[tuple[int, Method]]:
+    """Each run on the ladder, up to the first that matches the release."""
     for steps in TRIALS[game].ladder:
         ours = method(sys.executable, out / f"{steps}" / game, game, ["--steps", steps])
+        yield steps, ours
         if ours.payoff >= released.payoff:
             break
-    return steps, ours
 
 
 def goal(text: str, met: bool) -> str:
@@ -102,17 +102,18 @@ def goal(text: str, met: bool) -> str:
 
 
 def comparison(out: Path, release: str) -> str:
-    times = [["game", "release: payoff", "seconds", "now: steps", "payoff", "seconds", "times as quick", "target"]]
+    times = [["game", "run", "payoff", "seconds", "times as quick", "target"]]
     rates = [["game", "release: steps a second", "now", "ratio", "target"]]
     for game, trial in TRIALS.items():
         warm(sys.executable, game)
         if not (out / "released" / game).exists():
             warm(release, game)
         old, title = method(release, out / "released" / game, game), find_game(game).title
-        steps, new = as_strong(out, game, old)
-        gain = old.seconds / new.seconds
-        times.append([title, old.by_seed(), f"{old.seconds:.0f}", f"{steps:,}", new.by_seed(), f"{new.seconds:.0f}"])
-        times[-1] += [f"{gain:.1f}", goal(f"{trial.target}", gain >= trial.target and new.payoff >= old.payoff)]
+        times.append([title, "the release", old.by_seed(), f"{old.seconds:.0f}", "", ""])
+        for steps, new in climb(out, game, old):
+            gain = old.seconds / new.seconds
+            times.append(["", f"{steps:,} steps", new.by_seed(), f"{new.seconds:.0f}", f"{gain:.1f}", ""])
+        times[-1][-1] = goal(f"{trial.target}", gain >= trial.target and new.payoff >= old.payoff)
         wanted, ratio = STEPS_TARGETS.get(game), new.rate / old.rate
         rates.append([title, f"{old.rate:,.0f}", f"{new.rate:,.0f}", f"{ratio:.1f}"])
         rates[-1].append(goal(f"{wanted}", ratio >= wanted) if wanted else "")
