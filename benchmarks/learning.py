@@ -4,7 +4,7 @@ Run nothing else meanwhile. It takes about two hours, and if it is stopped it ca
 """
 
 import argparse
-import functools
+import json
 import statistics
 import sys
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
 
 TRIALS = {
     "tuxedo": Trial((3_000_000, 4_500_000), 4000, 5),
-    "gofish": Trial((2_000_000, 3_000_000), 40_000, 3),
+    "gofish": Trial((2_000_000, 3_000_000, 4_000_000), 40_000, 3),
     "diamondclub": Trial((3_000_000, 4_500_000), 20_000, 3),
     "donkey": Trial((2_000_000, 4_000_000), 1500, 3),
 }
@@ -75,10 +75,13 @@ class Method(NamedTuple):
         return f"{self.payoff:+.3f} ({', '.join(f'{each:+.3f}' for each in self.payoffs)})"
 
 
-@functools.cache
 def payoff(run: Run, game: str) -> float:
-    rules, rival = load_config(game, None, {}, {}).trial_rules, {"it": [(load("heuristic", game), 1.0)]}
-    return measure(load(run.folder, game), rival, rules, TRIALS[game].deals, "benchmark")["payoff_it"]
+    kept = run.folder / "payoff.json"
+    if not kept.exists():
+        rules, rival = load_config(game, None, {}, {}).trial_rules, {"it": [(load("heuristic", game), 1.0)]}
+        found = measure(load(run.folder, game), rival, rules, TRIALS[game].deals, "benchmark")
+        kept.write_text(json.dumps(found["payoff_it"]))
+    return json.loads(kept.read_text())
 
 
 def method(python: str, root: Path, game: str, flags: Sequence[object] = (), prelude: str = "") -> Method:
