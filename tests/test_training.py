@@ -25,6 +25,7 @@ from parlour_train.cli import main
 from parlour_train.config import load_config
 from parlour_train.dqn import MaskedQ
 from parlour_train.network import Network
+from parlour_train.ppo import PPO
 
 RNG = np.random.default_rng(0)
 
@@ -115,6 +116,18 @@ def test_both_learners_learn(algo, tmp_path):
         "myshipsails", algo=algo, steps=60_000, opponents="random", out=tmp_path, quiet=True, **settings
     )
     assert result.win_rates["random"].low > 0.5
+
+
+@pytest.mark.parametrize("setting", ["target_kl", "clip_range_vf"])
+def test_a_setting_that_the_compiled_update_lacks_goes_to_torch(setting, tmp_path, monkeypatch):
+    value = {"target_kl": 1e9, "clip_range_vf": 0.2}[setting]
+    build, update, shapes = PPO._setup_model, MaskablePPO.train, []
+    monkeypatch.setattr(PPO, "_setup_model", lambda model: (setattr(model, setting, value), build(model)))
+    monkeypatch.setattr(
+        MaskablePPO, "train", lambda model: (shapes.append(model.rollout_buffer.observations.shape), update(model))
+    )
+    parlour_train.train("gofish", steps=512, imitate=0, out=tmp_path, quiet=True, **TINY)
+    assert shapes == [(4, 64, parlour_envs.GAMES["gofish"].layout.size)] * 2
 
 
 def test_dqn_never_values_a_masked_action():

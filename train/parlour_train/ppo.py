@@ -96,6 +96,11 @@ class PPO(MaskablePPO):
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "collector", "_descent", "_slots"]
 
+    @property
+    def _needs_torch(self) -> bool:
+        """The compiled update neither stops early nor clips values."""
+        return not self._descent or self.target_kl is not None or self.clip_range_vf is not None
+
     def _acting(self) -> Any:
         """The policy as it is now, in the form that the collector takes."""
         network = self.policy.network
@@ -146,7 +151,7 @@ class PPO(MaskablePPO):
         fields |= {"values": made["value"], "log_probs": made["log_prob"], "advantages": made["advantage"]}
         fields |= {"returns": made["advantage"] + made["value"], "episode_starts": made["length"] == 1}
         fields = {name: values.astype(np.float32) for name, values in fields.items()}
-        if self.watched or not self._descent:
+        if self.watched or self._needs_torch:
             fields |= {
                 "observations": ledger.observations[self._slots],
                 "action_masks": ledger.masks[self._slots].astype(np.float32),
@@ -159,9 +164,10 @@ class PPO(MaskablePPO):
 
     def train(self) -> None:
         self.ent_coef = self._entropy(self._current_progress_remaining)
-        if not self._descent or self.target_kl is not None or self.clip_range_vf is not None:
+        if self._needs_torch:
             super().train()
             return
+        assert self._descent is not None
         self._update_learning_rate(self.policy.optimizer)
         buffer, clip, found = self.rollout_buffer, self.clip_range(self._current_progress_remaining), []  # type: ignore[operator]
         # In SB3's own order of rows, and with its own shuffle, so that a test can compare the two.
