@@ -13,6 +13,7 @@ from stable_baselines3.common.logger import KVWriter, TensorBoardOutputFormat
 from parlour_agents.arena.duplicate import deal_seeds, play_duplicate
 from parlour_agents.arena.statistics import Estimate, estimate
 from parlour_agents.base import Agent
+from parlour_agents.ranking.figures import saved
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.files import write_atomically
 from parlour_train.folders import CURVE, PROGRESS, TENSORBOARD, tolerantly
@@ -78,7 +79,6 @@ def draw_progress(folder: Path, rows: Sequence[Row], rivals: Sequence[str], titl
     axes.set_title(title, parse_math=False)
     axes.set(xlabel="learner steps", ylabel="mean payoff, with 95% interval (0 is parity)")
     axes.legend()
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
+    picture = saved(figure, "png")
     with tolerantly():
-        write_atomically(folder / CURVE, picture.getvalue())
+        write_atomically(folder / CURVE, picture)
