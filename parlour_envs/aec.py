@@ -61,7 +61,7 @@ class TurnEnv(TableEnv, AECEnv):  # type: ignore[misc]
         turn = self._step_one(self._tables, self._actions, self._rewards)
         if turn == REFUSED:
             raise ValueError(refusal(self.game, self._tables[0], self._seats[self.agent_selection], action))
-        self._history.append(action)
+        self._moves.append(action)
         if turn == OVER or self._more_to_do:
             self._cumulative_rewards[self.agent_selection] = 0.0
             self._settle(turn == OVER)
@@ -108,7 +108,7 @@ class TickEnv(TurnEnv):
         if seat + 1 < len(self.agents):
             self.rewards = dict.fromkeys(self.agents, 0.0)
         else:
-            self._history.append(self._actions.tolist())
+            self._moves.append(self._actions.tolist())
             self._settle(self._step_one(self._tables, self._actions, self._rewards) == OVER)
 
     def resample(self, agent: str | int, seed: int | None = None) -> Self:

@@ -13,13 +13,16 @@ from gymnasium import spaces
 from parlour_envs import words
 from parlour_envs.copies import Lineage
 from parlour_envs.core.game import Game, Tables
-from parlour_envs.core.options import RENDER_MODES, Allowed, BaseOptions, brief, unknown
+from parlour_envs.core.options import RENDER_MODES, Allowed, BaseOptions, brief
 from parlour_envs.core.packs import members
 from parlour_envs.core.records import Floats, as_vectors
 from parlour_envs.core.scene import Scene, player
 from parlour_envs.core.table import PLAYING, TRUNCATED, derive_seed
 from parlour_envs.engine.drivers import drivers
-from parlour_envs.inputs import OrderError, as_action, as_seed
+from parlour_envs.history.chronicle import Chronicle
+from parlour_envs.history.record import Record
+from parlour_envs.history.senses import USUAL, Senses
+from parlour_envs.inputs import OrderError, as_action, as_seat, as_seed
 from parlour_envs.pictures import Renderer
 from parlour_envs.registry import is_variant
 from parlour_envs.worlds import Worlds
@@ -29,10 +32,6 @@ MOST_WORLDS = 10_000_000
 _LARGEST_STATE = 1e12
 _JUST_ONE = np.ones(1, bool)
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
-
-
-def observation_box(game: Game) -> spaces.Box:
-    return spaces.Box(game.layout.low, np.ones(game.layout.size, np.float32))
 
 
 def legal_actions(game: Game, table: Any, seat: int) -> list[int]:
@@ -69,8 +68,9 @@ class TableEnv:
 
     _tables: Tables = BeforeReset()  # type: ignore[assignment]
 
-    def __init__(self, game: Game, options: BaseOptions) -> None:
+    def __init__(self, game: Game, options: BaseOptions, senses: Senses = USUAL) -> None:
         self.game, self.options, self._blank = game, options, game.blank(options)
+        self.senses, self._is_usual = senses, senses == USUAL
         self.render_mode = options.render_mode
         self.metadata = {
             "name": game.id,
@@ -82,9 +82,7 @@ class TableEnv:
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self.max_cycles = int(self._blank["max_cycles"][0])
         self.observation_spaces = {
-            agent: spaces.Dict(
-                {"observation": observation_box(game), "action_mask": spaces.Box(0, 1, (game.actions,), np.int8)}
-            )
+            agent: spaces.Dict(senses.boxes(game) | {"action_mask": spaces.Box(0, 1, (game.actions,), np.int8)})
             for agent in self.possible_agents
         }
         self.action_spaces = {agent: spaces.Discrete(game.actions) for agent in self.possible_agents}
@@ -94,7 +92,8 @@ class TableEnv:
         self._rewards = np.zeros(options.num_players)
         self._seed: int | None = None
         self._deck: list[str] | None = None
-        self._history: list[Any] = []
+        self._moves: list[Any] = []
+        self._kept: Record | None = None  # made when it is first wanted
         self._resampled = self._warned = self._fresh_copy = False
         self._lineage = Lineage()
         self._shows_moves = self.render_mode == "human"
@@ -110,6 +109,8 @@ class TableEnv:
         for name in ("_blank", "_tables", "_actions", "_rewards"):
             if name in state:  # some picklers give read-only or unaligned views
                 setattr(self, name, state[name].copy())
+        if self._kept:
+            self._kept.chronicle.tables = self._tables
         if "_tables" in state:
             self._bind()
 
@@ -129,17 +130,20 @@ class TableEnv:
             raise ValueError("That stacked deck ends the game before anyone has moved.")
         if goes_on and self._fresh_copy:
             self._lineage.copy_deals(seed)
-        self._tables, self._seed, self._history = tables, seed, []
+        self._tables, self._seed, self._moves, self._kept = tables, seed, [], None
         self._resampled = self._fresh_copy = False
         self._deck = None if deck is None else self.game.pack.stacked(blank[0].stock)
         self._bind()
 
+    @property
+    def _record(self) -> Record:
+        if self._kept is None:
+            tables, blank = self._tables, self.game.blank(self.options, self._deck) if self._deck else self._blank
+            self._kept = Record(Chronicle(self.game, [self.options], blank, tables, self._moves))
+        return self._kept
+
     def _seat_of(self, agent: str | int) -> int:
-        """The number of a seat that is given by its name or its number."""
-        name = player(agent) if isinstance(agent, int | np.integer) else agent
-        if not isinstance(name, str) or name not in self._seats:
-            raise ValueError(unknown("seat", agent, self._seats))
-        return self._seats[name]
+        return as_seat(agent, len(self._seats))
 
     def _checked(self, seat: int, action: Any) -> int:
         """One seat's action as an int, or the error that it deserves."""
@@ -171,8 +175,8 @@ class TableEnv:
     def action_space(self, agent: str) -> spaces.Discrete:
         return self.action_spaces[self.possible_agents[self._seat_of(agent)]]
 
-    def observe(self, agent: str) -> dict[str, Any]:
-        """What this seat sees, and its legal actions, as fresh arrays."""
+    def observe(self, agent: str, *, senses: Senses | None = None) -> dict[str, Any]:
+        """What this seat sees, and its legal actions, as fresh arrays. `senses` replaces the env's own."""
         try:
             seat = self._seats[agent]
         except (KeyError, TypeError):
@@ -180,7 +184,21 @@ class TableEnv:
         tables = self._tables
         observation, mask = np.empty(self._observation_size, _FLOAT32), np.empty(self._action_count, _INT8)
         self._observe_one(tables, seat, observation, mask)
-        return {"observation": observation, "action_mask": mask}
+        if self._is_usual and senses is None:
+            return {"observation": observation, "action_mask": mask}
+        senses = senses or self.senses
+        if not senses.memory:
+            self.game.layout.forget(observation)
+        events = {"events": self._record.events(seat, senses.events)} if senses.events else {}
+        return {"observation": observation, "action_mask": mask, **events}
+
+    def history(self, agent: str | int | None = None) -> list[dict[str, Any]]:
+        """All that a seat has witnessed since `reset`, oldest first, as JSON data. With no seat, every event."""
+        return self._record.history(None if agent is None else self._seat_of(agent))
+
+    def information_state(self, agent: str | int) -> str:
+        """A string that is equal when the seat has seen and done the same, and only then."""
+        return self._record.information_state(self._seat_of(agent))
 
     def state(self) -> Floats:
         """The whole table as a vector, hidden cards included. `game.state_layout` names its fields."""
@@ -206,10 +224,13 @@ class TableEnv:
         return Worlds(self.game, self._tables.repeat(rows), self._seat_of(agent))
 
     def resample(self, agent: str | int, seed: int | None = None) -> Self:
-        """A new env, in another world that looks the same to this seat."""
+        """A new env, in another world that looks the same to this seat. Only that seat's history is kept."""
         seed = as_seed(seed)
         tables = self.worlds(agent).draw(np.array([seed]))
-        other = copy.deepcopy(self, {id(self._history): []})
+        moves: list[Any] = []
+        record = self._record.for_world(self._seat_of(agent), tables, moves)
+        other = copy.deepcopy(self, {id(self._moves): moves, id(self._record): None})
+        other._kept = record
         other._tables, other._seed, other._deck, other._resampled = tables, seed, None, True
         other._fresh_copy = False
         return other
@@ -225,8 +246,8 @@ class TableEnv:
             "options": {name: value for name, value in self.options.as_json().items() if name != "render_mode"},
             "seed": str(self._seed),  # as text, since many JSON readers round large numbers
             "deck": copy.copy(self._deck),
-            "actions": copy.deepcopy(self._history),
-            "steps": len(self._history),
+            "actions": copy.deepcopy(self._moves),
+            "steps": len(self._moves),
             "position": position,
         }
         return data | {"checksum": replay_checksum(data)} | ({"variant": True} if is_variant(self.game) else {})
@@ -234,7 +255,9 @@ class TableEnv:
     def scene(self, viewer: str | int | None = None) -> Scene:
         """What there is to see from one seat, or with no viewer the whole table."""
         seat = None if viewer is None else self._seat_of(viewer)
-        return words.scene(self.game, self._tables[0], seat, lambda each: self.observe(player(each))["observation"])
+        seen = words.scene(self.game, self._tables[0], seat, lambda each: self.observe(player(each))["observation"])
+        seen.last = seen.last or self._record.news(seat)
+        return seen
 
     def render(self, viewer: str | int | None = None) -> Any:
         """Draw the whole table, or one seat's view, as `render_mode` asks."""

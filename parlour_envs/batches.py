@@ -15,7 +15,12 @@ from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_ve
 from parlour_envs.core.table import ENDED, TRUNCATED, blend, derive_seed
 from parlour_envs.engine.compiler import INT, array_of, kernel
 from parlour_envs.engine.drivers import drivers
-from parlour_envs.inputs import OrderError, as_action, as_integers, as_seed
+from parlour_envs.history.arrays import Shorts
+from parlour_envs.history.chronicle import Chronicle
+from parlour_envs.history.handles import SeatHandle, SeatHandles
+from parlour_envs.history.record import Record
+from parlour_envs.history.senses import USUAL, Senses
+from parlour_envs.inputs import OrderError, as_action, as_integers, as_seat, as_seed
 from parlour_envs.pictures import Renderer
 from parlour_envs.threads import Crew
 from parlour_envs.worlds import Worlds
@@ -53,6 +58,7 @@ class Batch:
         threads: int = 1,
         copy: bool = True,
         skip_forced: bool = False,
+        senses: Senses = USUAL,
     ) -> None:
         if not isinstance(game, Game) or not isinstance(mix, Sequence) or not mix:
             raise ValueError("A Batch needs a Game and a list of its options. `parlour_envs.batch` makes both.")
@@ -73,13 +79,19 @@ class Batch:
         self._everywhere = np.ones(self.num_envs, bool)
         self._dealt, self._luck = False, 0
         self._buffers: Step | None = None
-        self._renderer = Renderer()
+        self._renderer, self.senses = Renderer(), senses
+        self._chronicle: Chronicle | None = None
+        self._records: dict[int, Record] = {}
+        if senses.events or self.options.render_mode:
+            self.listen()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_renderer": Renderer(), "_buffers": None, "_tables": self._tables.copy()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _tables=state["_tables"].copy(), _blanks=state["_blanks"].copy())
+        if self._chronicle:
+            self._chronicle.tables = self._tables
 
     @property
     def tables(self) -> NDArray[Any]:
@@ -110,7 +122,11 @@ class Batch:
         if seeds is None:
             chosen = self._tables["seed"].copy()
             _derive_seeds(self.game.title)(chosen, self._luck if seed is not None or not self._dealt else -1)
+        for index in [index for index in self._records if flags[index]]:
+            self._records.pop(index).set_apart()
         drivers(self.game).reset(self._tables, self._blanks, chosen, flags)
+        if self._chronicle:
+            self._chronicle.begin(flags)
         self._dealt = True
         fresh = self.copy or self._buffers is None
         step = self._outputs()
@@ -121,7 +137,7 @@ class Batch:
         step.rewards[:] = 0
         status = self._tables["status"]
         step.terminated[:], step.truncated[:] = status == ENDED, status == TRUNCATED
-        return step
+        return self._as_sensed(step)
 
     def step(self, actions: ArrayLike, active: ArrayLike | None = None) -> Step:
         """Make one move in every game, or only where `active` is true. An illegal action moves no game."""
@@ -137,10 +153,15 @@ class Batch:
                 raise ValueError(f"Game {index} of the batch: {self._refusal(index, chosen[index])}")
         fresh = self.copy or self._buffers is None
         step = self._outputs()
+        if self._chronicle:
+            self._chronicle.note(chosen, flags)
         self._advance(chosen, flags, self.autoreset, fresh, step)
+        if self._chronicle and self.autoreset:
+            self._chronicle.begin(over := step.terminated | step.truncated)
+            self._records = {index: record for index, record in self._records.items() if not over[index]}
         if self.skip_forced and self.autoreset:
             self._skip_openings(step, step.terminated | step.truncated)
-        return step
+        return self._as_sensed(step)
 
     def random_actions(self) -> Ints:
         """A legal action for each mover, chosen uniformly by a generator that the cards do not share."""
@@ -151,7 +172,10 @@ class Batch:
 
     def play_out(self) -> Doubles:
         """Finish every game with random legal moves, making no observations. Returns the standing."""
-        self._share(drivers(self.game).play_out, self._playable(), self._next_luck())
+        tables, luck = self._playable(), self._next_luck()
+        if self._chronicle:
+            self._chronicle.note_play_out(luck)
+        self._share(drivers(self.game).play_out, tables, luck)
         self._buffers = None
         return self.standing()
 
@@ -170,10 +194,54 @@ class Batch:
         columns = np.array(np.broadcast_to(given, shape), np.int64, order="C").reshape(envs, math.prod(shape[1:]))
         observations, masks = self._views(*columns.shape)
         drivers(self.game).observe(tables, np.ones(envs, bool), columns, observations, masks)
-        return {
+        if not self.senses.memory:
+            self.game.layout.forget(observations)
+        seen: dict[str, NDArray[Any]] = {
             "observation": observations.reshape(*shape, self.game.layout.size),
             "action_mask": masks.reshape(*shape, self.game.actions),
         }
+        if self.senses.events:
+            numbers = np.arange(self.num_envs)[... if games is None else games]
+            events = self._events(numbers, columns)
+            seen["events"] = events.reshape(*shape, *events.shape[2:])
+        return seen
+
+    def events(self) -> Shorts:
+        """Each mover's last events, [games, movers, events, columns], newest last. The batch needs `events=`."""
+        if not self.senses.events:
+            raise ValueError("This batch keeps no events. Make it with events=64, or however many you want.")
+        seats = np.arange(self.movers) if self.game.simultaneous else self._playable()["turn"][:, None]
+        return self._events(np.arange(self.num_envs), np.broadcast_to(seats, (len(self._playable()), self.movers)))
+
+    def listen(self) -> None:
+        """Keep each game's history from now on, as a batch with `events=` does from the start."""
+        if self._chronicle is None:
+            self._chronicle = Chronicle(self.game, self.mix, self._blanks, self._tables, under_way=self._dealt)
+            self._chronicle.from_deal[self._tables["steps"] == 0] = True
+
+    def history(self, game: int, seat: str | int | None = None) -> list[dict[str, Any]]:
+        """All that a seat has witnessed in one of the games, as `env.history` gives it."""
+        record = self._record(game)
+        return record.history(None if seat is None else as_seat(seat, record.options.num_players))
+
+    def information_state(self, game: int, seat: str | int) -> str:
+        """Of a seat in one of the games, as `env.information_state` gives it."""
+        record = self._record(game)
+        return record.information_state(as_seat(seat, record.options.num_players))
+
+    def handles(self, games: Ints, seats: Ints, owner: str = "") -> SeatHandles:
+        """What an agent that remembers is handed, for these seats in these games. Each `owner` has its own memory."""
+        games, seats = np.array(as_integers(games, "games")), np.array(as_integers(seats, "seats"))
+        if games.ndim != 1 or games.shape != seats.shape or not ((games >= 0) & (games < self.num_envs)).all():
+            raise ValueError(f"handles needs a list of games from 0 to {self.num_envs - 1}, and a seat for each.")
+        if not ((seats >= 0) & (seats < self._playable()["players"][games])).all():
+            raise ValueError(f"Seats run from 0 to {self.num_players - 1}.")
+
+        def handle(row: int) -> SeatHandle:
+            record, seat = self._record(int(games[row])), int(seats[row])
+            return SeatHandle(record, seat, record.memories.setdefault((owner, seat), {}))
+
+        return SeatHandles(self._listening(), games, seats, handle)
 
     def state(self) -> Floats:
         """Each whole table as a vector, hidden cards included. `game.state_layout` names its fields."""
@@ -192,14 +260,36 @@ class Batch:
     def render(self, game: int = 0, viewer: str | int | None = None) -> Any:
         """Draw one of the games, whole or from one seat, as `render_mode` asks."""
         index = Allowed("", int, 0, self.num_envs - 1).check("game", game)
-        env = TableEnv(self.game, self.mix[index % len(self.mix)])
+        env = TableEnv(self.game, self.mix[index % len(self.mix)], Senses(memory=self.senses.memory))
         env._tables, env._renderer = self._some(np.array([index])), self._renderer
+        env._kept = self._record(index) if env.render_mode else None
         env._bind()
         return env.render(viewer)
 
     def close(self) -> None:
         """Close the window that `render` may have opened."""
         self._renderer.close()
+
+    def _listening(self) -> Chronicle:
+        if self._chronicle is None:
+            raise ValueError("This batch keeps no history. Make it with events=, or call listen() before reset().")
+        self._playable()
+        return self._chronicle
+
+    def _record(self, game: int) -> Record:
+        index = Allowed("", int, 0, self.num_envs - 1).check("game", game)
+        if index not in self._records:
+            self._records[index] = Record(self._listening(), index)
+        return self._records[index]
+
+    def _events(self, games: Ints, seats: Ints) -> Shorts:
+        events = self._listening().events(games.repeat(seats.shape[1]), seats.ravel(), self.senses.events)
+        return events.reshape(*seats.shape, *events.shape[1:])
+
+    def _as_sensed(self, step: Step) -> Step:
+        if not self.senses.memory:
+            self.game.layout.forget(step.observation)
+        return step
 
     def _playable(self) -> NDArray[Any]:
         return self._tables if self._dealt else self.tables

@@ -6,6 +6,7 @@ from parlour_envs.aec import TickEnv, TurnEnv
 from parlour_envs.batches import Batch
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions, UnknownOption
+from parlour_envs.history.senses import Senses
 from parlour_envs.parallel import SimultaneousEnv
 from parlour_envs.registry import find_game
 from parlour_envs.single import SeatEnv
@@ -20,16 +21,26 @@ def configured(game: Game, options: dict[str, Any]) -> BaseOptions:
         raise UnknownOption(f"{game.id} got an unexpected keyword argument {stray!r}. {error}") from None
 
 
+def _arguments(game: str | Game, keywords: dict[str, Any]) -> tuple[Game, BaseOptions, Senses]:
+    found = find_game(game)
+    senses, options = Senses.apart(found, keywords)
+    return found, configured(found, options), senses
+
+
 def aec_env(game: str | Game, **options: Any) -> TurnEnv:
     """Any game as a PettingZoo AEC env."""
-    found = find_game(game)
-    return (TickEnv if found.simultaneous else TurnEnv)(found, configured(found, options))
+    arguments = _arguments(game, options)
+    return (TickEnv if arguments[0].simultaneous else TurnEnv)(*arguments)
 
 
 def make(game: str | Game, **options: Any) -> TurnEnv | SimultaneousEnv:
-    """A game in its native PettingZoo API: AEC if it is turn-based, Parallel if it is simultaneous."""
-    found = find_game(game)
-    return (SimultaneousEnv if found.simultaneous else TurnEnv)(found, configured(found, options))
+    """A game in its native PettingZoo API: AEC if it is turn-based, Parallel if it is simultaneous.
+
+    Besides a game's options, every kind of env takes `events=N`, which adds the seat's last N events to what it sees,
+    and `memory=False`, which puts zeros in each field that remembers or infers.
+    """
+    arguments = _arguments(game, options)
+    return (SimultaneousEnv if arguments[0].simultaneous else TurnEnv)(*arguments)
 
 
 def batch(
@@ -49,9 +60,8 @@ def batch(
     `copy=False` returns the same arrays from every step. `on_illegal` defaults to `"raise"` here.
     With `skip_forced`, a step goes on until someone has a choice, and its rewards are for all of those moves.
     """
-    found = find_game(game)
-    rules = configured(found, {"on_illegal": "raise"} | options)
-    return Batch(found, [rules], num_envs, seed, autoreset, threads, copy, skip_forced)
+    found, rules, senses = _arguments(game, {"on_illegal": "raise"} | options)
+    return Batch(found, [rules], num_envs, seed, autoreset, threads, copy, skip_forced, senses)
 
 
 def single_agent(game: str | Game, opponents: Any = None, seat: int | str | None = None, **options: Any) -> SeatEnv:
@@ -60,8 +70,8 @@ def single_agent(game: str | Game, opponents: Any = None, seat: int | str | None
     `opponents` is one agent, one for each other seat going left, or a dict of weights from which each game draws one
     for its table. By default they play at random. With no `seat`, each game draws one.
     """
-    found = find_game(game)
-    return SeatEnv(found, configured(found, options), opponents, seat)
+    found, rules, senses = _arguments(game, options)
+    return SeatEnv(found, rules, opponents, seat, senses)
 
 
 single_agent.metadata = SeatEnv.metadata  # type: ignore[attr-defined]  # `gymnasium.make` reads the render modes here

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from parlour_envs.core.options import brief
+from parlour_envs.core.options import brief, unknown
 from parlour_envs.core.records import Bytes
+from parlour_envs.core.scene import player
 from parlour_envs.core.table import DERIVED
 
 
@@ -55,6 +56,14 @@ def as_seed(seed: Any) -> int:
     if seed >> 63:
         return int.from_bytes(hashlib.sha256(hex(seed).encode()).digest()[:7]) | DERIVED
     return seed  # type: ignore[no-any-return]
+
+
+def as_seat(seat: Any, players: int) -> int:
+    """The number of a seat that is given by its name or its number."""
+    names, name = list(map(player, range(players))), player(seat) if isinstance(seat, int | np.integer) else seat
+    if not isinstance(name, str) or name not in names:
+        raise ValueError(unknown("seat", seat, names))
+    return names.index(name)
 
 
 def as_action(action: Any, action_count: int) -> int:

@@ -1,5 +1,6 @@
 """The agent interface, and the one way in which any driver asks an agent for its moves."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
@@ -9,6 +10,8 @@ from numpy.typing import ArrayLike
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, brief
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
+from parlour_envs.history.handles import SeatHandle, SeatHandles
+from parlour_envs.history.senses import USUAL
 from parlour_envs.inputs import as_flags, as_list
 from parlour_envs.worlds import Worlds
 
@@ -17,7 +20,9 @@ _WEIGHT = Allowed("", float, 0, 1e12)
 
 @runtime_checkable
 class Actor(Protocol):
-    """An agent is any object with `act`. One that sets `searches = True` is also passed `worlds=`."""
+    """An agent is any object with `act`. With `searches = True` it is also passed `worlds=`, and with
+    `remembers = True`, `seats=`.
+    """
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> ArrayLike:
         """One action for each row of `observations` and `masks`. Any randomness should come from `rng`."""
@@ -80,12 +85,15 @@ def ask(
     worlds: Callable[[], Worlds],
     strict: bool = True,
     seeds: Callable[[], Ints] | None = None,
+    seats: Callable[[], SeatHandles] | None = None,
 ) -> Ints:
     """An agent's actions. One outside the action space is a fault, and with `strict` so is a masked one.
 
     `seeds` gives each row's deal. An agent that `keeps_deals_apart` is told only which rows share one.
     """
     context: dict[str, Any] = {"worlds": worlds()} if getattr(agent, "searches", False) else {}
+    if seats and getattr(agent, "remembers", False):
+        context["seats"] = seats()
     if seeds and getattr(agent, "keeps_deals_apart", False):
         _, firsts, which = np.unique(seeds(), return_index=True, return_inverse=True)
         context["deals"] = firsts[which]
@@ -103,12 +111,25 @@ def ask(
     return actions
 
 
+def owner_of(agent: Any) -> str:
+    """The name under which an agent's memories are kept. Only our own class can be asked about a seat by several."""
+    return getattr(agent, "memory_key", "")
+
+
 def decision(env: Any, seat: str | int) -> dict[str, Any]:
     """What a seat that is to move sees."""
-    seen = env.observe(seat)
+    seen = env.observe(seat, senses=USUAL)
     if not seen["action_mask"].any():
         raise ValueError(f"{seat} has no legal action: it is not that seat's turn, or the game is over.")
     return seen
+
+
+def handles(env: Any, seat: str | int, owner: str, trials: int = 0) -> SeatHandles:
+    """For one decision at a single env. Or for some `trials` of it, each with a copy of the memory to spoil."""
+    record, number = env._record, env._seat_of(seat)
+    memory = record.memories.setdefault((owner, number), {})
+    each = [SeatHandle(record, number, own) for own in [copy.deepcopy(memory) for _ in range(trials)] or [memory]]
+    return SeatHandles(record.chronicle, np.zeros(len(each), np.int64), np.full(len(each), number), each.__getitem__)
 
 
 def decide(agent: Any, env: Any, seat: str | int, rng: np.random.Generator, strict: bool = True) -> int:
@@ -118,4 +139,6 @@ def decide(agent: Any, env: Any, seat: str | int, rng: np.random.Generator, stri
     if len(legal) == 1:
         return int(legal[0])
     rows = seen["observation"][None], seen["action_mask"][None]
-    return int(ask(agent, *rows, rng, lambda: env.worlds(seat), strict)[0])
+    return int(
+        ask(agent, *rows, rng, lambda: env.worlds(seat), strict, None, lambda: handles(env, seat, owner_of(agent)))[0]
+    )

@@ -36,7 +36,7 @@ class SimultaneousEnv(TableEnv, ParallelEnv):  # type: ignore[misc]
                 raise ValueError(unknown("seat", agent, agents))
         chosen = [self._choice(seat, actions.get(agent)) for agent, seat in self._seats.items()]
         self._actions[:] = chosen
-        self._history.append(chosen)
+        self._moves.append(chosen)
         terminated, truncated, offenders = False, False, 0
         if self._step_one(self._tables, self._actions, self._rewards) == OVER:
             terminated, truncated, offenders = self._ending()

@@ -7,11 +7,11 @@ import gymnasium
 import numpy as np
 
 from parlour_envs.aec import TickEnv, TurnEnv
-from parlour_envs.base import observation_box
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import RENDER_MODES, Allowed, BaseOptions, brief
-from parlour_envs.core.records import Flags, Floats
+from parlour_envs.core.records import Flags
 from parlour_envs.core.table import DERIVED
+from parlour_envs.history.senses import USUAL, Senses
 from parlour_envs.inputs import OrderError
 from parlour_envs.opponents import Actor, RandomActor, check_agent, decide, weighted
 
@@ -35,12 +35,17 @@ def as_fixed_seat(seat: int | str | None, options: BaseOptions) -> int | None:
 
 
 class SeatEnv(gymnasium.Env[Any, Any]):
-    """Make one with `parlour_envs.single_agent`. `seat` is the learner's, and `table` the whole game."""
+    """Make one with `parlour_envs.single_agent`. `seat` is the learner's, and `table` the whole game.
+
+    With `events=`, an observation is a dict of `observation` and `events`.
+    """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 2}  # noqa: RUF012
 
-    def __init__(self, game: Game, options: BaseOptions, opponents: Any, seat: int | str | None) -> None:
-        self.table = (TickEnv if game.simultaneous else TurnEnv)(game, options)
+    def __init__(
+        self, game: Game, options: BaseOptions, opponents: Any, seat: int | str | None, senses: Senses = USUAL
+    ) -> None:
+        self.table = (TickEnv if game.simultaneous else TurnEnv)(game, options, senses)
         self.table._shows_moves = False  # it would show every hand
         self._shares: Any
         given, self._shares = (
@@ -56,8 +61,8 @@ class SeatEnv(gymnasium.Env[Any, Any]):
             check_agent(opponent, game)
         self._fixed_seat = as_fixed_seat(seat, options)
         self.seat: int = self._fixed_seat or 0
-        self.render_mode = options.render_mode
-        self.observation_space, self.action_space = observation_box(game), gymnasium.spaces.Discrete(game.actions)
+        self.render_mode, self.senses = options.render_mode, senses
+        self.observation_space, self.action_space = senses.space(game), gymnasium.spaces.Discrete(game.actions)
         self._over, self._generator_was_set = True, False
         self._paid_early = 0.0  # before the learner's first move, so it comes with the first step
 
@@ -71,7 +76,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         gymnasium.Env.np_random.fset(self, generator)  # type: ignore[attr-defined]
         self._generator_was_set = True
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Deal, and play up to the learner's first move. A game that ends before it is dealt again."""
         drawn = seed is None and self._generator_was_set
         self.table.reset(seed=int(self.np_random.integers(DERIVED)) | DERIVED if drawn else seed, options=options)
@@ -92,7 +97,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
             self.table.reset(options=options)
         raise ValueError(f"With these options, the game keeps ending before seat {self.seat} has moved.")
 
-    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._over:
             raise OrderError("No game is in progress. Call reset().")
         self.table.step(action)
@@ -103,7 +108,15 @@ class SeatEnv(gymnasium.Env[Any, Any]):
 
     def action_masks(self) -> Flags:
         """The legal actions, under the name that sb3-contrib looks for."""
-        return self.table.observe(self.table.possible_agents[self.seat])["action_mask"].astype(bool)  # type: ignore[no-any-return]
+        return self.table.observe(self.table.possible_agents[self.seat], senses=USUAL)["action_mask"].astype(bool)  # type: ignore[no-any-return]
+
+    def history(self) -> list[dict[str, Any]]:
+        """All that the learner's seat has witnessed in this game."""
+        return self.table.history(self.seat)
+
+    def information_state(self) -> str:
+        """Of the learner's seat."""
+        return self.table.information_state(self.seat)
 
     def render(self) -> Any:
         return self.table.render(self.seat)
@@ -111,10 +124,11 @@ class SeatEnv(gymnasium.Env[Any, Any]):
     def close(self) -> None:
         self.table.close()
 
-    def _view(self) -> tuple[Floats, dict[str, Any]]:
+    def _view(self) -> tuple[Any, dict[str, Any]]:
         me = self.table.possible_agents[self.seat]
         seen = self.table.observe(me)
-        return seen["observation"], {"action_mask": seen["action_mask"], **self.table.infos[me]}
+        info = {"action_mask": seen.pop("action_mask"), **self.table.infos[me]}
+        return seen if "events" in seen else seen["observation"], info
 
     def _play_others(self) -> None:
         table, seats = self.table, self.table.possible_agents

@@ -55,12 +55,17 @@ def _plain_field(values: Floats) -> str:
     return " ".join(f"{value:.3g}" for value in flat)
 
 
+def plain_view(game: Game, observation: Floats) -> list[str]:
+    """Each field's meaning and its numbers."""
+    seen = game.layout.split(observation)
+    return [f"{game.layout.fields[name].meaning}: {_plain_field(each)}" for name, each in seen.items()]
+
+
 def _plain_scene(game: Game, table: Any, viewer: Viewer, observe: Callable[[int], Floats]) -> Scene:
     """Made from observations alone, since nothing else says what a seat may see."""
     seats = [Seat([], []) for _ in range(table.players)]
     for seat in range(table.players) if viewer is None else [viewer]:
-        seen = game.layout.split(observe(seat))
-        seats[seat].notes = [f"{game.layout.fields[name].meaning}: {_plain_field(each)}" for name, each in seen.items()]
+        seats[seat].notes = plain_view(game, observe(seat))
     return Scene(seats)
 
 

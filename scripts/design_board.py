@@ -11,7 +11,7 @@ import numpy as np
 
 import parlour_agents
 import parlour_envs
-from parlour_envs.games.diamondthief.rules import BOARD, PATHS, RENDEZVOUS, THIEF, WIDEST_GAP
+from parlour_envs.games.diamondthief.table import BOARD, PATHS, RENDEZVOUS, THIEF, WIDEST_GAP
 
 Board = tuple[tuple[int, ...], ...]
 AIM = 0.45  # the middle of the 35-55% that the thief should win

@@ -1,5 +1,7 @@
 """What all of our agents share, and the wrapper that gives the same to anyone else's."""
 
+import functools
+import uuid
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from numpy.typing import ArrayLike
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Doubles, Floats
 from parlour_envs.inputs import as_flags, as_seed
-from parlour_envs.opponents import RandomActor, ask, check_agent, decide, decision
+from parlour_envs.opponents import RandomActor, ask, check_agent, decide, decision, handles
 
 _SAMPLES = 200
 _LARGEST = 1_000_000
@@ -23,6 +25,7 @@ class Agent:
     name = "agent"
     version: str | None = None
     searches = False
+    remembers = False
 
     def __init__(self, game: Game, seed: int | None = None) -> None:
         self.game = game
@@ -30,6 +33,11 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"<{self.name} for {self.game.id}>"
+
+    @functools.cached_property
+    def memory_key(self) -> str:
+        """It keeps this agent's memories of a seat apart from those of any other that is asked about it."""
+        return uuid.uuid4().hex
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> ArrayLike:
         """One action for each row of `observations` and `masks`."""
@@ -44,7 +52,9 @@ class Agent:
         """How likely this agent is to choose each action, here estimated by asking it many times."""
         seen, rows = self._decision(env, seat), 10 if self.searches else _SAMPLES
         observations, masks = (np.tile(seen[key], (rows, 1)) for key in ("observation", "action_mask"))
-        actions = ask(self, observations, masks, self.rng, lambda: env.unwrapped.worlds(seat, rows))
+        worlds = functools.partial(env.unwrapped.worlds, seat, rows)
+        seats = functools.partial(handles, env.unwrapped, seat, self.memory_key, rows)
+        actions = ask(self, observations, masks, self.rng, worlds, seats=seats)
         return np.bincount(actions, minlength=self.game.actions) / rows
 
     def _decision(self, env: Any, seat: str) -> dict[str, Any]:
@@ -74,7 +84,7 @@ class RandomAgent(RandomActor, Agent):
 
 
 class Guest(Agent):
-    """Anyone's object with `act`. Its `searches` and `version` attributes count, if it has them."""
+    """Anyone's object with `act`. Its `searches`, `remembers` and `version` attributes count, if it has them."""
 
     imported_from: str | None = None
 
@@ -83,8 +93,9 @@ class Guest(Agent):
         check_agent(actor, game)
         self.actor, self.name = actor, name
         self.searches = bool(getattr(actor, "searches", False))
+        self.remembers = bool(getattr(actor, "remembers", False))
         declared = getattr(actor, "version", None)
         self.version = None if declared is None else f"{name}@{declared}"
 
-    def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, **search: Any) -> ArrayLike:
-        return self.actor.act(observations, masks, rng, **search)
+    def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, **context: Any) -> ArrayLike:
+        return self.actor.act(observations, masks, rng, **context)

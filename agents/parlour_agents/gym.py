@@ -10,12 +10,12 @@ from gymnasium.vector.utils import batch_space
 
 from parlour_agents.arena.streams import Streams
 from parlour_agents.loading import load
-from parlour_envs.base import observation_box
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import MOST_CYCLES, Allowed, brief, unknown
-from parlour_envs.core.records import Doubles, Flags, Floats, Ints
+from parlour_envs.core.records import Doubles, Flags, Ints
 from parlour_envs.core.table import blend
 from parlour_envs.factory import configured, single_agent
+from parlour_envs.history.senses import Senses
 from parlour_envs.inputs import OrderError, as_seed
 from parlour_envs.registry import find_game
 from parlour_envs.single import SeatEnv, as_fixed_seat, going_left
@@ -66,14 +66,15 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Streams):
         **options: Any,
     ) -> None:
         found = find_game(game)
+        senses, options = Senses.apart(found, options)
         rules, agents = configured(found, options), _loaded(opponents, found)
         in_order = isinstance(agents, list)
         agents = going_left(agents, rules) if in_order else agents if isinstance(agents, dict) else [agents]
-        Streams.__init__(self, found, [rules], agents, num_envs, as_fixed_seat(seat, rules), in_order)
+        Streams.__init__(self, found, [rules], agents, num_envs, as_fixed_seat(seat, rules), in_order, senses)
         self.render_mode = rules.render_mode
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.metadata = SeatEnv.metadata | {"autoreset_mode": self.autoreset_mode}
-        self.single_observation_space = observation_box(found)
+        self.single_observation_space = senses.space(found)
         self.single_action_space = gymnasium.spaces.Discrete(found.actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -81,7 +82,7 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Streams):
         self._longest, self._lengths = limit or MOST_CYCLES, np.zeros(self.num_envs, np.int64)
         self._over, self._started = np.zeros(self.num_envs, bool), False
 
-    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Floats, Info]:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         """Env `i` gets the deal of `seed + i`, or of `seed[i]`. `options={"reset_mask": flags}` resets only some."""
         if strays := set(options or {}) - {"reset_mask"}:
             raise ValueError(f"The only option of reset is reset_mask, not {brief(strays.pop())}. {_USE_SYNC}")
@@ -98,7 +99,7 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Streams):
             self._over[:], self._lengths[:], self._started = False, 0, True
         return self._view()
 
-    def step(self, actions: Any) -> tuple[Floats, Doubles, Flags, Flags, Info]:
+    def step(self, actions: Any) -> tuple[Any, Doubles, Flags, Flags, Info]:
         chosen, waiting = self._as_actions(actions), self._over.copy()
         if waiting.any() and self.autoreset_mode == AutoresetMode.DISABLED:
             raise OrderError(f"Env {waiting.argmax()} has finished. Call reset(options={{'reset_mask': flags}}).")
@@ -154,9 +155,8 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Streams):
         illegal = self.games.tables["offenders"] >> self.seats & 1 == 1
         return _flagged({"action_mask": self.action_masks().view(np.int8), "illegal": illegal}, where)
 
-    def _view(self) -> tuple[Floats, Info]:
-        observations, over = self._observations(), np.flatnonzero(self._over)
-        observations[over] = self._final_observations(over)
+    def _view(self) -> tuple[Any, Info]:
+        observations = self._observations(np.flatnonzero(self._over))
         if self.render_mode == "human":
             self.render()
         return observations, self._info(np.ones(self.num_envs, bool))

@@ -12,7 +12,7 @@ from parlour_agents.players.ismcts import SearchAgent, why_no_search
 from parlour_agents.players.neural import load_neural
 from parlour_agents.players.portable import load_portable
 from parlour_agents.players.sb3 import SB3Agent
-from parlour_agents.players.trained import CARD, GRAPH, ONNX_FORMAT, WEIGHTS, TrainedAgent, read_card
+from parlour_agents.players.trained import CARD, GRAPH, WEIGHTS, TrainedAgent, read_card
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief, unknown
 from parlour_envs.imports import import_named, names_code
@@ -83,15 +83,18 @@ def load(agent: Any, game: str | Game | None = None, seed: int | None = None, si
 
 def load_saved(folder: Path, game: Game | None, seed: int | None) -> TrainedAgent:
     card = read_card(folder, game)
-    return (load_portable if card.format == ONNX_FORMAT else load_neural)(folder, card, seed)
+    return (load_portable if card.policy == GRAPH else load_neural)(folder, card, seed)
 
 
-def from_sb3(model: Any, game: str | Game, seed: int | None = None, normalizer: Any = None) -> Agent:
+def from_sb3(
+    model: Any, game: str | Game, seed: int | None = None, normalizer: Any = None, memory: bool | None = None
+) -> Agent:
     """An agent from your own stable-baselines3 model, trained on `single_agent` or `vec_env`.
 
-    It uses the model's `VecNormalize`. A model that was loaded with no env needs that as `normalizer`.
+    It uses the model's `VecNormalize`. A model that was loaded with no env needs that as `normalizer`, and
+    `memory=False` if its env had that. A `RecurrentPPO` has a fresh state for each seat of each game.
     """
-    return SB3Agent(model, find_game(game), seed, normalizer)
+    return SB3Agent(model, find_game(game), seed, normalizer, memory)
 
 
 def _built_in(kind: str, version: int, simulations: int | None, game: Game, seed: int | None) -> Agent:

@@ -30,11 +30,12 @@ from parlour_envs.core.cards import (
     without_lowest,
     write_rank_counts,
 )
+from parlour_envs.core.events import Events, tell
 from parlour_envs.core.game import Game
 from parlour_envs.core.heuristics import any_legal, fraction, set_of, tie_break, whole
 from parlour_envs.core.hidden import NO_LIMIT, SLOTS, add_rank_slots, add_slots, deal_hidden
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Items, Layout, Seen
+from parlour_envs.core.layout import Items, Layout, Remembered, Seen
 from parlour_envs.core.machine import count, count_suits, highest, lowest, scale, scratch, scratch_floats, spread, wipe
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import ROOK, STANDARD, Pack, highest_ranks, members
@@ -119,6 +120,7 @@ __all__ = [
     "Bytes",
     "CardSet",
     "Doubles",
+    "Events",
     "Floats",
     "Game",
     "Ints",
@@ -127,6 +129,7 @@ __all__ = [
     "Pack",
     "Pile",
     "RankSet",
+    "Remembered",
     "Scene",
     "Seat",
     "SeatBookkeeping",
@@ -206,6 +209,7 @@ __all__ = [
     "size",
     "spread",
     "subtract_mean",
+    "tell",
     "tie_break",
     "top",
     "whole",

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from parlour_envs.core.columns import SET_BITS, EventLayout
+from parlour_envs.core.events import Events
 from parlour_envs.core.layout import Layout, state_layout
 from parlour_envs.core.options import ON_ILLEGAL, BaseOptions, brief
 from parlour_envs.core.packs import STANDARD, Pack
+from parlour_envs.core.plain import plain_events
 from parlour_envs.core.records import record_dtype
 from parlour_envs.core.scene import Scene, Viewer
 from parlour_envs.core.table import BaseTable
@@ -38,6 +41,8 @@ class Game:
     row: int = 0  # action `row * r + i` is member `i` of `table.legal[r]`; by default they are all in one row
     simultaneous: bool = False
     pack: Pack = STANDARD
+    events: Events | None = None  # what the rules `tell`
+    suits_matter: bool = True  # if not, information states and arrays of events hold a card's rank alone
 
     # The rules, which are compiled.
     start: Callable[..., None]  # (table): deal the first deal; the generator is seeded already
@@ -89,6 +94,10 @@ class Game:
             return f"a simultaneous game has a row for each seat, so ROWS must be {table.SEATS}, not {table.ROWS}"
         if not self.simultaneous and (rows := -(-self.actions // self.row)) != table.ROWS:
             return f"actions={self.actions} with row={self.row} needs its table's ROWS to be {rows}, not {table.ROWS}"
+        if not isinstance(self.events, Events | None):
+            return f"its events must be made with `Events()`, not be {brief(self.events)}"
+        if not self.suits_matter and table.RANKS > SET_BITS:
+            return f"its suits do not matter, so its table's RANKS must be at most {SET_BITS}, not {table.RANKS}"
         items = self.layout.items
         if items and not all(0 <= first <= self.actions - self.layout.item_count for first in items.actions):
             return f"its layout's items go with actions beyond the {self.actions} that it has"
@@ -124,6 +133,17 @@ class Game:
     def state_layout(self) -> Layout:
         """The named fields of `state()`."""
         return state_layout(self.table)
+
+    @functools.cached_property
+    def told(self) -> Events:
+        """Its own events, or else those of a plain history."""
+        return self.events or plain_events(self.actions, 1 if self.simultaneous else self.table.ROWS, self.layout.size)
+
+    @functools.cached_property
+    def event_layout(self) -> EventLayout:
+        """The kinds and columns of an array of its events."""
+        table = self.table
+        return EventLayout(self.told, table.SEATS, len(self.pack.names), table.RANKS, self.row, self.suits_matter)
 
     @property
     def player_counts(self) -> range:

@@ -1,5 +1,6 @@
 """The public layout of an observation: its named fields, what they run over, and the actions that go with them."""
 
+import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,10 @@ class Seen:
         self.meaning, self.axes, self.low = meaning, axes, low
 
 
+class Remembered(Seen):
+    """A field that recalls the past, or infers what is hidden. With `memory=False` it is zero."""
+
+
 @dataclass(frozen=True)
 class Field:
     """One named part of the flat observation."""
@@ -29,6 +34,7 @@ class Field:
     shape: tuple[int, ...]
     start: int
     low: float
+    remembers: bool = False
 
     @property
     def stop(self) -> int:
@@ -72,7 +78,9 @@ class Layout:
                 raise ValueError(f'The field {name!r} of a view must be like Annotated[float, Seen("its meaning")].')
             _check_among("axis", seen.axes, axes)
             shape = tuple(axes[axis] for axis in seen.axes)
-            self.fields[name] = Field(name, seen.meaning, seen.axes, shape, self.size, seen.low)
+            self.fields[name] = Field(
+                name, seen.meaning, seen.axes, shape, self.size, seen.low, isinstance(seen, Remembered)
+            )
             self.size = self.fields[name].stop
         if not self.size:
             raise ValueError("A view needs at least one field.")
@@ -96,6 +104,16 @@ class Layout:
         """An observation, or an array of them, as its named fields."""
         flat = np.asarray(observation)
         return {f.name: flat[..., f.start : f.stop].reshape(flat.shape[:-1] + f.shape) for f in self.fields.values()}
+
+    def forget(self, observations: Floats) -> None:
+        """Put zeros, in place, in every field that remembers or infers."""
+        for start, stop in self._remembering:
+            observations[..., start:stop] = 0
+
+    @functools.cached_property
+    def _remembering(self) -> list[tuple[int, int]]:
+        runs = (list(run) for on, run in itertools.groupby(self.fields.values(), lambda f: f.remembers) if on)
+        return [(run[0].start, run[-1].stop) for run in runs]
 
     def describe(self) -> list[dict[str, Any]]:
         """The fields as JSON data. A saved agent keeps this, to know the observations that it was made for."""

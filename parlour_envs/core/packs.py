@@ -47,6 +47,18 @@ STANDARD = Pack(tuple(rank + suit for suit in SUIT_LETTERS for rank in RANK_LETT
 ROOK = Pack(tuple(f"{colour}{value}" for colour in COLOUR_LETTERS for value in range(1, 15)))
 
 
+def a_rank(rank: int) -> str:
+    """Such as `a queen` or `an ace`."""
+    return f"{'an' if RANK_WORDS[rank][0] in 'ae' else 'a'} {RANK_WORDS[rank]}"
+
+
+def card_words(name: str) -> str:
+    """Such as `ten of hearts` or `red 9`. A card that is in neither of our packs keeps its name."""
+    if name in STANDARD.names:
+        return f"{RANK_WORDS[RANK_LETTERS.index(name[0])]} of {SUIT_WORDS[SUIT_LETTERS.index(name[1])]}"
+    return f"{COLOUR_WORDS[COLOUR_LETTERS.index(name[0])]} {name[1:]}" if name in ROOK.names else name
+
+
 def highest_ranks(ranks: int, suits: int = 4) -> int:
     """The set of the highest cards of the first few suits of the standard pack."""
     return sum(1 << 13 * suit + rank for suit in range(suits) for rank in range(13 - ranks, 13))

@@ -50,7 +50,7 @@ class Scene:
 
     seats: list[Seat]
     centre: list[Pile] = field(default_factory=list)
-    last: str = ""  # the last move, in words
+    last: str = ""  # the last move, in words; by default, the last step's events
     note: str = ""
     track: Track | None = None
     dice: Sequence[int] = ()

@@ -20,7 +20,7 @@ from numba.extending import register_jitable
 
 from parlour_envs.core.jit import JIT_OPTIONS
 from parlour_envs.core.machine import SPLITMIX
-from parlour_envs.engine import instructions
+from parlour_envs.engine import instructions, telling  # noqa: F401  # `telling` adds to the instructions
 from parlour_envs.engine.shortcuts import RULE_OPTIONS
 
 # What Numba does with these is settled by the versions of Python, NumPy and Numba.

@@ -30,6 +30,7 @@ class Rules(NamedTuple):
 class Referee(NamedTuple):
     """Functions for compiled code, specialised to one game. A *mover* is a column of actions."""
 
+    deal: Callable[..., None]
     begin: Callable[..., None]
     play: Callable[..., None]
     is_forced: Callable[..., bool]
@@ -73,16 +74,20 @@ def referee(game: Game, rules: Rules) -> Referee:
             apply(table, actions[0])
 
     @rule
+    def deal(table: BaseTable, seed: int, redeals: int) -> None:
+        table.seed, table.redeals, table.rng = seed, redeals, blend(seed, redeals << 32)
+        start(table)
+        if table.status == PLAYING:
+            legal(table)
+
+    @rule
     def begin(tables: Tables, index: int, blanks: Tables, seed: int) -> None:
         """Start a game. A first deal that ends it at once is dealt again, unless it was stacked."""
         table = tables[index]
         for redeals in range(_MOST_REDEALS):
             tables[index] = blanks[index % len(blanks)]
             stacked = table.stock[0] > 0
-            table.seed, table.redeals, table.rng = seed, redeals, blend(seed, redeals << 32)
-            start(table)
-            if table.status == PLAYING:
-                legal(table)
+            deal(table, seed, redeals)
             if table.status == PLAYING or stacked:
                 return
         raise ValueError("With these options, every deal ends the game before anyone has moved.")
@@ -196,4 +201,4 @@ def referee(game: Game, rules: Rules) -> Referee:
         if table.status == PLAYING:
             legal(table)
 
-    return Referee(begin, play, is_forced, offenders, step, show, random_action, reimagine)
+    return Referee(deal, begin, play, is_forced, offenders, step, show, random_action, reimagine)

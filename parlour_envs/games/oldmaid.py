@@ -4,26 +4,19 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from parlour_envs.core.cards import CARDS, CLUBS, QUEEN, RANKS, nth, of_rank, only, size, without_lowest
+from parlour_envs.core.events import Events, tell
 from parlour_envs.core.game import Game
 from parlour_envs.core.heuristics import any_legal
 from parlour_envs.core.hidden import SLOTS, add_slots, deal_hidden
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Layout, Seen
+from parlour_envs.core.layout import Layout, Remembered, Seen
 from parlour_envs.core.machine import count, scratch, spread
 from parlour_envs.core.options import BaseOptions, option, player_count
-from parlour_envs.core.packs import RANK_PLURALS, STANDARD
-from parlour_envs.core.records import (
-    Bookkeeping,
-    Bytes,
-    CardSet,
-    Doubles,
-    Floats,
-    SeatCards,
-)
-from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, player, plural, sentences
+from parlour_envs.core.packs import STANDARD
+from parlour_envs.core.records import Bytes, CardSet, Doubles, Floats, SeatCards
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, plural
 from parlour_envs.core.table import (
     ENDED,
-    NOBODY,
     BaseTable,
     deal_out,
     holding_cards,
@@ -37,6 +30,33 @@ from parlour_envs.core.table import (
 )
 
 MOST_PLAYERS = 5
+
+EVENTS = Events()
+DEAL = EVENTS.add(
+    "deal", "{seat:deals} every card but the queen of clubs, for deal {number}", seat="seat", number="number"
+)
+HAND = EVENTS.add("hand", "{seat:is} dealt {cards}", private=True, seat="seat", cards="cards")
+# The observation keeps the discards, but not whose they were.
+PAIRS = EVENTS.add(
+    "pairs", "{seat:discards} {count:pair}: {cards}", fleeting=True, seat="seat", count="number", cards="cards"
+)
+OFFER = EVENTS.add("offer", "{seat:offers} first", seat="seat")
+DRAW = EVENTS.add(
+    "draw",
+    "{seat:draws} {card} from {giver}, at place {place}",
+    secret="card",
+    seat="seat",
+    giver="seat",
+    place="number",
+    card="card",
+)
+LOSE = EVENTS.add(
+    "lose",
+    "{seat:is} left with the odd queen, and {seat:~has} {losses:loss} of {limit}",
+    seat="seat",
+    losses="number",
+    limit="number",
+)
 
 
 @dataclass(frozen=True)
@@ -61,15 +81,11 @@ class Table(BaseTable):
     discarded: CardSet
     offerer: int
     losses: int
-    last_drawer: Bookkeeping
-    last_offerer: Bookkeeping
-    last_pair: Bookkeeping
-    last_loser: Bookkeeping
 
 
 class View:
     hand: Annotated[Floats, Seen("your cards", "card")]
-    discarded: Annotated[Floats, Seen("cards discarded in pairs", "card")]
+    discarded: Annotated[Floats, Remembered("cards discarded in pairs", "card")]
     cards: Annotated[Floats, Seen("the size of each hand, over 13", "seat")]
     losses: Annotated[Floats, Seen("lost deals, over `losses`", "seat")]
     offering: Annotated[Floats, Seen("whose hand is on offer", "seat")]
@@ -78,56 +94,7 @@ class View:
 
 
 @rule
-def discard_pairs(table: Table, seat: int, rank: int) -> bool:
-    """Of three alike, the two lowest suits go. Says whether there was a pair."""
-    alike = table.hands[seat] & of_rank(rank)
-    kept = without_lowest(without_lowest(alike)) if count(alike) == 3 else 0
-    pairs = alike & ~kept if count(alike) > 1 else 0
-    table.hands[seat] &= ~pairs
-    table.discarded |= pairs
-    return pairs != 0
-
-
-@rule
-def offer_from(table: Table, seat: int) -> None:
-    """This seat offers its hand, or else the next that has cards."""
-    holders = holding_cards(table, table.hands)
-    table.offerer = seat if table.hands[seat] else next_among(table, seat, holders)
-    table.turn = next_among(table, table.offerer, holders)
-
-
-@rule
-def deal(table: Table) -> None:
-    shuffle_pack(table)
-    table.discarded = 0
-    deal_out(table, table.hands, size(table.stock))
-    for seat in range(table.players):
-        for rank in range(RANKS):
-            discard_pairs(table, seat, rank)
-    first = table.dealer
-    for seat in range(table.players):
-        if table.discarded & of_rank(QUEEN) and table.hands[seat] & of_rank(QUEEN):
-            first = seat
-    offer_from(table, first)
-
-
-@rule
-def settle(table: Table) -> None:
-    """While only the odd queen is left, its holder loses the deal."""
-    while table.turn == table.offerer:
-        loser = table.last_loser = table.offerer
-        table.scores[loser] -= 1
-        if -table.scores[loser] == table.losses:
-            table.status = ENDED
-            return
-        table.hands[loser] = 0
-        move_deal_on(table)
-        deal(table)
-
-
-@rule
 def start(table: Table) -> None:
-    table.last_drawer = table.last_loser = NOBODY
     deal(table)
     settle(table)
 
@@ -144,8 +111,8 @@ def apply(table: Table, place: int) -> None:
     card = nth(offered, (place + random_below(table, count(offered))) % count(offered))
     table.hands[table.offerer] &= ~only(card)
     table.hands[drawer] |= only(card)
-    table.last_drawer, table.last_offerer, table.last_loser = drawer, table.offerer, NOBODY
-    table.last_pair = card % RANKS if discard_pairs(table, drawer, card % RANKS) else -1
+    tell(table, DRAW, drawer, table.offerer, place, card)
+    discard(table, drawer, pairs_in(table.hands[drawer], card % RANKS))
     offer_from(table, drawer)
     settle(table)
 
@@ -153,6 +120,66 @@ def apply(table: Table, place: int) -> None:
 @rule
 def standing(table: Table, payoffs: Doubles) -> None:
     share_out(table, leaders(table, table.scores, 1), leaders(table, table.scores, -1), payoffs)
+
+
+@rule
+def pairs_in(hand: int, rank: int) -> int:
+    """Of three alike, the two lowest suits."""
+    alike = hand & of_rank(rank)
+    kept = without_lowest(without_lowest(alike)) if count(alike) == 3 else 0
+    return alike & ~kept if count(alike) > 1 else 0
+
+
+@rule
+def discard(table: Table, seat: int, pairs: int) -> None:
+    table.hands[seat] &= ~pairs
+    table.discarded |= pairs
+    if pairs:
+        tell(table, PAIRS, seat, count(pairs) // 2, pairs)
+
+
+@rule
+def offer_from(table: Table, seat: int) -> None:
+    """This seat offers its hand, or else the next that has cards."""
+    holders = holding_cards(table, table.hands)
+    table.offerer = seat if table.hands[seat] else next_among(table, seat, holders)
+    table.turn = next_among(table, table.offerer, holders)
+
+
+@rule
+def deal(table: Table) -> None:
+    shuffle_pack(table)
+    table.discarded = 0
+    deal_out(table, table.hands, size(table.stock))
+    tell(table, DEAL, table.dealer, table.deal + 1)
+    for seat in range(table.players):
+        tell(table, HAND, seat, table.hands[seat])
+    for seat in range(table.players):
+        pairs = 0
+        for rank in range(RANKS):
+            pairs |= pairs_in(table.hands[seat], rank)
+        discard(table, seat, pairs)
+    first = table.dealer
+    for seat in range(table.players):
+        if table.discarded & of_rank(QUEEN) and table.hands[seat] & of_rank(QUEEN):
+            first = seat
+    offer_from(table, first)
+    tell(table, OFFER, table.offerer)
+
+
+@rule
+def settle(table: Table) -> None:
+    """While only the odd queen is left, its holder loses the deal."""
+    while table.turn == table.offerer:
+        loser = table.offerer
+        table.scores[loser] -= 1
+        tell(table, LOSE, loser, -table.scores[loser], table.losses)
+        if -table.scores[loser] == table.losses:
+            table.status = ENDED
+            return
+        table.hands[loser] = 0
+        move_deal_on(table)
+        deal(table)
 
 
 @rule
@@ -195,13 +222,6 @@ def gesture(table: Table, place: int) -> tuple[str, ...]:
     return (f"place:{place}",)
 
 
-def last_move(table: Table) -> str:
-    draw = f"{player(table.last_drawer)} draws from {player(table.last_offerer)}"
-    draw += f" and discards a pair of {RANK_PLURALS[table.last_pair]}" if table.last_pair >= 0 else ""
-    loss = f"{player(table.last_loser)} is left with the odd queen"
-    return sentences([draw if table.last_drawer != NOBODY else "", loss if table.last_loser != NOBODY else ""])
-
-
 def scene(table: Table, viewer: Viewer) -> Scene:
     seats = []
     for seat in range(table.players):
@@ -210,7 +230,7 @@ def scene(table: Table, viewer: Viewer) -> Scene:
             notes.append("offering")
             hand.picks = "place" if viewer == table.turn else ""
         seats.append(Seat([hand], notes))
-    return Scene(seats, [Pile("pairs", STANDARD.named(table.discarded), squared=True)], last_move(table))
+    return Scene(seats, [Pile("pairs", STANDARD.named(table.discarded), squared=True)])
 
 
 OLDMAID = Game(
@@ -221,6 +241,7 @@ OLDMAID = Game(
     layout=Layout(View, {"card": CARDS, "seat": MOST_PLAYERS}),
     actions=RANKS,
     row=RANKS,
+    events=EVENTS,
     start=start,
     legal=legal,
     apply=apply,

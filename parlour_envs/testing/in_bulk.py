@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from parlour_envs.batches import Batch, Step
 from parlour_envs.core.game import Tables
-from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_vectors, stored_fields
+from parlour_envs.core.records import Bytes, Doubles, Flags, Ints, as_vectors, stored_fields
 from parlour_envs.core.table import ENDED, PLAYING, BaseTable, blend
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.testing.trial import Fault, Trial, raised
+from parlour_envs.testing.witnesses import Witnesses, nth_legal, views
 from parlour_envs.worlds import Worlds
 
 LONGEST_GAME = 200_000
@@ -26,11 +27,6 @@ class Evidence:
     has_cards: bool = False
     used_generator: bool = False
     secrets_moved: bool = False
-
-
-def _nth_legal(masks: Bytes, fractions: Doubles) -> Ints:
-    before = masks.cumsum(axis=-1)
-    return (before > (fractions * before[..., -1]).astype(int)[..., None]).argmax(axis=-1)
 
 
 def _batch(trial: Trial, count: int) -> Batch:
@@ -65,27 +61,32 @@ class _Play:
 
     def run(self) -> Evidence:
         self.trial.beat(self.seeds.tolist(), 0)
-        step = self.games.reset(seeds=self.seeds)
+        step, witnesses = self.games.reset(seeds=self.seeds), Witnesses(self.game, self.require, self.draw)
         while True:
             number, playing = len(self.moves), self.games.tables["status"] == PLAYING
             self.trial.beat(self.seeds.tolist(), number)
             self.check_moves(self.games.tables, step.action_mask)
             self.require(~step.truncated, f"it never ends, or not within its `step_limit` of {number:,} steps")
+            closely = number < 12 or number % _RESAMPLE_EVERY == 0
             if number < self.trial.steps or not playing.any():
                 self.check_views(step)
-                if self.game.resample and (number < 12 or number % _RESAMPLE_EVERY == 0):
+                if self.game.resample and closely:
                     self.check_worlds(playing)
+            if self.game.events and number == 0:
+                witnesses.check_deal(self.games.tables.copy(), self.game.blank(self.games.options))
             if not playing.any():
                 return self.finish()
             if number == LONGEST_GAME:
                 self.require(~playing, f"it never ends, or not within {LONGEST_GAME:,} steps")
             self.moves.append(self.choose(step, thoughtfully=number < self.trial.steps).astype(np.int16))
             self.lengths += playing
+            if self.game.events and number < self.trial.steps:
+                witnesses.check_move(self.games.tables.copy(), step.action_mask, self.moves[-1], closely)
             step = self.games.step(self.moves[-1])
 
     def choose(self, step: Step, thoughtfully: bool) -> Ints:
         """In half of the games mostly the heuristic's moves, which reach situations that random play does not."""
-        actions = _nth_legal(step.action_mask, self.draw(self.games.movers))
+        actions = nth_legal(step.action_mask, self.draw(self.games.movers))
         if thoughtfully and self.game.heuristic:
             luck = (self.draw(self.games.movers) * 2**53).astype(np.int64)
             asked = (self.draw(1) < 0.9) & (self.rows % 2 == 1)[:, None] & step.action_mask.any(axis=2)
@@ -124,18 +125,12 @@ class _Play:
         names = ["stock", *(name for name, kept in own.items() if kept.members == self.game.table.CARDS > 0)]
         return any(tables[name].any() for name in names)
 
-    def views(self, tables: Tables, seats: Ints) -> tuple[Floats, Bytes]:
-        seen = np.empty((*seats.shape, self.game.layout.size), np.float32)
-        masks = np.empty((*seats.shape, self.game.actions), np.int8)
-        drivers(self.game).observe(tables, np.ones(len(tables), bool), np.ascontiguousarray(seats), seen, masks)
-        return seen, masks
-
     def check_worlds(self, playing: Flags) -> None:
         """A seat must be shown the same in every world that it cannot tell from the true one."""
         game, true, over = self.game, self.games.tables.copy(), ~playing[:, None, None]
         seats, seeds = (self.draw() * self.games.num_players).astype(np.int64), (self.draw() * 2**53).astype(np.int64)
         worlds = Worlds(game, true, seats).draw(seeds)
-        (seen, mask), (seen_there, mask_there) = (self.views(each, seats[:, None]) for each in (true, worlds))
+        (seen, mask), (seen_there, mask_there) = (views(game, each, seats[:, None]) for each in (true, worlds))
         leak = "gives away something hidden, or else `resample` changes something that the seat knows"
         if not (same := over | (seen == seen_there)).all():
             self.require(same, f"the observation's field {self.field_at(~same)!r} {leak}")
@@ -147,7 +142,7 @@ class _Play:
         )
         self.evidence.secrets_moved |= bool((states != as_vectors(game.table, true))[playing].any())
         everyone = np.tile(np.arange(self.games.num_players), (len(worlds), 1))
-        self.check_moves(worlds, self.views(worlds, everyone if game.simultaneous else worlds["turn"][:, None])[1])
+        self.check_moves(worlds, views(game, worlds, everyone if game.simultaneous else worlds["turn"][:, None])[1])
 
     def finish(self) -> Evidence:
         tables, worst = self.games.tables, self.games.options.worst_payoff()
@@ -191,5 +186,5 @@ def seeds_matter(trial: Trial) -> bool:
                 return True
             if step.terminated.all():
                 break
-            step = games.step(_nth_legal(step.action_mask, rng.random(games.movers)))
+            step = games.step(nth_legal(step.action_mask, rng.random(games.movers)))
     return False

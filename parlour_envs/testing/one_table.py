@@ -51,6 +51,7 @@ def _check_agreement(env: Any, step: Step) -> None:
 def _check_closely(env: Any, seat: int, playing: bool, invariant: Callable[[TableEnv], Any]) -> None:
     _require(env.state_space.contains(env.state()), "`state()` is outside its space")
     _require(json.loads(json.dumps(env.position())) == env.position(), "`position()` is not plain JSON data")
+    _require(json.loads(json.dumps(history := env.history(seat))) == history, "`history()` is not plain JSON data")
     for viewer in (None, seat):
         scene = env.scene(viewer)
         _require(len(scene.seats) == len(env.possible_agents), "its scene does not have one Seat for each player")
@@ -93,6 +94,7 @@ def check_one_table(trial: Trial, invariant: Callable[[TableEnv], Any] | None) -
             _require(np.allclose(rewards, step.rewards[0], atol=1e-5), _DISAGREE)
             for other in copies:
                 _require((_move(other, actions), other.position()) == (rewards, env.position()), _DISAGREE)
+                _require(number != 4 or other.history() == env.history(), _DISAGREE)
             if step.terminated[0] or step.truncated[0]:
                 holds(env)
                 _check_closely(env, seat, False, holds)

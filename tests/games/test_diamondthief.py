@@ -5,7 +5,7 @@ from helpers import fields, legal, over, same_view, stacked
 import parlour_agents
 import parlour_envs
 from parlour_agents.arena.duplicate import deal_seeds, play_duplicate
-from parlour_envs.games.diamondthief.rules import BOARD
+from parlour_envs.games.diamondthief.table import BOARD
 
 
 def test_the_board_thins_out_from_six_paths_to_one_with_no_wide_gap():

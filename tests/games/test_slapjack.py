@@ -53,7 +53,9 @@ def test_right_claims_are_settled_by_a_fair_lot():
     for seed in range(300):
         env = stacked("slapjack", ["JC", "", ""], seed=seed)
         tick(env, CLAIM, CLAIM, CLAIM)
-        winners[env._tables[0].last_winner] += 1
+        lot, win = (each for each in env.history() if each["kind"] in ("lot", "win"))
+        assert (lot["seats"], lot["seat"], env.position()["scores"][win["seat"]] > 16) == ([0, 1, 2], win["seat"], True)
+        winners[win["seat"]] += 1
     assert min(winners[seat] for seat in range(3)) > 70
 
 

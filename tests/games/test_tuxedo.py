@@ -106,7 +106,7 @@ def test_the_last_of_the_stock_is_shared_and_most_cards_scores(players, each, sp
         before = env.position()["scores"]
         env.step(rng.choice(legal(env)))
     if each:
-        captured, last_mover = [len(cards) for cards in env.position()["captured"]], env._tables[0].last_seat
+        captured, last_mover = [len(cards) for cards in env.position()["captured"]], env._tables[0].player
         bonus = 15 if captured.count(max(captured)) == 1 else 5
         for seat in set(range(players)) - {last_mover}:
             assert env.position()["scores"][seat] - before[seat] == bonus * (captured[seat] == max(captured))

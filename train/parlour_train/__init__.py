@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed
 from parlour_envs.extras import require
+from parlour_envs.history.senses import Senses
 from parlour_envs.inputs import as_list
 from parlour_envs.opponents import weighted
 from parlour_envs.registry import find_game
@@ -38,7 +39,7 @@ def train(
     """Train an agent, and save it in `out` (by default a new folder under `runs/`).
 
     `options` are rules of the game. `settings`, such as `steps`, `seed`, `opponents` or `exploit`,
-    override the config file, which by default is the game's preset. The setting `policy` takes `"mlp"`, or a torch
+    override the config file, which by default is the game's preset. The setting `policy` takes a name, or a torch
     module or its class. `callback` is an SB3 callback, or a list of them.
     """
     require_torch()
@@ -70,7 +71,7 @@ def vec_env(
     """A stable-baselines3 `VecEnv` with action masks, in which each stream is one seat's own experience.
 
     `opponents` is anything that `parlour_agents.load` takes, a list of such, or a dict of their weights. Each game
-    draws one for its table.
+    draws one for its table. `events=` and `memory=` are for the learner's seat alone.
     """
     require_torch()
     from parlour_train.seats import SeatVecEnv
@@ -81,7 +82,8 @@ def vec_env(
         raise ValueError(
             "vec_env needs agents as opponents. For self-play, put from_sb3(model, game) in env.opponents."
         )
-    return SeatVecEnv(found, [found.configure({"on_illegal": "raise"} | options)], given, num_envs, seed)
+    senses, options = Senses.apart(found, options)
+    return SeatVecEnv(found, [found.configure({"on_illegal": "raise"} | options)], given, num_envs, seed, senses=senses)
 
 
 def collector(
@@ -103,22 +105,37 @@ def collector(
     from parlour_train.config import is_self
 
     found, (listed, shares), counts = find_game(game), weighted(opponents), as_list(players)
+    senses, options = Senses.apart(found, options)
     if counts and "num_players" in options:
         raise ValueError("Give players or num_players, not both.")
     sizes = [{"num_players": count} for count in counts] or [{}]
     mix = [found.configure({"on_illegal": "raise"} | options | size) for size in sizes]
     return Collector(
-        found, mix, [None if is_self(each) else load(each, found) for each in listed], shares, num_envs, seed
+        found,
+        mix,
+        [None if is_self(each) else load(each, found) for each in listed],
+        shares,
+        num_envs,
+        seed,
+        senses=senses,
     )
 
 
 def export(
-    model: Any, game: str | Game, folder: str | Path, normalizer: Any = None, greedy: bool | None = None
+    model: Any,
+    game: str | Game,
+    folder: str | Path,
+    normalizer: Any = None,
+    greedy: bool | None = None,
+    events: int | None = None,
+    memory: bool | None = None,
 ) -> "TrainedAgent":
     """Save a torch module or an SB3 model as an agent that needs no torch: `agent.json` and `policy.onnx`.
 
     A module gives logits, or logits and values. A model's `VecNormalize` goes into the graph, and one that was loaded
     with no env needs that as `normalizer`. A `greedy` agent takes its best action, as by default only DQN does.
+    Give `events` and `memory` as a module was trained with them. A module with a `memory_size` takes that many floats
+    for each row as its last argument, and gives their next values as its last output.
     """
     require_torch()
     from parlour_train.exporting import as_agent
@@ -126,7 +143,9 @@ def export(
 
     if is_run(Path(folder)):
         raise ValueError(f"{folder} holds a run, and a run is never overwritten. Choose another folder.")
-    agent = as_agent(model, find_game(game), normalizer, Allowed("", bool, optional=True).check("greedy", greedy))
+    agent = as_agent(
+        model, find_game(game), normalizer, Allowed("", bool, optional=True).check("greedy", greedy), events, memory
+    )
     agent.save(folder)
     agent.name = str(folder)
     return agent

@@ -17,8 +17,10 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions, brief
 from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints
 from parlour_envs.core.table import ENDED, TRUNCATED
+from parlour_envs.history.arrays import Shorts
+from parlour_envs.history.senses import USUAL, Senses
 from parlour_envs.inputs import as_flags, as_seed
-from parlour_envs.opponents import Actor, ask
+from parlour_envs.opponents import Actor, ask, owner_of
 from parlour_train.config import MOST_KEPT
 from parlour_train.ledger import Ledger, kernels
 
@@ -44,6 +46,7 @@ class Rollout(NamedTuple):
     episodes: Ints  # the game's number
     seats: Ints
     views: Floats | None  # [rows, seats, size]: what the critic was shown, if there is one
+    events: Shorts | None = None  # [rows, events, columns], with `events=`
 
 
 def _as_numbers(given: Any, shape: tuple[int, ...], what: str) -> Floats:
@@ -69,9 +72,12 @@ class Collector:
         num_envs: int,
         seed: int | None = None,
         threads: int = 1,
+        senses: Senses = USUAL,
     ) -> None:
-        seed, self.game, self._shares = as_seed(seed), game, shares
+        seed, self.game, self.senses, self._shares = as_seed(seed), game, senses, shares
         self.games = Batch(game, mix, num_envs, seed, autoreset=False, threads=threads, copy=False, skip_forced=True)
+        if senses.events or any(each and each.remembers for each in opponents):
+            self.games.listen()
         self._rng, self._luck = generator("opponents", seed), generator("choices", seed)
         self._seating = Seating(self.games, self.games.reset(), [], [])
         self._owners = np.array([LEARNER if each is None else index for index, each in enumerate(opponents)])
@@ -79,7 +85,7 @@ class Collector:
         self._players, self._leaving = self.games.tables["players"].copy(), eliminated_payoffs(self.games)
         self._episodes, self._dealt, self._dealt_at_last_choice = np.zeros(self.games.num_envs, np.int64), 0, 0
         self._draw_tables(np.arange(self.games.num_envs))
-        self.ledger = Ledger(self.games)
+        self.ledger = Ledger(self.games, False, senses)
         self._with_critic: bool | None = None
 
     def seat(self, opponents: Sequence[Any]) -> None:
@@ -99,9 +105,10 @@ class Collector:
     ) -> Rollout:
         """Play until this many decisions have had their rewards. A forced move is no decision.
 
-        `policy(observations, masks)` gives logits, or logits and values. Actions are drawn from the legal ones. It may
-        also be an agent with `act`. `critic(views)` gives the values instead, from every seat's observation:
-        [rows, seats, size], starting with the seat that decides and going left.
+        `policy(observations, masks)` gives logits, or logits and values. With `events=`, those are its third argument.
+        Actions are drawn from the legal ones. The policy may also be an agent with `act`. `critic(views)` gives the
+        values instead, from every seat's observation: [rows, seats, size], starting with the seat that decides and
+        going left.
         """
         count = Allowed("", int, 1, MOST_KEPT).check("decisions", decisions)
         rates = _SHARE.check("gamma", gamma), _SHARE.check("gae_lambda", gae_lambda)
@@ -110,7 +117,9 @@ class Collector:
         if self._with_critic not in (None, critic is not None):
             raise ValueError("Give a collector a critic every time or never, since decisions carry over.")
         if self._with_critic is None:
-            self.ledger, self._with_critic = Ledger(self.games, critic is not None), critic is not None
+            self.ledger, self._with_critic = Ledger(self.games, critic is not None, self.senses), critic is not None
+        if getattr(policy, "remembers", False):
+            self.games.listen()
         ledger = self.ledger
         ledger.make_room(count)
         self.play_until(count, policy, critic)
@@ -123,6 +132,7 @@ class Collector:
             truncated=made["ending"] == TRUNCATED,
             returns=made["advantage"] + made["value"],
             views=None if critic is None else ledger.views[slots],
+            events=ledger.events[slots] if self.senses.events else None,
         )
 
     def play_until(self, finished: int, policy: Any, critic: Any = None) -> None:
@@ -158,13 +168,19 @@ class Collector:
             "observation"
         ]
 
-    def _evaluate(self, policy: Any, critic: Any, seen: Floats, masks: Bytes, views: Any) -> tuple[Any, Floats]:
+    def _events(self, games: Ints, seats: Ints) -> list[Shorts]:
+        """As further arguments for the policy."""
+        return [self.games.handles(games, seats).events(self.senses.events)] if self.senses.events else []
+
+    def _evaluate(
+        self, policy: Any, critic: Any, seen: Floats, masks: Bytes, views: Any, *events: Shorts
+    ) -> tuple[Any, Floats]:
         """Logits, unless the policy is an agent, and values."""
         logits, values = None, np.zeros(len(seen), np.float32)
         if isinstance(policy, CompiledNetwork):
             logits, values = policy(seen, np.arange(len(seen)))
         elif callable(policy):
-            given = policy(seen, masks.view(bool))
+            given = policy(seen, masks.view(bool), *events)
             logits, values = given if isinstance(given, tuple) and len(given) == 2 else (given, values)
             logits = _as_numbers(logits, masks.shape, "The policy's logits")
         return logits, _as_numbers(values if critic is None else critic(views), (len(seen),), "The values")
@@ -176,6 +192,11 @@ class Collector:
         observations, masks = (each.reshape(-1, each.shape[2]) for each in step[:2])
         picks, seats = games * self.games.movers + movers, step.seat[games, movers]
         slots, luck = ledger.spare_slots(len(games)), self._luck.random(len(games))
+        if events := self._events(games, seats):
+            ledger.events[slots] = events[0]
+        if not self.senses.memory:  # the opponents have had their look
+            ledger.unforgotten[slots] = observations[picks]
+            self.game.layout.forget(step.observation)
 
         def choose(first: int, stop: int) -> bool:
             some, own, views = picks[first:stop], slots[first:stop], None
@@ -185,14 +206,14 @@ class Collector:
             if is_compiled:
                 logits, values = policy(observations, some)
             else:
-                logits, values = self._evaluate(policy, critic, observations[some], masks[some], views)
+                logits, values = self._evaluate(policy, critic, observations[some], masks[some], views, *events)
             if logits is not None:
                 room = np.empty(self.game.actions + 1, np.int64)
                 return kernels().sample(ledger.decisions, own, ledger.masks, logits, values, luck[first:stop], room)
             worlds, seeds = functools.partial(self.games.worlds, games, seats), lambda: self.games.tables["seed"][games]
-            ledger.decisions["action"][own] = ask(
-                policy, observations[some], masks[some], self._rng, worlds, True, seeds
-            )
+            handles = functools.partial(self.games.handles, games, seats, owner_of(policy))
+            seen = ledger.whole_observations(own)
+            ledger.decisions["action"][own] = ask(policy, seen, masks[some], self._rng, worlds, True, seeds, handles)
             ledger.decisions["value"][own], ledger.decisions["log_prob"][own] = values, np.nan
             return bool(np.isfinite(values).all())
 
@@ -209,5 +230,8 @@ class Collector:
             made, order = self.ledger.decisions[slots], np.argsort(self._episodes)
             games = order[np.searchsorted(self._episodes, made["episode"], sorter=order)]
             last, views = self.games.observe(made["seat"], games), critic and self._views(games, made["seat"])
-            values = self._evaluate(policy, critic, last["observation"], as_flags(last["action_mask"]), views)[1]
+            if not self.senses.memory:
+                self.game.layout.forget(last["observation"])
+            masks, events = as_flags(last["action_mask"]), self._events(games, made["seat"])
+            values = self._evaluate(policy, critic, last["observation"], masks, views, *events)[1]
             self.ledger.decisions["next_value"][slots] = values

@@ -19,13 +19,16 @@ from parlour_agents.players.trained import TrainedAgent
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import NONE, BaseOptions, Checked, as_json_value, brief, option, unknown
 from parlour_envs.core.records import Doubles
+from parlour_envs.history.chronicle import MOST_EVENTS
+from parlour_envs.history.senses import Senses
 from parlour_envs.imports import names_code
 from parlour_envs.inputs import as_list
 from parlour_envs.opponents import shares_of
 from parlour_envs.registry import file_of, find_game, is_variant, stored_game
 
 SELF = "self"
-SHARED, MLP = "shared", "mlp"  # the policies that have names: our own network, and a plain one
+# The policies that have names: our own network, a plain one, and one that reads events.
+SHARED, MLP, ATTENTION = POLICIES = "shared", "mlp", "attention"
 AGENT_KEYS = ("opponents", "exploit")
 MOST_USEFUL_THREADS = 8
 CONFIG, CONFIG_FORMAT = "config.toml", 1
@@ -45,6 +48,8 @@ class Settings(Checked):
     past_share: float = option(0.2, "the share of self-play against past snapshots", 0, 1)
     reward_scale: float = option(1.0, "rewards are divided by this", 1e-6, 1e6)
     imitate: int = option(0, "first copy this many of the heuristic's decisions", 0, _MANY)
+    events: int = option(0, "the policy also reads its seat's last events, this many", 0, MOST_EVENTS)
+    memory: bool = option(True, "the policy is shown the fields that remember or infer")
     width: int = option(64, "the width of the layers that see the whole table", 1, 1024)
     item_width: int = option(32, "the width of the layers shared across cards or ranks", 1, 1024)
     n_envs: int = option(256, "games played at once", 1, 100_000)
@@ -96,6 +101,10 @@ class Config:
     @property
     def shares(self) -> Doubles:
         return shares_of(self.settings.opponents, self.settings.weights)
+
+    @property
+    def senses(self) -> Senses:
+        return Senses(self.settings.events, self.settings.memory)
 
     def with_threads(self, runs_at_once: int = 1) -> "Config":
         """Settle the number of threads, so that it is recorded."""
@@ -180,13 +189,18 @@ def policy_name(policy: Any) -> str:
     return policy if isinstance(policy, str) else f"<{getattr(policy, '__name__', type(policy).__name__)}>"
 
 
-def _as_policy(policy: Any) -> Any:
+def _as_policy(policy: Any, events: int) -> Any:
     if not isinstance(policy, str):
-        return SHARED if policy is None else policy
-    if policy.strip().lower() in (SHARED, MLP):
-        return policy.strip().lower()
+        return (ATTENTION if events else SHARED) if policy is None else policy
+    if (name := policy.strip().lower()) in POLICIES:
+        if (name == ATTENTION) != (events > 0):
+            raise ValueError(
+                f"The policy {name} "
+                + (f"reads no events. Use {ATTENTION}, or your own." if events else "needs events, such as events=64.")
+            )
+        return name
     if not names_code(policy) and not policy.startswith("<"):
-        raise ValueError(unknown("policy", policy, [SHARED, MLP, "module:attribute"]))
+        raise ValueError(unknown("policy", policy, [*POLICIES, "module:attribute"]))
     return policy.strip()
 
 
@@ -229,7 +243,7 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
         if not isinstance(table, dict):
             raise ValueError(f"{key} must be a table, written [{key}], not {brief(table)}.")
     exploit, device = settings.pop("exploit", None), str(settings.pop("device", "cpu")).strip().lower()
-    policy = _as_policy(settings.pop("policy", None))
+    policy = settings.pop("policy", None)
     for key in ("players", "opponents", "weights"):
         if key in settings:
             settings[key] = as_list(settings[key])
@@ -246,7 +260,9 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
     }
     code = game.strip() if isinstance(game, str) and names_code(game) else None
     parsed = Settings.parse(settings, "setting")
-    config = Config(named, parsed, options, shaping, exploit, device, game_code=code, policy=policy)
+    config = Config(
+        named, parsed, options, shaping, exploit, device, game_code=code, policy=_as_policy(policy, parsed.events)
+    )
     _ = config.mix
     if config.settings.imitate and not named.heuristic:
         raise ValueError(f"imitate copies the heuristic, and {named.title} has none. Set imitate=0.")
@@ -275,7 +291,9 @@ def load_config(
     if "opponents" in settings or settings.get("exploit") is not None:
         values = {key: value for key, value in values.items() if key not in (*AGENT_KEYS, "weights")}
     config = parse_config(values | dict(settings) | {"options": config.options | dict(options)}, game)
-    unused = set() if config.policy == SHARED else {"item_width"} if config.policy == MLP else {"width", "item_width"}
+    unused = (
+        set() if config.policy == SHARED else {"item_width"} if config.policy in POLICIES else {"width", "item_width"}
+    )
     if unused & set(settings):
         raise ValueError(f"{min(unused & set(settings))} means nothing to the policy {policy_name(config.policy)}.")
     # A run's own config finds its copies of the saved agents, unless others were asked for.

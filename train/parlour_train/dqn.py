@@ -20,18 +20,19 @@ from parlour_envs.core.records import Floats
 from parlour_envs.opponents import RandomActor
 from parlour_train.config import Settings
 from parlour_train.ppo import falling
+from parlour_train.rows import giving_rows
 from parlour_train.seats import SeatVecEnv
 
 MASKED = -1e8
 
 
 class WithMasks(VecEnvWrapper):
-    venv: SeatVecEnv
+    venv: Any
 
     def __init__(self, env: SeatVecEnv) -> None:
-        self._no_mask = np.zeros(env.game.actions, np.float32)
-        low = np.concatenate([env.game.layout.low, self._no_mask])
-        super().__init__(env, spaces.Box(low, np.ones_like(low)))
+        self._no_mask, rows = np.zeros(env.game.actions, np.float32), giving_rows(env)
+        box: Any = rows.observation_space
+        super().__init__(rows, spaces.Box(np.r_[box.low, self._no_mask], np.r_[box.high, self._no_mask + 1]))
 
     def reset(self) -> Floats:
         return np.hstack([self.venv.reset(), self.venv.action_masks()])

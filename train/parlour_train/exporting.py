@@ -12,60 +12,90 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from parlour_agents.players.graphs import LOGITS, OBSERVATION
+from parlour_agents.players.graphs import EVENTS, LOGITS, MEMORY, NEXT_MEMORY, OBSERVATION
 from parlour_agents.players.neural import NeuralAgent
 from parlour_agents.players.portable import OnnxAgent
-from parlour_agents.players.sb3 import SB3Agent
+from parlour_agents.players.sb3 import SB3Agent, has_memory
 from parlour_agents.players.trained import LARGEST_WEIGHTS, TrainedAgent
 from parlour_envs.batches import Batch
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Floats
 from parlour_envs.extras import require
+from parlour_envs.history.senses import USUAL, Senses
 from parlour_envs.inputs import as_flags
 from parlour_train.network import Network
+from parlour_train.rows import TakesRows
 
 OPSET = 18
 _SAMPLES = 73  # one call of each size that a graph is given
 
 
 class _Logits(nn.Module):
-    """A module's first output, or its only one."""
+    """A module's first output, or its only one. One that is `recurrent` gives its next memory last."""
 
-    def __init__(self, module: nn.Module) -> None:
+    def __init__(self, module: nn.Module, recurrent: bool) -> None:
         super().__init__()
-        self.module = module
+        self.module, self.recurrent = module, recurrent
 
-    def forward(self, observation: Tensor) -> Tensor:
-        given = self.module(observation)
-        return given[0] if isinstance(given, tuple | list) else given
+    def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
+        given = self.module(*inputs)
+        given = given if isinstance(given, tuple | list) else [given]
+        return (given[0], given[-1]) if self.recurrent else (given[0],)
+
+
+class _Normalised(nn.Module):
+    def __init__(self, moments: Any, normalizer: Any) -> None:
+        super().__init__()
+        self.clip = float(normalizer.clip_obs)
+        self.register_buffer("mean", torch.tensor(moments.mean))
+        self.register_buffer("spread", torch.tensor(np.sqrt(moments.var + normalizer.epsilon)))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return ((values.double() - self.mean) / self.spread).clamp(-self.clip, self.clip).float()  # type: ignore[operator]
 
 
 class _SB3Logits(nn.Module):
-    def __init__(self, policy: Any, normalizer: Any) -> None:
+    def __init__(self, policy: Any, normalizer: Any, senses: Senses) -> None:
         super().__init__()
-        self.policy, self.clip = policy, None
-        if normalizer is not None and normalizer.norm_obs:
-            self.clip = float(normalizer.clip_obs)
-            self.register_buffer("mean", torch.tensor(normalizer.obs_rms.mean))
-            self.register_buffer("spread", torch.tensor(np.sqrt(normalizer.obs_rms.var + normalizer.epsilon)))
+        self.policy, self.keys = policy, [OBSERVATION, *[EVENTS] * bool(senses.events)]
+        moments = normalizer.obs_rms if normalizer is not None and normalizer.norm_obs else {}
+        moments = moments if isinstance(moments, dict) else {OBSERVATION: moments}
+        self.scales = nn.ModuleDict({key: _Normalised(each, normalizer) for key, each in moments.items()})
+        if lstm := getattr(policy, "lstm_actor", None):
+            self.memory_size = 2 * lstm.num_layers * lstm.hidden_size
 
-    def forward(self, observation: Tensor) -> Tensor:
-        policy = self.policy
-        if self.clip is not None:
-            observation = ((observation.double() - self.mean) / self.spread).clamp(-self.clip, self.clip).float()  # type: ignore[operator]
+    def forward(self, *inputs: Tensor) -> Any:
+        policy, memory = self.policy, inputs[-1]
+        seen: Any = {
+            key: self.scales[key](each) if key in self.scales else each.float()
+            for key, each in zip(self.keys, inputs, strict=False)
+        }
+        seen = seen if EVENTS in seen else seen[OBSERVATION]
         if hasattr(policy, "q_net"):
-            return policy.q_net(observation)
-        features = policy.pi_features_extractor(observation)
-        return policy.action_net(policy.mlp_extractor.forward_actor(features))
+            return policy.q_net(seen)
+        features = policy.pi_features_extractor(seen)
+        if hasattr(self, "memory_size"):
+            features, memory = _lstm_step(policy.lstm_actor, features, memory)
+        return policy.action_net(policy.mlp_extractor.forward_actor(features)), memory
 
 
-def sample_decisions(game: Game) -> tuple[Floats, Bytes]:
-    """Positions from every stage of random play."""
-    games, steps = Batch(game, [game.configure({})], 1, seed=0), []
+def _lstm_step(lstm: nn.LSTM, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+    states, after = memory.chunk(2 * lstm.num_layers, dim=1), []
+    for layer, weights in enumerate(lstm.all_weights):
+        features, cell = torch.lstm_cell(features, states[2 * layer : 2 * layer + 2], *weights)
+        after += [features, cell]
+    return features, torch.cat(after, dim=1)
+
+
+def sample_decisions(game: Game, senses: Senses = USUAL) -> tuple[Floats, Bytes, Any]:
+    """Observations, masks and any events, from every stage of random play."""
+    games, steps, events = Batch(game, [game.configure({})], 1, seed=0, senses=senses), [], []
     games.reset()
     for _ in range(_SAMPLES):
         steps.append(games.step(games.random_actions()))
-    return np.stack([step.observation[0, 0] for step in steps]), as_flags([step.action_mask[0, 0] for step in steps])
+        events += [games.events()[0, 0]] if senses.events else []
+    masks = as_flags([step.action_mask[0, 0] for step in steps])
+    return np.stack([step.observation[0, 0] for step in steps]), masks, np.stack(events) if events else None
 
 
 @contextlib.contextmanager
@@ -80,16 +110,16 @@ def _hushed() -> Iterator[None]:
         logging.disable(before)
 
 
-def _graph(module: nn.Module, observations: Floats) -> bytes:
+def _graph(module: nn.Module, inputs: dict[str, Tensor]) -> bytes:
     if (size := sum(each.nbytes for each in module.state_dict().values())) > LARGEST_WEIGHTS:
         raise ValueError(f"It takes {size >> 20} MB, and an agent may have {LARGEST_WEIGHTS >> 20}.")
     with _hushed():
         program = torch.onnx.export(
             module,
-            (torch.tensor(observations[:5]),),
-            input_names=[OBSERVATION],
-            output_names=[LOGITS],
-            dynamic_shapes=({0: torch.export.Dim.AUTO},),
+            ([each[:5].clone() for each in inputs.values()],),
+            input_names=list(inputs),
+            output_names=[LOGITS, *[NEXT_MEMORY] * (MEMORY in inputs)],
+            dynamic_shapes=([{0: torch.export.Dim.AUTO} for _ in inputs],),
             opset_version=OPSET,
             dynamo=True,
             verbose=False,
@@ -109,23 +139,30 @@ def _innermost(error: BaseException) -> str:
     return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')[:300]}"
 
 
-def as_onnx(module: nn.Module, game: Game, greedy: bool, name: str | None = None) -> OnnxAgent:
+def as_onnx(module: nn.Module, game: Game, greedy: bool, senses: Senses = USUAL, name: str | None = None) -> OnnxAgent:
     """Or a `ValueError` that says why the module cannot be one."""
     require("train", "Export to ONNX", "onnx", "onnxruntime", "onnxscript")
-    (observations, masks), name = sample_decisions(game), name or type(module).__name__
+    module = module.module if isinstance(module, TakesRows) else module
+    (observations, masks, events), name = sample_decisions(game, senses), name or type(module).__name__
+    inputs = {OBSERVATION: torch.tensor(observations)} | (
+        {EVENTS: torch.tensor(events).long()} if senses.events else {}
+    )
     try:
+        if memory_size := getattr(module, "memory_size", 0):
+            inputs[MEMORY] = torch.zeros(_SAMPLES, memory_size)
         with torch.no_grad(), torch.random.fork_rng(devices=[]):
-            frozen = _Logits(copy.deepcopy(module)).cpu().eval()
+            frozen = _Logits(copy.deepcopy(module), MEMORY in inputs).cpu().eval()
             # One row at a time, so that a module which mixes rows is found out.
-            logits = torch.cat([frozen(torch.tensor(row[None])) for row in observations]).numpy()
-            content = _graph(frozen, observations)
+            rows = ([each[row, None] for each in inputs.values()] for row in range(_SAMPLES))
+            logits = torch.cat([frozen(row)[0] for row in rows]).numpy()
+            content = _graph(frozen, inputs)
     except Exception as error:
         raise ValueError(f"{name} cannot be exported to ONNX. {_innermost(error)}") from error
     try:
-        agent = OnnxAgent(game, content, greedy)
+        agent = OnnxAgent(game, content, greedy, senses=senses)
     except ValueError as error:
         raise ValueError(f"{name} cannot be exported as a safe ONNX agent. {error}") from None
-    found, legal = agent.logits(observations, masks, deals=np.arange(_SAMPLES)), masks != 0
+    found, legal = agent.logits(observations, masks, np.arange(_SAMPLES), events), masks != 0
     if not np.allclose(found[legal], logits[legal], atol=1e-3 * max(1, np.abs(logits[legal]).max())):
         raise ValueError(
             f"The ONNX export of {name} plays differently. Is it random, or does it mix rows or keep state?"
@@ -133,23 +170,30 @@ def as_onnx(module: nn.Module, game: Game, greedy: bool, name: str | None = None
     return agent
 
 
-def as_agent(model: Any, game: Game, normalizer: Any, greedy: bool | None) -> TrainedAgent:
+def as_agent(
+    model: Any, game: Game, normalizer: Any, greedy: bool | None, events: int | None, memory: bool | None
+) -> TrainedAgent:
     policy = getattr(model, "policy", model) if not isinstance(model, nn.Module) else model
-    if hasattr(policy, "observation_space"):
-        own = SB3Agent(model, game, normalizer=normalizer)
-        greedy = hasattr(policy, "q_net") if greedy is None else greedy
-        if hasattr(policy, "lstm_actor"):
-            raise ValueError("A recurrent model cannot be exported, since an ONNX agent keeps no memory.")
-        if not hasattr(policy, "network"):
-            return as_onnx(_SB3Logits(_weights_only(policy), own.normalizer), game, greedy, type(model).__name__)
-        policy = policy.network  # one of our own learner's, as a callback sees it
-    elif not isinstance(model, nn.Module):
+    network = getattr(policy, "network", None) if hasattr(policy, "observation_space") else policy
+    if hasattr(policy, "observation_space") and network is None:
+        own = SB3Agent(model, game, normalizer=normalizer, memory=memory)
+        if events not in (None, own.senses.events):
+            raise ValueError(f"That model reads {own.senses.events} events, not {events}.")
+        module, greedy = (
+            _SB3Logits(_weights_only(policy), own.normalizer, own.senses),
+            hasattr(policy, "q_net") if greedy is None else greedy,
+        )
+        return as_onnx(module, game, greedy, own.senses, type(model).__name__)
+    if not isinstance(network, nn.Module):
         raise ValueError(f"export needs a torch module or an SB3 model, not {type(model).__name__}.")
     if normalizer is not None:
         raise ValueError("normalizer is for a model from SB3's own learners. Do any scaling inside the module.")
-    if isinstance(policy, Network):
-        return NeuralAgent(game, policy.export(), bool(greedy), reads=policy.reads)
-    return as_onnx(policy, game, bool(greedy))
+    if isinstance(network, Network):
+        if events or memory not in (None, network.memory):
+            raise ValueError(f"That network reads no events, and has memory={network.memory}.")
+        return NeuralAgent(game, network.export(), bool(greedy), reads=network.reads, memory=network.memory)
+    events = network.senses.events if isinstance(network, TakesRows) and events is None else events
+    return as_onnx(network, game, bool(greedy), Senses(events or 0, has_memory(model, memory)))
 
 
 def _weights_only(policy: Any) -> Any:

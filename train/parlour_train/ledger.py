@@ -12,6 +12,7 @@ from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints, attribute_dtype
 from parlour_envs.core.table import ENDED, PLAYING
 from parlour_envs.engine.compiler import INT, array_of, kernel
+from parlour_envs.history.senses import USUAL, Senses
 
 NONE = -1
 _COUNTS = ("episode", "seat", "action", "ending", "following", "length")
@@ -146,11 +147,13 @@ def kernels() -> Kernels:
 class Ledger:
     """Finished decisions join a queue, each seat's in order, and leave it from the front."""
 
-    def __init__(self, games: Batch, with_views: bool = False) -> None:
+    def __init__(self, games: Batch, with_views: bool = False, senses: Senses = USUAL) -> None:
         size, self.latest = games.game.layout.size, np.full((games.num_envs, games.num_players), NONE)
         self.decisions, self.observations = np.zeros(0, DECISION), np.zeros((0, size), np.float32)
         self.masks = np.zeros((0, games.game.actions), np.int8)
         self.views = np.zeros((0, games.num_players * with_views, size), np.float32)
+        self.events = np.zeros((0, senses.events, len(games.game.event_layout.columns)), np.int16)
+        self.unforgotten = np.zeros((0, 0 if senses.memory else size), np.float32)  # for a teacher
         self.queue, self._free, self.queued, self._unused = np.zeros(0, np.int64), np.zeros(0, np.int64), 0, 0
 
     def make_room(self, finished: int) -> None:
@@ -158,13 +161,16 @@ class Ledger:
         before = len(self.decisions)
         if (more := finished + 2 * self.latest.size - before) <= 0:
             return
-        for name in ("decisions", "observations", "masks", "views", "queue"):
+        for name in ("decisions", "observations", "masks", "views", "events", "unforgotten", "queue"):
             old = getattr(self, name)
             setattr(self, name, np.zeros((before + more, *old.shape[1:]), old.dtype))
             getattr(self, name)[:before] = old
         # The lowest slots are used first, so that memory which is never needed is never touched.
         self._free = np.resize(np.r_[before + more - 1 : before - 1 : -1, self._free[: self._unused]], before + more)
         self._unused += more
+
+    def whole_observations(self, slots: Ints) -> Floats:
+        return (self.unforgotten if self.unforgotten.shape[1] else self.observations)[slots]
 
     def spare_slots(self, count: int) -> Ints:
         """They stay free until `open` is called."""

@@ -52,10 +52,13 @@ class Network(nn.Module):
     item_actions: Tensor
     other_actions: Tensor
 
-    def __init__(self, game: Game, width: int, item_width: int, reads: Reads | None = None) -> None:
+    def __init__(
+        self, game: Game, width: int, item_width: int, reads: Reads | None = None, memory: bool = True
+    ) -> None:
         super().__init__()
         self.reads, self.actions = declared_reads(game) if reads is None else reads, game.actions
-        self.wires = wires = wiring(game, self.reads)
+        self.memory = memory
+        self.wires = wires = wiring(game, self.reads, memory)
         for name, array in wires._asdict().items():
             self.register_buffer(name, torch.tensor(array), persistent=False)
         shapes = layer_shapes(wires, width, item_width)
@@ -67,7 +70,7 @@ class Network(nn.Module):
     def _items(self, observations: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The row and number of each item in play, and its inputs."""
         gates = observations.index_select(1, self.gates.T.flatten()).view(len(observations), *self.gates.T.shape)
-        rows, items = (gates.amin(1) > 0).nonzero(as_tuple=True)
+        rows, items = (gates > 0).all(1).nonzero(as_tuple=True)
         places = self.features.index_select(0, items).add_(rows[:, None] * observations.shape[1])
         inputs = observations.flatten().index_select(0, places.flatten()).view(places.shape)  # MPS has no `take`
         return rows, items, torch.cat([inputs, self.traits.index_select(0, items)], dim=1)

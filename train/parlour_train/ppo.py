@@ -21,6 +21,7 @@ from parlour_train.descent import Descent
 from parlour_train.gradients import ADVANTAGE, DOUBT, STATISTICS
 from parlour_train.network import Network
 from parlour_train.policies import outputs
+from parlour_train.rows import giving_rows, joined
 from parlour_train.seats import SeatVecEnv
 
 _COPYING_RATE = 0.004
@@ -84,13 +85,14 @@ class PPO(MaskablePPO):
         shared = ("n_steps", "batch_size", "n_epochs", "gamma", "gae_lambda", "clip_range")
         super().__init__(
             SharedPolicy,
-            env,
+            giving_rows(env),
             learning_rate=falling(settings.learning_rate, 0.02),
             policy_kwargs={"network": network},
             device=device,
             **{name: getattr(settings, name) for name in shared},
         )
-        self._last_obs = np.zeros((self.n_envs, env.game.layout.size), np.float32)  # or SB3 would reset `env`
+        row = self.observation_space.shape or ()
+        self._last_obs = np.zeros((self.n_envs, *row), np.float32)  # or SB3 would reset `env`
         self._last_episode_starts = np.ones(self.n_envs, bool)
 
     def _excluded_save_params(self) -> list[str]:
@@ -106,10 +108,15 @@ class PPO(MaskablePPO):
         network = self.policy.network
         self.policy.set_training_mode(False)
         if type(network) is not Network or self.device.type != "cpu":
-            return torch.no_grad()(lambda seen, _: outputs(network, torch.as_tensor(seen, device=self.device)))
+            return torch.no_grad()(
+                lambda seen, _, events=None: outputs(network, torch.as_tensor(joined(seen, events), device=self.device))
+            )
         self._descent = self._descent or Descent(network, self.policy.optimizer, self.collector.games.crew)
         self._descent.adopt()
         return self._descent.network
+
+    def _rows(self, slots: Ints) -> Floats:
+        return joined(self.collector.ledger.observations[slots], self.collector.ledger.events[slots])
 
     def _take(self, count: int) -> tuple[Ints, Any]:
         slots = self.collector.ledger.take(count, self.gamma, self.gae_lambda, self._reward_scale)
@@ -136,7 +143,7 @@ class PPO(MaskablePPO):
                 callback.update_locals(
                     {"env": env, "rollout_buffer": rollout_buffer, "n_steps": n_steps, "infos": self._infos(made)}
                     | {
-                        "obs_tensor": torch.as_tensor(ledger.observations[slots]),
+                        "obs_tensor": torch.as_tensor(self._rows(slots)),
                         "action_masks": ledger.masks[slots] != 0,
                     }
                     | {"actions": made["action"], "rewards": made["reward"] / self._reward_scale}
@@ -153,7 +160,7 @@ class PPO(MaskablePPO):
         fields = {name: values.astype(np.float32) for name, values in fields.items()}
         if self.watched or self._needs_torch:
             fields |= {
-                "observations": ledger.observations[self._slots],
+                "observations": self._rows(self._slots),
                 "action_masks": ledger.masks[self._slots].astype(np.float32),
             }
         for name, values in fields.items():
@@ -204,7 +211,7 @@ class PPO(MaskablePPO):
             self.policy.optimizer.param_groups[0]["lr"] = falling(_COPYING_RATE, 0.1)(1 - done / decisions)
             self.collector.play_until(rollout, self._acting())
             slots, made = self._take(rollout)
-            actions = teacher.act(ledger.observations[slots], ledger.masks[slots], rng)
+            actions = teacher.act(ledger.whole_observations(slots), ledger.masks[slots], rng)
             lessons = np.column_stack([actions, made["log_prob"], np.ones(rollout), made["advantage"] + made["value"]])
             for some in np.array_split(rng.permutation(rollout), max(1, rollout // self.batch_size)):
                 self._copy(slots[some], lessons[some].astype(np.float32))
@@ -214,7 +221,7 @@ class PPO(MaskablePPO):
             self._descend(slots, lessons, 1, 0, copying=True)
             return
         ledger, policy = self.collector.ledger, self.policy
-        given = (ledger.observations[slots], ledger.masks[slots], lessons[:, 0], lessons[:, -1])
+        given = (self._rows(slots), ledger.masks[slots], lessons[:, 0], lessons[:, -1])
         seen, masks, actions, returns = (torch.as_tensor(each, device=self.device) for each in given)
         policy.set_training_mode(True)
         logits, values = outputs(policy.network, seen)

@@ -20,8 +20,7 @@ from parlour_train.checkpoints import Checkpoint
 from parlour_train.config import (
     AGENT_KEYS,
     CONFIG,
-    MLP,
-    SHARED,
+    POLICIES,
     Config,
     agent_name,
     is_self,
@@ -87,7 +86,7 @@ def stored_config(folder: Path, game: str | Game | None, changes: Mapping[str, A
 
 def _check_policy(folder: Path, stored: str, given: Any) -> None:
     """A class may be named in one run and passed as an object in the next."""
-    if given is None and stored not in (SHARED, MLP):
+    if given is None and stored not in POLICIES:
         how = f"--set policy={stored}, or as " * names_code(stored)
         raise ValueError(f"{folder} trains your own network, {stored}. Name it again, as {how}`policy=` in Python.")
     if (
@@ -124,7 +123,7 @@ def resume_command(folder: Path, configs: Sequence[Config], flags: Sequence[obje
     role, names = _role(first), list(map(agent_name, first.settings.opponents))
     renamed = [name for name in names if name not in first.kept and not is_self(name) and not is_built_in(name)]
     found = first.game in OURS or first.game_code or first.game.short_id in installed
-    policy = [] if first.policy in (SHARED, MLP) else [policy_name(first.policy)]
+    policy = [] if first.policy in POLICIES else [policy_name(first.policy)]
     if not found or not all(map(names_code, renamed + policy)):
         needed = ["game"] * (not found) + [role] * bool(renamed) + ["policy"] * len(policy)
         return f"parlour_train.resume({str(folder)!r}{''.join(f', {name}=...' for name in needed)})"

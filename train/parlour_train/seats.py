@@ -10,10 +10,10 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
 from parlour_agents.arena.streams import Streams
-from parlour_envs.base import observation_box
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Flags, Floats, Ints
+from parlour_envs.history.senses import USUAL, Senses
 from parlour_envs.inputs import OrderError, as_seed
 
 
@@ -35,19 +35,20 @@ class SeatVecEnv(Streams, VecEnv):
         num_envs: int,
         seed: int | None = None,
         reward_scale: float = 1.0,
+        senses: Senses = USUAL,
     ) -> None:
-        Streams.__init__(self, game, mix, opponents, num_envs)
+        Streams.__init__(self, game, mix, opponents, num_envs, senses=senses)
         self.reward_scale, self.render_mode, self._began = reward_scale, mix[0].render_mode, time.monotonic()
         self._actions: Ints | None = None
         self._next_seed: int | None = as_seed(seed)
-        VecEnv.__init__(self, num_envs, observation_box(game), spaces.Discrete(game.actions))
+        VecEnv.__init__(self, num_envs, senses.space(game), spaces.Discrete(game.actions))
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Takes effect at the next `reset`."""
         self._next_seed = as_seed(seed)
         return [self._next_seed + stream for stream in range(self.num_envs)]
 
-    def reset(self) -> Floats:
+    def reset(self) -> Any:
         self._start(self._next_seed)
         self._next_seed = None
         self._returns, self._lengths = np.zeros((2, self.num_envs))
@@ -56,7 +57,7 @@ class SeatVecEnv(Streams, VecEnv):
     def step_async(self, actions: Any) -> None:
         self._actions = self._as_actions(actions)
 
-    def step_wait(self) -> tuple[Floats, Floats, Flags, list[dict[str, Any]]]:
+    def step_wait(self) -> tuple[Any, Floats, Flags, list[dict[str, Any]]]:
         self._dealt()
         if self._actions is None:
             raise OrderError("Call step_async(actions) first.")
@@ -76,7 +77,7 @@ class SeatVecEnv(Streams, VecEnv):
             self._new_games(dones)
         return self._shown(), rewards, dones, infos
 
-    def _shown(self) -> Floats:
+    def _shown(self) -> Any:
         if self.render_mode == "human":
             self.render()
         return self._observations()

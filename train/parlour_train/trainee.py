@@ -12,31 +12,37 @@ from parlour_train.config import SHARED, Config
 from parlour_train.exporting import as_onnx, sample_decisions
 from parlour_train.network import Network
 from parlour_train.policies import ModuleAgent, check_module, make_module
+from parlour_train.rows import TakesRows, joined
 
 
 class Trainee:
     def __init__(self, config: Config, reads: Reads | None = None) -> None:
         game, settings = config.game, config.settings
         self.game, self.reads, self.greedy, self.is_ours = game, reads, settings.algo == "dqn", config.policy == SHARED
+        self.senses = config.senses
         self._exported: tuple[int, TrainedAgent] | None = None
         if self.is_ours:
-            self.network: Any = Network(game, settings.width, settings.item_width, reads)
+            self.network: Any = Network(game, settings.width, settings.item_width, reads, settings.memory)
         else:
             self.network = make_module(config.policy, game, settings.width)
-            check_module(self.network, game, sample_decisions(game)[0])
+            if settings.events:
+                self.network = TakesRows(self.network, game, self.senses)
+            observations, _, events = sample_decisions(game, self.senses)
+            check_module(self.network, game, joined(observations, events))
 
     def player(self, weights: dict[str, Any] | None = None) -> TrainedAgent:
         """A frozen copy of the policy, or one with these weights."""
         if self.is_ours:
-            return NeuralAgent(self.game, weights or self.network.export(), self.greedy, None, 0, self.reads)
-        return ModuleAgent(self.game, self.network, self.greedy, weights)
+            layers = weights or self.network.export()
+            return NeuralAgent(self.game, layers, self.greedy, None, 0, self.reads, self.senses.memory)
+        return ModuleAgent(self.game, self.network, self.greedy, weights, self.senses)
 
     def portable(self, player: TrainedAgent, steps: int) -> TrainedAgent:
         """The `player` of this step, in a form that can be saved. An export takes seconds, so the last is kept."""
         if not isinstance(player, ModuleAgent):
             return player
         if not self._exported or self._exported[0] != steps:
-            self._exported = steps, as_onnx(player.module, self.game, self.greedy)
+            self._exported = steps, as_onnx(player.module, self.game, self.greedy, self.senses)
         return self._exported[1]
 
 
@@ -44,7 +50,7 @@ def check_network(config: Config) -> None:
     """Refuse one that could not be saved as an agent."""
     if config.policy != SHARED:
         with torch.random.fork_rng(devices=[]):
-            as_onnx(Trainee(config).network, config.game, greedy=False)
+            as_onnx(Trainee(config).network, config.game, False, config.senses)
         return
     shapes = layer_shapes(wiring(config.game), config.settings.width, config.settings.item_width).values()
     if (size := sum(4 * (inputs + 1) * outputs + 200 for inputs, outputs in shapes)) > LARGEST_WEIGHTS:

@@ -177,16 +177,18 @@ class Trainer(BaseCallback):
     def _build(self) -> None:
         config, settings, network = self.config, self.settings, self.trainee.network
         opponents, seed = self.pool.agents(self.baseline, self.baseline), int(self._rng.integers(2**62))
-        self.env = SeatVecEnv(config.game, config.mix, opponents, settings.n_envs, seed, settings.reward_scale)
+        self.env = SeatVecEnv(
+            config.game, config.mix, opponents, settings.n_envs, seed, settings.reward_scale, config.senses
+        )
         self.env.shares = self.pool.shares
         if self.checkpoint is None and config.policy == SHARED:
-            practice = Collector(config.game, config.mix, [None], np.ones(1), _SAMPLE_GAMES, seed + 1)
+            practice = Collector(config.game, config.mix, [None], np.ones(1), _SAMPLE_GAMES, seed + 1, 1, config.senses)
             network.fit_inputs(torch.as_tensor(practice.collect(self.baseline, _SAMPLE_DECISIONS).observations))
         if settings.algo == "dqn":
             self.model = DQN(self.env, network, settings, self.device)
         else:
             tables = (self.pool.agents(None, self.baseline), self.pool.shares, settings.n_envs, seed)
-            collector = Collector(config.game, config.mix, *tables, settings.threads or 1)
+            collector = Collector(config.game, config.mix, *tables, settings.threads or 1, config.senses)
             self.model = PPO(self.env, network, settings, self.device, collector)
             self.model.watched = bool(self._callbacks)
             if self.checkpoint is None:

@@ -10,7 +10,7 @@ from parlour_agents.base import Agent
 from parlour_envs.batches import Batch, Step
 from parlour_envs.core.records import Bytes, Flags, Ints
 from parlour_envs.engine.compiler import FLAG, array_of, kernel
-from parlour_envs.opponents import ask
+from parlour_envs.opponents import ask, owner_of
 
 LEARNER, FORCED = -1, -2
 
@@ -64,6 +64,8 @@ class Seating:
     def seat(self, agents: Sequence[Agent], rngs: Sequence[np.random.Generator]) -> None:
         """Take these agents. `owners` must then name none beyond them. Counts start afresh if their number changes."""
         before, self.agents, self.rngs = self.agents, list(agents), rngs
+        if any(getattr(agent, "remembers", False) for agent in agents):
+            self.games.listen()
         if len(before) != len(agents):
             self.seconds, (self.decisions, self.illegal) = np.zeros(len(agents)), np.zeros((2, len(agents)), np.int64)
 
@@ -83,7 +85,9 @@ class Seating:
             seen, masks = step.observation[rows], step.action_mask[rows]
             worlds = functools.partial(self.games.worlds, rows[0], step.seat[rows])
             seeds = functools.partial(self._seeds, rows[0])
-            actions[rows] = chosen = ask(self.agents[index], seen, masks, self.rngs[index], worlds, self.strict, seeds)
+            seats = functools.partial(self.games.handles, rows[0], step.seat[rows], owner_of(self.agents[index]))
+            chosen = ask(self.agents[index], seen, masks, self.rngs[index], worlds, self.strict, seeds, seats)
+            actions[rows] = chosen
             self.seconds[index] += time.perf_counter() - began
             self.decisions[index] += len(chosen)
             if not self.strict:

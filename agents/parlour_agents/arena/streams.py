@@ -11,9 +11,10 @@ from parlour_agents.arena.seating import LEARNER, Seating
 from parlour_agents.loading import load
 from parlour_envs.batches import Batch
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import BaseOptions
+from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Doubles, Flags, Floats, Ints
 from parlour_envs.core.table import PLAYING
+from parlour_envs.history.senses import USUAL, Senses
 from parlour_envs.inputs import NotAnInteger, OrderError
 from parlour_envs.opponents import weighted
 
@@ -40,12 +41,15 @@ class Streams:
         num_envs: int,
         fixed_seat: int | None = None,
         going_left: bool = False,
+        senses: Senses = USUAL,
     ) -> None:
-        self.game, self._fixed_seat, self._going_left = game, fixed_seat, going_left
+        self.game, self.senses, self._fixed_seat, self._going_left = game, senses, fixed_seat, going_left
         self.opponents = opponents if isinstance(opponents, Mapping) else list(opponents)
         self._shares: Doubles | None = None
         self.games = Batch(game, mix, num_envs, autoreset=False, copy=False)
         self.num_envs = self.games.num_envs
+        if senses.events:
+            self.games.listen()
         self._seating: Seating | None = None
         self._streams = np.arange(self.num_envs)
         self._eliminated_payoffs = eliminated_payoffs(self.games)
@@ -117,11 +121,41 @@ class Streams:
         self._owed[where] = 0
         return rewards, ended
 
-    def _observations(self) -> Floats:
-        return self._mine(self._dealt().step.observation)
+    def _observations(self, over: Ints | None = None) -> Any:
+        """`over` lists streams whose episodes have ended, and whose seats may therefore not be the ones to move."""
+        observations = self._mine(self._dealt().step.observation)
+        if over is not None:
+            observations[over] = self.games.observe(self.seats[over], games=over)["observation"]
+        return self._sensed(observations, self._streams)
 
-    def _final_observations(self, streams: Ints) -> Floats:
-        return self.games.observe(self.seats[streams], games=streams)["observation"]
+    def _final_observations(self, streams: Ints) -> list[Any]:
+        seen = self._sensed(self.games.observe(self.seats[streams], games=streams)["observation"], streams)
+        return (
+            [dict(zip(seen, each, strict=True)) for each in zip(*seen.values(), strict=True)]
+            if self.senses.events
+            else list(seen)
+        )
+
+    def _sensed(self, observations: Floats, streams: Ints) -> Any:
+        """The senses are the learner's alone, so the batch does not know of them."""
+        if not self.senses.memory:
+            self.game.layout.forget(observations)
+        if not self.senses.events:
+            return observations
+        events = self.games.handles(streams, self.seats[streams]).events(self.senses.events)
+        return {"events": events, "observation": observations}
+
+    def history(self, stream: int) -> list[dict[str, Any]]:
+        """All that the learner's seat has witnessed in one stream's game. It needs `events=`."""
+        return self.games.history(stream, self._seat_in(stream))
+
+    def information_state(self, stream: int) -> str:
+        """Of the learner's seat in one stream's game. It needs `events=`."""
+        return self.games.information_state(stream, self._seat_in(stream))
+
+    def _seat_in(self, stream: int) -> int:
+        self._dealt()
+        return self.seats[Allowed("", int, 0, self.num_envs - 1).check("stream", stream)]
 
     def _truncated(self) -> Flags:
         return self._dealt().step.truncated

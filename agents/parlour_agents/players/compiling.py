@@ -6,11 +6,14 @@ from parlour_agents.players.network import compiled_forward
 from parlour_envs import batch
 from parlour_envs.core.game import Game
 from parlour_envs.engine.drivers import drivers
+from parlour_envs.engine.narrator import narrator
+from parlour_envs.history.arrays import kernels as history_kernels
 
 
 def compile_game(game: Game) -> None:
     drivers(game).compile_all()
     batch(game, 1).reset()
+    _ = narrator(game).kernel, history_kernels()
     compiled_triage()
     compiled_forward()
     if not why_no_search(game):

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-OBSERVATION, MASK, LOGITS = "observation", "action_mask", "logits"
+OBSERVATION, MASK, EVENTS, MEMORY = INPUTS = "observation", "action_mask", "events", "memory"
+LOGITS, NEXT_MEMORY = "logits", "next_memory"
+MOST_MEMORY = 65_536  # numbers for each seat
 ROW_COUNTS = (64, 8, 1)  # a graph is only ever called with these, so its sizes need checking for no others
 MOST_NODES = 10_000
 MOST_AXES = 8
@@ -34,10 +36,15 @@ OPERATORS = sorted(_SHAPE_ARITHMETIC + _OTHERS)
 Shape = tuple[int, ...]
 
 
+class Input(NamedTuple):
+    dtype: Any
+    shape: Shape  # of one row
+
+
 class Graph(NamedTuple):
     session: Any
     row_counts: tuple[int, ...]
-    masked: bool
+    inputs: dict[str, Input]
 
 
 def _products(node: Any, inputs: list[Shape], output: Shape) -> int:
@@ -67,17 +74,23 @@ def _products(node: Any, inputs: list[Shape], output: Shape) -> int:
     return made * max(1, len(inputs)) + sum(map(math.prod, inputs))
 
 
+def _tensor_type(given: Input, rows: int | str) -> Any:
+    from onnx import helper
+
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(np.dtype(given.dtype)), (rows, *given.shape))
+
+
 class _Survey:
     """The type and shape of every tensor for some number of rows. What the file says of them is not believed."""
 
-    def __init__(self, model: Any, opset: int, widths: dict[str, int], rows: int) -> None:
+    def __init__(self, model: Any, opset: int, inputs: dict[str, Input], rows: int) -> None:
         import onnx
 
         self.onnx, self.opset, self.rows = onnx, opset, rows
         self.types, self.values = dict[str, Any](), dict[str, Any]()
         self.allowed = [getattr(onnx.TensorProto, name) for name in _TYPES]
-        for name, width in widths.items():
-            self._note(name, onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, (rows, width)))
+        for name, each in inputs.items():
+            self._note(name, _tensor_type(each, rows))
         for tensor in model.graph.initializer:
             if self._note(tensor.name, onnx.helper.make_tensor_type_proto(tensor.data_type, tensor.dims)) <= _SMALL:
                 self.values[tensor.name] = tensor
@@ -157,36 +170,61 @@ def _check_contents(model: Any) -> int:
     return opsets[0]
 
 
-def _check(model: Any, size: int, actions: int) -> tuple[tuple[int, ...], bool]:
+def _input(name: str, tensor: Any, size: int, actions: int, columns: int) -> Input:
+    import onnx
+
+    first, *shape = [axis.dim_value for axis in tensor.shape.dim] or [-1]
+    fits, kinds, wanted = {
+        OBSERVATION: (shape == [size], ["float32"], size),
+        MASK: (shape == [actions], ["float32"], actions),
+        EVENTS: (shape[1:] == [columns], ["int64", "int32", "int16", "float32"], f"N, {columns}"),
+        MEMORY: (len(shape) > 0 and math.prod(shape) <= MOST_MEMORY, ["float32"], f"up to {MOST_MEMORY:,}"),
+    }[name]
+    dtypes = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(kind)): kind for kind in kinds}
+    if not fits or tensor.elem_type not in dtypes or first not in (0, 1) or min(shape) < 1:
+        raise ValueError(
+            f"Its input {name!r} must be {' or '.join(kinds)}, of shape (rows, {wanted}) or (1, {wanted})."
+        )
+    return Input(dtypes[tensor.elem_type], tuple(shape))
+
+
+def _check(model: Any, size: int, actions: int, columns: int) -> tuple[tuple[int, ...], dict[str, Input]]:
     import onnx
 
     opset, graph = _check_contents(model), model.graph
-    stored = {tensor.name for tensor in graph.initializer}
-    inputs = {each.name: each.type.tensor_type for each in graph.input if each.name not in stored}
-    widths = {name: width for name, width in ((OBSERVATION, size), (MASK, actions)) if name in inputs}
-    if OBSERVATION not in inputs or len(inputs) > len(widths) or LOGITS not in [each.name for each in graph.output]:
-        found = f"{list(inputs)[:5]} and gives {[each.name for each in graph.output][:5]}"
-        raise ValueError(f"It must take {OBSERVATION!r}, and perhaps {MASK!r}, and give {LOGITS!r}. It takes {found}.")
-    for name, width in widths.items():
-        axes = [axis.dim_value for axis in inputs[name].shape.dim]
-        if inputs[name].elem_type != onnx.TensorProto.FLOAT or axes not in ([0, width], [1, width]):
-            raise ValueError(f"Its input {name!r} must be float32, of shape (rows, {width}) or (1, {width}).")
-    counts = (1,) if any(each.shape.dim[0].dim_value for each in inputs.values()) else ROW_COUNTS
+    stored, given = {tensor.name for tensor in graph.initializer}, [each.name for each in graph.output]
+    taken = {each.name: each.type.tensor_type for each in graph.input if each.name not in stored}
+    if (
+        OBSERVATION not in taken
+        or taken.keys() - INPUTS
+        or LOGITS not in given
+        or (MEMORY in taken) > (NEXT_MEMORY in given)
+    ):
+        raise ValueError(
+            f"It must take {OBSERVATION!r}, and give {LOGITS!r}. It may take {MASK!r} and {EVENTS!r}, and {MEMORY!r} "
+            f"if it gives {NEXT_MEMORY!r}. It takes {list(taken)[:5]} and gives {given[:5]}."
+        )
+    inputs = {name: _input(name, tensor, size, actions, columns) for name, tensor in taken.items()}
+    outputs = {LOGITS: (actions,)} | ({NEXT_MEMORY: inputs[MEMORY].shape} if MEMORY in inputs else {})
+    # Through another row's memory, a hand could reach a later call that holds a rival's row of the same deal.
+    counts = (1,) if MEMORY in inputs or any(each.shape.dim[0].dim_value for each in taken.values()) else ROW_COUNTS
     for rows in counts:
-        survey = _Survey(model, opset, widths, rows)
-        if survey.shape(LOGITS) != (rows, actions):
-            raise ValueError(f"Its {LOGITS!r} must have the shape {(rows, actions)} here, not {survey.shape(LOGITS)}.")
+        survey = _Survey(model, opset, inputs, rows)
+        for name, shape in outputs.items():
+            if survey.shape(name) != (rows, *shape):
+                raise ValueError(f"Its {name!r} must have the shape {(rows, *shape)} here, not {survey.shape(name)}.")
     # onnxruntime would take the file's word for shapes, and could then make other tensors than were surveyed.
     del graph.value_info[:], graph.output[:], graph.input[:]
     rows_axis = "rows" if len(counts) > 1 else 1
     graph.input.extend(
-        onnx.helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, (rows_axis, w)) for n, w in widths.items()
+        onnx.helper.make_value_info(name, _tensor_type(each, rows_axis)) for name, each in inputs.items()
     )
-    graph.output.add(name=LOGITS)
-    return counts, MASK in widths
+    for name in outputs:
+        graph.output.add(name=name)
+    return counts, inputs
 
 
-def open_graph(content: bytes, size: int, actions: int) -> Graph:
+def open_graph(content: bytes, size: int, actions: int, columns: int) -> Graph:
     """A checked graph, ready to run, or a `ValueError` that says why it is refused."""
     import onnx
     import onnxruntime
@@ -197,9 +235,9 @@ def open_graph(content: bytes, size: int, actions: int) -> Graph:
     options.add_session_config_entry("session.load_model_format", "ONNX")
     try:
         model = onnx.load_model_from_string(content)
-        counts, masked = _check(model, size, actions)
+        counts, inputs = _check(model, size, actions, columns)
         return Graph(
-            onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"]), counts, masked
+            onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"]), counts, inputs
         )
     except ValueError:
         raise

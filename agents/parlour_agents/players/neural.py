@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from parlour_agents.players.network import LAYERS, CompiledNetwork, layer_shapes
-from parlour_agents.players.trained import LARGEST_WEIGHTS, NETWORK_FORMAT, WEIGHTS, Card, TrainedAgent, read_limited
+from parlour_agents.players.trained import LARGEST_WEIGHTS, WEIGHTS, Card, TrainedAgent, read_limited
 from parlour_agents.players.wiring import Reads, declared_reads, stored_reads, unrecorded_reads, wiring
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Floats
 from parlour_envs.extras import require
 from parlour_envs.files import write_atomically
+from parlour_envs.history.senses import Senses
 
 
 class NeuralAgent(TrainedAgent):
@@ -27,10 +28,14 @@ class NeuralAgent(TrainedAgent):
         about: Mapping[str, Any] | None = None,
         seed: int | None = None,
         reads: Reads | None = None,
+        memory: bool = True,
     ) -> None:
-        super().__init__(game, greedy, about, seed)
+        super().__init__(game, greedy, about, seed, Senses(memory=memory))
         self.reads = declared_reads(game) if reads is None else reads
-        layers, wires = {name: np.asarray(weights[name], np.float32) for name in LAYERS}, wiring(game, self.reads)
+        layers, wires = (
+            {name: np.asarray(weights[name], np.float32) for name in LAYERS},
+            wiring(game, self.reads, memory),
+        )
         shapes = layer_shapes(wires, layers["table_in"].shape[-1], layers["item_in"].shape[-1])
         for name, layer in layers.items():
             if layer.shape != (shapes[name][0] + 1, shapes[name][1]):
@@ -47,14 +52,14 @@ class NeuralAgent(TrainedAgent):
     def version(self) -> str:  # type: ignore[override]
         content = b"".join(layer.tobytes() for layer in self.weights.values()) + bytes([self.greedy])
         content += b"" if self.reads == unrecorded_reads(self.game) else repr(self.reads).encode()
-        return "neural-" + hashlib.sha256(content).hexdigest()[:20]
+        return "neural-" + hashlib.sha256(content + self._senses_digest()).hexdigest()[:20]
 
     def logits(self, rows: Floats, flags: Bytes, **context: Any) -> Floats:
         return self._network(rows, np.arange(len(rows)))[0]
 
     def save(self, folder: str | Path) -> None:
         write_atomically(Path(folder) / WEIGHTS, tensor_bytes(self.weights))
-        self._write_card(Path(folder), NETWORK_FORMAT, reads=self.reads)
+        self._write_card(Path(folder), WEIGHTS, reads=self.reads)
 
 
 def tensor_bytes(arrays: Mapping[str, Any]) -> bytes:
@@ -80,6 +85,9 @@ def load_neural(folder: Path, card: Card, seed: int | None) -> NeuralAgent:
     if any(name not in weights or weights[name].ndim != 2 for name in LAYERS):
         raise ValueError(f"{folder / WEIGHTS} is not a Parlour network: it needs the matrices {', '.join(LAYERS)}.")
     try:
-        return NeuralAgent(card.game, weights, card.greedy, card.about, seed, stored_reads(card.game, card.reads))
+        if card.senses.events:
+            raise ValueError("Our own network reads no events, so `events` must be 0.")
+        reads = stored_reads(card.game, card.reads)
+        return NeuralAgent(card.game, weights, card.greedy, card.about, seed, reads, card.senses.memory)
     except ValueError as error:
         raise ValueError(f"{folder / WEIGHTS}: {error}") from None

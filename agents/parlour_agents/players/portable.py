@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from parlour_agents.players.graphs import LOGITS, MASK, OBSERVATION, Graph, open_graph
-from parlour_agents.players.trained import GRAPH, ONNX_FORMAT, Card, TrainedAgent, read_limited
+from parlour_agents.players.graphs import EVENTS, MASK, MEMORY, OBSERVATION, Graph, open_graph
+from parlour_agents.players.trained import CARD, GRAPH, Card, Seats, TrainedAgent, read_limited
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Floats, Ints
 from parlour_envs.extras import require
 from parlour_envs.files import write_atomically
+from parlour_envs.history.senses import USUAL, Senses
 
 
 @functools.lru_cache(maxsize=16)
-def _opened(content: bytes, size: int, actions: int) -> Graph:
+def _opened(content: bytes, size: int, actions: int, columns: int) -> Graph:
     require("agents", "An ONNX agent", "onnx", "onnxruntime")
-    return open_graph(content, size, actions)
+    return open_graph(content, size, actions, columns)
 
 
 def _rounds(deals: Ints) -> list[Ints]:
@@ -42,37 +43,60 @@ class OnnxAgent(TrainedAgent):
         greedy: bool = False,
         about: Mapping[str, Any] | None = None,
         seed: int | None = None,
+        senses: Senses = USUAL,
     ) -> None:
-        super().__init__(game, greedy, about, seed)
-        self.content, self.version = content, "onnx-" + hashlib.sha256(content + bytes([greedy])).hexdigest()[:20]
-        self._graph()
+        super().__init__(game, greedy, about, seed, senses)
+        digest = hashlib.sha256(content + bytes([greedy]) + self._senses_digest()).hexdigest()
+        self.content, self.version = content, f"onnx-{digest[:20]}"
+        inputs = self._graph().inputs
+        if (taken := inputs[EVENTS].shape[0] if EVENTS in inputs else 0) != senses.events:
+            raise ValueError(f'It takes {taken} events, so {CARD} must have "events": {taken}, not {senses.events}.')
+        self.remembers |= MEMORY in inputs
 
     def _graph(self) -> Graph:
-        return _opened(self.content, self.game.layout.size, self.game.actions)
+        game = self.game
+        return _opened(self.content, game.layout.size, game.actions, len(game.event_layout.columns))
 
-    def logits(self, rows: Floats, flags: Bytes, deals: Ints | None = None, **context: Any) -> Floats:
+    def logits(
+        self,
+        rows: Floats,
+        flags: Bytes,
+        deals: Ints | None = None,
+        events: Any = None,
+        seats: Seats = None,
+        acting: bool = False,
+        **context: Any,
+    ) -> Floats:
         graph, logits = self._graph(), np.empty(flags.shape, np.float32)
+        given = {
+            name: each
+            for name, each in {OBSERVATION: rows, MASK: flags, EVENTS: events}.items()
+            if name in graph.inputs
+        }
         for waiting in np.arange(len(rows))[:, None] if deals is None else _rounds(deals):
             for count in graph.row_counts:
                 while len(waiting) >= count:
                     some, waiting = waiting[:count], waiting[count:]
-                    inputs = {OBSERVATION: rows[some]} | (
-                        {MASK: flags[some].astype(np.float32)} if graph.masked else {}
-                    )
+                    inputs = {name: each[some].astype(graph.inputs[name].dtype) for name, each in given.items()}
+                    memory = seats[some[0]].memory if seats and MEMORY in graph.inputs else {}
+                    if MEMORY in graph.inputs:
+                        inputs[MEMORY] = memory.get(MEMORY, np.zeros((1, *graph.inputs[MEMORY].shape), np.float32))
                     try:
-                        logits[some] = graph.session.run([LOGITS], inputs)[0]
+                        logits[some], *kept = graph.session.run(None, inputs)
                     except Exception as error:  # onnxruntime's errors share no narrower base
                         raise ValueError(f"The graph failed as it ran: {error}") from None
+                    if kept and acting:
+                        memory[MEMORY] = kept[0]
         return logits
 
     def save(self, folder: str | Path) -> None:
         write_atomically(Path(folder) / GRAPH, self.content)
-        self._write_card(Path(folder), ONNX_FORMAT)
+        self._write_card(Path(folder), GRAPH)
 
 
 def load_portable(folder: Path, card: Card, seed: int | None) -> OnnxAgent:
     content = read_limited(folder / GRAPH)
     try:
-        return OnnxAgent(card.game, content, card.greedy, card.about, seed)
+        return OnnxAgent(card.game, content, card.greedy, card.about, seed, card.senses)
     except ValueError as error:
         raise ValueError(f"{folder / GRAPH}: {error}") from None

@@ -1,7 +1,7 @@
 """What all trained agents share: play from logits, and the `agent.json` that describes a saved one."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,23 +10,51 @@ from numpy.typing import ArrayLike
 
 from parlour_agents.base import Agent
 from parlour_agents.formats.documents import read_json
+from parlour_envs.core.columns import EVENTS_VERSION
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.files import write_atomically
+from parlour_envs.history.handles import SeatHandle, events_of
+from parlour_envs.history.senses import USUAL, Senses
+from parlour_envs.opponents import handles
 from parlour_envs.registry import stored_game
 
 CARD, WEIGHTS, GRAPH = "agent.json", "weights.safetensors", "policy.onnx"
-FORMATS = NETWORK_FORMAT, ONNX_FORMAT = 1, 2
+# An agent with other senses has a format of its own, so that an older Parlour refuses it and does not misplay it.
+FORMATS = NETWORK_FORMAT, ONNX_FORMAT, SENSES_FORMAT = 1, 2, 3
 LARGEST_WEIGHTS = 256 << 20
 
 
-class TrainedAgent(Agent):
+Seats = Sequence[SeatHandle] | None
+
+
+class SensingAgent(Agent):
+    """It is handed whole observations, as any agent is, and makes of them what its `senses` say."""
+
+    senses = USUAL
+
+    def sensed(self, observations: ArrayLike, masks: ArrayLike, seats: Seats) -> tuple[Floats, Bytes, Any]:
+        """Observations, masks, and events if it reads any."""
+        rows, flags = self.as_rows(observations, masks)
+        if self.remembers and (seats is None or len(seats) != len(rows)):
+            raise ValueError(
+                f"{self.name} remembers, so it needs `seats=`, one for each row: use choose(env, seat), or a batch's "
+                "handles(games, seats)."
+            )
+        if not self.senses.memory:
+            self.game.layout.forget(rows := rows.copy())
+        return rows, flags, events_of(seats, self.senses.events) if seats and self.senses.events else None
+
+
+class TrainedAgent(SensingAgent):
     """It samples from its policy, since a fixed choice is exploitable. A `greedy` one takes its best value."""
 
-    def __init__(self, game: Game, greedy: bool, about: Mapping[str, Any] | None, seed: int | None) -> None:
+    def __init__(
+        self, game: Game, greedy: bool, about: Mapping[str, Any] | None, seed: int | None, senses: Senses = USUAL
+    ) -> None:
         super().__init__(game, seed)
-        self.greedy, self.about = greedy, dict(about or {})
+        self.greedy, self.about, self.senses, self.remembers = greedy, dict(about or {}), senses, senses.events > 0
 
     def logits(self, rows: Floats, flags: Bytes, **context: Any) -> Floats:
         raise NotImplementedError
@@ -35,45 +63,67 @@ class TrainedAgent(Agent):
         """Write `agent.json` and the policy, each atomically."""
         raise NotImplementedError
 
-    def _legal_logits(self, observations: ArrayLike, masks: ArrayLike, **context: Any) -> tuple[Floats, Ints, Floats]:
+    def _legal_logits(
+        self, observations: ArrayLike, masks: ArrayLike, seats: Seats = None, **context: Any
+    ) -> tuple[Floats, Ints, Floats]:
         """Minus infinity for every action, the places in that of the legal ones, and their logits."""
-        rows, flags = self.as_rows(observations, masks)
+        rows, flags, events = self.sensed(observations, masks, seats)
         legal = np.flatnonzero(flags.view(bool))
-        logits = self.logits(rows, flags, **context).ravel()[legal]
+        logits = self.logits(rows, flags, events=events, seats=seats, **context).ravel()[legal]
         if not np.isfinite(logits).all():
             raise ValueError("The network's output overflowed on those observations: a legal action's is not finite.")
         return np.full(flags.shape, -np.inf, np.float32), legal, logits
 
-    def probabilities(self, observations: ArrayLike, masks: ArrayLike) -> Floats:
-        """The chance of each action, with one row for each decision."""
-        scores, legal, logits = self._legal_logits(observations, masks)
+    def probabilities(self, observations: ArrayLike, masks: ArrayLike, seats: Seats = None) -> Floats:
+        """The chance of each action, with one row for each decision. It changes no memory."""
+        scores, legal, logits = self._legal_logits(observations, masks, seats)
         scores.ravel()[legal] = logits
         scores -= scores.max(axis=1, keepdims=True)
         weights = (scores == 0).astype(np.float32) if self.greedy else np.exp(scores)
         return weights / weights.sum(axis=1, keepdims=True)
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, **context: Any) -> Ints:
-        scores, legal, logits = self._legal_logits(observations, masks, **context)
+        scores, legal, logits = self._legal_logits(observations, masks, acting=True, **context)
         # The greatest logit plus Gumbel noise is a sample from the softmax.
         scores.ravel()[legal] = logits + (0 if self.greedy else rng.gumbel(size=len(legal)))
         return scores.argmax(axis=1)
 
     def chances(self, env: Any, seat: str) -> Doubles:
         seen = self._decision(env, seat)
-        return self.probabilities(seen["observation"][None], seen["action_mask"][None])[0].astype(np.float64)
+        seats = handles(env.unwrapped, seat, self.memory_key) if self.remembers else None
+        return self.probabilities(seen["observation"][None], seen["action_mask"][None], seats)[0].astype(np.float64)
 
-    def _write_card(self, folder: Path, version: int, **more: Any) -> None:
-        card = {"format": version, "game": self.game.name, "game_version": self.game.version}
-        card |= {"greedy": self.greedy, **self.about, **more, "layout": self.game.layout.describe()}
-        write_atomically(folder / CARD, json.dumps(card, indent=1) + "\n")
+    def _senses_digest(self) -> bytes:
+        return b"" if self.senses == USUAL else repr(self.senses).encode()
+
+    def _write_card(self, folder: Path, policy: str, **more: Any) -> None:
+        usual = ONNX_FORMAT if policy == GRAPH else NETWORK_FORMAT
+        card: dict[str, Any] = {"format": usual if self.senses == USUAL else SENSES_FORMAT, "policy": policy}
+        card |= {"game": self.game.name, "game_version": self.game.version, "greedy": self.greedy}
+        card |= {**self.senses.as_json(), "events_version": EVENTS_VERSION, **self.about, **more}
+        card |= {"event_layout": self.game.event_layout.describe()} if self.senses.events else {}
+        write_atomically(folder / CARD, json.dumps(card | {"layout": self.game.layout.describe()}, indent=1) + "\n")
 
 
 class Card(NamedTuple):
-    format: int
+    policy: str
     game: Game
     greedy: bool
     about: dict[str, Any]
     reads: Any
+    senses: Senses
+
+
+def _read_senses(path: Path, card: dict[str, Any], game: Game) -> Senses:
+    try:
+        senses = Senses(**{key: card[key] for key in Senses.allowed() if key in card})
+    except ValueError as error:
+        raise ValueError(f"In {path}, {error}") from None
+    if senses.events and (found := card.get("events_version", EVENTS_VERSION)) != EVENTS_VERSION:
+        raise ValueError(f"{path} has events_version {brief(found)}, but this Parlour has {EVENTS_VERSION}.")
+    if senses.events and card.get("event_layout", own := game.event_layout.describe()) != own:
+        raise ValueError(f"The agent in {path.parent} was trained on other events than {game.id} now tells.")
+    return senses
 
 
 def read_card(folder: Path, game: Game | None) -> Card:
@@ -85,7 +135,7 @@ def read_card(folder: Path, game: Game | None) -> Card:
         raise ValueError(f"{path} does not describe an agent: it needs format, game and game_version.")
     if card["format"] not in FORMATS:
         found = brief(card["format"])
-        raise ValueError(f"{path} has format version {found}, but this Parlour reads 1 and 2. Is it newer?")
+        raise ValueError(f"{path} has format version {found}, but this Parlour reads 1, 2 and 3. Is it newer?")
     if not isinstance(card["game"], str) or not str(card["game_version"]).isdecimal():
         raise ValueError(f"{path} must give game as a name, and game_version as a whole number such as 0.")
     own_id = f"{card['game'].strip()}_v{card['game_version']}"
@@ -97,7 +147,10 @@ def read_card(folder: Path, game: Game | None) -> Card:
     if not isinstance(greedy := card.get("greedy", False), bool):
         raise ValueError(f"In {path}, greedy must be true or false, not {brief(greedy)}.")
     about = {key: card[key] for key in ("options", "training") if isinstance(card.get(key), dict)}
-    return Card(card["format"], own, greedy, about, card.get("reads"))
+    policy = {NETWORK_FORMAT: WEIGHTS, ONNX_FORMAT: GRAPH}.get(card["format"]) or card.get("policy")
+    if policy not in (WEIGHTS, GRAPH):
+        raise ValueError(f"In {path}, policy must be {WEIGHTS!r} or {GRAPH!r}, not {brief(policy)}.")
+    return Card(policy, own, greedy, about, card.get("reads"), _read_senses(path, card, own))
 
 
 def read_limited(path: Path, limit: int = LARGEST_WEIGHTS) -> bytes:

@@ -46,7 +46,8 @@ def stored_reads(game: Game, stored: object) -> Reads:
 
 
 @functools.cache
-def wiring(game: Game, reads: Reads | None = None) -> Wiring:
+def wiring(game: Game, reads: Reads | None = None, memory: bool = True) -> Wiring:
+    """Without `memory`, a field that remembers is always zero, so it cannot say which items are in play."""
     layout, items = game.layout, game.layout.items
     whole = [layout.fields[name] for name in (declared_reads(game) if reads is None else reads)]
     summary = np.array([place for field in whole for place in range(field.start, field.stop)], np.int64)
@@ -59,7 +60,8 @@ def wiring(game: Game, reads: Reads | None = None) -> Wiring:
         features = gates = item_actions = np.zeros((0, 0), np.int64)
         traits = np.zeros((0, 0), np.float32)
     else:
-        features, gates = places(tuple(layout.fields)), places(items.in_play)
+        in_play = tuple(name for name in items.in_play if memory or not layout.fields[name].remembers)
+        features, gates = places(tuple(layout.fields)), places(in_play)
         traits = np.array(items.traits, np.float32).reshape(len(features), -1)
         item_actions = np.arange(len(features))[:, None] + np.array(items.actions)
     return Wiring(summary, features, traits, gates, item_actions, np.setdiff1d(np.arange(game.actions), item_actions))

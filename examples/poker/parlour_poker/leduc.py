@@ -1,4 +1,4 @@
-"""Leduc poker, with all that a game can bring: words, a scene, `resample`, a heuristic, a preset, suite and page."""
+"""Leduc poker, with all that a game can bring: events, a scene, `resample`, a heuristic, a preset, suite and page."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,8 +11,15 @@ PACK = core.Pack(("JH", "QH", "KH", "JS", "QS", "KS"))
 JACK, QUEEN, KING = range(3)
 FOLD, CALL, RAISE = range(3)
 RANKS, ROUNDS, MOST_RAISES = 3, 2, 2
-WORDS = ("fold", "call", "raise", "fold", "check", "bet")  # with a bet to call, and then without
+WORDS = ("fold", "call", "raise", "check", "bet")  # the last two are with no bet to call
 ANTE, RAISE_SIZES, MOST_STAKED = 1, (2, 4), 13
+
+EVENTS = core.Events()
+DEAL = EVENTS.add("deal", "{seat:is} dealt {card}", secret="card", seat="seat", card="card")
+SAYINGS = {word: f"{{seat:{word}s}}" for word in WORDS}
+BET = EVENTS.add("bet", "{move}[, putting in {chips:chip}]", seat="seat", move=SAYINGS, chips="number")
+BOARD = EVENTS.add("board", "the board is {card}", card="card")
+SHOW = EVENTS.add("show", "{seat:shows} {card}", seat="seat", card="card")
 
 ByRound = Annotated[core.Ints, core.Stored(np.int64, (ROUNDS,))]
 
@@ -28,6 +35,7 @@ class Options(core.BaseOptions):
 class Table(core.BaseTable):
     SEATS = 2
     CARDS = 6
+    RANKS = RANKS
 
     hands: core.SeatCards
     board: core.CardSet
@@ -36,8 +44,6 @@ class Table(core.BaseTable):
     stage: int  # which round of betting
     raises: ByRound
     checks: ByRound  # 1 if the round opened with a check
-    last_mover: core.Bookkeeping
-    last_word: core.Bookkeeping
 
 
 class View:
@@ -69,12 +75,14 @@ def owed(table: Table) -> int:
 
 @core.rule
 def word_for(table: Table, action: int) -> int:
-    return action if owed(table) else action + 3
+    return action if owed(table) or action == FOLD else action + 2
 
 
 @core.rule
 def settle(table: Table) -> None:
     table.status = core.ENDED
+    for seat in range(0 if table.folded else 2):
+        core.tell(table, SHOW, seat, core.lowest(table.hands[seat]))
     if table.folded or strength(table, 0) != strength(table, 1):
         loser = core.lowest(table.folded) if table.folded else int(strength(table, 1) < strength(table, 0))
         table.scores[loser], table.scores[1 - loser] = -table.staked[loser], table.staked[loser]
@@ -84,6 +92,8 @@ def start(table: Table) -> None:
     core.shuffle_pack(table)
     core.deal_out(table, table.hands, 2)
     table.staked[0] = table.staked[1] = ANTE
+    for seat in range(2):
+        core.tell(table, DEAL, seat, core.lowest(table.hands[seat]))
 
 
 def legal(table: Table) -> None:
@@ -96,20 +106,21 @@ def legal(table: Table) -> None:
 
 def apply(table: Table, action: int) -> None:
     seat, stage = table.turn, table.stage
-    table.last_mover, table.last_word = seat, word_for(table, action)
+    chips = 0 if action == FOLD else owed(table) + RAISE_SIZES[stage] * (action == RAISE)
+    core.tell(table, BET, seat, word_for(table, action), chips)
     if action == FOLD:
         table.folded = core.only(seat)
         settle(table)
         return
-    table.staked[seat] += owed(table)
+    table.staked[seat] += chips
     table.turn = 1 - seat
     if action == RAISE:
-        table.staked[seat] += RAISE_SIZES[stage]
         table.raises[stage] += 1
     elif table.raises[stage] + table.checks[stage] == 0:
         table.checks[stage] = 1
     elif stage == 0:
         table.board, table.stage, table.turn = core.only(core.pop(table.stock)), 1, 0
+        core.tell(table, BOARD, core.lowest(table.board))
     else:
         settle(table)
 
@@ -166,8 +177,7 @@ def scene(table: Table, viewer: core.Viewer) -> core.Scene:
         notes = [f"{core.plural(table.staked[seat], 'chip')} in"] + ["folded"] * bool(core.has(table.folded, seat))
         seats.append(core.Seat([hand], notes))
     board = core.Pile("board", PACK.named(table.board) or [None], counted=bool(table.board))
-    last = f"{core.player(table.last_mover)} {WORDS[table.last_word]}s." if table.steps else ""
-    return core.Scene(seats, [board], last, f"Round {table.stage + 1}, with {table.staked.sum()} chips in the pot.")
+    return core.Scene(seats, [board], note=f"Round {table.stage + 1}, with {table.staked.sum()} chips in the pot.")
 
 
 LEDUC = core.Game(
@@ -178,6 +188,8 @@ LEDUC = core.Game(
     pack=PACK,
     layout=core.Layout(View, {"rank": RANKS, "round": ROUNDS, "raise": MOST_RAISES, "seat": 2}),
     actions=3,
+    events=EVENTS,
+    suits_matter=False,
     start=start,
     legal=legal,
     apply=apply,

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from parlour_envs.core.cards import (
-    CARDS,
-    RANKS,
-)
+from parlour_envs.core.cards import CARDS, RANKS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
+from parlour_envs.games.authors.events import EVENTS
 from parlour_envs.games.authors.heuristic import choose
 from parlour_envs.games.authors.knowledge import View, observe, resample
-from parlour_envs.games.authors.rules import MOST_PLAYERS, Options, Table, apply, legal, standing, start
+from parlour_envs.games.authors.rules import apply, legal, standing, start
+from parlour_envs.games.authors.table import MOST_PLAYERS, Options, Table
 from parlour_envs.games.authors.words import action_name, gesture, position, scene
 
 AUTHORS = Game(
@@ -31,6 +30,7 @@ AUTHORS = Game(
     ),
     actions=CARDS * (MOST_PLAYERS - 1),
     row=CARDS,
+    events=EVENTS,
     start=start,
     legal=legal,
     apply=apply,

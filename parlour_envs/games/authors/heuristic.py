@@ -5,7 +5,7 @@ from parlour_envs.core.heuristics import WORST, any_legal, tie_break
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
 from parlour_envs.games.authors.knowledge import View
-from parlour_envs.games.authors.rules import MOST_PLAYERS
+from parlour_envs.games.authors.table import MOST_PLAYERS
 
 
 @rule

@@ -2,38 +2,32 @@
 
 from typing import Annotated
 
-from parlour_envs.core.cards import (
-    CARDS,
-    RANKS,
-    of_ranks,
-    ranks_in,
-    repeated_ranks,
-    write_rank_counts,
-)
+from parlour_envs.core.cards import CARDS, RANKS, of_ranks, ranks_in, repeated_ranks, write_rank_counts
 from parlour_envs.core.hidden import SLOTS, add_rank_slots, add_slots, deal_hidden
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Seen
+from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, scratch, spread
 from parlour_envs.core.records import Floats, Ints
-from parlour_envs.core.table import (
-    left,
-)
-from parlour_envs.games.authors.rules import MOST_PLAYERS, Table, in_play, known_ranks, proper_asks
+from parlour_envs.core.table import left
+from parlour_envs.games.authors.memory import known_ranks
+from parlour_envs.games.authors.table import MOST_PLAYERS, Table, in_play, proper_asks
 
 
 class View:
     hand: Annotated[Floats, Seen("your cards", "card")]
     wanted: Annotated[Floats, Seen("cards that you lack, of ranks that you hold", "card")]
-    exposed: Annotated[Floats, Seen("your cards that everyone knows of", "card")]
-    holds: Annotated[Floats, Seen("cards that an opponent must hold", "opponent", "card")]
-    may_hold: Annotated[Floats, Seen("cards that an opponent may hold; the rest they lack", "opponent", "card")]
-    holds_some: Annotated[Floats, Seen("ranks of which they hold a card that you cannot name", "opponent", "rank")]
+    exposed: Annotated[Floats, Remembered("your cards that everyone knows of", "card")]
+    holds: Annotated[Floats, Remembered("cards that an opponent must hold", "opponent", "card")]
+    may_hold: Annotated[Floats, Remembered("cards that an opponent may hold; the rest they lack", "opponent", "card")]
+    holds_some: Annotated[
+        Floats, Remembered("ranks of which they hold a card that you cannot name", "opponent", "rank")
+    ]
     held: Annotated[Floats, Seen("your cards of each rank, over 4", "rank")]
-    placed: Annotated[Floats, Seen("cards of each rank whose holder you know, yours too, over 4", "rank")]
-    admitted: Annotated[Floats, Seen("ranks that everyone knows you hold", "rank")]
+    placed: Annotated[Floats, Remembered("cards of each rank whose holder you know, yours too, over 4", "rank")]
+    admitted: Annotated[Floats, Remembered("ranks that everyone knows you hold", "rank")]
     booked: Annotated[Floats, Seen("ranks that are laid down, or not in the pack", "rank")]
     cards: Annotated[Floats, Seen("the size of an opponent's hand, over 39", "opponent")]
-    chance: Annotated[Floats, Seen("their unnamed cards, over the cards that those may be", "opponent")]
+    chance: Annotated[Floats, Remembered("their unnamed cards, over the cards that those may be", "opponent")]
     books: Annotated[Floats, Seen("an opponent's books, over 13", "opponent")]
     my_cards: Annotated[float, Seen("the size of your hand, over 39")]
     my_books: Annotated[float, Seen("your books, over 13")]

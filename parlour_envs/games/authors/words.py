@@ -2,17 +2,12 @@
 
 from typing import Any
 
-from parlour_envs.core.cards import (
-    CARDS,
-    RANKS,
-)
+from parlour_envs.core.cards import CARDS, RANKS
 from parlour_envs.core.machine import count
-from parlour_envs.core.packs import RANK_LETTERS, RANK_PLURALS, STANDARD, SUIT_LETTERS, members
-from parlour_envs.core.scene import Scene, Seat, Viewer, hand_pile, player, plural, sentences
-from parlour_envs.core.table import (
-    NOBODY,
-)
-from parlour_envs.games.authors.rules import Table, decode_ask
+from parlour_envs.core.packs import RANK_LETTERS, STANDARD, SUIT_LETTERS, members
+from parlour_envs.core.scene import Scene, Seat, Viewer, hand_pile, player, plural
+from parlour_envs.games.authors.rules import decode_ask
+from parlour_envs.games.authors.table import Table
 
 
 def position(table: Table) -> dict[str, Any]:
@@ -29,14 +24,6 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
     return f"rank:{RANK_LETTERS[card % RANKS]}", f"suit:{SUIT_LETTERS[card // RANKS]}", f"seat:{asked}"
 
 
-def last_move(table: Table) -> str:
-    if table.last_asker == NOBODY:
-        return ""
-    asker, outcome = player(table.last_asker), ("gets it", "misses", "pays for a foul")[table.last_outcome]
-    ask = f"{asker} asks {player(table.last_asked)} for {STANDARD.names[table.last_card]} and {outcome}"
-    return sentences([ask, f"{asker} lays down the {RANK_PLURALS[table.last_card % RANKS]}" if table.last_book else ""])
-
-
 def scene(table: Table, viewer: Viewer) -> Scene:
     seats = []
     for seat in range(table.players):
@@ -44,4 +31,4 @@ def scene(table: Table, viewer: Viewer) -> Scene:
         notes = [plural(count(table.books[seat]), "book") + (f": {books}" if books else "")]
         notes += [plural(table.scores[seat], "chip")] if table.stakes else []
         seats.append(Seat([hand_pile(table.hands[seat], seat, viewer, "rank")], notes))
-    return Scene(seats, last=last_move(table))
+    return Scene(seats)

@@ -1,18 +1,14 @@
 """Diamond Club: follow suit or climb into the next, and take the pile when you cannot."""
 
-from parlour_envs.core.cards import (
-    CARDS,
-    RANKS,
-    SUITS,
-)
+from parlour_envs.core.cards import CARDS, RANKS, SUITS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
-from parlour_envs.core.table import (
-    best_score_wins,
-)
+from parlour_envs.core.table import best_score_wins
+from parlour_envs.games.diamondclub.events import EVENTS
 from parlour_envs.games.diamondclub.heuristic import choose
 from parlour_envs.games.diamondclub.knowledge import View, observe, resample
-from parlour_envs.games.diamondclub.rules import GO_OUT, MOST_PLAYERS, Options, Table, apply, legal, start
+from parlour_envs.games.diamondclub.rules import apply, legal, start
+from parlour_envs.games.diamondclub.table import GO_OUT, MOST_PLAYERS, Options, Table
 from parlour_envs.games.diamondclub.words import action_name, gesture, position, scene
 
 DIAMONDCLUB = Game(
@@ -34,6 +30,7 @@ DIAMONDCLUB = Game(
     ),
     actions=GO_OUT + 1,
     row=GO_OUT + 1,
+    events=EVENTS,
     start=start,
     legal=legal,
     apply=apply,

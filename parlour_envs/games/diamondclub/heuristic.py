@@ -6,7 +6,8 @@ from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest
 from parlour_envs.core.records import Bytes
 from parlour_envs.games.diamondclub.knowledge import View
-from parlour_envs.games.diamondclub.rules import GO_OUT, MOST_POINTS, answers_to, points
+from parlour_envs.games.diamondclub.rules import answers_to, points
+from parlour_envs.games.diamondclub.table import GO_OUT, MOST_POINTS
 
 
 @rule

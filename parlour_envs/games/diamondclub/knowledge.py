@@ -17,34 +17,27 @@ from parlour_envs.core.cards import (
 )
 from parlour_envs.core.hidden import NO_LIMIT, SLOTS, add_slots, deal_hidden
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Seen
+from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, highest, lowest, scratch, spread
 from parlour_envs.core.records import Floats
-from parlour_envs.core.table import (
-    left,
-)
-from parlour_envs.games.diamondclub.rules import (
-    MOST_PLAYERS,
-    MOST_POINTS,
-    Table,
-    answers_to,
-    playable,
-    points,
-    still_in,
-)
+from parlour_envs.core.table import left
+from parlour_envs.games.diamondclub.rules import answers_to, playable, points
+from parlour_envs.games.diamondclub.table import MOST_PLAYERS, MOST_POINTS, Table, still_in
 
 
 class View:
     hand: Annotated[Floats, Seen("your cards", "card")]
-    unseen: Annotated[Floats, Seen("cards in the other hands", "card")]
+    unseen: Annotated[Floats, Remembered("cards in the other hands", "card")]
     top: Annotated[Floats, Seen("the card to be followed", "card")]
     my_answers: Annotated[Floats, Seen("for each of your cards, your others that could follow it, over 26", "card")]
-    their_answers: Annotated[Floats, Seen("for each of your cards, unseen cards that could follow it, over 26", "card")]
-    lacks: Annotated[Floats, Seen("unseen cards that an opponent is known not to hold", "opponent", "card")]
+    their_answers: Annotated[
+        Floats, Remembered("for each of your cards, unseen cards that could follow it, over 26", "card")
+    ]
+    lacks: Annotated[Floats, Remembered("unseen cards that an opponent is known not to hold", "opponent", "card")]
     my_suits: Annotated[Floats, Seen("your cards of each suit, over 13", "suit")]
     my_highest: Annotated[Floats, Seen("your highest rank in each suit plus one, over 13", "suit")]
-    unseen_suits: Annotated[Floats, Seen("unseen cards of each suit, over 13", "suit")]
-    unseen_highest: Annotated[Floats, Seen("the highest unseen rank in each suit plus one, over 13", "suit")]
+    unseen_suits: Annotated[Floats, Remembered("unseen cards of each suit, over 13", "suit")]
+    unseen_highest: Annotated[Floats, Remembered("the highest unseen rank in each suit plus one, over 13", "suit")]
     cards: Annotated[Floats, Seen("the size of each hand, over 52", "seat")]
     scores: Annotated[Floats, Seen("points taken, over 169", "seat")]
     still_in: Annotated[Floats, Seen("who is still in", "seat")]
@@ -52,7 +45,7 @@ class View:
     best_score: Annotated[float, Seen("the score to beat among those who are out, over 169")]
     pile_points: Annotated[float, Seen("points in the pile, over 169")]
     hand_points: Annotated[float, Seen("points in your hand, over 169")]
-    unseen_points: Annotated[float, Seen("points in the other hands, over 169")]
+    unseen_points: Annotated[float, Remembered("points in the other hands, over 169")]
     players: Annotated[float, Seen("players, over 7")]
     my_turn: Annotated[float, Seen("you are to move")]
     may_go_out: Annotated[float, Seen("the option")]

@@ -2,16 +2,11 @@
 
 from typing import Any
 
-from parlour_envs.core.cards import (
-    cards_in,
-    has,
-)
-from parlour_envs.core.packs import STANDARD, members
-from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, player, plural, sentences
-from parlour_envs.core.table import (
-    NOBODY,
-)
-from parlour_envs.games.diamondclub.rules import GO_OUT, Table, points
+from parlour_envs.core.cards import cards_in, has
+from parlour_envs.core.packs import STANDARD
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, plural
+from parlour_envs.games.diamondclub.rules import points
+from parlour_envs.games.diamondclub.table import GO_OUT, Table
 
 
 def position(table: Table) -> dict[str, Any]:
@@ -30,20 +25,10 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
     return ("say:go out" if action == GO_OUT else f"card:{STANDARD.names[action]}",)
 
 
-def last_move(table: Table) -> str:
-    if table.last_seat == NOBODY:
-        return ""
-    play = "" if table.last_action == GO_OUT else f"{player(table.last_seat)} plays {STANDARD.names[table.last_action]}"
-    exits = [
-        f"{player(seat)} goes out with {plural(table.scores[seat], 'point')}" for seat in members(table.last_exits)
-    ]
-    return sentences([play, *exits])
-
-
 def scene(table: Table, viewer: Viewer) -> Scene:
     seats = []
     for seat in range(table.players):
         notes = [plural(table.scores[seat], "point")] + ["out"] * bool(has(table.out, seat))
         seats.append(Seat([hand_pile(table.hands[seat], seat, viewer, "card", by_suit=True)], notes))
     pile = Pile(f"pile: {plural(points(cards_in(table.pile)), 'point')}", STANDARD.stacked(table.pile)[::-1])
-    return Scene(seats, [pile], last_move(table), "Suits climb from diamonds to clubs, hearts and spades.")
+    return Scene(seats, [pile], note="Suits climb from diamonds to clubs, hearts and spades.")

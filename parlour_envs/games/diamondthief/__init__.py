@@ -2,23 +2,12 @@
 
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Layout
-from parlour_envs.core.table import (
-    best_score_wins,
-)
+from parlour_envs.core.table import best_score_wins
+from parlour_envs.games.diamondthief.events import EVENTS
 from parlour_envs.games.diamondthief.heuristic import choose
 from parlour_envs.games.diamondthief.knowledge import LONGEST_MOVE, View, observe, resample
-from parlour_envs.games.diamondthief.rules import (
-    MOST_PLAYERS,
-    PATHS,
-    SPACES,
-    STOP,
-    Options,
-    Table,
-    apply,
-    legal,
-    prospects,
-    start,
-)
+from parlour_envs.games.diamondthief.rules import apply, legal, prospects, start
+from parlour_envs.games.diamondthief.table import MOST_PLAYERS, PATHS, SPACES, STOP, Options, Table
 from parlour_envs.games.diamondthief.words import action_name, gesture, position, scene
 
 DIAMONDTHIEF = Game(
@@ -33,6 +22,7 @@ DIAMONDTHIEF = Game(
     ),
     actions=STOP + 1,
     row=STOP + 1,
+    events=EVENTS,
     start=start,
     legal=legal,
     apply=apply,

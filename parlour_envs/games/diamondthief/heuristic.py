@@ -4,7 +4,7 @@ from parlour_envs.core.heuristics import any_legal
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
 from parlour_envs.games.diamondthief.knowledge import LONGEST_MOVE, View
-from parlour_envs.games.diamondthief.rules import LONGER, RENDEZVOUS, SHORTER, STOP, THROW_AGAIN
+from parlour_envs.games.diamondthief.table import LONGER, RENDEZVOUS, SHORTER, STOP, THROW_AGAIN
 
 
 @rule

@@ -6,14 +6,12 @@ import numpy as np
 
 from parlour_envs.core.cards import has, only
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Seen
+from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, spread
 from parlour_envs.core.records import Floats
-from parlour_envs.core.table import (
-    by_lot,
-    left,
-)
-from parlour_envs.games.diamondthief.rules import (
+from parlour_envs.core.table import by_lot, left
+from parlour_envs.games.diamondthief.memory import paths_open_to_thief
+from parlour_envs.games.diamondthief.table import (
     LONGER,
     MOST_PLAYERS,
     MOVING,
@@ -26,7 +24,6 @@ from parlour_envs.games.diamondthief.rules import (
     THIEF,
     Table,
     distance,
-    paths_open_to_thief,
     space_of,
 )
 
@@ -36,14 +33,18 @@ NIBBLES = np.array([int(f"{bits:b}", 16) for bits in range(1 << LONGEST_MOVE)]) 
 
 class View:
     board: Annotated[Floats, Seen("the safe spaces of each path", "path", "space")]
-    possible: Annotated[Floats, Seen("paths that fit every landing, verdict and turn that the thief missed", "path")]
+    possible: Annotated[
+        Floats, Remembered("paths that fit every landing, verdict and turn that the thief missed", "path")
+    ]
     my_path: Annotated[Floats, Seen("for the thief alone, the chosen path", "path")]
-    ahead: Annotated[Floats, Seen("the chance, as you know it, that each of the next 12 spaces is safe", "distance")]
+    ahead: Annotated[
+        Floats, Remembered("the chance, as you know it, that each of the next 12 spaces is safe", "distance")
+    ]
     moves: Annotated[Floats, Seen("the shorter and the longer move of this throw, over 12", "move")]
-    safe: Annotated[Floats, Seen("the chance that each of your two moves is safe", "move")]
+    safe: Annotated[Floats, Remembered("the chance that each of your two moves is safe", "move")]
     wins: Annotated[Floats, Seen("the move reaches the rendezvous", "move")]
-    onward: Annotated[Floats, Seen("the share of the six spaces after each move that are safe", "move")]
-    survival: Annotated[float, Seen("the chance to survive one more throw, taking its safer move")]
+    onward: Annotated[Floats, Remembered("the share of the six spaces after each move that are safe", "move")]
+    survival: Annotated[float, Remembered("the chance to survive one more throw, taking its safer move")]
     spaces: Annotated[Floats, Seen("each piece's space, over 49", "seat")]
     thief: Annotated[Floats, Seen("which seat is the thief", "seat")]
     thief_space: Annotated[float, Seen("the thief's space, over 49")]

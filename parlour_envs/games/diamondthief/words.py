@@ -3,24 +3,19 @@
 from typing import Any
 
 from parlour_envs.core.packs import members
-from parlour_envs.core.scene import Scene, Seat, Track, Viewer, player, players_in, sees, sentences
-from parlour_envs.core.table import (
-    NOBODY,
-    PLAYING,
-)
-from parlour_envs.games.diamondthief.rules import (
+from parlour_envs.core.scene import Scene, Seat, Track, Viewer, sees
+from parlour_envs.core.table import PLAYING
+from parlour_envs.games.diamondthief.rules import legal_moves
+from parlour_envs.games.diamondthief.table import (
     LONGER,
     MOVING,
     NO_PATH,
     PATHS,
     SHORTER,
     SPACES,
-    STOP,
     THIEF,
-    THROW_AGAIN,
     Table,
     distance,
-    legal_moves,
     space_of,
 )
 
@@ -48,15 +43,6 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
     return (f"say:path {action}" if action < PATHS else f"say:{action_name(table, action)}",)
 
 
-def last_move(table: Table) -> str:
-    if table.last_seat == NOBODY:
-        return ""
-    landing = f"lands on {table.last_space}" + ", which is unsafe, and goes back to the start" * bool(table.last_caught)
-    verb = {0: "chooses a path", THROW_AGAIN: "throws again", STOP: "stops"}.get(int(table.last_action), landing)
-    stuck = f"{players_in(table.last_stuck)} cannot move" if table.last_stuck else ""
-    return sentences([f"{player(table.last_seat)} {verb}", stuck])
-
-
 def scene(table: Table, viewer: Viewer) -> Scene:
     spaces, now = [space_of(table, seat) for seat in range(table.players)], position(table)
     seats = [Seat([], ["detective" if seat else "thief", f"space {space}"]) for seat, space in enumerate(spaces)]
@@ -65,4 +51,4 @@ def scene(table: Table, viewer: Viewer) -> Scene:
     chosen = now["path"] if sees(viewer, THIEF) else None
     note = "" if chosen is None else f"The thief chose path {chosen}."
     track = Track(SPACES, now["board"], members(table.possible), chosen, spaces, targets, (THIEF,), note)
-    return Scene(seats, last=last_move(table), track=track, dice=now["dice"] or ())
+    return Scene(seats, track=track, dice=now["dice"] or ())

@@ -2,15 +2,14 @@
 
 import dataclasses
 
-from parlour_envs.core.cards import (
-    RANKS,
-    SUITS,
-)
+from parlour_envs.core.cards import RANKS, SUITS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
+from parlour_envs.games.donkey.events import EVENTS
 from parlour_envs.games.donkey.heuristic import choose
 from parlour_envs.games.donkey.knowledge import View, observe, resample
-from parlour_envs.games.donkey.rules import (
+from parlour_envs.games.donkey.rules import apply, legal, standing, start
+from parlour_envs.games.donkey.table import (
     CLAIM,
     MOST_PLAYERS,
     REMEMBERED,
@@ -18,10 +17,6 @@ from parlour_envs.games.donkey.rules import (
     PigOptions,
     SpoonsOptions,
     Table,
-    apply,
-    legal,
-    standing,
-    start,
 )
 from parlour_envs.games.donkey.words import action_name, gesture, position, scene
 
@@ -39,6 +34,7 @@ DONKEY = Game(
     ),
     actions=CLAIM + 1,
     row=CLAIM + 1,
+    events=EVENTS,
     start=start,
     legal=legal,
     apply=apply,

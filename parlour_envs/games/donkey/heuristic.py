@@ -5,7 +5,7 @@ from parlour_envs.core.heuristics import WORST, fraction
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
 from parlour_envs.games.donkey.knowledge import View
-from parlour_envs.games.donkey.rules import CLAIM, WATCH
+from parlour_envs.games.donkey.table import CLAIM, WATCH
 
 DOUBT, CONVICTION = 0.4, 0.9
 CARDS_PER_TICK = 6  # a set takes about one tick for this many cards in the game

@@ -4,58 +4,28 @@ from typing import Annotated
 
 import numpy as np
 
-from parlour_envs.core.cards import (
-    CARDS,
-    NO_CARD,
-    RANKS,
-    card_at,
-    has,
-    only,
-    pop,
-    push,
-    push_all,
-    remove_at,
-    size,
-)
+from parlour_envs.core.cards import CARDS, NO_CARD, RANKS, card_at, has, only, pop, push, push_all, remove_at, size
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Seen
+from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, scale, scratch, spread, wipe
 from parlour_envs.core.records import Bytes, Floats
-from parlour_envs.core.table import (
-    NOBODY,
-    by_lot,
-    left,
-    places_left,
-    random_fraction,
-    seen_from,
-    shuffle,
-)
-from parlour_envs.games.donkey.rules import (
-    MOST_PLAYERS,
-    REMEMBERED,
-    SPOONS_RULES,
-    Table,
-    forget,
-    give_cue,
-    longest_run,
-    receive,
-    receiver_from,
-    still_in,
-    unclaimed,
-)
+from parlour_envs.core.table import NOBODY, by_lot, left, places_left, random_fraction, seen_from, shuffle
+from parlour_envs.games.donkey.memory import forget
+from parlour_envs.games.donkey.rules import give_cue, longest_run, receive, receiver_from
+from parlour_envs.games.donkey.table import MOST_PLAYERS, REMEMBERED, SPOONS_RULES, Table, still_in, unclaimed
 
 
 class View:
     hand: Annotated[Floats, Seen("your cards of each rank, over 5", "rank")]
-    passed: Annotated[Floats, Seen("the rank that you passed on the last tick", "rank")]
-    received: Annotated[Floats, Seen("the rank that reached you on the last tick", "rank")]
+    passed: Annotated[Floats, Remembered("the rank that you passed on the last tick", "rank")]
+    received: Annotated[Floats, Remembered("the rank that reached you on the last tick", "rank")]
     arrivals: Annotated[
-        Floats, Seen("cards of each rank that have reached you in this deal, over 8, at most 1", "rank")
+        Floats, Remembered("cards of each rank that have reached you in this deal, over 8, at most 1", "rank")
     ]
     longest: Annotated[Floats, Seen("you hold at most one, two, three or four of a rank", "length")]
-    cues: Annotated[Floats, Seen("your cues on the last four ticks, latest first", "tick")]
-    watched: Annotated[Floats, Seen("whether you watched on those ticks", "tick")]
-    suspicion: Annotated[float, Seen("the chance that someone has claimed, judged from your cues alone")]
+    cues: Annotated[Floats, Remembered("your cues on the last four ticks, latest first", "tick")]
+    watched: Annotated[Floats, Remembered("whether you watched on those ticks", "tick")]
+    suspicion: Annotated[float, Remembered("the chance that someone has claimed, judged from your cues alone")]
     claimed: Annotated[float, Seen("you have claimed")]
     fifth_card: Annotated[float, Seen("you hold five cards")]
     tick: Annotated[float, Seen("ticks in this deal `t`, as `t / (t + 10)`")]

@@ -2,18 +2,10 @@
 
 from typing import Any
 
-from parlour_envs.core.cards import (
-    NO_CARD,
-    RANKS,
-    has,
-    size,
-)
-from parlour_envs.core.packs import RANK_LETTERS, RANK_WORDS, STANDARD
-from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, player, plural, sees, sentences
-from parlour_envs.core.table import (
-    NOBODY,
-)
-from parlour_envs.games.donkey.rules import CLAIM, SPOONS_RULES, WATCH, Table
+from parlour_envs.core.cards import RANKS, has, size
+from parlour_envs.core.packs import RANK_LETTERS, STANDARD, a_rank
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, plural, sees
+from parlour_envs.games.donkey.table import CLAIM, SPOONS_RULES, WATCH, Table
 
 
 def flags(table: Table, seats: int) -> list[bool]:
@@ -36,34 +28,12 @@ def position(table: Table) -> dict[str, Any]:
     return keys
 
 
-def a_rank(rank: int) -> str:
-    return f"{'an' if RANK_WORDS[rank][0] in 'ae' else 'a'} {RANK_WORDS[rank]}"
-
-
 def action_name(table: Table, action: int) -> str:
     return {WATCH: "watch", CLAIM: "claim"}.get(action) or f"pass {a_rank(action)}"
 
 
 def gesture(table: Table, action: int) -> tuple[str, ...]:
     return (f"rank:{RANK_LETTERS[action]}" if action < RANKS else f"say:{action_name(table, action)}",)
-
-
-def last_move(table: Table, viewer: Viewer) -> str:
-    if table.last_loser != NOBODY:
-        why = "claims with no set" if table.last_false_start else "is last to claim"
-        return f"{player(table.last_loser)} {why}, and loses the deal."
-    if table.tick == 0:
-        return "The deal is thrown in." if table.deal else ""
-    if viewer is None:
-        return "Cards move left."
-    passed, received = table.passed[viewer], table.received[viewer]
-    return sentences(
-        [
-            f"You pass {STANDARD.names[passed]}" if passed != NO_CARD else "",
-            f"{STANDARD.names[received]} reaches you" if received != NO_CARD else "",
-            "You think you saw someone claim" if table.cues[viewer] & 1 else "",
-        ]
-    )
 
 
 def scene(table: Table, viewer: Viewer) -> Scene:
@@ -82,4 +52,4 @@ def scene(table: Table, viewer: Viewer) -> Scene:
     if table.rules == SPOONS_RULES:
         for label, stack in (("stock", table.stock), ("waste", table.waste)):
             centre.append(Pile(label, [None] * (size(stack) if viewer is None else 1), True, counted=viewer is None))
-    return Scene(seats, centre, last_move(table, viewer), f"Deal {table.deal + 1}, tick {table.tick}.")
+    return Scene(seats, centre, note=f"Deal {table.deal + 1}, tick {table.tick}.")

@@ -2,30 +2,15 @@
 
 import numpy as np
 
-from parlour_envs.core.cards import (
-    CARDS,
-    RANKS,
-    SUITS,
-)
+from parlour_envs.core.cards import CARDS, RANKS, SUITS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
+from parlour_envs.games.ginpoker.events import EVENTS
 from parlour_envs.games.ginpoker.heuristic import choose
 from parlour_envs.games.ginpoker.knowledge import View, observe, resample
-from parlour_envs.games.ginpoker.poker import (
-    CATEGORIES,
-)
-from parlour_envs.games.ginpoker.rules import (
-    DISCARD,
-    KNOCK,
-    MOST_PLAYERS,
-    OUT,
-    Options,
-    Table,
-    apply,
-    legal,
-    standing,
-    start,
-)
+from parlour_envs.games.ginpoker.poker import CATEGORIES
+from parlour_envs.games.ginpoker.rules import apply, legal, standing, start
+from parlour_envs.games.ginpoker.table import DISCARD, KNOCK, MOST_PLAYERS, OUT, Options, Table
 from parlour_envs.games.ginpoker.words import action_name, gesture, position, scene
 
 GINPOKER = Game(
@@ -48,6 +33,7 @@ GINPOKER = Game(
     ),
     actions=OUT + 1,
     row=CARDS,
+    events=EVENTS,
     start=start,
     legal=legal,
     apply=apply,

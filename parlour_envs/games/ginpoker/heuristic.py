@@ -7,7 +7,7 @@ from parlour_envs.core.machine import count, lowest
 from parlour_envs.core.records import Bytes
 from parlour_envs.games.ginpoker.knowledge import View, graded, graded_low
 from parlour_envs.games.ginpoker.poker import high_strength
-from parlour_envs.games.ginpoker.rules import DRAW, IN, MOST_PLAYERS, OUT, TAKE
+from parlour_envs.games.ginpoker.table import DRAW, IN, MOST_PLAYERS, OUT, TAKE
 
 
 @rule

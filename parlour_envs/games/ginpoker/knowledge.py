@@ -20,19 +20,12 @@ from parlour_envs.core.cards import (
 )
 from parlour_envs.core.hidden import NO_LIMIT, SLOTS, add_slots, deal_hidden
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Seen
+from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, lowest, scratch, spread, wipe
 from parlour_envs.core.records import Floats
-from parlour_envs.core.table import (
-    ENDED,
-    NOBODY,
-    left,
-    places_left,
-    random_below,
-    shuffle,
-)
+from parlour_envs.core.table import NOBODY, left, places_left, random_below, shuffle
 from parlour_envs.games.ginpoker.poker import category_of, high_strength, leading_rank, low_rank
-from parlour_envs.games.ginpoker.rules import DECLARING, DRAWING, MOST_PLAYERS, Table
+from parlour_envs.games.ginpoker.table import DECLARING, DRAWING, MOST_PLAYERS, Table, is_shown_down
 
 IN_KITTY, IN_STOCK, OWNERS = range(MOST_PLAYERS, MOST_PLAYERS + 3)  # beyond the seats, where unseen cards may be
 
@@ -44,20 +37,20 @@ class View:
     low_without: Annotated[Floats, Seen("the same for the low, with `high_low`", "card")]
     spare: Annotated[Floats, Seen("the other five are of the best category that the six allow", "card")]
     face_up: Annotated[Floats, Seen("the top discard", "card")]
-    discards: Annotated[Floats, Seen("every card in the discard pile", "card")]
-    restocked: Annotated[Floats, Seen("discards that were shuffled to make the stock", "card")]
-    exposed: Annotated[Floats, Seen("your cards that everyone saw you take", "card")]
-    taken: Annotated[Floats, Seen("face-up cards that an opponent took and still holds", "opponent", "card")]
+    discards: Annotated[Floats, Remembered("every card in the discard pile", "card")]
+    restocked: Annotated[Floats, Remembered("discards that were shuffled to make the stock", "card")]
+    exposed: Annotated[Floats, Remembered("your cards that everyone saw you take", "card")]
+    taken: Annotated[Floats, Remembered("face-up cards that an opponent took and still holds", "opponent", "card")]
     ranks: Annotated[Floats, Seen("cards of each rank in `choice`, over 4", "rank")]
-    live: Annotated[Floats, Seen("cards of each rank that you have not seen placed, over 4", "rank")]
+    live: Annotated[Floats, Remembered("cards of each rank that you have not seen placed, over 4", "rank")]
     suits: Annotated[Floats, Seen("cards of each suit in `choice`, over 6", "suit")]
     category: Annotated[Floats, Seen("the category of your best five, from high card up", "category")]
     leading: Annotated[float, Seen("the rank that leads that hand, over 12")]
     low: Annotated[float, Seen("the strength of your best low, with `high_low`")]
     improves: Annotated[float, Seen("taking the face-up card raises your category")]
     playing: Annotated[Floats, Seen("who is In, once all have declared", "seat")]
-    showing: Annotated[Floats, Seen("known cards in each hand, over 6", "seat")]
-    matches: Annotated[Floats, Seen("how many of those repeat a rank, over 4", "seat")]
+    showing: Annotated[Floats, Remembered("known cards in each hand, over 6", "seat")]
+    matches: Annotated[Floats, Remembered("how many of those repeat a rank, over 4", "seat")]
     knocker: Annotated[Floats, Seen("who has knocked", "seat")]
     chips: Annotated[Floats, Seen("net chips `c`, as `c / (abs(c) + 10)`", "seat", low=-1)]
     dealer: Annotated[Floats, Seen("the dealer", "seat")]
@@ -157,7 +150,7 @@ def observe(table: Table, seat: int, view: View) -> None:
 @rule
 def resample(table: Table, seat: int) -> None:
     slots, hands = scratch(SLOTS), scratch(OWNERS)
-    hands[IN_KITTY] = table.last_kitty if table.status == ENDED and table.last_settled else 0
+    hands[IN_KITTY] = table.kitty_cards if is_shown_down(table) else 0
     unseen = ALL_CARDS & ~cards_in(table.discards) & ~hands[IN_KITTY]
     for other in range(table.players):
         hands[other] = table.hands[seat] if other == seat else table.taken[other]

@@ -2,32 +2,11 @@
 
 from typing import Any
 
-from parlour_envs.core.cards import (
-    CARDS,
-    has,
-    size,
-)
+from parlour_envs.core.cards import CARDS, has, size
 from parlour_envs.core.machine import count
 from parlour_envs.core.packs import STANDARD, members
-from parlour_envs.core.scene import (
-    Pile,
-    Scene,
-    Seat,
-    Viewer,
-    face_down,
-    hand_pile,
-    player,
-    players_in,
-    plural,
-    sees,
-    sentences,
-)
-from parlour_envs.core.table import (
-    NOBODY,
-    PLAYING,
-)
-from parlour_envs.games.ginpoker.poker import CATEGORIES, category_of, high_strength
-from parlour_envs.games.ginpoker.rules import DECLARING, DRAW, IN, OUT, TAKE, Table
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, face_down, hand_pile, plural, sees
+from parlour_envs.games.ginpoker.table import DECLARING, DRAW, IN, OUT, TAKE, Table, is_shown_down
 
 WORDS = {TAKE: "take the face-up card", DRAW: "draw blind", IN: "declare In", OUT: "declare Out"}
 
@@ -52,27 +31,11 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
     return f"card:{STANDARD.names[action % CARDS]}", "say:knock" if action >= CARDS else "say:discard"
 
 
-def last_move(table: Table) -> str:
-    if table.last_seat == NOBODY:
-        return ""
-    action = int(table.last_action)
-    verbs = {TAKE: f"takes {STANDARD.names[table.last_card]}", DRAW: "draws blind", IN: "declares"}
-    verb = verbs.get(action) or f"discards {STANDARD.names[action % CARDS]}" + " and knocks" * (action >= CARDS)
-    parts = [f"{player(table.last_seat)} {verb}"]
-    if table.last_declared >= 0:
-        parts.append(f"In: {players_in(table.last_declared) or 'nobody'}")
-    if table.last_settled:
-        shown = [(player(seat), hand) for seat, hand in enumerate(table.last_shown)] + [("The kitty", table.last_kitty)]
-        parts += [f"{who} shows {CATEGORIES[category_of(high_strength(hand))]}" for who, hand in shown if hand]
-        parts.append(f"The pot goes to {players_in(table.last_winners)}" if table.last_winners else "The pot stays")
-    return sentences(parts)
-
-
 def scene(table: Table, viewer: Viewer) -> Scene:
-    over = table.status != PLAYING and table.last_settled and table.pot == 0
+    shown_down = is_shown_down(table)
     seats = []
     for seat in range(table.players):
-        shown = over and table.last_shown[seat]
+        shown = shown_down and has(table.playing, seat)
         piles = [hand_pile(table.hands[seat], seat, None if shown else viewer, "card")]
         if not shown and not sees(viewer, seat):
             piles[0].cards = [*STANDARD.named(table.taken[seat]), *piles[0].cards[count(table.taken[seat]) :]]
@@ -85,6 +48,6 @@ def scene(table: Table, viewer: Viewer) -> Scene:
         Pile("discards", STANDARD.stacked(table.discards), squared=True, target="pile:take"),
     ]
     if table.kitty:
-        visible = viewer is None or (over and table.last_kitty)
+        visible = viewer is None or shown_down
         centre.append(Pile("kitty", [STANDARD.names[card] if visible else None for card in members(table.kitty_cards)]))
-    return Scene(seats, centre, last_move(table), f"Deal {table.deal + 1} of {table.deals}. Pot: {table.pot:.4g}.")
+    return Scene(seats, centre, note=f"Deal {table.deal + 1} of {table.deals}. Pot: {table.pot:.4g}.")

@@ -1,13 +1,13 @@
 """Go Fish: ask for ranks, and collect books of four."""
 
-from parlour_envs.core.cards import (
-    RANKS,
-)
+from parlour_envs.core.cards import RANKS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
+from parlour_envs.games.gofish.events import EVENTS
 from parlour_envs.games.gofish.heuristic import choose
 from parlour_envs.games.gofish.knowledge import View, observe, resample
-from parlour_envs.games.gofish.rules import ENDINGS, MOST_PLAYERS, Options, Table, apply, legal, standing, start
+from parlour_envs.games.gofish.rules import apply, legal, standing, start
+from parlour_envs.games.gofish.table import ENDINGS, MOST_PLAYERS, Options, Table
 from parlour_envs.games.gofish.words import action_name, gesture, position, scene
 
 GOFISH = Game(
@@ -23,6 +23,8 @@ GOFISH = Game(
     ),
     actions=52,
     row=52,
+    events=EVENTS,
+    suits_matter=False,
     start=start,
     legal=legal,
     apply=apply,

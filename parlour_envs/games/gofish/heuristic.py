@@ -9,7 +9,7 @@ from parlour_envs.core.heuristics import WORST, tie_break, whole
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
 from parlour_envs.games.gofish.knowledge import MOST_IN_HAND, View
-from parlour_envs.games.gofish.rules import ALL_BOOKS
+from parlour_envs.games.gofish.table import ALL_BOOKS
 
 
 @rule

@@ -15,15 +15,11 @@ from parlour_envs.core.cards import (
 )
 from parlour_envs.core.hidden import SLOTS, add_slots, deal_hidden
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Seen
+from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, scale, scratch, spread, wipe
 from parlour_envs.core.records import Floats
-from parlour_envs.core.table import (
-    by_lot,
-    left,
-    shuffle,
-)
-from parlour_envs.games.gofish.rules import MOST_PLAYERS, Table
+from parlour_envs.core.table import by_lot, left, shuffle
+from parlour_envs.games.gofish.table import MOST_PLAYERS, Table
 
 MOST_IN_HAND = 39  # three of every rank
 
@@ -31,11 +27,13 @@ MOST_IN_HAND = 39  # three of every rank
 class View:
     hand: Annotated[Floats, Seen("your cards of each rank, over 4", "rank")]
     booked: Annotated[Floats, Seen("ranks that have been laid down", "rank")]
-    unplaced: Annotated[Floats, Seen("cards of the rank whose place you do not know, over 4", "rank")]
-    my_shown: Annotated[Floats, Seen("cards that everyone knows you hold, over 4", "rank")]
-    my_might_be: Annotated[Floats, Seen("your other cards that might be of the rank, to the others, over 39", "rank")]
-    shown: Annotated[Floats, Seen("cards that an opponent is known to hold, over 4", "opponent", "rank")]
-    might_be: Annotated[Floats, Seen("their other cards that might be of the rank, over 39", "opponent", "rank")]
+    unplaced: Annotated[Floats, Remembered("cards of the rank whose place you do not know, over 4", "rank")]
+    my_shown: Annotated[Floats, Remembered("cards that everyone knows you hold, over 4", "rank")]
+    my_might_be: Annotated[
+        Floats, Remembered("your other cards that might be of the rank, to the others, over 39", "rank")
+    ]
+    shown: Annotated[Floats, Remembered("cards that an opponent is known to hold, over 4", "opponent", "rank")]
+    might_be: Annotated[Floats, Remembered("their other cards that might be of the rank, over 39", "opponent", "rank")]
     cards: Annotated[Floats, Seen("the size of an opponent's hand, over 39", "opponent")]
     books: Annotated[Floats, Seen("an opponent's books, over 13", "opponent")]
     my_cards: Annotated[float, Seen("the size of your hand, over 39")]
@@ -44,7 +42,7 @@ class View:
     last_turn: Annotated[float, Seen("the stock has no more cards than there are players")]
     last_draw: Annotated[Floats, Seen("who gets the stock's last card, if each turn from yours on draws one", "seat")]
     lead: Annotated[float, Seen("your books less the best opponent's, over 13", low=-1)]
-    open_ranks: Annotated[float, Seen("one over one more than your ranks that have unplaced cards")]
+    open_ranks: Annotated[float, Remembered("one over one more than your ranks that have unplaced cards")]
     players: Annotated[float, Seen("players, over 5")]
     my_turn: Annotated[float, Seen("you are to move")]
     ending: Annotated[Floats, Seen("the `ending` option", "ending")]

@@ -2,16 +2,11 @@
 
 from typing import Any
 
-from parlour_envs.core.cards import (
-    RANKS,
-    size,
-)
+from parlour_envs.core.cards import RANKS, size
 from parlour_envs.core.packs import RANK_LETTERS, RANK_PLURALS, STANDARD, members
-from parlour_envs.core.scene import Scene, Seat, Viewer, face_down, hand_pile, player, plural, sentences
-from parlour_envs.core.table import (
-    NOBODY,
-)
-from parlour_envs.games.gofish.rules import Table, decode_ask
+from parlour_envs.core.scene import Scene, Seat, Viewer, face_down, hand_pile, player, plural
+from parlour_envs.games.gofish.rules import decode_ask
+from parlour_envs.games.gofish.table import Table
 
 
 def position(table: Table) -> dict[str, Any]:
@@ -30,20 +25,10 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
     return f"rank:{RANK_LETTERS[rank]}", f"seat:{asked}"
 
 
-def last_move(table: Table) -> str:
-    if table.last_asker == NOBODY:
-        return ""
-    asker = player(table.last_asker)
-    ask = f"{asker} asks {player(table.last_asked)} for {RANK_PLURALS[table.last_rank]}"
-    miss = "fishes one up" if table.last_lucky else "goes fishing" if table.last_drew else "misses"
-    book = f"{asker} lays down the {RANK_PLURALS[table.last_book]}" if table.last_book >= 0 else ""
-    return sentences([f"{ask} and " + (f"gets {table.last_handed}" if table.last_handed else miss), book])
-
-
 def scene(table: Table, viewer: Viewer) -> Scene:
     seats = []
     for seat in range(table.players):
         books = " ".join(RANK_LETTERS[rank] for rank in members(table.books[seat]))
         notes = [plural(table.scores[seat], "book") + (f": {books}" if books else "")]
         seats.append(Seat([hand_pile(table.hands[seat], seat, viewer, "rank")], notes))
-    return Scene(seats, [face_down("stock", size(table.stock))], last_move(table))
+    return Scene(seats, [face_down("stock", size(table.stock))])

@@ -3,9 +3,11 @@
 from parlour_envs.core.cards import CARDS, SUITS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
+from parlour_envs.games.myshipsails.events import EVENTS
 from parlour_envs.games.myshipsails.heuristic import choose
 from parlour_envs.games.myshipsails.knowledge import View, observe, resample
-from parlour_envs.games.myshipsails.rules import Options, Table, apply, legal, standing, start
+from parlour_envs.games.myshipsails.rules import apply, legal, standing, start
+from parlour_envs.games.myshipsails.table import Options, Table
 from parlour_envs.games.myshipsails.words import action_name, gesture, position, scene
 
 MYSHIPSAILS = Game(
@@ -22,6 +24,7 @@ MYSHIPSAILS = Game(
     ),
     actions=SUITS,
     row=SUITS,
+    events=EVENTS,
     start=start,
     legal=legal,
     apply=apply,

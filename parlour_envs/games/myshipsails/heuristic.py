@@ -5,7 +5,7 @@ from parlour_envs.core.heuristics import WORST, tie_break, whole
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
 from parlour_envs.games.myshipsails.knowledge import PATIENCE, View
-from parlour_envs.games.myshipsails.rules import HAND, MOST_PLAYERS
+from parlour_envs.games.myshipsails.table import HAND, MOST_PLAYERS
 
 
 @rule

@@ -4,15 +4,13 @@ from typing import Annotated
 
 from parlour_envs.core.cards import CARDS, RANKS, SUITS, of_suit, only
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Seen
+from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, spread, wipe
 from parlour_envs.core.records import Floats
-from parlour_envs.core.table import (
-    ENDED,
-    by_lot,
-    left,
-)
-from parlour_envs.games.myshipsails.rules import HAND, MOST_PLAYERS, Table, longest_suit, remember
+from parlour_envs.core.table import ENDED, by_lot, left
+from parlour_envs.games.myshipsails.memory import remember
+from parlour_envs.games.myshipsails.rules import longest_suit
+from parlour_envs.games.myshipsails.table import HAND, MOST_PLAYERS, Table
 
 PATIENCE = 16  # the longest wait for a suit that an observation tells apart
 
@@ -20,11 +18,11 @@ PATIENCE = 16  # the longest wait for a suit that an observation tells apart
 class View:
     hand: Annotated[Floats, Seen("your cards", "card")]
     suits: Annotated[Floats, Seen("your cards of each suit, over 7", "suit")]
-    passed: Annotated[Floats, Seen("the suit that you passed on the last tick", "suit")]
-    received: Annotated[Floats, Seen("the suit that reached you on the last tick", "suit")]
-    inflow: Annotated[Floats, Seen("a running mean of the suits received, with weight 1/4 on the latest", "suit")]
-    outflow: Annotated[Floats, Seen("the same for the suits passed", "suit")]
-    waited: Annotated[Floats, Seen("ticks since each suit last reached you, over 16, at most 1", "suit")]
+    passed: Annotated[Floats, Remembered("the suit that you passed on the last tick", "suit")]
+    received: Annotated[Floats, Remembered("the suit that reached you on the last tick", "suit")]
+    inflow: Annotated[Floats, Remembered("a running mean of the suits received, with weight 1/4 on the latest", "suit")]
+    outflow: Annotated[Floats, Remembered("the same for the suits passed", "suit")]
+    waited: Annotated[Floats, Remembered("ticks since each suit last reached you, over 16, at most 1", "suit")]
     tick: Annotated[float, Seen("ticks played `t`, as `t / (t + 10)`")]
     ticks_left: Annotated[float, Seen("ticks left, over 50, at most 1")]
     full_pack: Annotated[float, Seen("all 52 cards were shuffled")]

@@ -2,24 +2,14 @@
 
 import dataclasses
 
-from parlour_envs.core.cards import (
-    RANKS,
-)
+from parlour_envs.core.cards import RANKS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Layout
+from parlour_envs.games.slapjack.events import EVENTS
 from parlour_envs.games.slapjack.heuristic import choose
 from parlour_envs.games.slapjack.knowledge import View, observe, resample
-from parlour_envs.games.slapjack.rules import (
-    MOST_PLAYERS,
-    MOST_TICKS,
-    SlapJackOptions,
-    SnapOptions,
-    Table,
-    apply,
-    legal,
-    standing,
-    start,
-)
+from parlour_envs.games.slapjack.rules import apply, legal, standing, start
+from parlour_envs.games.slapjack.table import MOST_PLAYERS, MOST_TICKS, SlapJackOptions, SnapOptions, Table
 from parlour_envs.games.slapjack.words import action_name, gesture, position, scene
 
 SLAPJACK = Game(
@@ -31,6 +21,7 @@ SLAPJACK = Game(
     layout=Layout(View, {"rank": RANKS, "tick": MOST_TICKS, "seat": MOST_PLAYERS}),
     actions=2,
     row=2,
+    events=EVENTS,
     start=start,
     legal=legal,
     apply=apply,

@@ -5,7 +5,7 @@ from parlour_envs.core.heuristics import whole
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
 from parlour_envs.games.slapjack.knowledge import View
-from parlour_envs.games.slapjack.rules import CLAIM, MOST_TICKS, WAIT
+from parlour_envs.games.slapjack.table import CLAIM, MOST_TICKS, WAIT
 
 
 @rule

@@ -2,39 +2,27 @@
 
 from typing import Annotated
 
-from parlour_envs.core.cards import (
-    CARDS,
-    NO_CARD,
-    RANKS,
-    cards_in,
-    of_rank,
-    only,
-    push_all,
-    size,
-)
+from parlour_envs.core.cards import CARDS, NO_CARD, RANKS, cards_in, of_rank, only, push_all, size
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Seen
+from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, scale, scratch_floats, spread, wipe
 from parlour_envs.core.records import Doubles, Floats
-from parlour_envs.core.table import (
-    by_lot,
-    left,
-    places_left,
-    random_fraction,
-    seen_from,
-    shuffle,
-)
-from parlour_envs.games.slapjack.rules import MOST_PLAYERS, MOST_TICKS, Table, glimpse, still_in, untracked
+from parlour_envs.core.table import by_lot, left, places_left, random_fraction, seen_from, shuffle
+from parlour_envs.games.slapjack.memory import untracked
+from parlour_envs.games.slapjack.rules import glimpse
+from parlour_envs.games.slapjack.table import MOST_PLAYERS, MOST_TICKS, Table, still_in
 
 
 class View:
     glimpses: Annotated[Floats, Seen("the rank that you glimpsed on each tick of the open card", "tick", "rank")]
-    expected: Annotated[Floats, Seen("the chance of each rank before any glimpse, from the cards seen so far", "rank")]
+    expected: Annotated[
+        Floats, Remembered("the chance of each rank before any glimpse, from the cards seen so far", "rank")
+    ]
     stakes: Annotated[Floats, Seen("the cards that a claim would win if the open card has this rank, over 52", "rank")]
-    chance: Annotated[float, Seen("the chance that a claim is right, from `expected` and your glimpses")]
-    prize: Annotated[float, Seen("the cards that a right claim can be expected to win, over 52")]
+    chance: Annotated[float, Remembered("the chance that a claim is right, from `expected` and your glimpses")]
+    prize: Annotated[float, Remembered("the cards that a right claim can be expected to win, over 52")]
     fine: Annotated[float, Seen("the cards that a wrong claim would cost you, over 7")]
-    gain: Annotated[float, Seen("what a lone claim gains on average, `g` cards, as `g / (abs(g) + 2)`", low=-1)]
+    gain: Annotated[float, Remembered("what a lone claim gains on average, `g` cards, as `g / (abs(g) + 2)`", low=-1)]
     tick: Annotated[Floats, Seen("which tick of the open card this is", "tick")]
     clarity: Annotated[Floats, Seen("the option, then zeros", "tick")]
     last_tick: Annotated[float, Seen("the card closes after this tick")]

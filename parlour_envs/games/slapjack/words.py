@@ -2,17 +2,10 @@
 
 from typing import Any
 
-from parlour_envs.core.cards import (
-    NO_CARD,
-    has,
-    size,
-)
+from parlour_envs.core.cards import NO_CARD, has, size
 from parlour_envs.core.packs import RANK_LETTERS, STANDARD
-from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, face_down, player, players_in, plural, sees, sentences
-from parlour_envs.core.table import (
-    NOBODY,
-)
-from parlour_envs.games.slapjack.rules import CENTRE, WAIT, Table, turners_pile
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, face_down, player, plural, sees
+from parlour_envs.games.slapjack.table import CENTRE, WAIT, Table, turners_pile
 
 
 def position(table: Table) -> dict[str, Any]:
@@ -35,18 +28,6 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
     return (f"say:{action_name(table, action)}",)
 
 
-def last_move(table: Table) -> str:
-    if table.last_card == NO_CARD:
-        return ""
-    claim = ""
-    if table.last_winner != NOBODY:
-        claim = f"{player(table.last_winner)} is first to claim, and wins {plural(table.last_won, 'card')}"
-    elif table.last_claimers:
-        claim = f"A wrong claim from {players_in(table.last_claimers)}"
-    out = f"Out: {players_in(table.last_out)}" if table.last_out else ""
-    return sentences([f"The card was {STANDARD.names[table.last_card]}", claim, out])
-
-
 def scene(table: Table, viewer: Viewer) -> Scene:
     seats = []
     for seat in range(table.players):
@@ -58,10 +39,10 @@ def scene(table: Table, viewer: Viewer) -> Scene:
         seats.append(Seat(piles, notes))
     centre = [] if table.snap else [Pile("pile", STANDARD.stacked(table.piles[CENTRE]), squared=True)]
     if table.open_card == NO_CARD:
-        return Scene(seats, centre, last_move(table))
+        return Scene(seats, centre)
     # A seat's view shows its glimpse as a card with a rank and no suit.
     seen = "" if viewer is None else RANK_LETTERS[table.glimpses[viewer, table.tick]] + "?"
     label = f"glimpse, {table.clarity[table.tick]:.0%} clear" if seen else "open card"
     centre.append(Pile(label, [seen or STANDARD.names[table.open_card]]))
     note = f"{player(table.turn)} has turned a card. Tick {table.tick + 1} of {table.ticks}."
-    return Scene(seats, centre, last_move(table), note)
+    return Scene(seats, centre, note=note)

@@ -5,12 +5,12 @@ import numpy as np
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
 from parlour_envs.core.packs import ROOK
-from parlour_envs.core.table import (
-    best_score_wins,
-)
+from parlour_envs.core.table import best_score_wins
+from parlour_envs.games.tuxedo.events import EVENTS
 from parlour_envs.games.tuxedo.heuristic import choose
 from parlour_envs.games.tuxedo.knowledge import View, observe, resample
-from parlour_envs.games.tuxedo.rules import (
+from parlour_envs.games.tuxedo.rules import apply, legal, prospects, start
+from parlour_envs.games.tuxedo.table import (
     BUILD,
     CALL_ORANGE,
     CAPTURE,
@@ -21,10 +21,6 @@ from parlour_envs.games.tuxedo.rules import (
     VALUES,
     Options,
     Table,
-    apply,
-    legal,
-    prospects,
-    start,
 )
 from parlour_envs.games.tuxedo.words import action_name, gesture, position, scene
 
@@ -48,6 +44,7 @@ TUXEDO = Game(
     ),
     actions=CALL_ORANGE + 1,
     row=CARDS,
+    events=EVENTS,
     start=start,
     legal=legal,
     apply=apply,

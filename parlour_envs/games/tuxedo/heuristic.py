@@ -9,7 +9,9 @@ from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest, scratch, scratch_floats
 from parlour_envs.core.records import Bytes, Ints
 from parlour_envs.games.tuxedo.knowledge import View
-from parlour_envs.games.tuxedo.rules import (
+from parlour_envs.games.tuxedo.piles import value
+from parlour_envs.games.tuxedo.rules import sweep_points
+from parlour_envs.games.tuxedo.table import (
     BUILD,
     BUILDING,
     CALL_ORANGE,
@@ -25,8 +27,6 @@ from parlour_envs.games.tuxedo.rules import (
     REDS,
     VALUES,
     YELLOWS,
-    sweep_points,
-    value,
 )
 
 MOST = 96  # groups or captures weighed for one card, which only a very crowded centre exceeds

@@ -7,14 +7,13 @@ import numpy as np
 from parlour_envs.core.cards import NO_CARD, has, only, push_all, size, without_lowest
 from parlour_envs.core.hidden import NO_LIMIT, SLOTS, add_slots, deal_hidden
 from parlour_envs.core.jit import rule
-from parlour_envs.core.layout import Seen
+from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, count_suits, lowest, scratch, spread, wipe
 from parlour_envs.core.records import Floats
-from parlour_envs.core.table import (
-    left,
-    shuffle,
-)
-from parlour_envs.games.tuxedo.rules import (
+from parlour_envs.core.table import left, shuffle
+from parlour_envs.games.tuxedo.piles import builds_worth, can_join_group, cards_under, value, worth_of
+from parlour_envs.games.tuxedo.rules import begin_turn
+from parlour_envs.games.tuxedo.table import (
     ALL_CARDS,
     ALL_VALUES,
     CALLING,
@@ -32,12 +31,6 @@ from parlour_envs.games.tuxedo.rules import (
     VALUES,
     YELLOWS,
     Table,
-    begin_turn,
-    builds_worth,
-    can_join_group,
-    cards_under,
-    value,
-    worth_of,
 )
 
 FOURTEENTHS, QUARTERS = ((np.arange(whole + 1) / whole).astype(np.float32) for whole in (VALUES, 4))
@@ -54,29 +47,31 @@ class View:
     hand: Annotated[Floats, Seen("your cards", "card")]
     loose: Annotated[Floats, Seen("loose cards in the centre", "card")]
     build: Annotated[Floats, Seen("the top card of each build", "card")]
-    gone: Annotated[Floats, Seen("cards captured in this deal, or under a build", "card")]
+    gone: Annotated[Floats, Remembered("cards captured in this deal, or under a build", "card")]
     worth: Annotated[Floats, Seen("the value of a card in your hand, or of the pile under a top card, over 14", "card")]
     depth: Annotated[Floats, Seen("cards in the pile, over 14", "card")]
     fives: Annotated[Floats, Seen("fives in the pile, over 2", "card")]
     red: Annotated[Floats, Seen("the pile holds a red card", "card")]
     yellow: Annotated[Floats, Seen("the pile holds a yellow card", "card")]
     matched: Annotated[Floats, Seen("your other cards of the same worth, over 4", "card")]
-    threat: Annotated[Floats, Seen("unseen cards of the same worth, over 4", "card")]
-    risk: Annotated[Floats, Seen("about what unseen cards could score if you lay this card, or pick this pile", "card")]
-    risk_after: Annotated[Floats, Seen("the same if this card of yours takes all that it can", "card")]
+    threat: Annotated[Floats, Remembered("unseen cards of the same worth, over 4", "card")]
+    risk: Annotated[
+        Floats, Remembered("about what unseen cards could score if you lay this card, or pick this pile", "card")
+    ]
+    risk_after: Annotated[Floats, Remembered("the same if this card of yours takes all that it can", "card")]
     haul: Annotated[Floats, Seen("the cards that this card of yours might take, over 8, at most 1", "card")]
     playing: Annotated[Floats, Seen("the card that you are playing", "card")]
     picked: Annotated[Floats, Seen("piles that you have picked so far", "card")]
-    unseen: Annotated[Floats, Seen("unseen cards of each value, over 4", "value")]
+    unseen: Annotated[Floats, Remembered("unseen cards of each value, over 4", "value")]
     takes: Annotated[Floats, Seen("values that could capture from the piles not picked", "value")]
     takes_orange: Annotated[Floats, Seen("values that could take a red card, and a yellow one", "value")]
     takes_five: Annotated[Floats, Seen("values that could take a five", "value")]
     sweeps: Annotated[Floats, Seen("the value that equals everything not picked", "value")]
     need: Annotated[Floats, Seen("what your unfinished group still lacks", "value")]
-    promised: Annotated[Floats, Seen("values that an opponent's builds show they hold", "opponent", "value")]
-    denied: Annotated[Floats, Seen("values that an opponent lacked when laying down", "opponent", "value")]
+    promised: Annotated[Floats, Remembered("values that an opponent's builds show they hold", "opponent", "value")]
+    denied: Annotated[Floats, Remembered("values that an opponent lacked when laying down", "opponent", "value")]
     phase: Annotated[Floats, Seen("you are capturing, building, choosing a card, or may call orange", "phase")]
-    risk_now: Annotated[float, Seen("about what unseen cards could score from the piles not picked")]
+    risk_now: Annotated[float, Remembered("about what unseen cards could score from the piles not picked")]
     left_over: Annotated[float, Seen("the total of the piles not picked, over 56, at most 1")]
     cards: Annotated[Floats, Seen("cards in each hand, over 4", "seat")]
     captured: Annotated[Floats, Seen("cards captured in this deal, over 56", "seat")]

@@ -5,36 +5,9 @@ from typing import Any
 from parlour_envs.core.cards import NO_CARD, has, only, size
 from parlour_envs.core.machine import count
 from parlour_envs.core.packs import ROOK, members
-from parlour_envs.core.scene import (
-    Pile,
-    Scene,
-    Seat,
-    Viewer,
-    face_down,
-    hand_pile,
-    listed,
-    player,
-    players_in,
-    plural,
-    sees,
-    sentences,
-)
-from parlour_envs.core.table import (
-    NOBODY,
-)
-from parlour_envs.games.tuxedo.rules import (
-    BUILD,
-    CALL_ORANGE,
-    CALLING,
-    CAPTURE,
-    CARDS,
-    FINISH,
-    LAY,
-    PICK,
-    SAY,
-    Table,
-    worth_of,
-)
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, face_down, hand_pile, plural, sees
+from parlour_envs.games.tuxedo.piles import worth_of
+from parlour_envs.games.tuxedo.table import CALL_ORANGE, CALLING, CARDS, FINISH, PICK, SAY, Table
 
 
 def pile_names(table: Table, top: int) -> list[str]:
@@ -69,21 +42,6 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
     return (clicked,) if row == PICK else (clicked, f"say:{('capture', 'build', 'lay down')[row]}")
 
 
-def last_move(table: Table) -> str:
-    if table.last_seat == NOBODY:
-        return ""
-    who, card, cards = player(table.last_seat), ROOK.names[table.last_card], listed(ROOK.named(table.last_cards))
-    scoring = f", for {table.last_points} points" if table.last_points else ""
-    move = {
-        CAPTURE: f"{who} captures {cards} with {card}{scoring}",
-        BUILD: f"{who} builds {table.last_points} with {card} on {cards}",
-        LAY: f"{who} lays down {card}",
-        SAY: f"{player(table.last_caller)} " + (f"calls orange{scoring}" if scoring else "keeps silent"),
-    }[int(table.last_row)]
-    most = table.last_most_cards
-    return sentences([move, f"The deal ends, with most cards to {players_in(most)}" if most else ""])
-
-
 def scene(table: Table, viewer: Viewer) -> Scene:
     making = table.picked | only(table.playing) if table.playing != NO_CARD and sees(viewer, table.turn) else 0
     seats = []
@@ -96,4 +54,4 @@ def scene(table: Table, viewer: Viewer) -> Scene:
         label = f"build of {worth_of(table, top)}" if has(table.builds, top) else ""
         names = pile_names(table, top)[::-1]
         centre.append(Pile(label, names, target=f"card:{names[-1]}", marked=names if has(making, top) else ()))
-    return Scene(seats, centre, last_move(table), f"Deal {table.deal + 1}, playing to {table.target}.")
+    return Scene(seats, centre, note=f"Deal {table.deal + 1}, playing to {table.target}.")

@@ -1,0 +1,54 @@
+"""Diamond Club: the options, and what is on the table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from parlour_envs.core.cards import CARDS, CLUBS, DIAMONDS, HEARTS, RANKS, SPADES
+from parlour_envs.core.jit import rule
+from parlour_envs.core.options import BaseOptions, option, player_count
+from parlour_envs.core.packs import STANDARD
+from parlour_envs.core.records import CardSet, SeatCards, SeatSet, Stack
+from parlour_envs.core.table import BaseTable, everyone
+
+MOST_PLAYERS = 7
+GO_OUT = CARDS
+TWO_OF_DIAMONDS = RANKS * DIAMONDS
+MOST_POINTS = 169
+REMOVED = {3: ["2S"], 5: ["2S", "2H"], 6: ["2S", "2H", "2C", "3S"], 7: ["2S", "2H", "2C"]}
+NEXT_SUIT = (HEARTS, CLUBS, SPADES, DIAMONDS)  # after clubs, diamonds, hearts and spades
+
+
+@dataclass(frozen=True)
+class Options(BaseOptions):
+    num_players: int = player_count(4, 2, MOST_PLAYERS)
+    may_go_out: bool = option(False, "you must follow suit, and may go out if you cannot")
+    low_wins: bool = option(False, "the lowest score wins")
+
+    def pack(self) -> int:
+        return super().pack() & ~STANDARD.set_of(REMOVED.get(self.num_players, []))
+
+    def step_limit(self) -> int:
+        return CARDS + MOST_PLAYERS
+
+    def score_span(self) -> float:
+        return MOST_POINTS
+
+    def table_fields(self) -> dict[str, Any]:
+        return {"score_sign": -1 if self.low_wins else 1}
+
+
+class Table(BaseTable):
+    SEATS = MOST_PLAYERS
+
+    hands: SeatCards
+    pile: Stack
+    played: CardSet
+    out: SeatSet
+    lacks: SeatCards  # what everyone knows is not in each hand
+    may_go_out: bool
+    low_wins: bool
+
+
+@rule
+def still_in(table: Table) -> int:
+    return everyone(table) & ~table.out

@@ -1,0 +1,108 @@
+"""Diamond Thief: the options, and what is on the table."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from parlour_envs.core.cards import has, only
+from parlour_envs.core.jit import rule
+from parlour_envs.core.options import BaseOptions, brief, option, player_count
+from parlour_envs.core.records import Ints, SeatInts, Stored
+from parlour_envs.core.table import BaseTable
+
+MOST_PLAYERS = 6
+PATHS = 6
+RENDEZVOUS = 49
+SPACES = RENDEZVOUS + 1
+WIDEST_GAP = 6
+THIEF = 0
+NO_PATH = -1
+SHORTER, LONGER, THROW_AGAIN, STOP = range(PATHS, PATHS + 4)
+CHOOSING, MOVING, PRESSING = range(3)
+DETECTIVE_WEIGHT = 0.02  # of a space, beside one of the thief's: a single slip undoes them all
+
+# Found by scripts/design_board.py, and frozen.
+BOARD = tuple(
+    (*range(29), *ending, RENDEZVOUS)
+    for ending in (
+        (29, 31, 36, 42, 48),
+        (29, 30, 33, 39, 45),
+        (29, 30, 35, 41, 47),
+        (31, 37, 43),
+        (29, 30, 31, 32, 38, 44),
+        (29, 30, 31, 34, 40, 46),
+    )
+)
+
+
+def checked_path(number: int, path: Any) -> tuple[int, ...]:
+    """A custom path's safe spaces in order, with both ends."""
+    spaces: Any = path if isinstance(path, list | tuple | range | np.ndarray) else [None]
+    if not all(isinstance(s, int | np.integer) and not isinstance(s, bool) and 0 <= s <= RENDEZVOUS for s in spaces):
+        raise ValueError(f"Path {number} of the board must be a list of spaces from 0 to 49, not {brief(path)}.")
+    spaces = sorted({0, RENDEZVOUS, *map(int, spaces)})
+    for here, there in itertools.pairwise(spaces):
+        if there - here > WIDEST_GAP:
+            raise ValueError(f"Path {number} of the board has a gap from {here} to {there}; the widest allowed is 6.")
+    return tuple(spaces)
+
+
+@dataclass(frozen=True)
+class Options(BaseOptions):
+    num_players: int = player_count(3, 2, MOST_PLAYERS)
+    board: tuple[tuple[int, ...], ...] | None = option(None, "six lists of safe spaces", kind=tuple)
+
+    def check(self) -> None:
+        if self.board is not None:
+            if len(self.board) != PATHS:
+                raise ValueError(f"The board must have six paths, not {len(self.board)}.")
+            object.__setattr__(self, "board", tuple(itertools.starmap(checked_path, enumerate(self.board))))
+
+    def pack(self) -> int:
+        return 0
+
+    def step_limit(self) -> int:
+        return 1000 * self.num_players
+
+    def score_span(self) -> float:
+        return RENDEZVOUS
+
+    def table_fields(self) -> dict[str, Any]:
+        return {"board": [sum(map(only, path)) for path in self.board or BOARD]}
+
+
+class Table(BaseTable):
+    SEATS = MOST_PLAYERS
+    CARDS = 0
+    STACK = 1
+
+    board: Annotated[Ints, Stored(np.int64, (PATHS,), "set", SPACES)]
+    path: int
+    possible: Annotated[int, Stored(np.int64, (), "set", PATHS)]  # the paths that fit all that everyone has seen
+    phase: int
+    low_die: int
+    high_die: int
+    throws: SeatInts  # each seat has its own run of dice, so that duplicate games meet the same throws
+
+
+@rule
+def space_of(table: Table, seat: int) -> int:
+    return int(table.scores[seat])
+
+
+@rule
+def distance(table: Table, move: int) -> int:
+    """Either die, or on a double one die or the total."""
+    if move == SHORTER:
+        return table.low_die
+    return 2 * table.low_die if table.low_die == table.high_die else table.high_die
+
+
+@rule
+def paths_through(table: Table, space: int) -> int:
+    paths = 0
+    for path in range(PATHS):
+        paths |= has(table.board[path], space) << path
+    return paths

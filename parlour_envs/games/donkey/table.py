@@ -1,0 +1,100 @@
+"""Donkey, Pig and Spoons: the options, and what is on the table."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from parlour_envs.core.cards import ALL_CARDS, CARDS, RANKS
+from parlour_envs.core.jit import rule
+from parlour_envs.core.options import BaseOptions, option, player_count
+from parlour_envs.core.packs import highest_ranks
+from parlour_envs.core.records import Bytes, Ints, SeatDoubles, SeatInts, SeatSet, Stack, Stored
+from parlour_envs.core.table import BaseTable, everyone
+
+MOST_PLAYERS = 13
+WATCH, CLAIM = RANKS, RANKS + 1
+DONKEY_RULES, PIG_RULES, SPOONS_RULES = range(3)
+REMEMBERED = 4  # ticks of cues in an observation
+LOSSES = "lost deals that lose the game"
+
+
+@dataclass(frozen=True)
+class DonkeyOptions(BaseOptions):
+    num_players: int = player_count(5, 3, MOST_PLAYERS)
+    losses: int = option(6, LOSSES, 1, 1000)
+    max_ticks: int = option(200, "ticks after which a deal is thrown in", 1, 100_000)
+    notice_passing: float = option(0.15, "the chance to notice each claimer while passing", 0, 1)
+    notice_watching: float = option(0.6, "the chance to notice each claimer while watching", 0, 1)
+    false_alarm: float = option(0.02, "the chance of a cue with no cause", 0, 1)
+
+    def pack(self) -> int:
+        return highest_ranks(self.num_players)
+
+    def step_limit(self) -> int:
+        # With few ticks to a deal, most deals are thrown in.
+        return self.num_players * self.losses * (2 * self.max_ticks + 100_000 // self.max_ticks)
+
+    def score_span(self) -> float:
+        return self.losses
+
+
+@dataclass(frozen=True)
+class PigOptions(DonkeyOptions):
+    losses: int = option(10, LOSSES, 1, 1000)
+
+    def table_fields(self) -> dict[str, Any]:
+        return {"rules": PIG_RULES}
+
+
+@dataclass(frozen=True)
+class SpoonsOptions(DonkeyOptions):
+    num_players: int = player_count(4, 2, MOST_PLAYERS)
+    losses: int = option(1, "lost deals that put a player out", 1, 1000)
+    packs: int | None = option(None, "how many packs: 1, or 2 above eight players", 1, 2, int)
+
+    def check(self) -> None:
+        if self.packs == 1 and self.num_players > 10:
+            raise ValueError(f"One pack serves at most ten players, so {self.num_players} need packs=2.")
+
+    def pack(self) -> int:
+        return ALL_CARDS
+
+    def eliminated_payoff(self) -> float:
+        return -1 / (self.num_players - 1)  # one seat wins, and the rest share the loss
+
+    def table_fields(self) -> dict[str, Any]:
+        return {"rules": SPOONS_RULES, "packs": self.packs or (1 if self.num_players <= 8 else 2)}
+
+
+class Table(BaseTable):
+    SEATS = ROWS = MOST_PLAYERS
+    STACK = 2 * CARDS + 1
+
+    hands: Annotated[Bytes, Stored(np.int8, (MOST_PLAYERS, 6))]  # stacks, since two packs repeat cards
+    claimed: SeatSet
+    tick: int
+    waste: Stack
+    rules: int
+    losses: int
+    max_ticks: int
+    notice_passing: float
+    notice_watching: float
+    false_alarm: float
+    # Each seat's own memory of this deal.
+    passed: SeatInts
+    received: SeatInts
+    arrivals: Annotated[Bytes, Stored(np.int8, (MOST_PLAYERS, RANKS))]  # cards received of each rank, up to 8
+    cues: Annotated[Ints, Stored(np.int64, (MOST_PLAYERS,), "set", REMEMBERED)]  # member 0 is the latest tick
+    watched: Annotated[Ints, Stored(np.int64, (MOST_PLAYERS,), "set", REMEMBERED)]
+    suspicion: SeatDoubles
+
+
+@rule
+def still_in(table: Table) -> int:
+    return everyone(table) & ~table.eliminated
+
+
+@rule
+def unclaimed(table: Table) -> int:
+    return still_in(table) & ~table.claimed

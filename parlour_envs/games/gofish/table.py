@@ -1,0 +1,50 @@
+"""Go Fish: the options, and what is on the table."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from parlour_envs.core.cards import RANKS
+from parlour_envs.core.options import BaseOptions, option, player_count
+from parlour_envs.core.records import Bytes, RankSet, SeatCards, SeatRanks, Stored
+from parlour_envs.core.table import BaseTable
+
+ENDINGS = ("first_out", "stock_out", "all_books")
+FIRST_OUT, STOCK_OUT, ALL_BOOKS = range(3)
+MOST_PLAYERS = 5
+PADDED_RANKS = 16  # a whole register, so that all of them change in one instruction
+
+
+@dataclass(frozen=True)
+class Options(BaseOptions):
+    num_players: int = player_count(3, 2, MOST_PLAYERS)
+    ending: str = option("first_out", "when the game ends", choices=ENDINGS)
+    again_on_asked: bool = option(False, "go again when you draw the rank that you asked for")
+    again_on_book: bool = option(False, "go again when you draw another rank and it makes a book")
+
+    def step_limit(self) -> int:
+        # With no stock, `all_books` lets players miss for ever. Otherwise each step draws or joins cards.
+        return 3000 if self.ending == "all_books" else 500
+
+    def score_span(self) -> float:
+        return RANKS
+
+    def table_fields(self) -> dict[str, Any]:
+        return {"ending": ENDINGS.index(self.ending)}
+
+
+class Table(BaseTable):
+    SEATS = MOST_PLAYERS
+
+    hands: SeatCards
+    booked: RankSet
+    books: SeatRanks
+    went_out: int
+    ending: int
+    again_on_asked: bool
+    again_on_book: bool
+    # What everyone knows of each hand. Only the ranks of `shown` are known, never its suits. `might_be` is how
+    # many of the other cards might be of each rank: those are always the ones that the seat drew last.
+    shown: SeatCards
+    might_be: Annotated[Bytes, Stored(np.int8, (MOST_PLAYERS, PADDED_RANKS))]

@@ -1,0 +1,81 @@
+"""Tuxedo: the options, and what is on the table."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from parlour_envs.core.options import BaseOptions, option, player_count
+from parlour_envs.core.records import Bookkeeping, Bytes, CardSet, SeatCards, SeatRanks, Stored
+from parlour_envs.core.table import BaseTable
+
+VALUES = 14
+CARDS = 56
+MOST_PLAYERS = 6
+ALL_VALUES = (1 << VALUES) - 1  # in a set of values, member 0 is the value 1
+SUMS = (1 << VALUES + 1) - 1  # in a set of sums, member 0 is the empty sum
+ALL_CARDS = (1 << CARDS) - 1
+REDS, YELLOWS = ALL_VALUES, ALL_VALUES << VALUES
+ONES = sum(1 << VALUES * colour for colour in range(4))
+FIVES = ONES << 4
+VALUE_OF = np.arange(CARDS) % VALUES + 1
+
+CAPTURE, BUILD, LAY, PICK, SAY = range(5)  # rows of actions
+FINISH, CALL_ORANGE = CARDS * SAY, CARDS * SAY + 1
+CAPTURING, BUILDING, CHOOSING, CALLING = range(4)  # phases of a turn
+ORANGE, BIG_SWEEP, LITTLE_SWEEP, MOST_CARDS, MOST_CARDS_TIED = 10, 10, 5, 15, 5
+CARD_WORTH = 0.6
+STEPS_IN_A_DEAL = 52 + 56 + 52 + 26 * MOST_PLAYERS  # plays, picks, finishes and chances to call orange
+
+
+@dataclass(frozen=True)
+class Options(BaseOptions):
+    num_players: int = player_count(2, 2, MOST_PLAYERS)
+    target: int = option(100, "the total that wins", 1, 1_000_000)
+    deals: int | None = option(None, "also end after this many deals", 1, 10_000, int)
+    free_lay: bool = option(False, "you may lay down even when you could capture")
+    orange_counts_played: bool = option(False, "the played card counts towards an orange")
+    call_orange: bool = option(False, "an orange goes to whoever calls it")
+
+    def pack(self) -> int:
+        return ALL_CARDS
+
+    def step_limit(self) -> int:
+        # Every deal scores at least 10 points in all. The 20 more allow for ties.
+        return STEPS_IN_A_DEAL * (self.deals or self.num_players * self.target // 10 + 20)
+
+    def score_span(self) -> float:
+        return self.target + 500  # no deal is worth 500
+
+    def table_fields(self) -> dict[str, Any]:
+        return {"deals": self.deals or 0}
+
+
+class Table(BaseTable):
+    SEATS = MOST_PLAYERS
+    ROWS = 5
+    CARDS = CARDS
+    RANKS = VALUES
+    STACK = CARDS + 1
+
+    hands: SeatCards
+    captured: SeatCards
+    loose: CardSet
+    builds: CardSet  # the top card of each
+    buried: CardSet  # the other cards of builds
+    under: Annotated[Bytes, Stored(np.int8, (CARDS,))]  # the card under each card of a build, plus one
+    totals: Annotated[Bytes, Stored(np.int8, (CARDS,))]  # of each build, by its top card
+    # The move being made, which only the mover sees.
+    phase: int
+    playing: int
+    picked: CardSet
+    need: int  # what the unfinished group still lacks, or 0 between groups
+    # What everyone knows of a hand: values promised by a build, and values denied by laying down.
+    promised: SeatRanks
+    denied: SeatRanks
+    target: int
+    deals: int
+    free_lay: bool
+    orange_counts_played: bool
+    call_orange: bool
+    player: Bookkeeping  # whose card was played last: the turn goes on from there, whoever calls an orange

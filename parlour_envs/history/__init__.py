@@ -1,0 +1,1 @@
+"""What each seat has witnessed: as data, as words, and as arrays."""

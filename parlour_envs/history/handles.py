@@ -1,0 +1,69 @@
+"""What an agent that remembers is handed: a handle on each seat that it must decide for."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from parlour_envs.core.records import Ints
+from parlour_envs.core.scene import player
+from parlour_envs.history.arrays import Shorts
+from parlour_envs.history.chronicle import EVENT_COUNT, Chronicle
+from parlour_envs.history.record import Record
+
+
+class SeatHandle:
+    """One seat in one game. `memory` is a dict of the agent's own, which is kept until that game ends."""
+
+    __slots__ = ("_record", "_seat", "memory")
+
+    def __init__(self, record: Record, seat: int, memory: dict[Any, Any]) -> None:
+        self._record, self._seat, self.memory = record, seat, memory
+
+    def __repr__(self) -> str:
+        return f"<{self.name} in a game of {self._record.game.title}>"
+
+    @property
+    def name(self) -> str:
+        """Such as `player_0`."""
+        return player(self._seat)
+
+    def history(self) -> list[dict[str, Any]]:
+        """All that this seat has witnessed, oldest first."""
+        return self._record.history(self._seat)
+
+    def information_state(self) -> str:
+        """A string that is equal when the seat has seen and done the same, and only then."""
+        return self._record.information_state(self._seat)
+
+    def events(self, count: int) -> Shorts:
+        """Its last `count` events as integers, [count, columns], newest last."""
+        return self._record.events(self._seat, count)
+
+
+class SeatHandles(Sequence[SeatHandle]):
+    """A handle for each row of a call. Each is made when it is wanted."""
+
+    __slots__ = ("_chronicle", "_games", "_handle", "_seats")
+
+    def __init__(self, chronicle: Chronicle, games: Ints, seats: Ints, handle: Callable[[int], SeatHandle]) -> None:
+        self._chronicle, self._games, self._seats, self._handle = chronicle, games, seats, handle
+
+    def __len__(self) -> int:
+        return len(self._games)
+
+    @overload
+    def __getitem__(self, row: int) -> SeatHandle: ...
+    @overload
+    def __getitem__(self, row: slice) -> list[SeatHandle]: ...
+    def __getitem__(self, row: int | slice) -> Any:
+        rows = range(len(self))[row]
+        return self._handle(rows) if isinstance(rows, int) else list(map(self._handle, rows))
+
+    def events(self, count: int) -> Shorts:
+        """Every row's last `count` events at once: [rows, count, columns]."""
+        return self._chronicle.events(self._games, self._seats, EVENT_COUNT.check("The number of events", count))
+
+
+def events_of(seats: Sequence[SeatHandle], count: int) -> Shorts:
+    return seats.events(count) if isinstance(seats, SeatHandles) else np.stack([each.events(count) for each in seats])

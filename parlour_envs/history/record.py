@@ -1,0 +1,142 @@
+"""Every event of one game, and what each seat has witnessed of them."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from parlour_envs import words
+from parlour_envs.core.events import CODE, DETAILS, ENGINE_KINDS, STEP
+from parlour_envs.core.options import BaseOptions
+from parlour_envs.core.plain import MOVE
+from parlour_envs.core.records import Ints
+from parlour_envs.core.scene import Viewer, player, sentences
+from parlour_envs.engine.narrator import TO_THE_END, narrator
+from parlour_envs.history.arrays import Shorts
+from parlour_envs.history.chronicle import EVENT_COUNT, Chronicle, Inheritance
+from parlour_envs.history.sentences import as_entry, as_line, seen_by
+
+
+class Record:
+    """One of a chronicle's games. `memories` holds what agents have chosen to remember of it, by agent and seat."""
+
+    def __init__(self, chronicle: Chronicle, index: int = 0) -> None:
+        self.chronicle, self.index, self.game = chronicle, index, chronicle.game
+        self.memories: dict[tuple[str, int], dict[Any, Any]] = {}
+        self._forget()
+
+    def _forget(self) -> None:
+        self._shadow: Any = None
+        self._rows, self._count = np.zeros((0, narrator(self.game).width), np.int64), 0
+        self._move_names: dict[tuple[int, int], str] = {}
+        self._read: dict[Any, tuple[int, list[Any]]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in ("chronicle", "index", "game", "memories")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget()
+
+    @property
+    def table(self) -> Any:
+        """The true one, as an array of one."""
+        return self.chronicle.tables[self.index : self.index + 1]
+
+    @property
+    def options(self) -> BaseOptions:
+        return self.chronicle.mix[self.index % len(self.chronicle.mix)]
+
+    def set_apart(self) -> None:
+        """The table is about to be dealt again, and whoever holds this record must go on seeing the old game."""
+        self.chronicle, self.index = self.chronicle.excerpt(self.index), 0
+
+    def rows(self) -> Ints:
+        """All that has been told, hidden cards included."""
+        script = self.chronicle.script(self.index)
+        self._shadow = self._shadow or self.chronicle.beginnings(slice(self.index, self.index + 1))
+        if self.game.events:
+            self._follow(script, TO_THE_END)
+            return self._rows[: self._count]
+        # A move's name may depend on the table, so a plain history goes a step at a time.
+        self._follow(script, 0)
+        while True:
+            before, first = self._shadow[0].copy()[0], self._count
+            self._follow(script, int(before.steps) + 1)
+            if self._count == first:
+                return self._rows[: self._count]
+            for row in self._rows[first : self._count]:
+                if row[CODE] & 255 == MOVE:
+                    name = words.action_name(self.game, before, int(row[DETAILS + 1]))
+                    self._move_names[int(row[STEP]), int(row[DETAILS])] = name
+
+    def _follow(self, script: Any, until: int) -> None:
+        for rows in narrator(self.game).follow(self._shadow[0], self._shadow[1], script, until):
+            if (count := self._count + len(rows)) > len(self._rows):
+                self._rows = np.pad(self._rows, ((0, count), (0, 0)))
+            self._rows[self._count : count], self._count = rows, count
+
+    def _inherited(self, viewer: Viewer) -> Inheritance | None:
+        past = self.chronicle.inheritance
+        return past if past and past.seat == viewer else None
+
+    def _witnessed(self, viewer: Viewer, form: Callable[..., Any]) -> list[Any]:
+        """Each event is put into words once, however often the history is read."""
+        rows, past = self.rows(), self._inherited(viewer)
+        first, items = self._read.get((viewer, form), (-1, []))
+        new = (past.rows.tolist() if past and first < 0 else []) + rows[max(0, first) :].tolist()
+        items += filter(None, (form(self.game, row, viewer) for row in new))
+        self._read[viewer, form] = len(rows), items
+        return items
+
+    def entries(self, viewer: Viewer) -> list[dict[str, Any]]:
+        """As `history`, but not copied."""
+        entries, past = self._witnessed(viewer, as_entry), self._inherited(viewer)
+        names = (past.move_names if past else {}) | self._move_names
+        for entry in entries if names else []:
+            if entry["kind"] == "move":
+                who = "you choose" if entry["seat"] == viewer else f"{player(entry['seat'])} chooses"
+                entry["text"] = f"{who}: {names[entry['step'], entry['seat']]}"
+        return entries
+
+    def history(self, viewer: Viewer) -> list[dict[str, Any]]:
+        entries = self.entries(viewer)
+        return [{key: value[:] if type(value) is list else value for key, value in each.items()} for each in entries]
+
+    def information_state(self, seat: int) -> str:
+        return "\n".join([player(seat), *self._witnessed(seat, as_line)])
+
+    def events(self, seat: int, count: int) -> Shorts:
+        rows = np.array([self.index]), np.array([seat])
+        return self.chronicle.events(*rows, EVENT_COUNT.check("The number of events", count))[0]
+
+    def news(self, viewer: Viewer) -> str:
+        """The last step, in words. The whole table is told only what is public, since the rest is in sight."""
+        if not self.game.events:
+            return ""
+        rows, past, table = self.rows(), self._inherited(viewer), self.table[0]
+        rows = past.rows if past and not len(rows) else rows
+        texts = []
+        for row in rows[np.searchsorted(rows[:, STEP], table.steps + (table.offenders != 0)) :].tolist():
+            number = row[CODE] & 255
+            if number >= len(ENGINE_KINDS) and not (viewer is None and self.game.events.kinds[number].private):
+                texts += [entry["text"]] if (entry := as_entry(self.game, row, viewer)) else []
+        return sentences(text if text.startswith("player_") else text[:1].upper() + text[1:] for text in texts)
+
+    def for_world(self, seat: int, tables: Any, listed: list[Any]) -> "Record":
+        """The record of a world resampled for this seat. It holds nothing that the seat did not see."""
+        rows, past, kept = self.rows(), self._inherited(seat), []
+        for row in (past.rows.tolist() if past else []) + rows.tolist():
+            kind = self.game.told.kinds[row[CODE] & 255]
+            if (seen := seen_by(kind, row, seat)) is not None:
+                values = [row[DETAILS + at] * (each.name in seen) for at, each in enumerate(kind.details)]
+                kept.append(row[:DETAILS] + values + [0] * (len(row) - DETAILS - len(values)))
+        names = (past.move_names if past else {}) | {
+            key: name for key, name in self._move_names.items() if key[1] == seat
+        }
+        world = Chronicle(self.game, [self.options], self.game.blank(self.options), tables, listed, under_way=True)
+        world.inheritance = Inheritance(seat, np.array(kept, np.int64).reshape(-1, rows.shape[1]), names)
+        record = Record(world)
+        record.memories = {key: copy.deepcopy(memory) for key, memory in self.memories.items() if key[1] == seat}
+        return record
