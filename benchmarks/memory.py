@@ -10,6 +10,7 @@ import statistics
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from recall import Recall
 from timing import machine, write_results
 
@@ -49,8 +50,7 @@ def run(job: tuple[Path, str, str, int, int, str]) -> dict[str, float]:
 
 
 def cell(payoffs: list[float]) -> str:
-    margin = student_margin(statistics.variance(payoffs) / len(payoffs), len(payoffs) - 1)
-    return f"{statistics.mean(payoffs):+.3f} ± {margin:.3f}"
+    return f"{np.mean(payoffs):+.3f} ± {student_margin(np.array(payoffs)):.3f}"
 
 
 if __name__ == "__main__":

@@ -35,8 +35,8 @@ EVENTS = Events()
 DEAL = EVENTS.add(
     "deal", "{seat:deals} every card but the queen of clubs, for deal {number}", seat="seat", number="number"
 )
-HAND = EVENTS.add("hand", "{seat:is} dealt {cards}", private=True, seat="seat", cards="cards")
-# The observation keeps the discards, but not whose they were.
+# The observation keeps the discards, but not whose they were, so these two are fleeting.
+HAND = EVENTS.add("hand", "{seat:is} dealt {cards}", private=True, fleeting=True, seat="seat", cards="cards")
 PAIRS = EVENTS.add(
     "pairs", "{seat:discards} {count:pair}: {cards}", fleeting=True, seat="seat", count="number", cards="cards"
 )

@@ -89,7 +89,7 @@ class Witnesses:
             first[0][row, seat], first[1][row, seat] = met
         self._check_complete(seen, first, np.ones(told.digests.shape, bool))
 
-    def _check_secret(self, one: Told, other: Told, seats: Ints, judged: Flags) -> None:
+    def _check_secret(self, one: Told, other: Told, seats: Ints, judged: Flags, where: str = "") -> None:
         rows = np.arange(len(seats))
         judged = judged & (one.strict_digests[rows, seats] != other.strict_digests[rows, seats])
         for each in (one.tables, other.tables):
@@ -97,7 +97,7 @@ class Witnesses:
         if judged.any():
             known, known_there = (self._knowledge(each.tables[judged], seats[judged]) for each in (one, other))
             judged[judged] = (known == known_there).all(axis=1)
-            self.require(~judged, LEAK)
+            self.require(~judged, where + LEAK)
 
     def check_deal(self, tables: Tables, blanks: Tables) -> None:
         told, everywhere = self._told(tables, blanks), np.ones(len(tables), bool)
@@ -109,7 +109,7 @@ class Witnesses:
             _, firsts, which = np.unique(self._knowledge(tables, seats), True, True, axis=0)
             self._check_secret(told, Told._make(each[firsts[which.ravel()]] for each in told), seats, everywhere)
         if decks := self._decks_two_cards_apart(tables, blanks):
-            self._check_secret(*decks, self._some_seats(tables), everywhere)
+            self._check_secret(*decks, self._some_seats(tables), everywhere, "with a stacked deck, ")
 
     def _decks_two_cards_apart(self, tables: Tables, blanks: Tables) -> tuple[Told, Told] | None:
         """None for a game that does not deal from a stacked deck."""
