@@ -14,7 +14,6 @@ from parlour_envs import words
 from parlour_envs.copies import Lineage
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import RENDER_MODES, Allowed, BaseOptions, brief
-from parlour_envs.core.packs import members
 from parlour_envs.core.records import Floats, as_vectors
 from parlour_envs.core.scene import Scene, player
 from parlour_envs.core.table import PLAYING, TRUNCATED, derive_seed
@@ -25,6 +24,9 @@ from parlour_envs.history.senses import USUAL, Senses
 from parlour_envs.inputs import OrderError, as_action, as_seat, as_seed
 from parlour_envs.pictures import Renderer
 from parlour_envs.registry import is_variant
+from parlour_envs.text.moves import parse
+from parlour_envs.text.prompts import prompt
+from parlour_envs.words import legal_actions
 from parlour_envs.worlds import Worlds
 
 REPLAY_FORMAT = 1
@@ -32,13 +34,6 @@ MOST_WORLDS = 10_000_000
 _LARGEST_STATE = 1e12
 _JUST_ONE = np.ones(1, bool)
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
-
-
-def legal_actions(game: Game, table: Any, seat: int) -> list[int]:
-    if game.simultaneous:
-        return members(table.legal[seat])
-    rows = enumerate(table.legal if seat == table.turn else [])
-    return [game.row * row + index for row, bits in rows for index in members(bits)]
 
 
 def refusal(game: Game, table: Any, seat: int, action: int) -> str:
@@ -214,9 +209,18 @@ class TableEnv:
 
     def gestures(self, agent: str | int) -> dict[int, tuple[str, ...]]:
         """For each of a seat's legal actions, the things that a person clicks or types to make it."""
-        table = self._tables[0]
-        actions = legal_actions(self.game, table, self._seat_of(agent))
-        return {action: words.gesture(self.game, table, action) for action in actions}
+        return words.gestures(self.game, self._tables[0], self._seat_of(agent))
+
+    def prompt(self, agent: str | int) -> str:
+        """For a language model: the rules in force, the seat's history and view, and its legal moves."""
+        return prompt(self._record, self._seat_of(agent))
+
+    def parse(self, agent: str | int, reply: str) -> list[int]:
+        """The actions of the last move in square brackets, or a `ValueError` that says why there are none.
+
+        Step with each in turn: a move may take several steps.
+        """
+        return parse(self.game, self._tables[0], self._seat_of(agent), reply)
 
     def worlds(self, agent: str | int, rows: int = 1) -> Worlds:
         """What a search agent is handed: a source of worlds that look like this one to a seat."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from parlour_envs.base import TableEnv, legal_actions, refusal
+from parlour_envs.base import TableEnv, refusal
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions, brief
 from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_vectors
@@ -23,6 +23,7 @@ from parlour_envs.history.senses import USUAL, Senses
 from parlour_envs.inputs import OrderError, as_action, as_integers, as_seat, as_seed
 from parlour_envs.pictures import Renderer
 from parlour_envs.threads import Crew
+from parlour_envs.words import legal_actions
 from parlour_envs.worlds import Worlds
 
 MOST_ENVS = 10_000_000

@@ -48,6 +48,10 @@ class AgentFault(RuntimeError, ValueError):
         return f"Agent {str(getattr(self.agent, 'name', type(self.agent).__name__))!r} {self.fault}"
 
 
+class Unreachable(ConnectionError):
+    """A service that an agent needs has failed. That is not the agent's play, so it ends a match and is no fault."""
+
+
 def check_agent(agent: Any, game: Game) -> None:
     """Refuse an agent that says it was made for another game."""
     own = getattr(agent, "game", game)
@@ -99,6 +103,8 @@ def ask(
         context["deals"] = firsts[which]
     try:
         actions = np.asarray(agent.act(observations, masks.copy(), rng, **context))
+    except Unreachable:
+        raise
     except (Exception, SystemExit) as error:
         raise AgentFault(agent, f"raised {type(error).__name__}: {error}") from error
     if actions.dtype.kind not in "iu" or actions.size != len(masks):

@@ -5,10 +5,11 @@ from typing import Any
 
 from pettingzoo import ParallelEnv
 
-from parlour_envs.base import BeforeReset, TableEnv, legal_actions
+from parlour_envs.base import BeforeReset, TableEnv
 from parlour_envs.core.options import brief, unknown
 from parlour_envs.engine.drivers import OVER
 from parlour_envs.inputs import OrderError
+from parlour_envs.words import legal_actions
 
 BySeat = dict[str, Any]
 

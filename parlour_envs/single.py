@@ -118,6 +118,14 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         """Of the learner's seat."""
         return self.table.information_state(self.seat)
 
+    def prompt(self) -> str:
+        """For a language model in the learner's seat."""
+        return self.table.prompt(self.seat)
+
+    def parse(self, reply: str) -> list[int]:
+        """The actions of the last move in square brackets."""
+        return self.table.parse(self.seat, reply)
+
     def render(self) -> Any:
         return self.table.render(self.seat)
 

@@ -14,12 +14,23 @@ from parlour_envs.core.table import PLAYING, TRUNCATED, BaseTable
 _LISTED = 8  # a longer field of flags is shown as the places that are set
 
 
+def legal_actions(game: Game, table: Any, seat: int) -> list[int]:
+    if game.simultaneous:
+        return members(table.legal[seat])
+    rows = enumerate(table.legal if seat == table.turn else [])
+    return [game.row * row + index for row, bits in rows for index in members(bits)]
+
+
 def action_name(game: Game, table: Any, action: int) -> str:
     return game.action_name(table, action) if game.action_name else f"action {action}"
 
 
 def gesture(game: Game, table: Any, action: int) -> tuple[str, ...]:
     return game.gesture(table, action) if game.gesture else (f"say:{action_name(game, table, action)}",)
+
+
+def gestures(game: Game, table: Any, seat: int) -> dict[int, tuple[str, ...]]:
+    return {action: gesture(game, table, action) for action in legal_actions(game, table, seat)}
 
 
 def _plain_value(game: Game, kept: Stored, value: Any) -> Any:

@@ -74,3 +74,17 @@ def open_page(browser):
     yield opened
     context.close()
     assert errors == []
+
+
+@pytest.fixture
+def model(monkeypatch, tmp_path):
+    """A mock of a language model, as the only endpoint there is, with no replies on disk."""
+    from mock_model import KEY, MockModel
+
+    server = MockModel()
+    monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("parlour_agents.players.endpoint.cache_folder", lambda: tmp_path / "cache")
+    yield server
+    server.stop()

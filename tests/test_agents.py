@@ -138,7 +138,7 @@ def saved(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "format version 3"),
+        ({"format": 4}, "format version 4"),
         ({"game": "tuxedo"}, "tuxedo_v0, not gofish_v0"),
         ({"layout": []}, "layout"),
         ({"game_version": 1}, "gofish_v1"),

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from helpers import run_parlour
-from toys import PENNIES, SWAP, WITH_RESAMPLE, edited, notebook
+from toys import PENNIES, SWAP, WITH_EVENTS, WITH_RESAMPLE, edited, notebook
 
 import parlour_envs
 from parlour_envs.testing import Unchecked, check_game
@@ -39,6 +39,44 @@ def test_a_broken_game_is_caught(fault):
     game = notebook(SWAP, WITH_RESAMPLE, BROKEN[fault]).GAME
     with pytest.raises(AssertionError, match=re.escape(fault) + r"(?s:.*)seed \d+, moves \["):
         check_game(game)
+
+
+SWAPPED = "        core.tell(table, GET, table.turn, table.hands[table.turn])\n"
+MISTOLD = [
+    ("an event gives away something hidden", ('secret="cards", ', "")),
+    ("an event gives away something hidden", (SWAPPED, SWAPPED + SWAPPED.replace("GET, table.turn", "GET, 1"))),
+    ("an event is missing.*field 'hand'", (SWAPPED, "")),
+    ("an event is missing.*different moves", ("MOVE, table.turn, action", "MOVE, table.turn, 0"), (SWAPPED, "")),
+    ("tells 'move' with 1 details. It needs these: seat, what", ("table.turn, action)", "action)")),
+    ("not among the `events`", (" events=EVENTS,", "")),
+]
+
+
+@pytest.mark.parametrize("planted", MISTOLD, ids=lambda planted: planted[0])
+def test_a_mistold_event_is_caught(planted):
+    with pytest.raises(AssertionError, match=planted[0]):
+        check_game(notebook(SWAP, WITH_RESAMPLE, *WITH_EVENTS, *planted[1:]).GAME)
+
+
+def test_a_game_that_tells_the_truth_passes():
+    assert check_game(notebook(SWAP, WITH_RESAMPLE, *WITH_EVENTS).GAME).unchecked == []
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ({"kind": "end"}, "other than end"),
+        ({"seat": "chair"}, "Unknown sort of detail 'chair'"),
+        ({"text": "{sat}"}, "Unknown detail 'sat'"),
+        ({"secret": "card"}, "Unknown detail 'card'"),
+        ({"step": "number"}, "cannot be called 'step'"),
+        ({"private": True, "seat": "number"}, "it names none"),
+    ],
+)
+def test_a_bad_kind_of_event_is_refused(declared, message):
+    keywords = {"kind": "nod", "text": "{seat:nods}", "seat": "seat"} | declared
+    with pytest.raises(ValueError, match=message):
+        parlour_envs.core.Events().add(keywords.pop("kind"), keywords.pop("text"), **keywords)
 
 
 def test_the_seed_and_moves_lead_to_the_fault():

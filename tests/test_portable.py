@@ -73,7 +73,7 @@ def test_your_own_network_trains_resumes_and_plays_without_torch(capsys):
     agent = parlour_train.resume("run", quiet=True, steps=512, policy=module).agent
     name = "policy/network.embed.weight"
     assert 0 < np.abs(Checkpoint.read(Path("run")).arrays[name] - first.arrays[name]).max() < 0.02
-    seen, masks = sample_decisions(GOFISH)
+    seen, masks = sample_decisions(GOFISH)[:2]
     expected = module.eval()(torch.tensor(seen))[0].masked_fill(torch.tensor(masks == 0), -np.inf).softmax(1)
     assert agent.probabilities(seen, masks) == pytest.approx(expected.detach().numpy(), abs=1e-4)
     assert (parlour_agents.load("run").version, b"test_portable" in agent.content) == (agent.version, False)
@@ -109,7 +109,7 @@ def test_a_network_that_cannot_be_an_agent_is_refused_before_training(policy, me
 def test_sb3_models_are_exported_with_their_normaliser():
     env = VecNormalize(parlour_train.vec_env("gofish", num_envs=16, seed=0), clip_obs=2)
     model = MaskablePPO("MlpPolicy", env, n_steps=8, learning_rate=0.02, seed=0).learn(256)
-    seen, masks = sample_decisions(GOFISH)
+    seen, masks = sample_decisions(GOFISH)[:2]
     expected = model.policy.get_distribution(torch.tensor(env.normalize_obs(seen)), masks).distribution.probs
     parlour_train.export(model, "gofish", "ppo1")
     assert parlour_agents.load("ppo1").probabilities(seen, masks) == pytest.approx(expected.detach().numpy(), abs=1e-4)
@@ -149,7 +149,7 @@ def test_no_call_holds_two_rows_of_one_deal(name, monkeypatch):
 def test_a_graph_that_reads_other_rows_gets_none_when_deals_are_not_known():
     spy = parlour_agents.load(entry("all = ReduceSum(own, zero) \n logits = Add(own, all)"))
     alone = parlour_agents.load(entry("logits = Add(own, own)", "alone", rows=1))
-    seen, masks = sample_decisions(GOFISH)
+    seen, masks = sample_decisions(GOFISH)[:2]
     assert np.array_equal(spy.probabilities(seen, masks), alone.probabilities(seen, masks))
     assert not np.array_equal(spy.logits(seen, masks, deals=np.arange(73)), alone.logits(seen, masks))
 

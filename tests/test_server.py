@@ -165,7 +165,7 @@ def test_keys_hints_reloads_and_tabs_in_chromium(open_page, address):
         page.keyboard.press(key)
     page.wait_for_selector("#log li")
     table = settled(page).text_content("#table")
-    assert page.inner_text("#log").startswith("player_0 asks player_1")
+    assert page.inner_text("#log").startswith("You ask player_1")
     page.keyboard.press("h")
     assert "% ask player_" in page.inner_text("#hint li")
     assert open_page(address).wait_for_selector("#setup").is_visible()

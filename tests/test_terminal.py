@@ -3,13 +3,17 @@ import io
 import pytest
 from helpers import GAMES, movers, played, say, stacked
 
-from parlour_agents.play.typed import meanings
+from parlour_envs.text.moves import Ambiguous
 
 FISH = ["QC QD TH 2C 3C", "4C 5C 6C 7C 8C", "4D 5D 6D 7D 8D"]
 
 
 def meant(env, text):
-    return [env.action_name(action) for action in meanings(text, env, env.agent_selection)]
+    try:
+        actions = env.parse(env.agent_selection, f"[{text}]")
+    except ValueError as error:
+        actions = error.actions if isinstance(error, Ambiguous) else []
+    return list(map(env.action_name, actions))
 
 
 @pytest.mark.parametrize("text", ["q 2", "Queens 2", "ask player_2 for queens", "p2 Q", "QD player 2", " 2,  queen "])

@@ -59,6 +59,22 @@ GAME = core.Game(
     start=start, legal=legal, apply=apply, observe=observe, standing=standing,
 )
 """
+WITH_EVENTS = [
+    (
+        "SIGN = 1",
+        """SIGN = 1
+EVENTS = core.Events()
+GET = EVENTS.add("get", "{seat:gets} {cards}", secret="cards", seat="seat", cards="cards")
+MOVE = EVENTS.add("move", "{seat:chooses} to {what}", seat="seat", what=("keep", "swap"))""",
+    ),
+    ("hands, 2)", "hands, 2)\n    for seat in range(2):\n        core.tell(table, GET, seat, table.hands[seat])"),
+    ("    if action:\n", "    core.tell(table, MOVE, table.turn, action)\n    if action:\n"),
+    (
+        "    if table.turn == 1:",
+        "        core.tell(table, GET, table.turn, table.hands[table.turn])\n    if table.turn == 1:",
+    ),
+    ("actions=2,", "actions=2, events=EVENTS,"),
+]
 WITH_RESAMPLE = ("standing=standing,", "standing=standing, resample=resample,")
 
 # Matching pennies: simultaneous, and with no chance in it.

@@ -3,19 +3,21 @@
 import inspect
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from parlour_agents.base import Agent, Guest, RandomAgent
 from parlour_agents.players.heuristic import HeuristicAgent
 from parlour_agents.players.ismcts import SearchAgent, why_no_search
+from parlour_agents.players.language import PREFIX, LanguageAgent
 from parlour_agents.players.neural import load_neural
 from parlour_agents.players.portable import load_portable
 from parlour_agents.players.sb3 import SB3Agent
 from parlour_agents.players.trained import CARD, GRAPH, WEIGHTS, TrainedAgent, read_card
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief, unknown
-from parlour_envs.imports import import_named, names_code
+from parlour_envs.imports import import_named, is_importable, names_code
 from parlour_envs.opponents import Actor, check_agent
 from parlour_envs.registry import find_game
 
@@ -44,17 +46,34 @@ def is_built_in(agent: Any) -> bool:
     return isinstance(agent, str) and _BUILT_IN.fullmatch(agent.strip().lower()) is not None
 
 
+def names_model(agent: Any) -> bool:
+    """A folder of that very name wins, and so does an attribute of a module called `llm`."""
+    if not (isinstance(agent, str) and agent.strip().lower().startswith(PREFIX)):
+        return False
+    return not os.path.exists(agent.strip()) and not (names_code(agent) and is_importable(agent))  # noqa: PTH110
+
+
 def _shipped(game: Game) -> Path:
     return SHIPPED_AGENTS / game.id
 
 
-def load(agent: Any, game: str | Game | None = None, seed: int | None = None, simulations: int | None = None) -> Agent:
+def load(
+    agent: Any,
+    game: str | Game | None = None,
+    seed: int | None = None,
+    simulations: int | None = None,
+    llm: Mapping[str, Any] | None = None,
+) -> Agent:
     """An agent for a game. `seed` is for `choose`.
 
     `agent` is `"random"`, `"heuristic"`, `"ismcts"` (or with a budget, `"ismcts:5000"`), `"ppo"`, a saved agent's
-    folder, `"module:attribute"`, or any object with `act`. A saved agent knows its own game.
+    folder, `"llm:MODEL"`, `"module:attribute"`, or any object with `act`. A saved agent knows its own game.
+    `llm` holds a language model's settings, such as `{"concurrency": 4}`.
     """
     found = None if game is None else find_game(game)
+    is_model = names_model(agent)
+    if llm is not None and not (is_model and isinstance(llm, Mapping)):
+        raise ValueError(f"`llm` is a dict of settings, for an agent that is named as {PREFIX}MODEL.")
     if isinstance(agent, Agent):
         check_agent(agent, found or agent.game)
         return agent
@@ -65,10 +84,12 @@ def load(agent: Any, game: str | Game | None = None, seed: int | None = None, si
     if text and not ours and os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111
         is_part = Path(path).name in (CARD, WEIGHTS, GRAPH)
         loaded: Agent = load_saved(Path(path).parent if is_part else Path(path), found, seed)
-    elif text is not None and not ours and not names_code(text):
-        raise ValueError(unknown("agent", text, [*BUILT_IN, "a run's folder", "module:attribute"]))
+    elif text is not None and not (ours or is_model or names_code(text)):
+        raise ValueError(unknown("agent", text, [*BUILT_IN, "a run's folder", "llm:MODEL", "module:attribute"]))
     elif found is None:
         raise ValueError(f"Say which game {brief(agent)} is to play, such as game='gofish'.")
+    elif is_model:
+        loaded = LanguageAgent(found, agent.strip()[len(PREFIX) :], seed, llm)
     elif ours:
         loaded = _built_in(ours[1], int(ours[2] or 0), int(ours[3]) if ours[3] else simulations, found, seed)
     else:

@@ -3,6 +3,7 @@
 import dataclasses
 import glob
 import itertools
+import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parlour_agents.arena.billing import Bill
 from parlour_agents.arena.comparisons import Comparison, judge
 from parlour_agents.arena.duplicate import arena_options, deal_seeds, play_duplicate
 from parlour_agents.arena.schedule import MOST_DEALS, Entrant, Fault, Pairing, Schedule, distinct_names
 from parlour_agents.arena.statistics import Estimate
 from parlour_agents.formats.tables import as_csv, as_latex, as_markdown, as_plain
-from parlour_agents.loading import baseline_name, load, split_label
+from parlour_agents.loading import baseline_name, load, names_model, split_label
+from parlour_agents.players.language import Usage
 from parlour_agents.players.trained import CARD
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
@@ -50,6 +53,8 @@ class Match:
     faults: list[Fault]
     scores: dict[tuple[str, str], Doubles]  # for an agent and a table: [its runs, their runs, deals]
     offences: dict[str, Offences] = dataclasses.field(default_factory=dict)  # each agent's illegal moves
+    usage: dict[str, Usage] = dataclasses.field(default_factory=dict)  # each language model's replies and tokens
+    transcript: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False)  # an item for each reply
 
     def rows(self) -> list[list[Any]]:
         rows: list[list[Any]] = [["agent", "runs", "mean payoff", "95% interval", "win rate"]]
@@ -63,6 +68,13 @@ class Match:
                     f"{self.win_rates[name]:.1%}",
                 ]
             )
+        if self.usage:
+            rows[0] += ["bad replies", "tokens"]
+            for row in rows[1:]:
+                used = self.usage.get(row[0])
+                row += (
+                    [f"{used.bad_share:.1%}", f"{used.prompt_tokens + used.completion_tokens:,}"] if used else ["", ""]
+                )
         return rows
 
     def __str__(self) -> str:
@@ -70,12 +82,14 @@ class Match:
             f"{self.game.title}: {len(self.seeds):,} deals, each played from all {self.options.num_players} seats."
         )
         offences = [f"{name} moved illegally in {each}." for name, each in self.offences.items() if each.illegal]
-        return "\n".join([heading, as_plain(self.rows()), *map(str, self.comparisons), *offences])
+        usage = [f"{name} gave {each}." for name, each in self.usage.items()]
+        return "\n".join([heading, as_plain(self.rows()), *map(str, self.comparisons), *offences, *usage])
 
     def as_json(self) -> dict[str, Any]:
         agents = [
             {"name": name, **payoff._asdict(), "win_rate": self.win_rates[name], "runs": self.runs[name]}
             | self.offences.get(name, Offences(0, 0))._asdict()
+            | ({"usage": vars(used) | {"bad_share": used.bad_share}} if (used := self.usage.get(name)) else {})
             for name, payoff in self.payoffs.items()
         ]
         comparisons = [each._asdict() | {"difference": each.difference._asdict()} for each in self.comparisons]
@@ -99,6 +113,10 @@ class Match:
 
         return as_csv(rows())
 
+    def as_jsonl(self) -> str:
+        """The transcript of the language models' prompts and replies, as JSON Lines."""
+        return "".join(json.dumps(each) + "\n" for each in self.transcript)
+
 
 def _as_pattern(spec: str) -> str:
     """Folders that exist under their very names, such as `runs [v2]`, are not patterns."""
@@ -109,7 +127,12 @@ def _as_pattern(spec: str) -> str:
 
 def runs_of(spec: Any) -> list[Any]:
     """A list, or a pattern such as `runs/a/*`, is one method with several runs."""
-    if isinstance(spec, str) and glob.escape(spec) != spec and not Path(spec).expanduser().exists():
+    if (
+        isinstance(spec, str)
+        and glob.escape(spec) != spec
+        and not names_model(spec)
+        and not Path(spec).expanduser().exists()
+    ):
         found = sorted(path for path in glob.glob(_as_pattern(spec)) if Path(path, CARD).is_file())  # noqa: PTH207
         if not found:
             raise ValueError(f"No saved agent matches {spec!r}.")
@@ -117,7 +140,9 @@ def runs_of(spec: Any) -> list[Any]:
     return as_list(spec)
 
 
-def _sides(game: Game, agents: Sequence[Any] | Mapping[str, Any]) -> dict[str, list[Entrant]]:
+def _sides(
+    game: Game, agents: Sequence[Any] | Mapping[str, Any], llm: Mapping[str, Any] | None
+) -> dict[str, list[Entrant]]:
     if isinstance(agents, str) or len(agents) < 2:
         raise ValueError("A match needs at least two agents.")
     labelled = (
@@ -125,12 +150,19 @@ def _sides(game: Game, agents: Sequence[Any] | Mapping[str, Any]) -> dict[str, l
         if isinstance(agents, Mapping)
         else [split_label(a) if isinstance(a, str) else (None, a) for a in agents]
     )
-    names, sides = [], []
+    names, sides, has_model = [], [], False
     for label, spec in labelled:
-        sides.append([Entrant.of(agent, agent.name) for agent in (load(run, game) for run in runs_of(spec))])
+        runs = runs_of(spec)
+        loaded, has_model = (
+            [load(run, game, llm=llm if names_model(run) else None) for run in runs],
+            has_model or any(map(names_model, runs)),
+        )
+        sides.append([Entrant.of(agent, agent.name) for agent in loaded])
         if not sides[-1]:
             raise ValueError("A method needs at least one run.")
         names.append(label or (spec if isinstance(spec, str) else sides[-1][0].name))
+    if llm and not has_model:
+        raise ValueError("There are settings for a language model, but no agent is named as llm:MODEL.")
     return dict(zip(distinct_names(names), sides, strict=True))
 
 
@@ -151,16 +183,22 @@ def match(
     workers: int = 1,
     ray: str | None = None,
     progress: bool = False,
+    llm: Mapping[str, Any] | None = None,
 ) -> Match:
     """Play duplicate deals, with each agent alone against a table of each other.
 
     An agent is anything that `load` takes. A list of them, or a pattern such as `"runs/a/*"`, is one method,
     and intervals then allow for its runs as well as the deals. An agent that fails is left out, in `faults`.
     So is one that moves illegally, unless `options` has another `on_illegal`: then that is counted in `offences`.
+    `llm` holds the settings of each agent that is named as `llm:MODEL`.
     """
     found = find_game(game)
-    rules, sides = arena_options(found, options or {}), _sides(found, agents)
-    if deals is None:
+    rules, sides = arena_options(found, options or {}), _sides(found, agents, llm)
+    if (bill := Bill(found, rules, sides)) and (workers != 1 or ray is not None):
+        raise ValueError("A match with a language model takes no workers or Ray. Raise its concurrency instead.")
+    if deals is None and bill:
+        deals = bill.usual_deals()
+    elif deals is None:
         searching = any(run.searches for runs in sides.values() for run in runs)
         deals = SEARCH_DEALS if searching else default_deals(found, rules)
     deals = Allowed("", int, 2, MOST_DEALS).check("deals", deals)
@@ -175,12 +213,15 @@ def match(
             pairings.append(Pairing(found, rules, replace(one, name=name), replace(two, name=field), seeds, stream))
     scores, wins = ({(a, b): np.zeros((len(sides[a]), len(sides[b]), deals)) for a, b in pairs} for _ in range(2))
     schedule, counts = Schedule(pairings), {name: np.zeros(2, np.int64) for name in sides}
+    if bill:
+        bill.open(deals)
     for (number, first), block in schedule.scores(workers, ray, progress):
         name, field, run, other = places[number]
         place = (run, other, slice(first, first + len(block.payoffs)))
         scores[name, field][place], wins[name, field][place] = block.payoffs.mean(axis=1), block.wins.mean(axis=1)
         counts[name] += (block.illegal, block.decisions)
         counts[field] += (block.field_illegal, block.field_decisions)
+    billed = bill.close()
     if rules.num_players == 2:  # the same games, from the other side
         scores |= {(b, a): 0.0 - each.swapaxes(0, 1) for (a, b), each in scores.items()}
         wins |= {(b, a): 1 - each.swapaxes(0, 1) for (a, b), each in wins.items()}
@@ -192,4 +233,6 @@ def match(
     payoffs, comparisons = judge(scores, {name: len(each) for name, each in runs.items()})
     win_rates = {a: float(np.mean([wins[a, b].mean() for b in runs if b != a])) for a in runs}
     offences = {name: Offences(*counts[name].tolist()) for name in runs}
-    return Match(found, rules, seeds, payoffs, win_rates, runs, comparisons, list(failed.values()), scores, offences)
+    return Match(
+        found, rules, seeds, payoffs, win_rates, runs, comparisons, list(failed.values()), scores, offences, *billed
+    )

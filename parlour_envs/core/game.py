@@ -63,6 +63,10 @@ class Game:
     gesture: Callable[[Any, int], tuple[str, ...]] | None = None  # what to click or type, such as "rank:Q"
     synonyms: Mapping[str, str] = field(default_factory=dict)  # a word that may be typed, and the gesture's own
     scene: Callable[[Any, Viewer], Scene] | None = None
+    briefing: Callable[[Any], str] | None = None  # (options): the rules as they then stand, for a prompt
+    # Where one move takes several steps. Each gives None to leave the matter to the single actions.
+    whole_moves: Callable[[Any], dict[str, list[int]] | None] | None = None  # (table): the moves for a prompt to list
+    read_move: Callable[[Any, str], list[int] | None] | None = None  # (table, text in lower case with cards as `th`)
 
     # Files that the game brings with it.
     preset: str | os.PathLike[str] | None = None  # a training config

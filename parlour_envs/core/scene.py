@@ -20,6 +20,7 @@ class Pile:
     picks: Literal["", "card", "rank", "suit", "place"] = ""  # what a click on one of its cards stands for
     target: str = ""  # what a click on the whole pile stands for
     marked: Sequence[str] = ()  # cards that are part of the move being made
+    recalled: bool = False  # any faces are known only from memory, so a prompt leaves them to the history
 
 
 @dataclass

@@ -14,7 +14,7 @@ from parlour_envs.core.machine import count, scratch, spread
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import STANDARD
 from parlour_envs.core.records import Bytes, CardSet, Doubles, Floats, SeatCards
-from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, plural
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, plural, sentences
 from parlour_envs.core.table import (
     ENDED,
     BaseTable,
@@ -233,6 +233,18 @@ def scene(table: Table, viewer: Viewer) -> Scene:
     return Scene(seats, [Pile("pairs", STANDARD.named(table.discarded), squared=True)])
 
 
+def briefing(options: Options) -> str:
+    return sentences(
+        [
+            "The queen of clubs is removed, and the other cards are dealt. Pairs of a rank are discarded at once",
+            "On your turn, draw one unseen card from the hand on offer, which has just been shuffled",
+            "You then offer your own hand to the next player on your left who has cards",
+            "Whoever is left with the odd queen loses the deal",
+            f"The first to lose {plural(options.losses, 'deal')} loses the game, and those with the fewest losses win",
+        ]
+    )
+
+
 OLDMAID = Game(
     name="oldmaid",
     title="Old Maid",
@@ -253,4 +265,5 @@ OLDMAID = Game(
     action_name=action_name,
     gesture=gesture,
     scene=scene,
+    briefing=briefing,
 )

@@ -10,6 +10,8 @@ from parlour_envs.core.scene import player
 from parlour_envs.history.arrays import Shorts
 from parlour_envs.history.chronicle import EVENT_COUNT, Chronicle
 from parlour_envs.history.record import Record
+from parlour_envs.text.moves import parse
+from parlour_envs.text.prompts import prompt
 
 
 class SeatHandle:
@@ -39,6 +41,14 @@ class SeatHandle:
     def events(self, count: int) -> Shorts:
         """Its last `count` events as integers, [count, columns], newest last."""
         return self._record.events(self._seat, count)
+
+    def prompt(self) -> str:
+        """The rules in force, this seat's history and view, and its legal moves, for a language model."""
+        return prompt(self._record, self._seat)
+
+    def parse(self, reply: str) -> list[int]:
+        """The actions of the last move in square brackets, or a `ValueError` that says why there are none."""
+        return parse(self._record.game, self._record.table[0], self._seat, reply)
 
 
 class SeatHandles(Sequence[SeatHandle]):

@@ -45,8 +45,8 @@ class Rollout(NamedTuple):
     returns: Floats
     episodes: Ints  # the game's number
     seats: Ints
+    events: Shorts  # [rows, events, columns]
     views: Floats | None  # [rows, seats, size]: what the critic was shown, if there is one
-    events: Shorts | None = None  # [rows, events, columns], with `events=`
 
 
 def _as_numbers(given: Any, shape: tuple[int, ...], what: str) -> Floats:
@@ -132,7 +132,7 @@ class Collector:
             truncated=made["ending"] == TRUNCATED,
             returns=made["advantage"] + made["value"],
             views=None if critic is None else ledger.views[slots],
-            events=ledger.events[slots] if self.senses.events else None,
+            events=ledger.events[slots],
         )
 
     def play_until(self, finished: int, policy: Any, critic: Any = None) -> None:

@@ -12,7 +12,7 @@ from parlour_agents import load
 from parlour_agents.arena.duplicate import arena_options
 from parlour_agents.base import Agent, Guest, RandomAgent
 from parlour_agents.formats.documents import read_toml
-from parlour_agents.loading import is_built_in
+from parlour_agents.loading import is_built_in, names_model
 from parlour_agents.players.heuristic import HeuristicAgent
 from parlour_agents.players.ismcts import SearchAgent
 from parlour_agents.players.trained import TrainedAgent
@@ -114,6 +114,8 @@ class Config:
         return dataclasses.replace(self, settings=dataclasses.replace(self.settings, threads=threads))
 
     def opponent(self, agent: Any) -> Agent:
+        if names_model(agent):
+            raise ValueError(f"Training cannot play against {agent}: it would make millions of requests.")
         return self.kept.get(agent_name(agent)) or load(agent, self.game)
 
     def with_agents_kept(self) -> "Config":

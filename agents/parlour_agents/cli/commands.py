@@ -11,12 +11,13 @@ from typing import Any
 from parlour_agents.arena.jobs import run_jobs
 from parlour_agents.formats.documents import parse_assignments, read_json
 from parlour_agents.formats.tables import as_plain
-from parlour_agents.loading import is_built_in, load, opponent_name, split_label
+from parlour_agents.loading import is_built_in, load, names_model, opponent_name, split_label
 from parlour_agents.matches import match, runs_of
 from parlour_agents.play import recording
 from parlour_agents.play.sitting import Sitting
 from parlour_agents.play.terminal import play_in_terminal
 from parlour_agents.players.compiling import compile_game
+from parlour_agents.players.language import LanguageAgent
 from parlour_agents.players.trained import CARD
 from parlour_envs import GAMES, find_game, from_replay
 from parlour_envs.core.options import COMMON_OPTIONS, Allowed
@@ -68,7 +69,13 @@ def _check_not_an_agent(flag: str, word: str | None) -> None:
     if word is None or word.lower().endswith((".csv", ".md", ".tex", ".txt")):
         return
     source = split_label(word)[1]
-    if is_built_in(source) or names_code(source) or "*" in source or Path(source, CARD).is_file():
+    if (
+        is_built_in(source)
+        or names_model(source)
+        or names_code(source)
+        or "*" in source
+        or Path(source, CARD).is_file()
+    ):
         raise ValueError(
             f"--{flag} took {word!r} for its file, but that looks like an agent. Put --{flag} after the agents, "
             f"or name a file, or write --{flag} - to print it."
@@ -80,8 +87,18 @@ def run_match(arguments: argparse.Namespace) -> int:
     for kind in _TABLES:
         _check_not_an_agent(kind, getattr(arguments, kind))
     options, scale = parse_assignments(arguments.option, "--option"), (arguments.workers, arguments.ray)
+    if arguments.transcript and not any(names_model(split_label(each)[1]) for each in arguments.agents):
+        raise ValueError("--transcript is of a language model's replies, and no agent is named as llm:MODEL.")
+    settings = parse_assignments(arguments.llm, "--llm")
     result = match(
-        arguments.game, arguments.agents, arguments.deals, arguments.seed, options, *scale, sys.stderr.isatty()
+        arguments.game,
+        arguments.agents,
+        arguments.deals,
+        arguments.seed,
+        options,
+        *scale,
+        sys.stderr.isatty(),
+        settings,
     )
     for fault in result.faults:
         print(f"{fault} It is left out.", file=sys.stderr)
@@ -93,6 +110,8 @@ def run_match(arguments: argparse.Namespace) -> int:
             print(getattr(result, f"as_{kind}")().replace("\r\n", "\n"), end="")  # `print` adds the system's own
         elif getattr(arguments, kind):
             write_atomically(getattr(arguments, kind), getattr(result, f"as_{kind}")(), keep_links=True)
+    if arguments.transcript:
+        write_atomically(arguments.transcript, result.as_jsonl(), keep_links=True)
     return 0
 
 
@@ -131,12 +150,22 @@ def run_curves(arguments: argparse.Namespace) -> int:
 def _sitting(arguments: argparse.Namespace, names: Sequence[str], seat: int | None) -> Sitting:
     game, options = find_game(arguments.game), parse_assignments(arguments.option, "--option")
     game.configure(options)
-    return Sitting(game, options, [load(name, game) for name in names or [opponent_name(game)]], seat, arguments.seed)
+    if (settings := parse_assignments(arguments.llm, "--llm")) and not any(map(names_model, names)):
+        raise ValueError("--llm is for a language model, and no agent is named as llm:MODEL.")
+    agents = [load(name, game, llm=settings if names_model(name) else None) for name in names or [opponent_name(game)]]
+    return Sitting(game, options, agents, seat, arguments.seed)
+
+
+def _report_usage(sitting: Sitting) -> None:
+    for agent in dict.fromkeys(sitting.agents.values()):
+        if isinstance(agent, LanguageAgent):
+            print(f"{agent.name} gave {agent.usage}.", file=sys.stderr)
 
 
 def run_play(arguments: argparse.Namespace) -> int:
     sitting = _sitting(arguments, arguments.opponents, arguments.seat)
     play_in_terminal(sitting, next(iter(sitting.agents.values())))
+    _report_usage(sitting)
     return 0
 
 
@@ -166,6 +195,7 @@ def run_watch(arguments: argparse.Namespace) -> int:
     sitting = _sitting(arguments, arguments.agents, None)
     for _ in sitting.play():
         pass
+    _report_usage(sitting)
     return _show(sitting.env.replay(), arguments)
 
 

@@ -11,10 +11,12 @@ from parlour_agents.cli import commands
 from parlour_agents.cli.shared import Parser, add_option_flag, add_scale_flags, add_workers_flag
 from parlour_agents.formats.documents import tidy_key
 from parlour_agents.play import recording
+from parlour_agents.players.endpoint import LlmSettings
 from parlour_envs import GAMES, find_game
 from parlour_envs.imports import names_code
 
-AGENT = "random, heuristic, ismcts[:BUDGET], ppo, a saved agent's folder, or module:attribute"
+AGENT = "random, heuristic, ismcts[:BUDGET], ppo, a saved agent's folder, llm:MODEL, or module:attribute"
+LLM = f"a setting of language models: {', '.join(LlmSettings.allowed())}"
 GAME = "a name, or module:attribute"
 
 
@@ -36,6 +38,7 @@ def make_parser() -> Parser:
             made.add_argument("--game", required=True, metavar="NAME", help=GAME)
             made.add_argument("--seed", type=int, default=0 if run is commands.run_match else None, metavar="S")
             add_option_flag(made, several=False)
+            made.add_argument("--llm", action="append", default=[], metavar="NAME=VALUE", help=LLM)
         return made
 
     command(commands.run_games, "list the games, their players and options")
@@ -56,6 +59,7 @@ def make_parser() -> Parser:
     each.add_argument("--json", action="store_true", help="print the result as JSON")
     for kind, what in (("markdown", "the table"), ("latex", "the table"), ("csv", "the score on every deal")):
         each.add_argument(f"--{kind}", nargs="?", const="-", metavar="FILE", help=f"write {what}, or print it")
+    each.add_argument("--transcript", type=Path, metavar="FILE", help="write a language model's prompts and replies")
     add_scale_flags(each)
 
     each = command(commands.run_leaderboard, "rank agents on frozen suites, and write a static site")
@@ -101,17 +105,17 @@ def make_parser() -> Parser:
 
 
 def _one_flag_each(words: Sequence[str]) -> list[str]:
-    """`--option a=1 b=2` as two flags. Only a rule's name sets `b=2` apart from an agent with a label."""
-    if "--option" not in words:
-        return list(words)
-    for flag, name in itertools.pairwise(part for word in words for part in word.split("=", 1)):
-        if flag == "--game" and names_code(name):
-            find_game(name)
-    rules = {name for game in GAMES.values() for name in game.options.allowed()}
+    """`--option a=1 b=2` as two flags, and `--llm` likewise. Only its name sets `b=2` apart from a labelled agent."""
+    names = {"--llm": set(LlmSettings.allowed())}
+    if "--option" in words:
+        for flag, name in itertools.pairwise(part for word in words for part in word.split("=", 1)):
+            if flag == "--game" and names_code(name):
+                find_game(name)
+        names["--option"] = {name for game in GAMES.values() for name in game.options.allowed()}
     flagged: list[str] = []
     for word in words:
-        if flagged[-2:-1] == ["--option"] and "=" in word and tidy_key(word.partition("=")[0]) in rules:
-            flagged.append("--option")
+        if len(flagged) > 1 and "=" in word and tidy_key(word.partition("=")[0]) in names.get(flagged[-2], ()):
+            flagged.append(flagged[-2])
         flagged.append(word)
     return flagged
 

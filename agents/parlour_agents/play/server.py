@@ -23,6 +23,7 @@ from starlette.staticfiles import StaticFiles
 from parlour_agents.formats.documents import read_text
 from parlour_agents.play.lobby import Lobby, OpenGame, Refusal
 from parlour_envs.core.game import Game
+from parlour_envs.opponents import Unreachable
 from parlour_envs.registry import file_of
 
 LARGEST_REQUEST = 16_384
@@ -71,6 +72,8 @@ def _route(method: str, path: str, answer: Callable[[Request, dict[str, Any]], A
     async def endpoint(request: Request) -> Response:
         try:
             return JSONResponse(await run_in_threadpool(answer, request, await _read_body(request)))
+        except Unreachable as failure:
+            return JSONResponse({"error": str(failure)}, 502)
         except ValueError as mistake:
             return JSONResponse({"error": str(mistake)}, getattr(mistake, "status", 400))
 

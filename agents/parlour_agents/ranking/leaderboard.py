@@ -5,7 +5,7 @@ from pathlib import Path
 
 from parlour_agents.arena.schedule import Entrant, distinct_names
 from parlour_agents.formats.shell import command_line
-from parlour_agents.loading import SHIPPED_AGENTS, built_in_names, load, load_for_games, split_label
+from parlour_agents.loading import SHIPPED_AGENTS, built_in_names, load, load_for_games, names_model, split_label
 from parlour_agents.ranking.boards import Board, rank
 from parlour_agents.ranking.histories import find_exploits
 from parlour_agents.ranking.site import write_site
@@ -29,6 +29,8 @@ def build_leaderboard(
     ray: str | None = None,
 ) -> tuple[list[Board], int, int]:
     """Returns the boards, and how many blocks of deals were played and were found in the store."""
+    if any(names_model(split_label(spec)[1]) for spec in agents):
+        raise ValueError("A leaderboard would ask a language model about thousands of deals. Use `parlour match`.")
     chosen = {find_game(name): name for name in games or ([] if suite_files else GAMES)}  # a suite may need these
     own = [read_suite(path) for path in suite_files]
     official = [official_suite(game) for game in chosen if game not in [suite.game for suite in own]]

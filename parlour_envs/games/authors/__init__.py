@@ -10,7 +10,7 @@ from parlour_envs.games.authors.heuristic import choose
 from parlour_envs.games.authors.knowledge import View, observe, resample
 from parlour_envs.games.authors.rules import apply, legal, standing, start
 from parlour_envs.games.authors.table import MOST_PLAYERS, Options, Table
-from parlour_envs.games.authors.words import action_name, gesture, position, scene
+from parlour_envs.games.authors.words import action_name, briefing, gesture, position, scene
 
 AUTHORS = Game(
     name="authors",
@@ -42,4 +42,5 @@ AUTHORS = Game(
     action_name=action_name,
     gesture=gesture,
     scene=scene,
+    briefing=briefing,
 )

@@ -4,10 +4,10 @@ from typing import Any
 
 from parlour_envs.core.cards import CARDS, RANKS
 from parlour_envs.core.machine import count
-from parlour_envs.core.packs import RANK_LETTERS, STANDARD, SUIT_LETTERS, members
-from parlour_envs.core.scene import Scene, Seat, Viewer, hand_pile, player, plural
+from parlour_envs.core.packs import RANK_LETTERS, RANK_PLURALS, STANDARD, SUIT_LETTERS, members
+from parlour_envs.core.scene import Scene, Seat, Viewer, hand_pile, player, plural, sentences
 from parlour_envs.games.authors.rules import decode_ask
-from parlour_envs.games.authors.table import Table
+from parlour_envs.games.authors.table import Options, Table
 
 
 def position(table: Table) -> dict[str, Any]:
@@ -32,3 +32,21 @@ def scene(table: Table, viewer: Viewer) -> Scene:
         notes += [plural(table.scores[seat], "chip")] if table.stakes else []
         seats.append(Seat([hand_pile(table.hands[seat], seat, viewer, "rank")], notes))
     return Scene(seats)
+
+
+def briefing(options: Options) -> str:
+    return sentences(
+        [
+            f"The pack runs from the {RANK_PLURALS[-options.ranks]} up to the aces, and all of it is dealt",
+            "A book is all four cards of a rank, and is laid down as soon as it is complete",
+            "On your turn, ask a player who has cards for one exact card that you lack, of a rank that you hold",
+            "If they have it, they give it to you, and you go again. If not, the turn passes left",
+            "Everyone hears every ask. Players with no cards are skipped",
+            "You may also ask for a card that you hold, or a rank that you do not, but that is a foul" * options.fouls,
+            "A foul moves no card, costs you a chip to every other player, and passes the turn" * options.fouls,
+            "The game ends when every book is made",
+            "Each book collects a chip from every other player, and your payoff is your net chips"
+            if options.stakes
+            else "Most books wins",
+        ]
+    )

@@ -9,7 +9,7 @@ from parlour_envs.games.diamondclub.heuristic import choose
 from parlour_envs.games.diamondclub.knowledge import View, observe, resample
 from parlour_envs.games.diamondclub.rules import apply, legal, start
 from parlour_envs.games.diamondclub.table import GO_OUT, MOST_PLAYERS, Options, Table
-from parlour_envs.games.diamondclub.words import action_name, gesture, position, scene
+from parlour_envs.games.diamondclub.words import action_name, briefing, gesture, position, scene
 
 DIAMONDCLUB = Game(
     name="diamondclub",
@@ -42,4 +42,5 @@ DIAMONDCLUB = Game(
     action_name=action_name,
     gesture=gesture,
     scene=scene,
+    briefing=briefing,
 )

@@ -3,10 +3,10 @@
 from typing import Any
 
 from parlour_envs.core.cards import cards_in, has
-from parlour_envs.core.packs import STANDARD
-from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, plural
+from parlour_envs.core.packs import STANDARD, card_words
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, listed, plural, sentences
 from parlour_envs.games.diamondclub.rules import points
-from parlour_envs.games.diamondclub.table import GO_OUT, Table
+from parlour_envs.games.diamondclub.table import GO_OUT, REMOVED, Options, Table
 
 
 def position(table: Table) -> dict[str, Any]:
@@ -32,3 +32,22 @@ def scene(table: Table, viewer: Viewer) -> Scene:
         seats.append(Seat([hand_pile(table.hands[seat], seat, viewer, "card", by_suit=True)], notes))
     pile = Pile(f"pile: {plural(points(cards_in(table.pile)), 'point')}", STANDARD.stacked(table.pile)[::-1])
     return Scene(seats, [pile], note="Suits climb from diamonds to clubs, hearts and spades.")
+
+
+def briefing(options: Options) -> str:
+    removed = listed(map(card_words, REMOVED.get(options.num_players, [])))
+    return sentences(
+        [
+            "The whole pack is dealt evenly" + f", without the {removed}" * bool(removed),
+            "The two of diamonds is led, and play goes left. Aces are high",
+            "Play any card of the last card's suit, or a strictly higher card of the next suit",
+            "Suits go from diamonds to clubs, hearts, spades, and round to diamonds",
+            "You must follow suit if you can. If you cannot, you may choose to go out" * options.may_go_out,
+            "If you have no card to play, you go out",
+            "Whoever goes out takes the pile, and their hand is shuffled and dealt to those still in",
+            "The next player then leads any card",
+            "The last one in takes their own hand, and the hand of the player who has just gone out",
+            "Each diamond taken counts 10 points, and any other card 1",
+            f"The {'lowest' if options.low_wins else 'highest'} score wins",
+        ]
+    )

@@ -8,7 +8,7 @@ from parlour_envs.games.diamondthief.heuristic import choose
 from parlour_envs.games.diamondthief.knowledge import LONGEST_MOVE, View, observe, resample
 from parlour_envs.games.diamondthief.rules import apply, legal, prospects, start
 from parlour_envs.games.diamondthief.table import MOST_PLAYERS, PATHS, SPACES, STOP, Options, Table
-from parlour_envs.games.diamondthief.words import action_name, gesture, position, scene
+from parlour_envs.games.diamondthief.words import action_name, briefing, gesture, position, scene
 
 DIAMONDTHIEF = Game(
     name="diamondthief",
@@ -36,4 +36,5 @@ DIAMONDTHIEF = Game(
     action_name=action_name,
     gesture=gesture,
     scene=scene,
+    briefing=briefing,
 )

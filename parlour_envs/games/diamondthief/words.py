@@ -3,7 +3,7 @@
 from typing import Any
 
 from parlour_envs.core.packs import members
-from parlour_envs.core.scene import Scene, Seat, Track, Viewer, sees
+from parlour_envs.core.scene import Scene, Seat, Track, Viewer, sees, sentences
 from parlour_envs.core.table import PLAYING
 from parlour_envs.games.diamondthief.rules import legal_moves
 from parlour_envs.games.diamondthief.table import (
@@ -14,6 +14,7 @@ from parlour_envs.games.diamondthief.table import (
     SHORTER,
     SPACES,
     THIEF,
+    Options,
     Table,
     distance,
     space_of,
@@ -52,3 +53,19 @@ def scene(table: Table, viewer: Viewer) -> Scene:
     note = "" if chosen is None else f"The thief chose path {chosen}."
     track = Track(SPACES, now["board"], members(table.possible), chosen, spaces, targets, (THIEF,), note)
     return Scene(seats, track=track, dice=now["dice"] or ())
+
+
+def briefing(options: Options) -> str:
+    return sentences(
+        [
+            "Everyone races along one track, from space 0 to the rendezvous on space 49",
+            "player_0 is the thief, and secretly chooses one of six paths. Only the spaces on that path are safe",
+            "The others are detectives, and each plays alone",
+            "On your turn you throw two dice, and move by either die. On a double, move by one die or by the total",
+            "You may not pass space 49. You must move if you can, and if you cannot your turn ends",
+            "The thief may land only on a safe space, and moves once in a turn",
+            "A detective may land anywhere. On an unsafe space they go back to space 0, and their turn ends",
+            "On a safe space they choose whether to throw again or stop",
+            "Everyone sees every throw and move. Pieces never block one another. The first to land on 49 wins",
+        ]
+    )

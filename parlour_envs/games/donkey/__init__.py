@@ -18,7 +18,7 @@ from parlour_envs.games.donkey.table import (
     SpoonsOptions,
     Table,
 )
-from parlour_envs.games.donkey.words import action_name, gesture, position, scene
+from parlour_envs.games.donkey.words import action_name, briefing, gesture, position, scene
 
 DONKEY = Game(
     name="donkey",
@@ -46,6 +46,7 @@ DONKEY = Game(
     action_name=action_name,
     gesture=gesture,
     scene=scene,
+    briefing=briefing,
 )
 PIG = dataclasses.replace(DONKEY, name="pig", title="Pig", options=PigOptions)
 SPOONS = dataclasses.replace(DONKEY, name="spoons", title="Spoons", options=SpoonsOptions)

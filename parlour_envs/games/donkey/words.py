@@ -3,9 +3,9 @@
 from typing import Any
 
 from parlour_envs.core.cards import RANKS, has, size
-from parlour_envs.core.packs import RANK_LETTERS, STANDARD, a_rank
-from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, plural, sees
-from parlour_envs.games.donkey.table import CLAIM, SPOONS_RULES, WATCH, Table
+from parlour_envs.core.packs import RANK_LETTERS, RANK_PLURALS, STANDARD, a_rank
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, plural, sees, sentences
+from parlour_envs.games.donkey.table import CLAIM, PIG_RULES, SPOONS_RULES, WATCH, DonkeyOptions, Table
 
 
 def flags(table: Table, seats: int) -> list[bool]:
@@ -53,3 +53,34 @@ def scene(table: Table, viewer: Viewer) -> Scene:
         for label, stack in (("stock", table.stock), ("waste", table.waste)):
             centre.append(Pile(label, [None] * (size(stack) if viewer is None else 1), True, counted=viewer is None))
     return Scene(seats, centre, note=f"Deal {table.deal + 1}, tick {table.tick}.")
+
+
+def briefing(options: DonkeyOptions) -> str:
+    fields, losses = options.table_fields(), plural(options.losses, "deal")
+    pack = f"the four cards of each rank from the {RANK_PLURALS[-options.num_players]} up"
+    if spoons := fields.get("rules") == SPOONS_RULES:
+        pack = plural(fields["packs"], "whole pack")
+    line = [
+        "Cards travel along a line that starts at the dealer and runs left",
+        "The first in line draws a fifth card from the stock, and the last passes to a waste pile",
+        "Only a player with five cards passes. With four, you can only watch or claim",
+    ]
+    return sentences(
+        [
+            f"Each player is dealt four cards, from {pack}. Collect four of a rank, and do not be the last to claim",
+            "On each tick, everyone at the same time either passes a card of a chosen rank left, watches, or claims",
+            "A watcher passes a random card. Whoever has claimed keeps their cards, and cards go past them",
+            *line * spoons,
+            "The first claim of a deal needs four of a rank, or a claimer loses the deal. After that, anyone may claim",
+            "The last player who has not claimed loses the deal. A tie goes by lot, among any who have no set",
+            "You cannot see others claim, but after each tick you may get a cue that someone has",
+            f"You notice each claimer with a chance of {options.notice_watching:.0%} if you watched, "
+            f"and {options.notice_passing:.0%} if you passed",
+            "You always notice a claimer on your right as if you had watched" * (fields.get("rules") == PIG_RULES),
+            f"A false cue comes with a chance of {options.false_alarm:.1%}",
+            f"A deal with no loser after {plural(options.max_ticks, 'tick')} is thrown in",
+            f"Whoever loses {losses} is out, and the last one in wins"
+            if spoons
+            else f"The first to lose {losses} loses the game, and the others win",
+        ]
+    )

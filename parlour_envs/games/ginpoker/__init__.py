@@ -11,7 +11,7 @@ from parlour_envs.games.ginpoker.knowledge import View, observe, resample
 from parlour_envs.games.ginpoker.poker import CATEGORIES
 from parlour_envs.games.ginpoker.rules import apply, legal, standing, start
 from parlour_envs.games.ginpoker.table import DISCARD, KNOCK, MOST_PLAYERS, OUT, Options, Table
-from parlour_envs.games.ginpoker.words import action_name, gesture, position, scene
+from parlour_envs.games.ginpoker.words import action_name, briefing, gesture, position, scene
 
 GINPOKER = Game(
     name="ginpoker",
@@ -46,4 +46,5 @@ GINPOKER = Game(
     gesture=gesture,
     synonyms={"stock": "draw", "face-up": "take"},
     scene=scene,
+    briefing=briefing,
 )

@@ -8,7 +8,7 @@ from parlour_envs.games.gofish.heuristic import choose
 from parlour_envs.games.gofish.knowledge import View, observe, resample
 from parlour_envs.games.gofish.rules import apply, legal, standing, start
 from parlour_envs.games.gofish.table import ENDINGS, MOST_PLAYERS, Options, Table
-from parlour_envs.games.gofish.words import action_name, gesture, position, scene
+from parlour_envs.games.gofish.words import action_name, briefing, gesture, position, scene
 
 GOFISH = Game(
     name="gofish",
@@ -36,4 +36,5 @@ GOFISH = Game(
     action_name=action_name,
     gesture=gesture,
     scene=scene,
+    briefing=briefing,
 )

@@ -4,9 +4,9 @@ from typing import Any
 
 from parlour_envs.core.cards import RANKS, size
 from parlour_envs.core.packs import RANK_LETTERS, RANK_PLURALS, STANDARD, members
-from parlour_envs.core.scene import Scene, Seat, Viewer, face_down, hand_pile, player, plural
+from parlour_envs.core.scene import Scene, Seat, Viewer, face_down, hand_pile, player, plural, sentences
 from parlour_envs.games.gofish.rules import decode_ask
-from parlour_envs.games.gofish.table import Table
+from parlour_envs.games.gofish.table import Options, Table
 
 
 def position(table: Table) -> dict[str, Any]:
@@ -32,3 +32,24 @@ def scene(table: Table, viewer: Viewer) -> Scene:
         notes = [plural(table.scores[seat], "book") + (f": {books}" if books else "")]
         seats.append(Seat([hand_pile(table.hands[seat], seat, viewer, "rank")], notes))
     return Scene(seats, [face_down("stock", size(table.stock))])
+
+
+def briefing(options: Options) -> str:
+    ending = {
+        "first_out": "The first to lay a book and have no cards left wins. If the stock runs out, most books wins",
+        "stock_out": "The game ends when the stock runs out, and most books wins",
+        "all_books": "The game ends when every book is made, and most books wins. With no stock, a miss ends your turn",
+    }
+    return sentences(
+        [
+            f"Each player is dealt {7 if options.num_players == 2 else 5} cards, and the rest are the stock",
+            "A book is all four cards of a rank, and is laid down as soon as it is complete. Suits do not matter",
+            "On your turn, ask a player who has cards for a rank that you hold",
+            "If they have any, they give you them all, and you go again",
+            "If not, you draw from the stock, and the turn passes left",
+            "But you go again if you draw the rank that you asked for" * options.again_on_asked,
+            "But you go again if you draw another rank and it completes a book" * options.again_on_book,
+            "If your turn comes and you have no cards, you draw one first, or with no stock you are skipped",
+            ending[options.ending],
+        ]
+    )

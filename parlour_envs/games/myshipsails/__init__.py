@@ -8,7 +8,7 @@ from parlour_envs.games.myshipsails.heuristic import choose
 from parlour_envs.games.myshipsails.knowledge import View, observe, resample
 from parlour_envs.games.myshipsails.rules import apply, legal, standing, start
 from parlour_envs.games.myshipsails.table import Options, Table
-from parlour_envs.games.myshipsails.words import action_name, gesture, position, scene
+from parlour_envs.games.myshipsails.words import action_name, briefing, gesture, position, scene
 
 MYSHIPSAILS = Game(
     name="myshipsails",
@@ -36,4 +36,5 @@ MYSHIPSAILS = Game(
     action_name=action_name,
     gesture=gesture,
     scene=scene,
+    briefing=briefing,
 )

@@ -10,7 +10,7 @@ from parlour_envs.games.slapjack.heuristic import choose
 from parlour_envs.games.slapjack.knowledge import View, observe, resample
 from parlour_envs.games.slapjack.rules import apply, legal, standing, start
 from parlour_envs.games.slapjack.table import MOST_PLAYERS, MOST_TICKS, SlapJackOptions, SnapOptions, Table
-from parlour_envs.games.slapjack.words import action_name, gesture, position, scene
+from parlour_envs.games.slapjack.words import action_name, briefing, gesture, position, scene
 
 SLAPJACK = Game(
     name="slapjack",
@@ -34,5 +34,6 @@ SLAPJACK = Game(
     gesture=gesture,
     synonyms={"claim": "slap"},
     scene=scene,
+    briefing=briefing,
 )
 SNAP = dataclasses.replace(SLAPJACK, name="snap", title="Snap", options=SnapOptions, synonyms={"claim": "snap"})

@@ -4,8 +4,8 @@ from typing import Any
 
 from parlour_envs.core.cards import NO_CARD, has, size
 from parlour_envs.core.packs import RANK_LETTERS, STANDARD
-from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, face_down, player, plural, sees
-from parlour_envs.games.slapjack.table import CENTRE, WAIT, Table, turners_pile
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, face_down, listed, player, plural, sees, sentences
+from parlour_envs.games.slapjack.table import CENTRE, WAIT, SlapJackOptions, Table, turners_pile
 
 
 def position(table: Table) -> dict[str, Any]:
@@ -46,3 +46,31 @@ def scene(table: Table, viewer: Viewer) -> Scene:
     centre.append(Pile(label, [seen or STANDARD.names[table.open_card]]))
     note = f"{player(table.turn)} has turned a card. Tick {table.tick + 1} of {table.ticks}."
     return Scene(seats, centre, note=note)
+
+
+def briefing(options: SlapJackOptions) -> str:
+    snap, chances = "snap" in options.table_fields(), listed(f"{each:.0%}" for each in options.clarity)
+    own_rules = (
+        [
+            "Each player turns cards onto their own face-up pile",
+            "A snap is right if the open card has the rank of the top card of another pile, and wins those piles",
+            "A player who needs a card and has an empty pack shuffles their pile. One with no cards at all is out",
+            "If no two players own cards of one rank, the game ends and most cards wins",
+        ]
+        if snap
+        else [
+            "Cards are turned onto one pile in the centre. A slap is right on a jack, and it wins the pile",
+            "With no cards you may still slap. You are then out if you slap wrongly, or still have none after a jack",
+        ]
+    )
+    return sentences(
+        [
+            "The whole pack is dealt face down, and nobody sees their own cards. Each player in turn turns one up",
+            f"The card stays open for {plural(len(options.clarity), 'tick')}, and on each you get a private glimpse",
+            f"Tick by tick, a glimpse is of its true rank with a chance of {chances}, and otherwise of a random rank",
+            f"On each tick, everyone at the same time either waits or claims, with a {'snap' if snap else 'slap'}",
+            "The first claim closes the card, and everyone then sees it. Several right claims are settled by lot",
+            *own_rules,
+            "A wrong claim costs a card to every other player who is still in. The last one in wins",
+        ]
+    )

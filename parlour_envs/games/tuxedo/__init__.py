@@ -9,6 +9,7 @@ from parlour_envs.core.table import best_score_wins
 from parlour_envs.games.tuxedo.events import EVENTS
 from parlour_envs.games.tuxedo.heuristic import choose
 from parlour_envs.games.tuxedo.knowledge import View, observe, resample
+from parlour_envs.games.tuxedo.phrases import read_move, whole_moves
 from parlour_envs.games.tuxedo.rules import apply, legal, prospects, start
 from parlour_envs.games.tuxedo.table import (
     BUILD,
@@ -22,7 +23,7 @@ from parlour_envs.games.tuxedo.table import (
     Options,
     Table,
 )
-from parlour_envs.games.tuxedo.words import action_name, gesture, position, scene
+from parlour_envs.games.tuxedo.words import action_name, briefing, gesture, position, scene
 
 TUXEDO = Game(
     name="tuxedo",
@@ -58,4 +59,7 @@ TUXEDO = Game(
     action_name=action_name,
     gesture=gesture,
     scene=scene,
+    briefing=briefing,
+    whole_moves=whole_moves,
+    read_move=read_move,
 )

@@ -1,0 +1,1 @@
+"""A game as text: prompts for language models, and the moves that they or people write."""

@@ -1,0 +1,64 @@
+"""A chat endpoint on loopback, which answers from a script and then with the first move that it is offered."""
+
+import json
+import re
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "sk-a-secret-of-the-tests"
+
+
+def completion(content, finish_reason="stop", refusal=None):
+    message = {"role": "assistant", "content": content, "refusal": refusal}
+    usage = {"prompt_tokens": 100, "completion_tokens": 7}
+    return 200, {"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}], "usage": usage}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with server.lock:
+            server.requests.append(request)
+            server.open += 1
+            server.most_open = max(server.most_open, server.open)
+            answer = server.script.pop(0) if server.script else server.otherwise
+        time.sleep(answer if isinstance(answer, float) else server.delay)
+        if self.headers["Authorization"] != f"Bearer {KEY}":
+            answer = 401, {"error": {"message": f"Incorrect API key: {self.headers['Authorization']}"}}
+        elif not isinstance(answer, tuple):
+            answer = completion("Let me think. " + re.search(r"\[.*\]", request["messages"][0]["content"])[0])
+        with server.lock:
+            server.open -= 1
+        body = (answer[1] if isinstance(answer[1], str) else json.dumps(answer[1])).encode()
+        self.send_response(answer[0])
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(body),
+            "Retry-After-Ms": 1,
+        }.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+class MockModel(ThreadingHTTPServer):
+    """An item of `script` is a status and a body, or the seconds to wait before a good reply, or None for one at once."""
+
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.lock, self.requests, self.script, self.otherwise = threading.Lock(), [], [], None
+        self.open = self.most_open = self.delay = 0
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def handle_error(self, *_):
+        """A client that has timed out is no longer listening."""
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
