@@ -46,7 +46,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class MockModel(ThreadingHTTPServer):
-    """An item of `script` is a status and a body, or the seconds to wait before a good reply, or None for one at once."""
+    """An item of `script` is a status and a body, or None for a good reply, or the seconds before one."""
 
     request_queue_size = 64
 

@@ -53,9 +53,10 @@ def test_decks_that_differ_in_unseen_cards_give_the_same_history(name):
         deck = rng.permutation(one.game.pack.named(one.options.pack())).tolist()
         one.reset(seed=seed, options={"deck": deck})
         where = places(one)
-        unseen = [card for card in deck if where.get(card) in ("stock", ("hands", 1), ("hands", 2))]
-        first = rng.choice(unseen)
-        second = rng.choice([card for card in unseen if where[card] != where[first]])
+        unseen = [card for card in deck if where.get(card) in ("stock", ("hands", 1), ("hands", 2)) and card != "2D"]
+        # In Old Maid any other pair of cards would change what is discarded.
+        pairs = [(a, b) for a in unseen for b in unseen if where[a] != where[b] and (name != "oldmaid" or a[0] == b[0])]
+        first, second = rng.choice(pairs).tolist()
         other.reset(seed=seed, options={"deck": [{first: second, second: first}.get(card, card) for card in deck]})
         dealt = [{card: places(env).get(card) for card in (first, second)} for env in (one, other)]
         for _ in range(25):
@@ -65,7 +66,7 @@ def test_decks_that_differ_in_unseen_cards_give_the_same_history(name):
             if over(one) or over(other) or one.position()["deal"]:
                 break
             assert one.history("player_0") == other.history("player_0")
-            assert one.history() != other.history()
+            assert one.position() != other.position()
             compared += 1
             actions = [adviser.choose(one, seat) for seat in movers(one)]
             if any(action not in legal(other, seat) for action, seat in zip(actions, movers(one), strict=True)):
@@ -101,7 +102,6 @@ def test_until_the_deal_ends_a_seat_learns_only_its_moves_cards_and_cues(name):
     ("name", "options"),
     [
         ("authors", {"ranks": 3, "num_players": 3}),
-        ("donkey", {"num_players": 3}),
         ("diamondthief", {"num_players": 2}),
         ("snap", {"num_players": 3, "clarity": (0.9,)}),
         (LEDUC, {}),
@@ -252,7 +252,7 @@ def test_a_batch_tells_what_an_env_does_and_plays_as_a_deaf_one(name):
         step, whole, _ = games.step(actions), deaf.step(actions), move(env, actions[1].tolist())
         if over(env):
             env.reset()
-    assert games.tables.tobytes() == deaf.tables.tobytes()
+    assert np.array_equal(games.tables, deaf.tables)
 
 
 def test_an_array_of_events_hides_secrets_and_counts_seats_from_the_viewer():

@@ -26,6 +26,11 @@ def fetch_ahead(array: Any, index: int) -> None:
     """Hint that `array[index]` will soon be wanted in the processor's cache. The index may be past the end."""
 
 
+def copy_items(target: Any, at: int, source: Any, start: int, count: int) -> None:
+    """Between two contiguous vectors of one type, which do not overlap."""
+    target[at : at + count] = source[start : start + count]
+
+
 def as_record(vector: Any, dtype: Any) -> Any:
     """View a flat vector as one record of `dtype`, without copying it."""
     return vector.view(dtype)[0]
@@ -174,6 +179,11 @@ def _emit_wipe(context: Any, builder: Any, array: Any) -> None:
     cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
 
 
+def _emit_copy_items(context: Any, builder: Any, target: Any, at: Any, source: Any, start: Any, count: Any) -> None:
+    places = builder.gep(target.data, [at]), builder.gep(source.data, [start])
+    cgutils.raw_memcpy(builder, *places, count, context.get_abi_sizeof(source.data.type.pointee))
+
+
 def _emit_blank_record(context: Any, builder: Any, vector: Any, record: Any) -> Any:
     if (width := context.get_abi_sizeof(record.pointee) // 4) > _MOST_UNROLLED:
         _emit_wipe(context, builder, vector)
@@ -221,6 +231,7 @@ native(machine.scale, types.none, _emit_scale, constant_last=True)
 native(machine.add_to_each, types.none, _in_place(ir.IRBuilder.add), constant_last=True)
 native(machine.close_gap, types.none, _in_place(_close_gap), constant_last=True)
 native(machine.wipe, types.none, _emit_wipe)
+native(copy_items, types.none, _emit_copy_items)
 native(fetch_ahead, types.none, _emit_fetch_ahead)
 native(as_record, None, lambda _, builder, vector, record: builder.bitcast(vector.data, record))
 native(as_blank_record, None, _emit_blank_record)

@@ -100,9 +100,8 @@ class Narrator:
         self.game, kinds = game, game.told.kinds
         self.width = DETAILS + max(len(kind.details) for kind in kinds)
         self._step_room = MOST_IN_A_STEP if game.events else max(8 * game.table.SEATS, 16_384 // self.width)
-        self._codes = np.array([kind.code for kind in kinds] + [0] * (256 - len(kinds)))
         fields = [(name, kept.dtype, kept.shape) for name, kept in stored_fields(game.table).items()]
-        fields += [(name, np.int64, ()) for name in ("told_game", "told_step", "told_count")]
+        fields += [(name, np.int64, ()) for name in ("told_game", "told_step", "told_count", "told_amiss")]
         if not game.events:
             fields += [("told_before", np.int64, (game.table.SEATS, self.width))]
             fields += [("told_view", np.float32, (game.layout.size,))]
@@ -114,6 +113,7 @@ class Narrator:
         game, enough, most_seats = self.game, self._step_room, self.game.table.SEATS
         rules = Rules(*freeze(drivers(game).rules, checked=True).value)
         judge, simultaneous = referee(game, rules), game.simultaneous
+        codes = np.array([kind.code for kind in game.told.kinds] + [0] * (256 - len(game.told.kinds)))
         deal, step, random_action = judge.deal, judge.step, judge.random_action
         tell_moves, tell_views = (_nothing, _nothing) if game.events else _plain_telling(game, rules.observe)
 
@@ -130,7 +130,7 @@ class Narrator:
             first: int,
         ) -> int:
             table, actions, rewards = wide[0], scratch(most_seats), scratch_floats(most_seats)
-            table.told_count = 0
+            table.told_count, table.told_amiss, stop = 0, -1, len(shadows)
             for index in range(first, len(shadows)):
                 target, table.told_game, dealing = targets[index], index, undealt[index]
                 if dealing:
@@ -155,8 +155,12 @@ class Narrator:
                     _tell_ending(table)
                 shadows[index] = narrow[0]
                 if table.told_count >= enough:
-                    return index
-            return len(shadows)
+                    stop = index
+                    break
+            for row in table.told_rows[: table.told_count]:
+                if codes[row[CODE] & 255] != row[CODE]:
+                    table.told_amiss = row[CODE]
+            return stop
 
         tables, moves = array_of(game.dtype), array_of(moves_dtype(game), 3)
         script, room = (tables, tables, moves, array_of(np.int64)), (array_of(self._dtype), tables)
@@ -174,8 +178,8 @@ class Narrator:
             rows = wide["told_rows"][0, : (count := int(wide["told_count"][0]))]
             if count > len(rows):
                 raise ValueError(f"{self.game.title} tells more than the limit of {MOST_IN_A_STEP:,} events in a step.")
-            if (wrong := self._codes[rows[:, CODE] & 255] != rows[:, CODE]).any():
-                raise ValueError(self._mistake(int(rows[wrong.argmax(), CODE])))
+            if (code := int(wide["told_amiss"][0])) != -1:
+                raise ValueError(self._mistake(code))
             yield rows
 
     def _mistake(self, code: int) -> str:

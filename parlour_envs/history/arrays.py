@@ -11,10 +11,11 @@ from parlour_envs.core.cards import has, only, without_lowest
 from parlour_envs.core.events import CODE, DETAILS, GAME
 from parlour_envs.core.game import Game
 from parlour_envs.core.jit import rule
-from parlour_envs.core.machine import lowest
+from parlour_envs.core.machine import lowest, wipe
 from parlour_envs.core.records import Flags, Ints
 from parlour_envs.core.table import blend
 from parlour_envs.engine.compiler import FLAG, INT, array_of, kernel
+from parlour_envs.engine.instructions import copy_items, fetch_ahead
 
 Shorts = NDArray[np.int16]
 EVERYONE = -1
@@ -70,56 +71,68 @@ def _in_lowest_suits(cards: int, ranks: int) -> int:
 
 
 @rule
-def _write(out: Shorts, at: int, plan: Ints, kind: int, line: int, value: int, seat: int, players: int) -> None:
-    way, low, high = plan[kind, line, _WAY], plan[kind, line, _LOW], plan[kind, line, _HIGH]
-    if way == _SEAT:
-        out[at] = (value - seat + players * (value < seat) + 1) * (0 <= value < players)
-    elif way in (_SEATS, _SET, _RANKS_OF_CARDS):
-        if way == _SEATS:
-            value = (value >> seat | value << (players - seat)) & (only(players) - 1)
-        elif way == _RANKS_OF_CARDS:
-            value = _in_lowest_suits(value, low)
-        for part in range(high):
-            out[at + part] = (value >> low * part) & (only(low) - 1)
+def _write(out: Shorts, at: int, way: int, low: int, high: int, value: int) -> None:
+    """Any detail but a seat."""
+    if way <= _RANK_OF_CARD:
+        number = value % (high + 1) if way == _RANK_OF_CARD else max(low, min(high, value)) - low
+        out[at] = (number + 1) * (value >= 0 or low < 0)
     elif way >= _AMOUNT:
         amount = np.int64(value).view(np.float64) * (100 if way == _FRACTION else 1)
         out[at] = int(np.floor(max(low, min(high, amount)) + 0.5)) - low + 1
-    elif value >= 0 or low < 0:
-        out[at] = (value % (high + 1) if way == _RANK_OF_CARD else max(low, min(high, value)) - low) + 1
+    else:
+        value = _in_lowest_suits(value, low) if way == _RANKS_OF_CARDS else value
+        for part in range(high):
+            out[at + part] = (value >> low * part) & (only(low) - 1)
 
 
-def _add(rows: Ints, plan: Ints, players: Ints, audience: int, rings: Shorts, ends: Ints, width: int) -> None:
-    length = len(rings) // ends.size
+def _add(rows: Ints, plan: Ints, players: Ints, audience: int, rings: Shorts, ends: Ints, room: Shorts) -> None:
+    """What is the same for every witness is worked out once, in `room`: without the secrets, and then with them."""
+    width, length = room.shape[1], rings.shape[2]
     for row in range(len(rows)):
-        game, kind = rows[row, GAME], rows[row, CODE] & 255
-        named = _named(rows, row, plan, kind)
-        witnesses = (named if plan[kind, 0, _PRIVATE] else EVERYONE) & audience & (only(players[game]) - 1)
+        game, kind, named, of_seats = rows[row, GAME], rows[row, CODE] & 255, 0, 0
+        lines, seats = plan[kind], players[game]
+        later = rows[min(row + 8, len(rows) - 1), GAME]  # the rings outgrow the cache
+        for seat in range(ends.shape[1]):
+            fetch_ahead(rings[later, seat], ends[later, seat] + width - 1)
+        wipe(room)
+        room[0, 0] = room[1, 0] = kind + 1
+        for line in range(1, 1 + lines[0, _COUNT]):
+            way, value, at = lines[line, _WAY], rows[row, DETAILS + line - 1], lines[line, _COLUMN]
+            if way <= _SEATS:
+                of_seats |= only(line) * (value >= 0)
+                named |= (value if way == _SEATS else only(value & 63)) * (value >= 0) * (1 - lines[line, _SECRET])
+                continue
+            _write(room[1], at, way, lines[line, _LOW], lines[line, _HIGH], value)
+            if not lines[line, _SECRET]:
+                for part in range(lines[line, _HIGH] if _SET <= way < _AMOUNT else 1):
+                    room[0, at + part] = room[1, at + part]
+        witnesses = (named if lines[0, _PRIVATE] else EVERYONE) & audience & (only(seats) - 1)
         while witnesses:
-            seat, witnesses = lowest(witnesses), without_lowest(witnesses)
-            end = ends[game, seat]
-            at, ends[game, seat] = (game * ends.shape[1] + seat) * length + end, (end + width) * (end + width < length)
-            for column in range(width):
-                rings[at + column] = 0
-            rings[at] = kind + 1
-            for line in range(1, 1 + plan[kind, 0, _COUNT]):
-                if has(named, seat) or not plan[kind, line, _SECRET]:
-                    value = rows[row, DETAILS + line - 1]
-                    _write(rings, at + plan[kind, line, _COLUMN], plan, kind, line, value, seat, players[game])
-
-
-@rule
-def _copy(source: Shorts, target: Shorts) -> None:
-    for place in range(len(source)):
-        target[place] = source[place]
+            seat, witnesses, rest = lowest(witnesses), without_lowest(witnesses), of_seats
+            ring, end, is_named = rings[game, seat], ends[game, seat], named >> seat & 1
+            ends[game, seat] = (end + width) * (end + width < length)
+            copy_items(ring, end, room[is_named], 0, width)
+            while rest:
+                line, rest = lowest(rest), without_lowest(rest)
+                value, at = rows[row, DETAILS + line - 1], end + lines[line, _COLUMN]
+                if lines[line, _SECRET] > is_named:
+                    continue
+                if lines[line, _WAY] == _SEAT:
+                    ring[at] = (value - seat + seats * (value < seat) + 1) * (value < seats)
+                else:
+                    value = (value >> seat | value << (seats - seat)) & (only(seats) - 1)
+                    _write(ring, at, _SET, lines[line, _LOW], lines[line, _HIGH], value)
 
 
 def _read(rings: Shorts, ends: Ints, games: Ints, seats: Ints, out: Shorts) -> None:
     wanted = out.shape[1]
     for row in range(len(games)):
+        if row + 2 < len(games):
+            fetch_ahead(rings[games[row + 2]], seats[row + 2])
         ring, end = rings[games[row], seats[row]], ends[games[row], seats[row]]
         older = max(0, wanted - end)
-        _copy(ring[len(ring) - older :], out[row])
-        _copy(ring[end - wanted + older : end], out[row, older:])
+        copy_items(out[row], 0, ring, len(ring) - older, older)
+        copy_items(out[row], older, ring, end - wanted + older, wanted - older)
 
 
 def _digest(rows: Ints, plan: Ints, lasting: bool, digests: Ints) -> None:
@@ -154,7 +167,7 @@ class Kernels(NamedTuple):
 def kernels() -> Kernels:
     ints, table, plan = (array_of(np.int64, axes) for axes in (1, 2, 3))
     signatures: dict[Any, tuple[Any, ...]] = {
-        _add: (table, plan, ints, INT, array_of(np.int16), table, INT),
+        _add: (table, plan, ints, INT, array_of(np.int16, 3), table, array_of(np.int16, 2)),
         _read: (array_of(np.int16, 3), table, ints, ints, array_of(np.int16, 2)),
         _digest: (table, plan, FLAG, table),
     }
@@ -178,11 +191,13 @@ class Rings:
         self._rings, self._ends = np.zeros((*shape, length * self._width), np.int16), np.zeros(shape, np.int64)
 
     def clear(self, where: Flags) -> None:
-        self._rings[where] = 0
+        self._rings[where.nonzero()[0]] = 0
 
     def add(self, rows: Ints, audience: int = EVERYONE) -> None:
         plan = _plan(self.game, self.game.suits_matter)
-        kernels().add(rows, plan, self._players, audience, self._rings.reshape(-1), self._ends, self._width)
+        kernels().add(
+            rows, plan, self._players, audience, self._rings, self._ends, np.empty((2, self._width), np.int16)
+        )
 
     def read(self, games: Ints, seats: Ints, count: int) -> Shorts:
         out = np.empty((len(games), count * self._width), np.int16)

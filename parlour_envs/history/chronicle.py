@@ -1,5 +1,6 @@
 """The moves made in some games, from which their events are told again whenever they are wanted."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Flags, Ints
 from parlour_envs.core.table import PLAYING, blend
+from parlour_envs.engine.compiler import Kernel, array_of, kernel
 from parlour_envs.engine.narrator import Script, moves_dtype, narrator
 from parlour_envs.history.arrays import Rings, Shorts
 
@@ -23,6 +25,19 @@ class Inheritance(NamedTuple):
     seat: int
     rows: Ints
     move_names: dict[tuple[int, int], str]
+
+
+def _note(moves: Any, steps: Ints, status: Ints, actions: Ints, active: Flags) -> None:
+    for game in range(len(active)):
+        if active[game] and status[game] == PLAYING:
+            for mover in range(actions.shape[1]):
+                moves[game, steps[game], mover] = actions[game, mover] + 1
+
+
+@functools.cache
+def _compiled_note(dtype: np.dtype[Any]) -> Kernel:
+    field = array_of(np.int64).copy(layout="A")
+    return kernel(_note, (array_of(dtype, 3), field, field, array_of(np.int64, 2), array_of(np.bool_)))
 
 
 class Chronicle:
@@ -59,16 +74,17 @@ class Chronicle:
 
     def begin(self, where: Flags) -> None:
         """These tables hold new games."""
-        self._moves[where], self.from_deal[where], self._has_moved = 0, True, True
+        games = where.nonzero()[0]
+        self._moves[games], self.from_deal[games], self._has_moved = 0, True, True
         if self._rings:
-            self._shadows[1][where] = True
+            self._shadows[1][games] = True
 
     def note(self, actions: Ints, active: Flags) -> None:
         """These moves are about to be made."""
-        games = np.flatnonzero(active & (self.tables["status"] == PLAYING))
-        steps = self.tables["steps"][games]
-        self._make_room(steps.max(initial=0) + 1)
-        self._moves[games, steps], self._has_moved = actions[games] + 1, True
+        steps = self.tables["steps"]
+        self._make_room(steps.max() + 1)
+        _compiled_note(self._moves.dtype)(self._moves, steps, self.tables["status"], actions, active)
+        self._has_moved = True
 
     def note_play_out(self, luck: int) -> None:
         """The games are about to be finished at random."""

@@ -57,13 +57,13 @@ def scene(table: Table, viewer: Viewer) -> Scene:
 
 def briefing(options: Options) -> str:
     guts = [
-        "After the deal, each player secretly declares In or Out. Only those In play on. A lone one draws nothing",
+        "After the deal, each secretly declares In or Out. Only those In play on. A lone one draws nothing",
         f"Each who is In and wins no share pays what the pot held, up to {options.max_match}, into the next pot",
         "With nobody In, the pot stays",
     ]
     return sentences(
         [
-            f"The game lasts {plural(options.deal_count(), 'deal')}. In each, everyone antes a chip and gets five cards",
+            f"The game lasts {plural(options.deal_count(), 'deal')}. In each, all ante a chip and get five cards",
             *guts * options.guts,
             "On your turn, take the face-up card or draw blind from the stock, and then discard one of your six",
             "You may knock as you discard. Everyone else then has one last turn, and hands are shown",
