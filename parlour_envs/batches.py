@@ -211,8 +211,8 @@ class Batch:
         """Each mover's last events, [games, movers, events, columns], newest last. The batch needs `events=`."""
         if not self.senses.events:
             raise ValueError("This batch keeps no events. Make it with events=64, or however many you want.")
-        seats = np.arange(self.movers) if self.game.simultaneous else self._playable()["turn"][:, None]
-        return self._events(np.arange(self.num_envs), np.broadcast_to(seats, (len(self._playable()), self.movers)))
+        turns, games = self._playable()["turn"][:, None], np.arange(self.num_envs)
+        return self._events(games, np.tile(np.arange(self.movers), (len(games), 1)) if self.game.simultaneous else turns)
 
     def listen(self) -> None:
         """Keep each game's history from now on, as a batch with `events=` does from the start."""

@@ -91,9 +91,6 @@ def _add(rows: Ints, plan: Ints, players: Ints, audience: int, rings: Shorts, en
     for row in range(len(rows)):
         game, kind, named, of_seats = rows[row, GAME], rows[row, CODE] & 255, 0, 0
         lines, seats = plan[kind], players[game]
-        later = rows[min(row + 8, len(rows) - 1), GAME]  # the rings outgrow the cache
-        for seat in range(ends.shape[1]):
-            fetch_ahead(rings[later, seat], ends[later, seat] + width - 1)
         wipe(room)
         room[0, 0] = room[1, 0] = kind + 1
         for line in range(1, 1 + lines[0, _COUNT]):
