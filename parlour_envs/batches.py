@@ -212,7 +212,9 @@ class Batch:
         if not self.senses.events:
             raise ValueError("This batch keeps no events. Make it with events=64, or however many you want.")
         turns, games = self._playable()["turn"][:, None], np.arange(self.num_envs)
-        return self._events(games, np.tile(np.arange(self.movers), (len(games), 1)) if self.game.simultaneous else turns)
+        return self._events(
+            games, np.tile(np.arange(self.movers), (len(games), 1)) if self.game.simultaneous else turns
+        )
 
     def listen(self) -> None:
         """Keep each game's history from now on, as a batch with `events=` does from the start."""

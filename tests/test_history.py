@@ -126,7 +126,7 @@ def test_go_fish_information_states_hold_no_suits():
     rest = ["4C 5C 6C 7C 8C", "4D 5D 6D 7D 8D"]
     one, other = (stacked("gofish", [hand, *rest]) for hand in ("QC QD TH 2C 3C", "TS QH 2D 3S QS"))
     assert one.information_state(0) == other.information_state(0)
-    assert texts(one, 0)[1] != texts(other, 0)[1]
+    assert texts(one, 0) != texts(other, 0)
     assert one.information_state(0) != stacked("gofish", ["QC TD TH 2C 3C", *rest]).information_state(0)
 
 
@@ -134,7 +134,7 @@ def test_the_words_are_the_listeners_own():
     env = stacked("gofish", ["QC QD TH 2C 3C", "QH 5C 6C 7C 8C", "4D 5D 6D 7D 8D"], "AS")
     say(env, "ask player_1 for queens", "ask player_2 for tens")
     ask = {"step": 1, "kind": "ask", "seat": 0, "asked": 1, "rank": "Q", "text": "player_0 asks you for queens"}
-    assert env.history("player_1")[2] == ask
+    assert env.history("player_1")[6] == ask
     assert [texts(env, seat, "give", "fish") for seat in (0, 2)] == [
         ["player_1 gives you 1 card: the queen of hearts", "you go fishing, and draw the ace of spades"],
         ["player_1 gives player_0 1 card", "player_0 goes fishing, and draws a card"],
@@ -256,11 +256,19 @@ def test_a_batch_tells_what_an_env_does_and_plays_as_a_deaf_one(name):
 
 
 def test_an_array_of_events_hides_secrets_and_counts_seats_from_the_viewer():
-    env = stacked("gofish", ["QC QD TH 2C 3C", "QH QS 6C 7C 8C", "4D 5D 6D 7D 8D"], events=2)
+    def last_event(env, *names):
+        rows = [env.game.event_layout.split(env.observe(seat)["events"][-1]) for seat in env.possible_agents]
+        return [[int(row[name]) for name in names] for row in rows]
+
+    env = stacked("gofish", ["QC QD TH 2C 3C", "QH 5S 6C 7C 8C", "4D 5D 6D 7D 8D"], "AS", events=2)
     say(env, "ask player_1 for queens")
-    rows = [env.game.event_layout.split(env.observe(seat)["events"][0]) for seat in env.possible_agents]
-    found = [[int(row[name]) for name in ("seat", "seat_2", "rank", "number", "cards[0]", "cards[1]")] for row in rows]
-    assert found == [[2, 1, 11, 3, 1024, 1024], [1, 3, 11, 3, 1024, 1024], [3, 2, 11, 3, 0, 0]]
+    assert last_event(env, "seat", "seat_2", "rank", "number") == [[2, 1, 11, 2], [1, 3, 11, 2], [3, 2, 11, 2]]
+    say(env, "ask player_2 for tens")
+    assert last_event(env, "seat", "rank") == [[1, 13], [3, 0], [2, 0]]
+    env = stacked("donkey", ["AC AD AH AS", "KC KD KH QS", "QC QD QH KS"], events=2, losses=1)
+    assert last_event(env, "cards[0]", "cards[3]")[:2] == [[1 << 12, 1 << 12], [1 << 11, 1 << 10]]
+    tick(env, 14, 14, 13)
+    assert [env.game.event_layout.split(env.observe(seat)["events"])["seats"][0] for seat in range(3)] == [3, 5, 6]
 
 
 def test_moves_that_the_engine_makes_are_told_too():

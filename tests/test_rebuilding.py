@@ -48,7 +48,7 @@ def go_fish_view(options, me, history):
         kind, seat, rank = event["kind"], event.get("seat"), event.get("rank")
         after = [each for each in history[place + 1 : place + 4] if each["step"] == event["step"]]
         if kind == "hand":
-            mine.update(card[0] for card in event["cards"])
+            mine.update(event["card"][0])
         elif kind == "ask":
             hands[seat].show(rank, 1)
             hands[event["asked"]].lose(rank, after[0].get("count", 0))

@@ -108,7 +108,7 @@ def counting_graph(folder, card=(), gives=", float[rows, 1] next_memory"):
     """It wants the action whose number is how often it has been asked."""
     graph = onnx.parser.parse_model(f"""
         <ir_version: 9, opset_import: ["": 18]>
-        policy (float[rows, 195] observation, int64[rows, 4, 10] events, float[rows, 1] memory)
+        policy (float[rows, 195] observation, int64[rows, 4, 6] events, float[rows, 1] memory)
             => (float[rows, 52] logits{gives}) <float one = {{1}}, float last = {{52}}, float zero = {{0}}> {{
             next_memory = Add(memory, one)
             actions = Range(zero, last, one)

@@ -50,6 +50,8 @@ class EventLayout:
         self.places = [[[places[name] for name in names] for names in kind] for kind in firsts]
 
     def _columns(self, name: str, sort: str, detail: Detail) -> list[Column]:
+        if detail.redundant:
+            return []
         if sort not in self._members:
             return [Column(name, self._sizes.get(sort, len(detail.bounds)) + 1)]
         members, width = self._members[sort]

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ class Detail:
     secret: bool = False
     bounds: range = range(0)
     choices: tuple[tuple[str, str], ...] = ()  # each one's name, and its words
+    redundant: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Events:
         *,
         private: bool = False,
         secret: str | Sequence[str] = (),
+        redundant: str | Sequence[str] = (),
         fleeting: bool = False,
         **details: Any,
     ) -> int:
@@ -89,18 +91,23 @@ class Events:
         Each detail is a `"seat"`, `"seats"`, `"card"`, `"cards"`, `"rank"`, `"number"`, `"amount"`, a range, or a tuple
         or dict of choices. Everyone witnesses the event, unless it is `private` to the seats that it names. Only those
         seats see a `secret` detail. A `fleeting` event shows something that the observation and `resample` may forget.
+        A `redundant` set of cards adds nothing that matters to the other details, so arrays of events leave it out.
         """
-        secrets = [secret] if isinstance(secret, str) else list(secret)
+        secrets, spare = ([names] if isinstance(names, str) else list(names) for names in (secret, redundant))
         if not isinstance(kind, str) or not kind.isidentifier() or kind in [each.name for each in self.kinds]:
             taken = ", ".join(each.name for each in self.kinds)
             raise ValueError(f"A kind of event needs one word for its name, other than {taken}. Not {brief(kind)}.")
         if len(self.kinds) == MOST_KINDS or len(details) > MOST_DETAILS:
             raise ValueError(f"A game may have {MOST_KINDS} kinds of event, each with up to {MOST_DETAILS} details.")
-        own = tuple(_detail(name, sort, name in secrets) for name, sort in details.items())
+        own = tuple(
+            replace(_detail(name, sort, name in secrets), redundant=name in spare) for name, sort in details.items()
+        )
         texts = [text, *(words for each in own for _, words in each.choices)]
-        for name in [*secrets, *(found[1] for each in texts for found in PLACEHOLDER.finditer(each))]:
+        for name in [*secrets, *spare, *(found[1] for each in texts for found in PLACEHOLDER.finditer(each))]:
             if name not in details:
                 raise ValueError(f"The event {kind!r}: {unknown('detail', name, details)}")
+        if any(each.redundant and each.sort != "cards" for each in own):
+            raise ValueError(f"The event {kind!r}: only a set of cards can be redundant.")
         if private and not any(each.sort in ("seat", "seats") and not each.secret for each in own):
             raise ValueError(f"The event {kind!r} is private to the seats that it names, and it names none.")
         amounts = sum((each.sort == "amount") << place for place, each in enumerate(own))

@@ -4,6 +4,7 @@ So the kernels that play for real hold no trace of telling, and a game pays for 
 """
 
 import functools
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -100,6 +101,7 @@ class Narrator:
         self.game, kinds = game, game.told.kinds
         self.width = DETAILS + max(len(kind.details) for kind in kinds)
         self._step_room = MOST_IN_A_STEP if game.events else max(8 * game.table.SEATS, 16_384 // self.width)
+        self._rooms = threading.local()
         fields = [(name, kept.dtype, kept.shape) for name, kept in stored_fields(game.table).items()]
         fields += [(name, np.int64, ()) for name in ("told_game", "told_step", "told_count", "told_amiss")]
         if not game.events:
@@ -169,18 +171,20 @@ class Narrator:
     def follow(self, shadows: Tables, undealt: Flags, script: Script, until: int = TO_THE_END) -> Iterator[Ints]:
         """Bring `shadows` up to the script's tables, dealing those that are `undealt`, and yield the rows told.
 
-        Each array of rows is good until the next.
+        Each array of rows is good until this thread asks for another.
         """
-        room = np.empty(self._dtype.itemsize, np.uint8)
-        wide, narrow, first = room.view(self._dtype), room[: self.game.dtype.itemsize].view(self.game.dtype), 0
+        if not hasattr(self._rooms, "views"):
+            room = np.zeros(self._dtype.itemsize, np.uint8)
+            wide, narrow = room.view(self._dtype), room[: self.game.dtype.itemsize].view(self.game.dtype)
+            self._rooms.views = wide, narrow, wide["told_rows"][0], wide["told_count"], wide["told_amiss"]
+        (wide, narrow, told, count, amiss), first = self._rooms.views, 0
         while first < len(shadows):
             first = self.kernel(shadows, undealt, *script, until, wide, narrow, first)
-            rows = wide["told_rows"][0, : (count := int(wide["told_count"][0]))]
-            if count > len(rows):
+            if count.item() > len(told):
                 raise ValueError(f"{self.game.title} tells more than the limit of {MOST_IN_A_STEP:,} events in a step.")
-            if (code := int(wide["told_amiss"][0])) != -1:
+            if (code := amiss.item()) != -1:
                 raise ValueError(self._mistake(code))
-            yield rows
+            yield told[: count.item()]
 
     def _mistake(self, code: int) -> str:
         for kind in self.game.told.kinds:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parlour_envs.core.cards import has, only, without_lowest
+from parlour_envs.core.columns import SET_BITS
 from parlour_envs.core.events import CODE, DETAILS, GAME
 from parlour_envs.core.game import Game
 from parlour_envs.core.jit import rule
@@ -22,7 +23,8 @@ EVERYONE = -1
 
 _SEAT, _SEATS, _NUMBER, _RANK_OF_CARD, _SET, _RANKS_OF_CARDS, _AMOUNT, _FRACTION = range(8)
 _WAYS = {"seat": _SEAT, "seats": _SEATS, "cards": _SET, "actions": _SET, "amount": _AMOUNT, "fraction": _FRACTION}
-# A plan has a line for each kind, and in it one for each detail. For a set, `low` is the members in each column.
+# A plan has a line for each kind, and in it one for each detail. For a set, `low` is the members in each
+# of its `high` columns.
 _WAY, _SECRET, _COLUMN, _LOW, _HIGH = range(5)
 _COUNT, _PRIVATE, _FLEETING, _HAS_SECRETS = range(4)  # the first line, about the kind itself
 
@@ -36,15 +38,14 @@ def _plan(game: Game, suits_matter: bool) -> Ints:
         lines[0, :3] = len(kind.details), kind.private, kind.fleeting
         lines[0, _HAS_SECRETS] = any(detail.secret for detail in kind.details)
         for line, detail, columns in zip(lines[1:], kind.details, places, strict=False):
-            first, bounds = layout.columns[columns[0]], detail.bounds
-            span = (
-                (bounds[0], bounds[-1])
-                if bounds
-                else (first.size, len(columns))
-                if first.is_set
-                else (0, first.size - 2)
-            )
-            line[:] = ways.get(detail.sort, _NUMBER), detail.secret, columns[0], *span
+            first = columns[0] if columns else 0
+            if detail.bounds:
+                span = detail.bounds[0], detail.bounds[-1]
+            elif detail.sort in ("cards", "seats", "actions"):
+                span = layout.cards_in_a_column if detail.sort == "cards" else SET_BITS, len(columns)
+            else:
+                span = 0, layout.columns[first].size - 2
+            line[:] = ways.get(detail.sort, _NUMBER), detail.secret, first, *span
     return plan
 
 
@@ -80,7 +81,7 @@ def _write(out: Shorts, at: int, way: int, low: int, high: int, value: int) -> N
         amount = np.int64(value).view(np.float64) * (100 if way == _FRACTION else 1)
         out[at] = int(np.floor(max(low, min(high, amount)) + 0.5)) - low + 1
     else:
-        value = _in_lowest_suits(value, low) if way == _RANKS_OF_CARDS else value
+        value = _in_lowest_suits(value, low) if way == _RANKS_OF_CARDS and high else value
         for part in range(high):
             out[at + part] = (value >> low * part) & (only(low) - 1)
 

@@ -4,12 +4,13 @@ from parlour_envs.core.events import Events
 
 EVENTS = Events()
 DEAL = EVENTS.add("deal", "{seat:deals} {count:card} each", seat="seat", count="number")
-HAND = EVENTS.add("hand", "{seat:is} dealt {cards}", private=True, seat="seat", cards="cards")
+HAND = EVENTS.add("hand", "{seat:is} dealt {card}", private=True, seat="seat", card="card")
 ASK = EVENTS.add("ask", "{seat:asks} {asked} for {rank}", seat="seat", asked="seat", rank="rank")
 GIVE = EVENTS.add(
     "give",
     "{seat:gives} {taker} {count:card}[: {cards}]",
     secret="cards",
+    redundant="cards",
     seat="seat",
     taker="seat",
     rank="rank",

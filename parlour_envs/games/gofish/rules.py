@@ -1,6 +1,6 @@
 """Go Fish: the rules."""
 
-from parlour_envs.core.cards import ALL_RANKS, RANKS, books_in, of_rank, only, pop, ranks_in, size
+from parlour_envs.core.cards import ALL_RANKS, RANKS, SUITS, books_in, has, of_rank, only, pop, ranks_in, size
 from parlour_envs.core.events import tell
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest
@@ -27,7 +27,7 @@ def start(table: Table) -> None:
     deal_out(table, table.hands, each * table.players)
     tell(table, events.DEAL, table.dealer, each)
     for seat in range(table.players):
-        tell(table, events.HAND, seat, table.hands[seat])
+        tell_hand(table, seat)
         note_unseen_cards(table, seat, each)
     for seat in range(table.players):
         lay_books(table, seat)
@@ -153,3 +153,12 @@ def find_asker(table: Table) -> None:
         tell(table, events.OUT, table.went_out)
     else:
         tell(table, events.ALL_BOOKS if table.ending == ALL_BOOKS else events.STOCK_OUT)
+
+
+@rule
+def tell_hand(table: Table, seat: int) -> None:
+    """By rank, so that the order says nothing of suits."""
+    for rank in range(RANKS):
+        for suit in range(SUITS):
+            if has(table.hands[seat], RANKS * suit + rank):
+                tell(table, events.HAND, seat, RANKS * suit + rank)
