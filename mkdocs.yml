@@ -24,6 +24,8 @@ nav:
       - games/index.md
   - environments.md
   - agents.md
+  - history.md
+  - language-models.md
   - training.md
   - rankings.md
   - leaderboard.md

@@ -23,7 +23,7 @@ from parlour_agents.formats.tables import as_markdown
 from parlour_envs import find_game
 from parlour_envs.files import write_atomically
 
-SEEDS, STEPS = range(3), 2_000_000
+SEEDS, STEPS = range(3), 600_000
 DEALS = {"gofish": 4000, "authors": 500}
 METHODS: dict[str, dict[str, Any]] = {
     "nothing of the past": {"policy": Recall, "memory": False},

@@ -30,6 +30,8 @@ def batch(name: str, num_envs: int = 1024, threads: int = 1, copy: bool = True, 
 
     def work() -> float:
         games.step(games.random_actions())
+        if games.senses.events:
+            games.events()
         return decisions
 
     return work

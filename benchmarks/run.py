@@ -41,6 +41,7 @@ def measure(seconds: float) -> tuple[dict[str, float], dict[str, int]]:
         works = {name: work for name, (work, _) in others.items()} | {"playouts": mine, "spiel playouts": theirs}
         works |= {"pair batch": ours.batch("gofish", num_players=2), "pair env": ours.single("gofish", num_players=2)}
         works["tuxedo unforced"] = ours.batch("tuxedo", skip_forced=True)
+        works["events"] = ours.batch("gofish", events=64)
         for name in GAMES:
             works |= {f"{name} batch": ours.batch(name), f"{name} env": ours.single(name)}
         found = rates(works, seconds) | {"pgx size": best, "moves": my_moves, "spiel moves": their_moves}
@@ -81,6 +82,7 @@ def targets(found: dict[str, float]) -> list[list[str]]:
             1,
         ),
         ("slowest game, single env", slowest("env", list(GAMES)), LEDUC, found[LEDUC], 10),
+        ("Go Fish, batch with events=64", found["events"], "the same with none", found["gofish batch"], 0.25),
         ("100,000 games on two threads", found["threads 2"], "the same on one", found["threads 1"], 1.7),
         ("training Go Fish", found["train"], "MaskablePPO's defaults on Leduc", found["leduc train"], 10),
     ]

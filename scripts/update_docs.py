@@ -12,10 +12,14 @@ from parlour_agents.cli import main as parlour
 from parlour_agents.formats.tables import as_markdown, markdown_table
 from parlour_agents.loading import baseline_name, built_in_names
 from parlour_agents.play.sitting import Sitting
+from parlour_agents.players.endpoint import LlmSettings
 from parlour_agents.players.graphs import OPERATORS
+from parlour_envs.core.events import ENGINE_KINDS
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS
+from parlour_envs.core.scene import listed
 from parlour_envs.files import write_atomically
+from parlour_envs.history.sentences import pattern
 from parlour_envs.pictures.svg import as_svg
 from parlour_envs.registry import OURS, find_game
 from parlour_train.config import Settings
@@ -33,11 +37,26 @@ def options(game: Game) -> str:
 
 
 def observation(game: Game) -> str:
-    rows = [["places", "field", "runs over", "meaning"]]
+    rows = [["places", "field", "runs over", "meaning", "remembers or infers"]]
     for field in game.layout.fields.values():
         places = f"{field.start}-{field.stop - 1}" if field.axes else str(field.start)
         axes = ", ".join(f"{axis} ({size})" for axis, size in zip(field.axes, field.shape, strict=True))
-        rows.append([places, f"`{field.name}`", axes, field.meaning])
+        rows.append([places, f"`{field.name}`", axes, field.meaning, "yes" * field.remembers])
+    return markdown_table(rows)
+
+
+def events(game: Game) -> str:
+    rows = [["kind", "told as", "seen by", "details"]]
+    for kind in game.told.kinds[len(ENGINE_KINDS) :]:
+        secrets = [f"`{each.name}`" for each in kind.details if each.secret]
+        seen = (
+            "its seat" if kind.private else "all" + f", but {listed(secrets)} only by the seats named" * bool(secrets)
+        )
+        details = (
+            f"`{each.name}`" + f" ({', '.join(dict(each.choices))})" * (0 < len(each.choices) < 5)
+            for each in kind.details
+        )
+        rows.append([f"`{kind.name}`", pattern(kind), seen, ", ".join(details)])
     return markdown_table(rows)
 
 
@@ -55,6 +74,12 @@ def games() -> str:
 def settings() -> str:
     defaults = Settings().as_json()
     rows = [[f"`{name}`", f"`{json.dumps(defaults[name])}`", each.meaning] for name, each in Settings.allowed().items()]
+    return markdown_table([["setting", "default", "meaning"], *rows])
+
+
+def llm() -> str:
+    defaults = LlmSettings().as_json()
+    rows = [[f"`{name}`", f"`{defaults[name]}`", each.meaning] for name, each in LlmSettings.allowed().items()]
     return markdown_table([["setting", "default", "meaning"], *rows])
 
 
@@ -101,10 +126,10 @@ def refreshed(page: Path) -> str:
     """The page, with each of its generated blocks as it should be."""
 
     def block(found: re.Match[str]) -> str:
-        if found[2] in ("options", "observation"):
-            content = (options if found[2] == "options" else observation)(find_game(page.stem))
+        if found[2] in (of_a_game := {each.__name__: each for each in (options, observation, events)}):
+            content = of_a_game[found[2]](find_game(page.stem))
         else:
-            writers = (games, kuhn, vocabulary, settings, recipes, operators, results, savings)
+            writers = (games, llm, kuhn, vocabulary, settings, recipes, operators, results, savings)
             content = {each.__name__: each for each in writers}[found[2]]()
         return f"{found[1]}\n{content}\n{found[3]}"
 
