@@ -4,7 +4,7 @@ from typing import Any
 
 from parlour_envs.core.cards import NO_CARD, has, size
 from parlour_envs.core.packs import RANK_LETTERS, STANDARD
-from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, face_down, listed, player, plural, sees, sentences
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, face_down, player, plural, sees, sentences
 from parlour_envs.games.slapjack.table import CENTRE, WAIT, SlapJackOptions, Table, turners_pile
 
 
@@ -49,7 +49,7 @@ def scene(table: Table, viewer: Viewer) -> Scene:
 
 
 def briefing(options: SlapJackOptions) -> str:
-    snap, chances = "snap" in options.table_fields(), listed(f"{each:.0%}" for each in options.clarity)
+    snap, chances = "snap" in options.table_fields(), ", then ".join(f"{each:.0%}" for each in options.clarity)
     own_rules = (
         [
             "Each player turns cards onto their own face-up pile",
@@ -67,7 +67,7 @@ def briefing(options: SlapJackOptions) -> str:
         [
             "The whole pack is dealt face down, and nobody sees their own cards. Each player in turn turns one up",
             f"The card stays open for {plural(len(options.clarity), 'tick')}, and on each you get a private glimpse",
-            f"Tick by tick, a glimpse is of its true rank with a chance of {chances}, and otherwise of a random rank",
+            f"A glimpse is of its true rank with a chance of {chances}. Otherwise it is of a random rank",
             f"On each tick, everyone at the same time either waits or claims, with a {'snap' if snap else 'slap'}",
             "The first claim closes the card, and everyone then sees it. Several right claims are settled by lot",
             *own_rules,
