@@ -74,6 +74,16 @@ def test_a_handle_offers_nothing_but_its_own_seat():
     assert names == {"name", "memory", "history", "information_state", "events", "prompt", "parse"}
 
 
+def test_handles_on_an_old_game_do_not_open_onto_the_next():
+    games = parlour_envs.batch("gofish", 1, events=1, max_cycles=1)
+    games.reset()
+    seat = (seats := games.handles([0], [1]))[0]
+    games.step(games.random_actions())
+    for call in (seat.history, seat.prompt, lambda: seat.events(1), lambda: seats[0], lambda: seats.events(1)):
+        with pytest.raises(RuntimeError, match="dealt again"):
+            call()
+
+
 def test_a_recurrent_model_plays_as_sb3_would_and_exports(tmp_path):
     env = VecNormalize(parlour_train.vec_env("gofish", num_envs=4, events=3, memory=False, on_illegal="substitute"))
     model = RecurrentPPO(

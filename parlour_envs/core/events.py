@@ -47,7 +47,7 @@ class Kind:
         seats = 0
         for detail, value in zip(self.details, values, strict=False):
             if detail.sort in ("seat", "seats") and value >= 0 and not detail.secret:
-                seats |= value if detail.sort == "seats" else 1 << value
+                seats |= value if detail.sort == "seats" else 1 << (value & 63)
         return seats
 
 

@@ -13,6 +13,7 @@ from parlour_envs.core.table import PLAYING, blend
 from parlour_envs.engine.compiler import Kernel, array_of, kernel
 from parlour_envs.engine.narrator import Script, moves_dtype, narrator
 from parlour_envs.history.arrays import Rings, Shorts
+from parlour_envs.inputs import OrderError
 
 MOST_EVENTS = 4096
 EVENT_COUNT = Allowed("", int, 1, MOST_EVENTS)
@@ -61,6 +62,7 @@ class Chronicle:
         movers = int(self._players.max()) if game.simultaneous else 1
         self._moves = np.zeros((len(tables), _FIRST_ROOM, movers), moves_dtype(game))
         self._lucks, self._copied = np.zeros(len(tables), np.int64), 0
+        self.deals = np.zeros(len(tables), np.int64)  # how often each table has been given a new game
         self.inheritance: Inheritance | None = None
         self._rings: Rings | None = None
         self._has_moved = True
@@ -76,8 +78,14 @@ class Chronicle:
         """These tables hold new games."""
         games = where.nonzero()[0]
         self._moves[games], self.from_deal[games], self._has_moved = 0, True, True
+        self.deals[games] += 1
         if self._rings:
             self._shadows[1][games] = True
+
+    def check_current(self, games: Any, deals: Any) -> None:
+        """A handle on an old game must not open onto the next, in which its seat may be someone else's."""
+        if (self.deals[games] != deals).any():
+            raise OrderError("That game is over, and its table has been dealt again.")
 
     def note(self, actions: Ints, active: Flags) -> None:
         """These moves are about to be made."""
@@ -120,6 +128,7 @@ class Chronicle:
         own: dict[str, Any] = dict(zip(("tables", "blanks", "_moves", "_lucks"), script, strict=True))
         own |= dict(zip(("origins", "from_deal"), self.beginnings(slice(game, game + 1)), strict=True))
         own |= {"mix": [self.mix[game % len(self.mix)]], "_players": self._players[game : game + 1]}
+        own |= {"deals": self.deals[game : game + 1]}
         other.__setstate__(self.__getstate__() | own)
         return other
 

@@ -54,10 +54,11 @@ class SeatHandle:
 class SeatHandles(Sequence[SeatHandle]):
     """A handle for each row of a call. Each is made when it is wanted."""
 
-    __slots__ = ("_chronicle", "_games", "_handle", "_seats")
+    __slots__ = ("_chronicle", "_deals", "_games", "_handle", "_seats")
 
     def __init__(self, chronicle: Chronicle, games: Ints, seats: Ints, handle: Callable[[int], SeatHandle]) -> None:
         self._chronicle, self._games, self._seats, self._handle = chronicle, games, seats, handle
+        self._deals = chronicle.deals[games]
 
     def __len__(self) -> int:
         return len(self._games)
@@ -68,10 +69,12 @@ class SeatHandles(Sequence[SeatHandle]):
     def __getitem__(self, row: slice) -> list[SeatHandle]: ...
     def __getitem__(self, row: int | slice) -> Any:
         rows = range(len(self))[row]
+        self._chronicle.check_current(self._games[row], self._deals[row])
         return self._handle(rows) if isinstance(rows, int) else list(map(self._handle, rows))
 
     def events(self, count: int) -> Shorts:
         """Every row's last `count` events at once: [rows, count, columns]."""
+        self._chronicle.check_current(self._games, self._deals)
         return self._chronicle.events(self._games, self._seats, EVENT_COUNT.check("The number of events", count))
 
 

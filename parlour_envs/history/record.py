@@ -1,6 +1,7 @@
 """Every event of one game, and what each seat has witnessed of them."""
 
 import copy
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.plain import MOVE
 from parlour_envs.core.records import Ints
 from parlour_envs.core.scene import Viewer, player, sentences
+from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.narrator import TO_THE_END, narrator
 from parlour_envs.history.arrays import Shorts
 from parlour_envs.history.chronicle import EVENT_COUNT, Chronicle, Inheritance
@@ -23,6 +25,7 @@ class Record:
 
     def __init__(self, chronicle: Chronicle, index: int = 0) -> None:
         self.chronicle, self.index, self.game = chronicle, index, chronicle.game
+        self._deal = int(chronicle.deals[index])
         self.memories: dict[tuple[str, int], dict[Any, Any]] = {}
         self._forget()
 
@@ -33,7 +36,7 @@ class Record:
         self._read: dict[Any, tuple[int, list[Any]]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in ("chronicle", "index", "game", "memories")}
+        return {name: vars(self)[name] for name in ("chronicle", "index", "game", "memories", "_deal")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -42,6 +45,7 @@ class Record:
     @property
     def table(self) -> Any:
         """The true one, as an array of one."""
+        self.chronicle.check_current(self.index, self._deal)
         return self.chronicle.tables[self.index : self.index + 1]
 
     @property
@@ -54,6 +58,7 @@ class Record:
 
     def rows(self) -> Ints:
         """All that has been told, hidden cards included."""
+        self.chronicle.check_current(self.index, self._deal)
         script = self.chronicle.script(self.index)
         self._shadow = self._shadow or self.chronicle.beginnings(slice(self.index, self.index + 1))
         if self.game.events:
@@ -108,21 +113,26 @@ class Record:
         return "\n".join([player(seat), *self._witnessed(seat, as_line)])
 
     def events(self, seat: int, count: int) -> Shorts:
+        self.chronicle.check_current(self.index, self._deal)
         rows = np.array([self.index]), np.array([seat])
         return self.chronicle.events(*rows, EVENT_COUNT.check("The number of events", count))[0]
 
     def news(self, viewer: Viewer) -> str:
-        """The last step, in words. The whole table is told only what is public, since the rest is in sight."""
+        """The last step, in words. The whole table is told only what is public, since the rest is in sight.
+
+        In a game of turns it is the last step of which the viewer was told, since a move may take several.
+        """
         if not self.game.events:
             return ""
         rows, past, table = self.rows(), self._inherited(viewer), self.table[0]
-        rows = past.rows if past and not len(rows) else rows
-        texts = []
-        for row in rows[np.searchsorted(rows[:, STEP], table.steps + (table.offenders != 0)) :].tolist():
-            number = row[CODE] & 255
+        step, texts = table.steps + (table.offenders != 0), list[str]()
+        for row in itertools.chain(rows[::-1], past.rows[::-1] if past else ()):
+            if row[STEP] < step and (texts or self.game.simultaneous or table.status != PLAYING):
+                break
+            step, number = row[STEP], row[CODE] & 255
             if number >= len(ENGINE_KINDS) and not (viewer is None and self.game.events.kinds[number].private):
-                texts += [entry["text"]] if (entry := as_entry(self.game, row, viewer)) else []
-        return sentences(text if text.startswith("player_") else text[:1].upper() + text[1:] for text in texts)
+                texts += [entry["text"]] if (entry := as_entry(self.game, row.tolist(), viewer)) else []
+        return sentences(text if text.startswith("player_") else text[:1].upper() + text[1:] for text in texts[::-1])
 
     def for_world(self, seat: int, tables: Any, listed: list[Any]) -> "Record":
         """The record of a world resampled for this seat. It holds nothing that the seat did not see."""

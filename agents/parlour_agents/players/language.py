@@ -24,7 +24,7 @@ TRANSCRIPT_FORMAT = 1
 
 @dataclass
 class Usage:
-    """Replies that were found on disk count in all of these, and are also counted as `kept`."""
+    """A reply that is reused, from disk or from a duplicate game, counts in all of these, and also as `kept`."""
 
     moves: int = 0
     replies: int = 0
@@ -43,7 +43,7 @@ class Usage:
 
     def __str__(self) -> str:
         return (
-            f"{self.replies:,} replies ({self.kept:,} from disk), of which {self.bad_share:.1%} were bad, so "
+            f"{self.replies:,} replies ({self.kept:,} reused), of which {self.bad_share:.1%} were bad, so "
             f"{self.random_moves:,} of its {self.moves:,} moves were random. They took {self.prompt_tokens:,} tokens "
             f"of prompt and {self.completion_tokens:,} of reply"
         )
