@@ -118,6 +118,14 @@ def test_a_bad_reply_is_refused_with_the_reason(reply, reason):
         env.parse("player_0", reply)
 
 
+def test_a_club_is_not_the_ace_of_clubs():
+    env = stacked("ginpoker", ["AC TC 2D 3D 4D", "KC KD KH KS QS"], "5D 6D")
+    say(env, "draw blind")
+    assert env.parse(0, "[discard A of clubs]") == [12]
+    with pytest.raises(ValueError, match="ambiguous"):
+        env.parse(0, "[discard a club]")
+
+
 def test_a_seat_that_is_waiting_has_no_move():
     env = played("gofish", 0)
     assert env.prompt(1).endswith("It is not your turn.")

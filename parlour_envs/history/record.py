@@ -122,12 +122,13 @@ class Record:
 
         In a game of turns it is the last step of which the viewer was told, since a move may take several.
         """
-        if not self.game.events:
-            return ""
-        rows, past, table = self.rows(), self._inherited(viewer), self.table[0]
+        table = self.table[0]
         step, texts = table.steps + (table.offenders != 0), list[str]()
+        if not (self.game.events and step):
+            return ""
+        rows, past = self.rows(), self._inherited(viewer)
         for row in itertools.chain(rows[::-1], past.rows[::-1] if past else ()):
-            if row[STEP] < step and (texts or self.game.simultaneous or table.status != PLAYING):
+            if row[STEP] < step and (texts or self.game.simultaneous or table.status != PLAYING or not row[STEP]):
                 break
             step, number = row[STEP], row[CODE] & 255
             if number >= len(ENGINE_KINDS) and not (viewer is None and self.game.events.kinds[number].private):

@@ -33,6 +33,7 @@ def tidied(text: str) -> str:
     """In lower case, with no punctuation and no `the`, with cards as `th` or `r9`, and with seats as `p1`."""
     words = re.sub(r'[,;:!?*"`()+“”]|\.(?!\d)', " ", text.lower().translate(_SYMBOLS)).split()
     text = re.sub(r"\bplayer[ _]?(?=\d)", "p", " ".join(word for word in words if word != "the"))
+    text = re.sub(r"\ba (?=(?:club|diamond|heart|spade)\b)", "", text)  # an article, and no ace
     text = _STANDARD_CARD.sub(lambda card: _RANK_CODES.get(card[1], card[1]) + card[2][0], text)
     return _ROOK_CARD.sub(lambda card: COLOUR_LETTERS[COLOUR_WORDS.index(card[1])].lower() + card[2], text)
 
