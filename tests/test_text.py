@@ -49,6 +49,19 @@ def test_each_listed_move_parses_back_to_itself(game):
                     check_whole_move(copy.deepcopy(env), seat, name, actions)
 
 
+@pytest.mark.parametrize("game", GAMES)
+def test_no_illegal_move_is_taken_for_a_legal_one(game):
+    for env, seat in positions(game, {}, 2 if game == "authors" else 8):
+        legal = env.gestures(seat)
+        illegal = {env.action_name(each) for each in range(env.game.actions)} - set(map(env.action_name, legal))
+        offered = " ".join(part for gesture in legal.values() for part in gesture)
+        if game in ("tuxedo", "ginpoker", "diamondclub", "donkey"):
+            illegal |= {card for card in env.game.pack.names if not re.search(f"card:{card}|rank:{card[0]}", offered)}
+        for name in illegal:
+            with pytest.raises(ValueError, match="not a legal move"):
+                env.parse(seat, f"[{name}]")
+
+
 def check_whole_move(env, seat, name, actions):
     before = len(env.history(seat))
     for action in actions:

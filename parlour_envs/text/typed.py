@@ -19,8 +19,9 @@ from parlour_envs.core.packs import (
     SUIT_WORDS,
 )
 
-_FILLER = {"a", "an", "and", "at", "card", "choose", "for", "from", "i", "of", "pick", "play", "to", "with"}
+_FILLER = {"a", "an", "and", "at", "card", "choose", "for", "from", "i", "of", "play", "to", "with"}
 _SYMBOLS = str.maketrans({"♣": "c", "♦": "d", "♥": "h", "♠": "s", "'": "", "\ufe0f": ""})
+_HALF = "#"  # marks half of a card's name, so that the c of `kc` is never taken for `claim`
 _MOST_SHUFFLED = 6  # words of a move that may come in any order
 _RANK_CODES = dict(zip(RANK_WORDS, RANK_LETTERS.lower(), strict=True)) | {"10": "t"}
 _STANDARD_CARD = re.compile(
@@ -40,12 +41,20 @@ def tidied(text: str) -> str:
 
 def _rank(letter: str) -> set[str]:
     rank, digits = RANK_LETTERS.index(letter), "10" if letter == "T" else letter.lower()
-    return {letter.lower(), digits, digits + "s", RANK_WORDS[rank], RANK_PLURALS[rank]}
+    return {
+        letter.lower(),
+        _HALF + letter.lower(),
+        digits,
+        _HALF + digits,
+        digits + "s",
+        RANK_WORDS[rank],
+        RANK_PLURALS[rank],
+    }
 
 
 def _suit(letter: str) -> set[str]:
     word = SUIT_WORDS[SUIT_LETTERS.index(letter)]
-    return {letter.lower(), word, word[:-1]}
+    return {letter.lower(), _HALF + letter.lower(), word, word[:-1]}
 
 
 def _blanks(gesture: tuple[str, ...]) -> list[set[str]]:
@@ -53,7 +62,8 @@ def _blanks(gesture: tuple[str, ...]) -> list[set[str]]:
     blanks = []
     for kind, _, what in (part.partition(":") for part in gesture):
         if kind == "card" and what in ROOK.names:
-            blanks += [{what[0].lower(), COLOUR_WORDS[COLOUR_LETTERS.index(what[0])]}, {what[1:]}]
+            colour, value = what[0].lower(), what[1:]
+            blanks += [{colour, _HALF + colour, COLOUR_WORDS[COLOUR_LETTERS.index(what[0])]}, {value, _HALF + value}]
         elif kind == "card" and what in STANDARD.names:
             blanks += [_rank(what[0]), _suit(what[1])]
         elif what in list({"rank": RANK_LETTERS, "suit": SUIT_LETTERS}.get(kind, "")):
@@ -78,17 +88,19 @@ def _idle_words(names: Mapping[int, str], blanks: Mapping[int, list[set[str]]]) 
     return _FILLER | idle - telling
 
 
-def _readings(typed: list[str], idle: set[str], loosely: bool) -> list[list[str]]:
-    """The text as words, most literally first: `qs` may be queens, or the queen of spades."""
+def _readings(typed: list[str], idle: set[str], kinds: set[str]) -> list[list[str]]:
+    """The text as words, most literally first. `kinds` are the sorts of thing that the moves name."""
     readings = []
     for words in (typed, [word for word in typed if word not in idle]):
         cards = [re.fullmatch(r"(10|[2-9tjqka])([cdhs])|([rygb])(\d\d?)", word) for word in words]
         split = [
-            [part for part in card.groups() if part] if card else [word]
+            [_HALF + part for part in card.groups() if part] if card else [word]
             for word, card in zip(words, cards, strict=True)
         ]
-        readings += [[part for parts in split for part in parts], words]
-        if loosely:
+        readings.append([part for parts in split for part in parts])
+        if not kinds & {"card", "suit"}:  # only then may `8s` be eights, and not the eight of spades
+            readings.append(words)
+        if len(kinds & {"rank", "suit"}) == 1:  # a whole card may stand for its rank or its suit
             readings += [[parts[0] for parts in split], [parts[-1] for parts in split]]
     return [reading for reading in readings if reading]
 
@@ -108,9 +120,8 @@ def meanings(text: str, game: Game, table: Any, seat: int) -> list[int]:
     idle = _idle_words({action: table_words.action_name(game, table, action) for action in moves}, blanks)
     typed = text.split()
     typed = [game.synonyms.get(word, word) for word in typed if game.synonyms.get(word) not in typed]
-    # Where moves name only a rank or only a suit, a whole card may stand for that.
     kinds = {part.partition(":")[0] for gesture in moves.values() for part in gesture}
-    for words in _readings(typed, idle, loosely=len(kinds & {"rank", "suit"}) == 1):
+    for words in _readings(typed, idle, kinds):
         orders = [lambda each, n: [each[:n]] * (n <= len(each)), _in_any_order]
         for arrangements in orders:
             fits = [
