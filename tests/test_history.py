@@ -75,6 +75,35 @@ def test_decks_that_differ_in_unseen_cards_give_the_same_history(name):
     assert compared >= 8
 
 
+@pytest.mark.parametrize("name", GAMES)
+def test_playing_on_in_a_resampled_world_tells_a_seat_the_same_until_it_sees_a_difference(name):
+    compared, adviser = 0, parlour_agents.load("heuristic", name, 0)
+    for seed in range(30):
+        env = played(name, 0, seed, **{"diamondthief": VARIANTS[name][0]}.get(name, {}))
+        move(env, [adviser.choose(env, seat) for seat in movers(env)])
+        me = "player_1" if name != "tuxedo" else "player_0"
+        world = env.resample(me, seed=seed)
+        world._tables[["seed", "rng"]] = env._tables[["seed", "rng"]]  # the same dice, so that it takes longer to part
+        for _ in range(12):
+            actions = [adviser.choose(env, seat) for seat in movers(env)]
+            if any(action not in legal(world, seat) for action, seat in zip(actions, movers(env), strict=True)):
+                break
+            move(env, actions), move(world, actions)
+            if over(env) or over(world) or env.position()["deal"] or not same_view(env, world, me):
+                break
+            assert world.history(me) == env.history(me)
+            compared += world.position() != env.position()
+    assert compared > 0
+
+
+def test_dice_and_fines_are_told():
+    stuck = " ".join(texts(finished("diamondthief", 0), 0, "stuck") + texts(finished("diamondthief", 1), 0, "stuck"))
+    assert re.search(r"you throw \d and \d, and cannot move", stuck)
+    env = stacked("slapjack", ["2C", "", ""])
+    tick(env, 0, 1, 0)
+    assert texts(env, 0, "fine") == [f"player_1 pays {who} a card, for a wrong claim" for who in ("player_2", "you")]
+
+
 def test_a_secret_choice_stays_out_of_other_histories():
     for name, options, choices in (("diamondthief", {}, (0, 3)), ("ginpoker", {"guts": True}, (106, 107))):
         one, other = played(name, 0, **options), played(name, 0, **options)
