@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import dataclasses
 import json
 import pickle
 import re
@@ -81,15 +82,20 @@ def test_playing_on_in_a_resampled_world_tells_a_seat_the_same_until_it_sees_a_d
     for seed in range(30):
         env = played(name, 0, seed, **{"diamondthief": VARIANTS[name][0]}.get(name, {}))
         move(env, [adviser.choose(env, seat) for seat in movers(env)])
-        me = "player_1" if name != "tuxedo" else "player_0"
+        me = {"tuxedo": "player_0", "spoons": "player_2"}.get(name, "player_1")
         world = env.resample(me, seed=seed)
-        world._tables[["seed", "rng"]] = env._tables[["seed", "rng"]]  # the same dice, so that it takes longer to part
+        for tables in (world._tables, world._record.chronicle.origins):  # the same luck, so that they part later
+            tables[["seed", "rng"]] = env._tables[["seed", "rng"]]
         for _ in range(12):
             actions = [adviser.choose(env, seat) for seat in movers(env)]
             if any(action not in legal(world, seat) for action, seat in zip(actions, movers(env), strict=True)):
                 break
+            open_cards = [each.scene().centre[-1] if name in ("slapjack", "snap") else None for each in (env, world)]
             move(env, actions), move(world, actions)
-            if over(env) or over(world) or env.position()["deal"] or not same_view(env, world, me):
+            if over(env) or over(world) or env.position()["deal"] or open_cards[0] != open_cards[1]:
+                break
+            scenes = [dataclasses.replace(each.scene(me), last="") for each in (env, world)]
+            if scenes[0] != scenes[1] or not same_view(env, world, me):
                 break
             assert world.history(me) == env.history(me)
             compared += world.position() != env.position()
