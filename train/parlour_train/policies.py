@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +14,7 @@ from parlour_envs.core.options import brief
 from parlour_envs.core.records import Bytes, Floats
 from parlour_envs.history.senses import USUAL, Senses
 from parlour_envs.imports import import_named
+from parlour_train.attention import Attention
 from parlour_train.config import ATTENTION, MLP
 from parlour_train.rows import TakesRows, joined
 
@@ -30,58 +30,6 @@ class Plain(nn.Module):
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         hidden = self.body(observations)
-        return self.logits(hidden), self.value(hidden)[:, 0]
-
-
-class EventEmbedding(nn.Module):
-    """Events as vectors: from integers [rows, events, columns] to floats [rows, events, width]."""
-
-    places: Tensor
-    starts: Tensor
-    set_places: Tensor
-    bits: Tensor
-
-    def __init__(self, game: Game, width: int) -> None:
-        super().__init__()
-        columns = list(enumerate(game.event_layout.columns))
-        sizes = {place: column.size for place, column in columns if not column.is_set}
-        bits = [(place, 1 << bit) for place, column in columns if column.is_set for bit in range(column.size)]
-        constants = {"places": list(sizes), "starts": [0, *itertools.accumulate(sizes.values())][:-1]}
-        constants |= {"set_places": [place for place, _ in bits], "bits": [bit for _, bit in bits]}
-        for name, values in constants.items():
-            self.register_buffer(name, torch.tensor(values), persistent=False)
-        self.categories, self.members = nn.Embedding(sum(sizes.values()), width), nn.Linear(len(bits), width)
-        self.categories.weight.data *= len(sizes) ** -0.5
-
-    def forward(self, events: Tensor) -> Tensor:
-        flags = (events[..., self.set_places].float() / self.bits).floor() % 2
-        return self.categories(events[..., self.places] + self.starts).sum(2) + self.members(flags)
-
-
-class Attention(nn.Module):
-    """The observation asks a few questions of the events, each of which knows how old it is."""
-
-    HEADS, EVENT_WIDTH = 8, 32
-
-    def __init__(self, game: Game, width: int) -> None:
-        super().__init__()
-        self.embed, self.age = EventEmbedding(game, self.EVENT_WIDTH), nn.Linear(2, self.EVENT_WIDTH)
-        self.mix = nn.Sequential(nn.ReLU(), nn.Linear(self.EVENT_WIDTH, self.EVENT_WIDTH))
-        self.look = nn.Sequential(nn.Linear(game.layout.size, width), nn.ReLU())
-        self.ask = nn.Linear(width, self.HEADS * self.EVENT_WIDTH)
-        self.body = nn.Sequential(nn.Linear(width + self.HEADS * self.EVENT_WIDTH, width), nn.ReLU())
-        self.logits, self.value = nn.Linear(width, game.actions), nn.Linear(width, 1)
-        self.logits.weight.data *= 0.01
-
-    def forward(self, observations: Tensor, events: Tensor) -> tuple[Tensor, Tensor]:
-        ages = torch.arange(events.shape[1], 0, -1, device=events.device).float()[:, None]
-        told, seen = (
-            self.mix(self.embed(events) + self.age(torch.cat([1 / ages, ages.log()], 1))),
-            self.look(observations),
-        )
-        scores = self.ask(seen).unflatten(1, (self.HEADS, -1)) @ told.transpose(1, 2)
-        answers = scores.masked_fill(events[:, None, :, 0] == 0, -1e4).softmax(2) @ told
-        hidden = self.body(torch.cat([seen, answers.flatten(1)], 1))
         return self.logits(hidden), self.value(hidden)[:, 0]
 
 
