@@ -1,12 +1,11 @@
 """Can a policy learn from events what our observation remembers for it? Writes the table in docs/history.md.
 
-If it is stopped, it carries on from the runs in --out.
+It takes about an hour on two cores. If it is stopped, it carries on from the runs in --out.
 """
 
 import argparse
 import json
 import shutil
-import statistics
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +44,7 @@ def run(job: tuple[Path, str, str, int, int, str]) -> dict[str, float]:
         agent = parlour_train.train(game, out=folder, quiet=True, **settings).agent
         rules, deals = find_game(game).configure({}), deal_seeds(DEALS[game], "memory")
         result = {name: play_duplicate(agent, load(name, game), rules, deals).payoffs.mean() for name in RIVALS}
-        write_atomically(folder / "result.json", json.dumps(result | {"seconds": agent.about["training"]["seconds"]}))
+        write_atomically(folder / "result.json", json.dumps(result))
     return json.loads((folder / "result.json").read_text())
 
 
@@ -63,10 +62,9 @@ if __name__ == "__main__":
     arms = [(game, method) for game in DEALS for method in METHODS]
     jobs = [(given.out, *arm, seed, given.steps, given.device) for arm in arms for seed in SEEDS]
     results = dict(run_jobs(run, jobs, given.workers))
-    rows = [["game", "the policy is shown", *(f"against `{name}`" for name in RIVALS), "seconds"]]
+    rows = [["game", "the policy is shown", *(f"against `{name}`" for name in RIVALS)]]
     for number, (game, method) in enumerate(arms):
         runs = [results[number * len(SEEDS) + seed] for seed in SEEDS]
-        seconds = f"{statistics.median(each['seconds'] for each in runs):.0f}"
-        rows.append([find_game(game).title, method, *(cell([each[name] for each in runs]) for name in RIVALS), seconds])
+        rows.append([find_game(game).title, method, *(cell([each[name] for each in runs]) for name in RIVALS)])
     how = f"Each run took {given.steps:,} steps, with `--device {given.device} --workers {given.workers}`."
     write_results("history.md", __file__, f"\n{as_markdown(rows)}\n{how}\n{machine('torch', 'numba')}\n")
