@@ -164,6 +164,7 @@ def test_a_run_is_recorded_repeatable_and_never_overwritten(tmp_path, capsys, mo
 
 
 @pytest.mark.parametrize(("stop", "algo", "added"), [(signal.SIGINT, "dqn", 4), (signal.SIGKILL, "ppo", 2)])
+@pytest.mark.slow
 def test_a_stopped_run_carries_on(tmp_path, stop, algo, added):
     script, out = Path(__file__).parent.parent / f"train/{algo}.py", tmp_path / "run"
     flags = ["--game", "gofish", "--steps", "1000000", "--out", out, *TINY_FLAGS, "evaluations=500", "imitate=0"]
@@ -197,6 +198,7 @@ def test_a_best_response_reaches_the_leaderboard(tmp_path, capsys):
     assert (target, gain.low > 0.2) == ("random-v0", True)
 
 
+@pytest.mark.slow
 def test_games_and_seeds_spread_and_give_the_same_agents(tmp_path, scale):
     flags = ["--game", "gofish", "oldmaid", "--seeds", "7", "--steps", "256", *TINY_FLAGS]
     assert main([*flags, "--out", str(tmp_path / "spread"), *scale]) == 0

@@ -24,6 +24,8 @@ from parlour_train.cli import main as train
 LONG = ["--steps", "1e9", *TINY_FLAGS, "evaluations=1", "imitate=0"]
 PROMPTLY = 30  # seconds: generous, since what must not happen would take hours
 
+pytestmark = pytest.mark.slow
+
 
 def wait_until(happened, process):
     deadline = time.monotonic() + 150
