@@ -28,7 +28,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "nothing of the past": {"policy": Recall, "memory": False},
     "its last 64 events": {"policy": Recall, "memory": False, "events": 64},
     "our hand-made memory": {"policy": Recall},
-    "its last 64 events, with `policy=attention`": {"policy": "attention", "memory": False, "events": 64},
+    "its last 64 events, with policy=attention": {"policy": "attention", "memory": False, "events": 64},
 }
 SETTINGS: dict[str, Any] = {"imitate": 0, "players": [], "past_share": 0, "n_envs": 512, "n_steps": 16, "threads": 1}
 SETTINGS |= {"batch_size": 1024, "learning_rate": 0.004, "ent_coef": 0.01, "evaluations": 1, "eval_deals": 2}
@@ -62,7 +62,7 @@ if __name__ == "__main__":
     arms = [(game, method) for game in DEALS for method in METHODS]
     jobs = [(given.out, *arm, seed, given.steps, given.device) for arm in arms for seed in SEEDS]
     results = dict(run_jobs(run, jobs, given.workers))
-    rows = [["game", "the policy is shown", *(f"against `{name}`" for name in RIVALS)]]
+    rows = [["game", "the policy is shown", *(f"against {name}" for name in RIVALS)]]
     for number, (game, method) in enumerate(arms):
         runs = [results[number * len(SEEDS) + seed] for seed in SEEDS]
         rows.append([find_game(game).title, method, *(cell([each[name] for each in runs]) for name in RIVALS)])
