@@ -38,6 +38,7 @@ def run_command(line):
     assert {"parlour": parlour_agents.cli, "parlour-train": parlour_train.cli}[program].main(words) == 0
 
 
+@pytest.mark.slow
 def test_the_code_blocks_run(page, tmp_path, monkeypatch):
     """Blocks marked `text` install things or rewrite the docs, so they are left out."""
     monkeypatch.chdir(tmp_path)

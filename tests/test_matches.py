@@ -45,6 +45,7 @@ def test_names_stay_text_in_tables():
     assert r"\textbackslash{}input\{x\}\_\&" in as_latex([["name"], [r"\input{x}_&"]])
 
 
+@pytest.mark.slow
 def test_two_copies_of_one_agent_are_rarely_told_apart():
     verdicts = [match("gofish", ["random", "random"], deals=40, seed=seed).comparisons[0] for seed in range(200)]
     assert sum(each.p_value < 1 for each in verdicts) > 150  # the copies do play differently

@@ -63,6 +63,7 @@ def entry(body, folder="entry", rows="N", more="", edit=None):
     return folder
 
 
+@pytest.mark.slow
 def test_your_own_network_trains_resumes_and_plays_without_torch(capsys):
     flags = ["--game", "gofish", "--steps", "256", "--out", "run", *TINY_FLAGS, "evaluations=1"]
     assert main([*flags, "policy=test_portable:Net"]) == 0
@@ -83,6 +84,7 @@ def test_your_own_network_trains_resumes_and_plays_without_torch(capsys):
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_plain_network_learns():
     settings = {"n_envs": 256, "n_steps": 8, "imitate": 40_000, "eval_deals": 20, "evaluations": 1, "players": [4]}
     result = parlour_train.train("myshipsails", policy="MLP", steps=40_000, quiet=True, **settings)

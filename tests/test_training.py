@@ -110,6 +110,7 @@ def test_your_own_sb3_models_enter_a_match():
 
 
 @pytest.mark.parametrize("algo", ["ppo", "dqn"])
+@pytest.mark.slow
 def test_both_learners_learn(algo, tmp_path):
     settings = {"n_steps": 8, "batch_size": 256, "imitate": 0, "eval_deals": 40, "evaluations": 1, "players": [4]}
     result = parlour_train.train(
