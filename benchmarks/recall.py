@@ -5,9 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from parlour_envs.core import RANKS, Game
+from parlour_train.attention import HEADS, WIDTH, recall, weigh
 
-HEADS, HEAD_WIDTH = 8, 4
-WIDTH = HEADS * HEAD_WIDTH
 COLUMNS = ("kind", "seat", "seat_2", "number")
 
 
@@ -40,16 +39,12 @@ class Recall(nn.Module):
     def recall(self, events: Tensor) -> Tensor:
         columns, things = self.columns.split(events), torch.arange(self.things, device=events.device)[:, None]
         told = self.tell(sum(embed(columns[name]) for name, embed in self.embed.items()) / 2)
-        ages = torch.arange(events.shape[1], 0, -1, device=events.device).log()[:, None]
-        weights = (told[..., :HEADS] + (4 - ages) * self.fading).clamp(-20, 20).exp()
-        weighed = torch.cat([told[..., HEADS:] * weights.repeat(1, 1, HEAD_WIDTH), weights], 2)
+        weighed = weigh(told, self.fading)
         names = [columns["rank"][:, None] - 1 == things % RANKS]
         if self.things > RANKS:
             cards = columns["card"][:, None] - 1
             names = [cards == things, (cards >= 0) & (cards % RANKS == things % RANKS)]
-        sums = [each.float() @ weighed for each in names]
-        means = [each[..., :WIDTH] / (1 + each[..., WIDTH:]).repeat(1, 1, HEAD_WIDTH) for each in sums]
-        return self.recalled(torch.cat(means, 2))
+        return self.recalled(torch.cat([recall(each, weighed) for each in names], 2))
 
     def forward(self, observations: Tensor, events: Tensor | None = None) -> tuple[Tensor, Tensor]:
         each = self.seen(4 * observations[:, self.each])

@@ -11,6 +11,7 @@ from parlour_envs.core.scene import player
 from parlour_envs.text.typed import meanings, tidied
 
 LONGEST_MOVE = 500  # characters
+NO_BRACKETS = str.maketrans("[]", "()")  # square ones are kept for moves
 _NAMED_IN_A_REFUSAL = 6
 
 
@@ -31,7 +32,7 @@ def _spelt_out(game: Game, name: str) -> str:
             else found[0]
         )
 
-    return re.sub(r"\b\w{2,3}\b", card, " ".join(name.split())).translate(str.maketrans("[]", "()"))
+    return re.sub(r"\b\w{2,3}\b", card, " ".join(name.split())).translate(NO_BRACKETS)
 
 
 def _single_moves(game: Game, table: Any, seat: int) -> dict[int, str]:

@@ -16,12 +16,11 @@ from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.history.record import Record
 from parlour_envs.registry import file_of
-from parlour_envs.text.moves import offered
+from parlour_envs.text.moves import NO_BRACKETS, offered
 
 LONGEST_PROMPT = 12_000  # characters, unless the rules, the table and the moves leave the history less than its least
 _LEAST_HISTORY = 2_000
 _SUMMARY_SHARE = 0.3  # of the history's room
-_NO_BRACKETS = str.maketrans("[]", "()")  # they are kept for moves
 
 
 def _rules(game: Game, options: BaseOptions) -> str:
@@ -137,4 +136,4 @@ def prompt(record: Record, seat: int) -> str:
     request, heading = _request(game, tables[0], seat), "What has happened, oldest first:"
     room = LONGEST_PROMPT - len("\n\n".join([opening, rules, heading, sight, request]))
     past = "\n".join([heading, *_past(record.entries(seat), max(_LEAST_HISTORY, room))])
-    return "\n\n".join([opening, rules, past, sight, ""]).translate(_NO_BRACKETS) + request
+    return "\n\n".join([opening, rules, past, sight, ""]).translate(NO_BRACKETS) + request

@@ -42,7 +42,14 @@ class EventEmbedding(nn.Module):
         return self.categories(events[..., self.places] + self.starts).sum(2) + self.members(flags)
 
 
-def _recall(named: Tensor, weighed: Tensor) -> Tensor:
+def weigh(told: Tensor, fading: Tensor) -> Tensor:
+    """From each event's score for every head and its content: the content times its weights, and then the weights."""
+    ages = torch.arange(told.shape[1], 0, -1, device=told.device).log()[:, None]
+    weights = (told[..., :HEADS] + (4 - ages) * fading).clamp(-20, 20).exp()
+    return torch.cat([told[..., HEADS:] * weights.repeat(1, 1, HEAD_WIDTH), weights], 2)
+
+
+def recall(named: Tensor, weighed: Tensor) -> Tensor:
     """For each row of `named`, which flags some events, a mean of those by each head's weights."""
     sums = named.float() @ weighed
     return sums[..., :WIDTH] / (1 + sums[..., WIDTH:]).repeat(1, 1, HEAD_WIDTH)
@@ -61,7 +68,7 @@ class _Link(nn.Module):
     def forward(self, events: Tensor, weighed: Tensor) -> Tensor:
         told, things = events[:, None, :, self.columns] - 1, torch.arange(self.size, device=events.device)
         named = ((told >= 0) & (told % self.size == things[:, None, None])).any(3)
-        return self.out(_recall(named, weighed))[:, self.places]
+        return self.out(recall(named, weighed))[:, self.places]
 
 
 class Attention(nn.Module):
@@ -107,11 +114,8 @@ class Attention(nn.Module):
             self.logits.weight.data *= 0.01
 
     def forward(self, observations: Tensor, events: Tensor) -> tuple[Tensor, Tensor]:
-        told, seen = self.tell(self.embed(events)), _GAIN * observations
-        ages = torch.arange(events.shape[1], 0, -1, device=events.device).log()[:, None]
-        weights = (told[..., :HEADS] + (4 - ages) * self.fading).clamp(-20, 20).exp()
-        weighed = torch.cat([told[..., HEADS:] * weights.repeat(1, 1, HEAD_WIDTH), weights], 2)
-        table = self.table(torch.cat([seen[:, self.summary], _recall(events[:, None, :, 0] > 0, weighed)[:, 0]], 1))
+        weighed, seen = weigh(self.tell(self.embed(events)), self.fading), _GAIN * observations
+        table = self.table(torch.cat([seen[:, self.summary], recall(events[:, None, :, 0] > 0, weighed)[:, 0]], 1))
         logits = []
         if len(self.features):
             each = self.item(torch.cat([seen[:, self.features], self.traits.expand(seen.shape[0], -1, -1)], 2))

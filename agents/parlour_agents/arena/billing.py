@@ -1,5 +1,6 @@
 """What a match with language models will cost, and what it did."""
 
+import functools
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -42,14 +43,16 @@ class Bill:
         )
         return meetings * decisions / _PILOT_DEALS
 
+    @functools.cached_property
+    def _usual_requests(self) -> float:
+        return self._requests_in_a_deal(baseline_name(self.game))
+
     def usual_deals(self) -> int:
-        return int(
-            np.clip(USUAL_REQUESTS // max(1, self._requests_in_a_deal(baseline_name(self.game))), 2, MOST_USUAL_DEALS)
-        )
+        return int(np.clip(USUAL_REQUESTS // max(1, self._usual_requests), 2, MOST_USUAL_DEALS))
 
     def open(self, deals: int) -> None:
         """Say what is to come, and start the counts afresh."""
-        good, aimless = (deals * self._requests_in_a_deal(name) for name in (baseline_name(self.game), "random"))
+        good, aimless = deals * self._usual_requests, deals * self._requests_in_a_deal("random")
         about = [f"{float(f'{each:.2g}'):,.0f}" for each in (good, 2 * aimless)]
         print(
             f"These {deals:,} deals will take about {about[0]} requests, or {about[1]} if every reply is bad. "

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -135,13 +136,14 @@ class LanguageAgent(Agent):
     def _replies(self, chats: list[tuple[SeatHandle, Messages]]) -> list[Reply]:
         """Duplicate games of one deal share the reply to a prompt that they share. Other deals get their own."""
         keys = [(json.dumps(chat), int(_table(seat).seed)) for seat, chat in chats]
-        requests, failed, _ = dict(zip(keys, (chat for _, chat in chats), strict=True)), [False], self.endpoint.client
+        requests, failed = dict(zip(keys, (chat for _, chat in chats), strict=True)), threading.Event()
+        _ = self.endpoint.client  # made here, so that the threads share one
 
         def ask(chat: Messages, occasion: int) -> Reply | None:
             try:
-                return None if failed[0] else self.endpoint.reply(chat, occasion)
+                return None if failed.is_set() else self.endpoint.reply(chat, occasion)
             except BaseException:
-                failed[0] = True
+                failed.set()
                 raise
 
         pool = ThreadPoolExecutor(self.endpoint.settings.concurrency)
