@@ -52,6 +52,7 @@ class Allowed:
     high: float = 0
     choices: tuple[str, ...] = ()
     optional: bool = False
+    added: bool = False  # after the game's release. At its default it is not stored, so old keys and checksums hold.
 
     def __str__(self) -> str:
         words = {
@@ -118,8 +119,13 @@ class Checked:
                 raise UnknownOption(unknown(what, name, cls.allowed()))
         return cls(**values)
 
-    def as_json(self) -> dict[str, Any]:
-        return {name: as_json_value(getattr(self, name)) for name in self.allowed()}
+    def as_json(self, whole: bool = False) -> dict[str, Any]:
+        """As it is stored. Unless `whole`, that is without any `added` option that has its default."""
+        return {
+            each.name: as_json_value(getattr(self, each.name))
+            for each in dataclasses.fields(self)
+            if whole or not each.metadata["allowed"].added or getattr(self, each.name) != each.default
+        }
 
 
 @dataclass(frozen=True)

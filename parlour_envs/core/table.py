@@ -133,6 +133,12 @@ def random_fraction(table: BaseTable) -> float:
 
 
 @rule
+def chance(table: BaseTable, probability: float) -> bool:
+    """True with this probability. Unlike `random_fraction`, it has outcomes that a solver can list."""
+    return random_fraction(table) < probability
+
+
+@rule
 def by_lot(table: BaseTable, members: int) -> int:
     """A random member of a set that is not empty."""
     return nth(members, random_below(table, count(members)))
@@ -152,9 +158,19 @@ def shuffle(table: BaseTable, stack: Bytes) -> None:
 
 
 @rule
+def keep_unseen(table: BaseTable, stack: Bytes) -> None:
+    """Declare that a stack is as good as shuffled, as when it was dealt face down. In play this does nothing."""
+
+
+@rule
+def seed_this_deal(table: BaseTable) -> None:
+    table.rng = blend(table.seed, table.deal + (table.redeals << 32))
+
+
+@rule
 def shuffle_pack(table: BaseTable) -> None:
     """Make the stock for this deal from the seed and the deal's number alone, under any stacked cards."""
-    table.rng = blend(table.seed, table.deal + (table.redeals << 32))
+    seed_this_deal(table)
     stock = table.stock
     if table.deal:
         wipe(stock)

@@ -12,7 +12,7 @@ import itertools
 import sys
 import types
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,12 +94,15 @@ _IS_COPY: dict[tuple[Any, bool], Frozen] = {}
 
 
 class _Freezer:
-    def __init__(self, checked: bool) -> None:
-        self.checked = checked
+    def __init__(self, checked: bool, swaps: Mapping[Any, Any]) -> None:
+        # By their code, so that a frozen copy is swapped as its original would be.
+        self.checked, self.swaps = checked, {_read(old.__code__)[0]: new for old, new in swaps.items()}
         self.seen: dict[Any, Frozen] = {}
 
     def function(self, original: Any) -> Frozen:
-        if known := _IS_COPY.get((original, self.checked)) or self.seen.get(original):
+        if self.swaps:
+            original = self.swaps.get(_read(original.__code__)[0], original)
+        if known := self.seen.get(original) or (not self.swaps and _IS_COPY.get((original, self.checked))):
             return known
         code, loaded, attributes = _read(original.__code__)
         # Numba imports a function's module when it loads cached code, so the copy claims this one.
@@ -166,11 +169,31 @@ class _Freezer:
         return _joined(copy, wanted, parts.values())
 
 
-def freeze(functions: Iterable[Callable[..., Any] | None], checked: bool = False) -> Frozen:
-    """Frozen copies of these functions, as a list. With `checked`, they compile with bounds checks."""
-    freezer = _Freezer(checked)
+def _freeze_all(freezer: _Freezer, functions: Iterable[Callable[..., Any] | None]) -> Frozen:
     parts = [
         freezer.function(each) if isinstance(each, types.FunctionType) else freezer.value(each, repr(each), [])
         for each in functions
     ]
     return _joined([part.value for part in parts], "functions", parts)
+
+
+def freeze(
+    functions: Iterable[Callable[..., Any] | None], checked: bool = False, swaps: Mapping[Any, Any] | None = None
+) -> Frozen:
+    """Frozen copies of these functions, as a list. With `checked`, they compile with bounds checks.
+
+    Wherever they reach a rule that is a key of `swaps`, they get its value instead.
+    """
+    return _freeze_all(_Freezer(checked, swaps or {}), functions)
+
+
+def names_used(
+    functions: Iterable[Callable[..., Any]], skipped: Iterable[Callable[..., Any]]
+) -> Iterator[tuple[types.CodeType, set[str]]]:
+    """Each rule that these reach, other than through those `skipped`, with the attributes and strings in it."""
+    freezer = _Freezer(False, dict.fromkeys(skipped, lambda: None))
+    _freeze_all(freezer, functions)
+    for function in freezer.seen:
+        steps = [step for code in _codes_in(function.__code__) for step in dis.get_instructions(code)]
+        named = (step.argval for step in steps if step.opname.endswith(("_ATTR", "_METHOD", "_CONST")))
+        yield function.__code__, {name for name in named if isinstance(name, str)}

@@ -48,7 +48,7 @@ def _is_behind(table: Any, target: Any, until: int) -> bool:
 
 
 @rule
-def _tell_ending(table: Any) -> None:
+def tell_ending(table: Any) -> None:
     if table.status == TRUNCATED:
         tell(table, TIMEOUT)
     elif table.status != PLAYING:
@@ -67,9 +67,11 @@ def _nothing(table: Any, first: Any, second: Any) -> None:
     pass
 
 
-def _plain_telling(game: Game, observe: Callable[..., None]) -> tuple[Any, Any]:
-    """For a game with no events of its own."""
-    view_dtype, size, simultaneous = game.layout.dtype, game.layout.size, game.simultaneous
+def tellers(game: Game, rules: Rules) -> tuple[Any, Any]:
+    """What tells the moves and the views of a game with no events of its own."""
+    if game.events:
+        return _nothing, _nothing
+    observe, view_dtype, size, simultaneous = rules.observe, game.layout.dtype, game.layout.size, game.simultaneous
     rows, move = 1 if simultaneous else game.table.ROWS, game.told.kinds[MOVE].code
 
     @rule
@@ -101,13 +103,13 @@ class Narrator:
         self.game, kinds = game, game.told.kinds
         self.width = DETAILS + max(len(kind.details) for kind in kinds)
         self._step_room = MOST_IN_A_STEP if game.events else max(8 * game.table.SEATS, 16_384 // self.width)
-        self._rooms = threading.local()
+        self._rooms, self._codes = threading.local(), np.array([kind.code for kind in kinds] + [0] * (256 - len(kinds)))
         fields = [(name, kept.dtype, kept.shape) for name, kept in stored_fields(game.table).items()]
         fields += [(name, np.int64, ()) for name in ("told_game", "told_step", "told_count", "told_amiss")]
         if not game.events:
             fields += [("told_before", np.int64, (game.table.SEATS, self.width))]
             fields += [("told_view", np.float32, (game.layout.size,))]
-        self._dtype = attribute_dtype([*fields, ("told_rows", np.int64, (2 * self._step_room, self.width))])
+        self.dtype = attribute_dtype([*fields, ("told_rows", np.int64, (2 * self._step_room, self.width))])
 
     @functools.cached_property
     def kernel(self) -> Callable[..., int]:
@@ -115,9 +117,8 @@ class Narrator:
         game, enough, most_seats = self.game, self._step_room, self.game.table.SEATS
         rules = Rules(*freeze(drivers(game).rules, checked=True).value)
         judge, simultaneous = referee(game, rules), game.simultaneous
-        codes = np.array([kind.code for kind in game.told.kinds] + [0] * (256 - len(game.told.kinds)))
-        deal, step, random_action = judge.deal, judge.step, judge.random_action
-        tell_moves, tell_views = (_nothing, _nothing) if game.events else _plain_telling(game, rules.observe)
+        deal, step, random_action, codes = judge.deal, judge.step, judge.random_action, self._codes
+        tell_moves, tell_views = tellers(game, rules)
 
         def narrate(
             shadows: Tables,
@@ -154,7 +155,7 @@ class Narrator:
                     step(table, actions, rewards)
                     tell_moves(table, turn, actions)
                     tell_views(table, True, False)
-                    _tell_ending(table)
+                    tell_ending(table)
                 shadows[index] = narrow[0]
                 if table.told_count >= enough:
                     stop = index
@@ -165,7 +166,7 @@ class Narrator:
             return stop
 
         tables, moves = array_of(game.dtype), array_of(moves_dtype(game), 3)
-        script, room = (tables, tables, moves, array_of(np.int64)), (array_of(self._dtype), tables)
+        script, room = (tables, tables, moves, array_of(np.int64)), (array_of(self.dtype), tables)
         return kernel(narrate, (tables, array_of(np.bool_), *script, INT, *room, INT), game.title, checked=True)
 
     def follow(self, shadows: Tables, undealt: Flags, script: Script, until: int = TO_THE_END) -> Iterator[Ints]:
@@ -174,8 +175,8 @@ class Narrator:
         Each array of rows is good until this thread asks for another.
         """
         if not hasattr(self._rooms, "views"):
-            room = np.zeros(self._dtype.itemsize, np.uint8)
-            wide, narrow = room.view(self._dtype), room[: self.game.dtype.itemsize].view(self.game.dtype)
+            room = np.zeros(self.dtype.itemsize, np.uint8)
+            wide, narrow = room.view(self.dtype), room[: self.game.dtype.itemsize].view(self.game.dtype)
             self._rooms.views = wide, narrow, wide["told_rows"][0], wide["told_count"], wide["told_amiss"]
         (wide, narrow, told, count, amiss), first = self._rooms.views, 0
         while first < len(shadows):
@@ -185,6 +186,11 @@ class Narrator:
             if (code := amiss.item()) != -1:
                 raise ValueError(self._mistake(code))
             yield told[: count.item()]
+
+    def check(self, rows: Ints) -> None:
+        """For rows that some other kernel has told."""
+        if len(amiss := rows[self._codes[rows[:, CODE] & 255] != rows[:, CODE], CODE]):
+            raise ValueError(self._mistake(int(amiss[0])))
 
     def _mistake(self, code: int) -> str:
         for kind in self.game.told.kinds:

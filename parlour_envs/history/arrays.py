@@ -172,6 +172,11 @@ def kernels() -> Kernels:
     return Kernels(*(kernel(function, each, hot=True) for function, each in signatures.items()))
 
 
+def first_digests(games: int, seats: int) -> Ints:
+    """Before any event. They differ by seat, as information states do."""
+    return np.tile(np.arange(1, seats + 1, dtype=np.int64), (games, 1))
+
+
 def add_to_digests(game: Game, rows: Ints, digests: Ints, strictly: bool = False) -> None:
     """Fold these rows into a number for each game and seat, which is equal where the information state is.
 

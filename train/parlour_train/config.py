@@ -255,7 +255,7 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
             raise ValueError("exploit needs agents that stay as they are, so it cannot take `self`.")
     if settings.get("opponents") == []:
         raise ValueError("opponents must name `self` or at least one agent.")
-    checked, known = named.configure(options).as_json(), named.options.allowed()
+    checked, known = named.configure(options).as_json(whole=True), named.options.allowed()
     options = {key: checked[key] for key in options}
     shaping = {
         key: as_json_value(known[key].check(key, each)) if key in known else each for key, each in shaping.items()

@@ -32,7 +32,7 @@ _TABLES = ("markdown", "latex", "csv")
 
 def run_games(arguments: argparse.Namespace) -> int:
     for game in GAMES.values():
-        defaults, counts = game.configure({}).as_json(), game.player_counts
+        defaults, counts = game.configure({}).as_json(whole=True), game.player_counts
         kind = "simultaneous" if game.simultaneous else "turn-based"
         players = f"{counts[0]}-{counts[-1]}" if len(counts) > 1 else counts[0]
         print(f"{game.short_id}: {game.title}, {kind}, {players} players (default {defaults['num_players']})")

@@ -146,7 +146,7 @@ class Lobby:
 
 
 def _describe_options(game: Game) -> list[dict[str, Any]]:
-    defaults = game.configure({}).as_json()
+    defaults = game.configure({}).as_json(whole=True)
     return [
         {"name": name, "default": defaults[name], **vars(allowed), "kind": allowed.kind.__name__}
         for name, allowed in game.options.allowed().items()

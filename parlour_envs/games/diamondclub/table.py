@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from parlour_envs.core.cards import CARDS, CLUBS, DIAMONDS, HEARTS, RANKS, SPADES
+from parlour_envs.core.cards import CARDS, CLUBS, DIAMONDS, HEARTS, RANKS, SPADES, SUITS, of_ranks
 from parlour_envs.core.jit import rule
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import STANDARD
@@ -14,7 +14,7 @@ MOST_PLAYERS = 7
 GO_OUT = CARDS
 TWO_OF_DIAMONDS = RANKS * DIAMONDS
 MOST_POINTS = 169
-REMOVED = {3: ["2S"], 5: ["2S", "2H"], 6: ["2S", "2H", "2C", "3S"], 7: ["2S", "2H", "2C"]}
+SPARES = ("2S", "2H", "2C", "3S", "3H", "3C")  # removed in this order, until the deal is even
 NEXT_SUIT = (HEARTS, CLUBS, SPADES, DIAMONDS)  # after clubs, diamonds, hearts and spades
 
 
@@ -23,9 +23,14 @@ class Options(BaseOptions):
     num_players: int = player_count(4, 2, MOST_PLAYERS)
     may_go_out: bool = option(False, "you must follow suit, and may go out if you cannot")
     low_wins: bool = option(False, "the lowest score wins")
+    ranks: int = option(RANKS, "how many of the lowest ranks to use", 2, RANKS, added=True)
+
+    @property
+    def removed(self) -> tuple[str, ...]:
+        return SPARES[: SUITS * self.ranks % self.num_players]
 
     def pack(self) -> int:
-        return super().pack() & ~STANDARD.set_of(REMOVED.get(self.num_players, []))
+        return of_ranks((1 << self.ranks) - 1) & ~STANDARD.set_of(self.removed)
 
     def step_limit(self) -> int:
         return CARDS + MOST_PLAYERS

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from parlour_envs.core.cards import cards_in, has
-from parlour_envs.core.packs import STANDARD, card_words
+from parlour_envs.core.cards import RANKS, cards_in, has
+from parlour_envs.core.packs import RANK_PLURALS, STANDARD, card_words
 from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, listed, plural, sentences
 from parlour_envs.games.diamondclub.rules import points
-from parlour_envs.games.diamondclub.table import GO_OUT, REMOVED, Options, Table
+from parlour_envs.games.diamondclub.table import GO_OUT, Options, Table
 
 
 def position(table: Table) -> dict[str, Any]:
@@ -35,9 +35,10 @@ def scene(table: Table, viewer: Viewer) -> Scene:
 
 
 def briefing(options: Options) -> str:
-    removed = listed(map(card_words, REMOVED.get(options.num_players, [])))
+    removed = listed(map(card_words, options.removed))
     return sentences(
         [
+            f"The pack runs from the twos up to the {RANK_PLURALS[options.ranks - 1]}" * (options.ranks < RANKS),
             "The whole pack is dealt evenly" + f", without the {removed}" * bool(removed),
             "The two of diamonds is led, and play goes left. Aces are high",
             "Play any card of the last card's suit, or a strictly higher card of the next suit",

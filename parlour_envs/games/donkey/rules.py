@@ -11,6 +11,7 @@ from parlour_envs.core.table import (
     PLAYING,
     best_score_wins,
     by_lot,
+    chance,
     everyone,
     leaders,
     left,
@@ -18,7 +19,6 @@ from parlour_envs.core.table import (
     next_among,
     places_left,
     random_below,
-    random_fraction,
     share_out,
     shuffle,
     shuffle_pack,
@@ -155,7 +155,7 @@ def give_cue(table: Table, seat: int, watching: bool) -> None:
     quiet = 1 - table.false_alarm
     for _ in range(count(table.claimed)):
         quiet *= 1 - notice
-    note_cue(table, seat, watching, random_fraction(table) >= quiet)
+    note_cue(table, seat, watching, not chance(table, quiet))
 
 
 @rule

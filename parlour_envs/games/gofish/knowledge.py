@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from parlour_envs.core.cards import (
-    ALL_CARDS,
     RANKS,
     of_rank,
     of_ranks,
@@ -52,7 +51,7 @@ class View:
 
 @rule
 def unseen_by(table: Table, seat: int) -> int:
-    return ALL_CARDS & ~table.hands[seat] & ~of_ranks(table.booked)
+    return table.pack & ~table.hands[seat] & ~of_ranks(table.booked)
 
 
 @rule

@@ -1,6 +1,6 @@
 """Go Fish: the rules."""
 
-from parlour_envs.core.cards import ALL_RANKS, RANKS, SUITS, books_in, has, of_rank, only, pop, ranks_in, size
+from parlour_envs.core.cards import RANKS, SUITS, books_in, has, of_rank, only, pop, ranks_in, size
 from parlour_envs.core.events import tell
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest
@@ -23,15 +23,15 @@ from parlour_envs.games.gofish.table import ALL_BOOKS, FIRST_OUT, Table
 @rule
 def start(table: Table) -> None:
     shuffle_pack(table)
-    each = 7 if table.players == 2 else 5
-    deal_out(table, table.hands, each * table.players)
-    tell(table, events.DEAL, table.dealer, each)
+    deal_out(table, table.hands, table.dealt * table.players)
+    tell(table, events.DEAL, table.dealer, table.dealt)
     for seat in range(table.players):
         tell_hand(table, seat)
-        note_unseen_cards(table, seat, each)
+        note_unseen_cards(table, seat, table.dealt)
+    table.went_out = NOBODY
     for seat in range(table.players):
         lay_books(table, seat)
-    table.went_out = NOBODY
+    find_asker(table)
 
 
 @rule
@@ -50,8 +50,6 @@ def apply(table: Table, action: int) -> None:
     note_ask(table, asker, rank)
     goes_again = hand_over(table, rank, asked, asker) or go_fish(table, rank)
     lay_books(table, asker)
-    if table.ending == FIRST_OUT and table.hands[asker] == 0:
-        table.went_out = asker
     if not goes_again:
         table.turn = left(table, asker, 1)
     find_asker(table)
@@ -129,12 +127,14 @@ def lay_books(table: Table, seat: int) -> None:
         table.books[seat] |= only(rank)
         table.scores[seat] += 1
         tell(table, events.BOOK, seat, rank)
+        if table.ending == FIRST_OUT and table.hands[seat] == 0:
+            table.went_out = seat
 
 
 @rule
 def is_over(table: Table) -> bool:
     if table.ending == ALL_BOOKS:
-        return table.booked == ALL_RANKS
+        return table.booked == ranks_in(table.pack)
     return table.went_out != NOBODY or size(table.stock) == 0
 
 

@@ -42,7 +42,8 @@ def briefing(options: Options) -> str:
     }
     return sentences(
         [
-            f"Each player is dealt {7 if options.num_players == 2 else 5} cards, and the rest are the stock",
+            f"The pack runs from the {RANK_PLURALS[-options.ranks]} up to the aces" * (options.ranks < RANKS),
+            f"Each player is dealt {plural(options.dealt, 'card')}, and the rest are the stock",
             "A book is all four cards of a rank, and is laid down as soon as it is complete. Suits do not matter",
             "On your turn, ask a player who has cards for a rank that you hold",
             "If they have any, they give you them all, and you go again",

@@ -22,12 +22,13 @@ from parlour_envs.core.records import Bytes, Doubles, Ints
 from parlour_envs.core.table import (
     ENDED,
     by_lot,
+    chance,
     declare_winners,
     everyone,
+    keep_unseen,
     left,
     next_among,
     random_below,
-    random_fraction,
     shuffle,
     shuffle_pack,
 )
@@ -176,7 +177,7 @@ def count_stakes(table: Table) -> None:
 
 @rule
 def glimpse(table: Table, seat: int, tick: int) -> None:
-    clear = random_fraction(table) < table.clarity[tick]
+    clear = chance(table, table.clarity[tick])
     blur = random_below(table, RANKS)
     table.glimpses[seat, tick] = table.open_card % RANKS if clear else blur
 
@@ -208,6 +209,8 @@ def deal_round(table: Table, cards: Bytes, after: int) -> None:
         seat = next_among(table, seat, still_in(table))
         table.owned[seat] |= only(top(cards))
         put_under(table.hands[seat], pop(cards))
+    for seat in range(table.players):
+        keep_unseen(table, table.hands[seat])
 
 
 @rule
