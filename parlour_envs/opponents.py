@@ -16,12 +16,13 @@ from parlour_envs.inputs import as_flags, as_list
 from parlour_envs.worlds import Worlds
 
 _WEIGHT = Allowed("", float, 0, 1e12)
+_SLACK = 1e-3  # in a sum of probabilities
 
 
 @runtime_checkable
 class Actor(Protocol):
     """An agent is any object with `act`. With `searches = True` it is also passed `worlds=`, and with
-    `remembers = True`, `seats=`.
+    `remembers = True`, `seats=`. If it also has `probabilities(observations, masks)`, its exploitability is exact.
     """
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> ArrayLike:
@@ -35,6 +36,17 @@ class RandomActor:
         choices = np.count_nonzero(legal, axis=1)
         places = np.cumsum(choices) - choices + rng.integers(choices)
         return np.flatnonzero(legal)[places] % legal.shape[1]  # type: ignore[no-any-return]
+
+    def probabilities(self, observations: Floats, masks: Bytes) -> Doubles:
+        """The chance of each action, with one row for each decision."""
+        legal = as_flags(masks)
+        return legal / legal.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def sample_actions(chances: Doubles, rng: np.random.Generator) -> Ints:
+    """One action for each row of probabilities."""
+    bounds = chances.cumsum(axis=1)
+    return (bounds <= rng.random((len(bounds), 1)) * bounds[:, -1:]).sum(axis=1)  # type: ignore[no-any-return]
 
 
 class AgentFault(RuntimeError, ValueError):
@@ -115,6 +127,27 @@ def ask(
     if wrong.any():
         raise AgentFault(agent, f"played the illegal action {actions[wrong][0]}.")
     return actions
+
+
+def ask_probabilities(agent: Any, observations: Floats, masks: Bytes, seats: SeatHandles | None = None) -> Doubles:
+    """An agent's exact policy, checked, and without the rounding of float32."""
+    try:
+        given = agent.probabilities(observations, masks.copy(), **({} if seats is None else {"seats": seats}))
+        chances = np.array(given, np.float64)
+    except (Exception, SystemExit) as error:
+        raise AgentFault(agent, f"raised {type(error).__name__} in `probabilities`: {error}") from error
+    if chances.shape != masks.shape:
+        raise AgentFault(agent, f"must give probabilities of shape {masks.shape}, but gave {chances.shape}.")
+    totals = (legal := chances * (masks != 0)).sum(axis=1)
+    wrong = ~((chances >= 0).all(axis=1) & (abs(totals - 1) < _SLACK) & (chances.sum(axis=1) - totals < _SLACK))
+    if wrong.any():
+        row = wrong.argmax()
+        raise AgentFault(
+            agent,
+            f"must give probabilities that sum to 1 over the legal actions {np.flatnonzero(masks[row]).tolist()}, "
+            f"and none below 0, but gave {brief(chances[row].round(4).tolist())}.",
+        )
+    return legal / totals[:, None]  # type: ignore[no-any-return]
 
 
 def owner_of(agent: Any) -> str:

@@ -3,5 +3,6 @@
 from parlour_agents.base import Agent
 from parlour_agents.loading import from_sb3, load
 from parlour_agents.matches import Match, match
+from parlour_agents.solving.measuring import exploitability
 
-__all__ = ["Agent", "Match", "from_sb3", "load", "match"]
+__all__ = ["Agent", "Match", "exploitability", "from_sb3", "load", "match"]

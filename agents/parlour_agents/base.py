@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Doubles, Floats
 from parlour_envs.inputs import as_flags, as_seed
-from parlour_envs.opponents import RandomActor, ask, check_agent, decide, decision, handles
+from parlour_envs.opponents import RandomActor, ask, ask_probabilities, check_agent, decide, decision, handles
 
 _SAMPLES = 200
 _LARGEST = 1_000_000
@@ -49,12 +49,15 @@ class Agent:
         return decide(self, env.unwrapped, seat, self.rng)
 
     def chances(self, env: Any, seat: str) -> Doubles:
-        """How likely this agent is to choose each action, here estimated by asking it many times."""
+        """How likely this agent is to choose each action: its `probabilities`, or else found by asking it often."""
         seen, rows = self._decision(env, seat), 10 if self.searches else _SAMPLES
+        if hasattr(self, "probabilities"):
+            seats = handles(env.unwrapped, seat, self.memory_key) if self.remembers else None
+            return ask_probabilities(self, seen["observation"][None], seen["action_mask"][None], seats)[0]
         observations, masks = (np.tile(seen[key], (rows, 1)) for key in ("observation", "action_mask"))
         worlds = functools.partial(env.unwrapped.worlds, seat, rows)
-        seats = functools.partial(handles, env.unwrapped, seat, self.memory_key, rows)
-        actions = ask(self, observations, masks, self.rng, worlds, seats=seats)
+        trials = functools.partial(handles, env.unwrapped, seat, self.memory_key, rows)
+        actions = ask(self, observations, masks, self.rng, worlds, seats=trials)
         return np.bincount(actions, minlength=self.game.actions) / rows
 
     def _decision(self, env: Any, seat: str) -> dict[str, Any]:
@@ -84,7 +87,7 @@ class RandomAgent(RandomActor, Agent):
 
 
 class Guest(Agent):
-    """Anyone's object with `act`. Its `searches`, `remembers` and `version` attributes count, if it has them."""
+    """Anyone's object with `act`. Its `searches`, `remembers`, `probabilities` and `version` count, if it has them."""
 
     imported_from: str | None = None
 
@@ -94,6 +97,8 @@ class Guest(Agent):
         self.actor, self.name = actor, name
         self.searches = bool(getattr(actor, "searches", False))
         self.remembers = bool(getattr(actor, "remembers", False))
+        if callable(getattr(actor, "probabilities", None)):
+            self.probabilities = actor.probabilities
         declared = getattr(actor, "version", None)
         self.version = None if declared is None else f"{name}@{declared}"
 

@@ -15,6 +15,7 @@ from parlour_agents.players.neural import load_neural
 from parlour_agents.players.portable import load_portable
 from parlour_agents.players.sb3 import SB3Agent
 from parlour_agents.players.trained import CARD, GRAPH, WEIGHTS, TrainedAgent, read_card
+from parlour_agents.solving.agents import BEST, BestResponse
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief, unknown
 from parlour_envs.imports import import_named, is_importable, names_code
@@ -46,11 +47,15 @@ def is_built_in(agent: Any) -> bool:
     return isinstance(agent, str) and _BUILT_IN.fullmatch(agent.strip().lower()) is not None
 
 
-def names_model(agent: Any) -> bool:
-    """A folder of that very name wins, and so does an attribute of a module called `llm`."""
-    if not (isinstance(agent, str) and agent.strip().lower().startswith(PREFIX)):
+def _has_prefix(agent: Any, prefix: str) -> bool:
+    """A folder of that very name wins, and so does an attribute of a module called what the prefix is."""
+    if not (isinstance(agent, str) and agent.strip().lower().startswith(prefix)):
         return False
     return not os.path.exists(agent.strip()) and not (names_code(agent) and is_importable(agent))  # noqa: PTH110
+
+
+def names_model(agent: Any) -> bool:
+    return _has_prefix(agent, PREFIX)
 
 
 def _shipped(game: Game) -> Path:
@@ -67,8 +72,8 @@ def load(
     """An agent for a game. `seed` is for `choose`.
 
     `agent` is `"random"`, `"heuristic"`, `"ismcts"` (or with a budget, `"ismcts:5000"`), `"ppo"`, a saved agent's
-    folder, `"llm:MODEL"`, `"module:attribute"`, or any object with `act`. A saved agent knows its own game.
-    `llm` holds a language model's settings, such as `{"concurrency": 4}`.
+    folder, `"llm:MODEL"`, `"best:AGENT"`, `"module:attribute"`, an OpenSpiel policy, or any object with `act`.
+    A saved agent knows its own game. `llm` holds a language model's settings, such as `{"concurrency": 4}`.
     """
     found = None if game is None else find_game(game)
     is_model = names_model(agent)
@@ -81,11 +86,15 @@ def load(
     ours = _BUILT_IN.fullmatch(text.lower()) if isinstance(agent, str) and text else None
     if simulations is not None and not (ours and ours[1] == "ismcts"):
         raise ValueError("Only ismcts takes `simulations`.")
-    if text and not ours and os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111
+    if _has_prefix(agent, BEST):
+        loaded: Agent = BestResponse(load(agent.strip()[len(BEST) :], found))
+    elif text and not ours and os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111
         is_part = Path(path).name in (CARD, WEIGHTS, GRAPH)
-        loaded: Agent = load_saved(Path(path).parent if is_part else Path(path), found, seed)
+        loaded = load_saved(Path(path).parent if is_part else Path(path), found, seed)
     elif text is not None and not (ours or is_model or names_code(text)):
-        raise ValueError(unknown("agent", text, [*BUILT_IN, "a run's folder", "llm:MODEL", "module:attribute"]))
+        raise ValueError(
+            unknown("agent", text, [*BUILT_IN, "a run's folder", "llm:MODEL", "best:AGENT", "module:attribute"])
+        )
     elif found is None:
         raise ValueError(f"Say which game {brief(agent)} is to play, such as game='gofish'.")
     elif is_model:
@@ -94,6 +103,10 @@ def load(
         loaded = _built_in(ours[1], int(ours[2] or 0), int(ours[3]) if ours[3] else simulations, found, seed)
     else:
         actor = _imported(text, found) if text else agent
+        if hasattr(actor, "action_probabilities") and not isinstance(actor, Actor):
+            from parlour_envs.openspiel import as_agent
+
+            actor = as_agent(actor, found)
         if not isinstance(actor, Actor):
             raise ValueError(f"{brief(agent)} is not an agent: it has no act(observations, masks, rng).")
         loaded = guest = Guest(actor, text or str(getattr(actor, "name", type(actor).__name__)), found, seed)

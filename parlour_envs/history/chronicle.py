@@ -12,7 +12,7 @@ from parlour_envs.core.records import Flags, Ints
 from parlour_envs.core.table import PLAYING, blend
 from parlour_envs.engine.compiler import Kernel, array_of, kernel
 from parlour_envs.engine.narrator import Script, moves_dtype, narrator
-from parlour_envs.history.arrays import Rings, Shorts
+from parlour_envs.history.arrays import EVERYONE, Rings, Shorts
 from parlour_envs.inputs import OrderError
 
 MOST_EVENTS = 4096
@@ -21,9 +21,9 @@ _FIRST_ROOM = 64  # steps
 
 
 class Inheritance(NamedTuple):
-    """All that a resampled world keeps of the true one's past: what one seat witnessed."""
+    """The past of games that cannot be played again from a seed. A resampled world keeps what one seat witnessed."""
 
-    seat: int
+    seat: int | None  # None for every seat's arrays of events
     rows: Ints
     move_names: dict[tuple[int, int], str]
 
@@ -139,7 +139,8 @@ class Chronicle:
             self._rings, self._has_moved = Rings(self.game, self._players, count), True
             self._shadows = self.beginnings(slice(None))
             if self.inheritance:
-                self._rings.add(self.inheritance.rows, 1 << self.inheritance.seat)
+                seat, rows, _ = self.inheritance
+                self._rings.add(rows, EVERYONE if seat is None else 1 << seat)
         if self._has_moved:
             self._rings.clear(self._shadows[1])
             for rows in narrator(self.game).follow(*self._shadows, script):

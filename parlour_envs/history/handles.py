@@ -5,6 +5,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Ints
 from parlour_envs.core.scene import player
 from parlour_envs.history.arrays import Shorts
@@ -29,6 +30,11 @@ class SeatHandle:
     def name(self) -> str:
         """Such as `player_0`."""
         return player(self._seat)
+
+    @property
+    def options(self) -> BaseOptions:
+        """The rules in force, which everyone knows."""
+        return self._record.options
 
     def history(self) -> list[dict[str, Any]]:
         """All that this seat has witnessed, oldest first."""
@@ -80,3 +86,7 @@ class SeatHandles(Sequence[SeatHandle]):
 
 def events_of(seats: Sequence[SeatHandle], count: int) -> Shorts:
     return seats.events(count) if isinstance(seats, SeatHandles) else np.stack([each.events(count) for each in seats])
+
+
+def digest_of_history(seat: SeatHandle) -> int:
+    return seat._record.digest(seat._seat)

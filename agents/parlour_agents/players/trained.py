@@ -13,11 +13,10 @@ from parlour_agents.formats.documents import read_json
 from parlour_envs.core.columns import EVENTS_VERSION
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief
-from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
+from parlour_envs.core.records import Bytes, Floats, Ints
 from parlour_envs.files import write_atomically
 from parlour_envs.history.handles import SeatHandle, events_of
 from parlour_envs.history.senses import USUAL, Senses
-from parlour_envs.opponents import handles
 from parlour_envs.registry import stored_game
 
 CARD, WEIGHTS, GRAPH = "agent.json", "weights.safetensors", "policy.onnx"
@@ -87,11 +86,6 @@ class TrainedAgent(SensingAgent):
         # The greatest logit plus Gumbel noise is a sample from the softmax.
         scores.ravel()[legal] = logits + (0 if self.greedy else rng.gumbel(size=len(legal)))
         return scores.argmax(axis=1)
-
-    def chances(self, env: Any, seat: str) -> Doubles:
-        seen = self._decision(env, seat)
-        seats = handles(env.unwrapped, seat, self.memory_key) if self.remembers else None
-        return self.probabilities(seen["observation"][None], seen["action_mask"][None], seats)[0].astype(np.float64)
 
     def _senses_digest(self) -> bytes:
         return b"" if self.senses == USUAL else repr(self.senses).encode()
