@@ -65,6 +65,9 @@ class Settings(Checked):
     exploration: float = option(0.05, "DQN: the chance of a random move, once the first fifth is over", 0, 1)
     evaluations: int = option(10, "how often to measure progress", 1, 10_000)
     eval_deals: int = option(200, "deals in each measurement; the final one has five times as many", 2, 1_000_000)
+    exploitability: str = option(
+        "auto", "when to measure it with progress: auto is where that is quick", choices=("auto", "always", "never")
+    )
     threads: int | None = option(None, f"by default one for each core, up to {MOST_USEFUL_THREADS}", 1, 1024, int)
 
     def check(self) -> None:
@@ -266,6 +269,8 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
         named, parsed, options, shaping, exploit, device, game_code=code, policy=_as_policy(policy, parsed.events)
     )
     _ = config.mix
+    if exploit is not None and parsed.exploitability == "always" and len(parsed.opponents) > 1:
+        raise ValueError("A mixture of agents has no exploitability. Exploit one agent, or set exploitability=auto.")
     if config.settings.imitate and not named.heuristic:
         raise ValueError(f"imitate copies the heuristic, and {named.title} has none. Set imitate=0.")
     return config

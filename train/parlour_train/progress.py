@@ -14,12 +14,29 @@ from parlour_agents.arena.duplicate import deal_seeds, play_duplicate
 from parlour_agents.arena.statistics import Estimate, estimate
 from parlour_agents.base import Agent
 from parlour_agents.ranking.figures import saved
+from parlour_agents.solving.tree import Tree, tree_of
 from parlour_envs.core.options import BaseOptions
+from parlour_envs.engine.lister import Unsolvable
 from parlour_envs.files import write_atomically
+from parlour_envs.trees.walking import survey, tree_options
+from parlour_train.config import Config
 from parlour_train.folders import CURVE, PROGRESS, TENSORBOARD, tolerantly
 
 Row = dict[str, Any]
 Rival = Sequence[tuple[Agent, float]]  # agents, each with its share of the tables
+QUICK_POSITIONS = 2_000_000  # a tree this size takes a few seconds
+
+
+def tree_for(config: Config) -> Tree | None:
+    """The tree on which the run's exploitability is measured, if it is."""
+    game, rules, when = config.game, tree_options(config.trial_rules), config.settings.exploitability
+    if when != "auto":
+        return tree_of(game, rules) if when == "always" else None
+    try:
+        survey(game, rules, QUICK_POSITIONS)
+        return tree_of(game, rules)
+    except Unsolvable:
+        return None
 
 
 def measure(agent: Agent, rivals: Mapping[str, Rival], rules: BaseOptions, deals: int, purpose: str) -> Row:
@@ -61,7 +78,7 @@ def read_estimate(row: Row, column: str) -> Estimate:
 
 def write_progress(folder: Path, rows: Sequence[Row]) -> None:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]))
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
     writer.writeheader()
     writer.writerows(rows)
     with tolerantly():
@@ -69,15 +86,20 @@ def write_progress(folder: Path, rows: Sequence[Row]) -> None:
 
 
 def draw_progress(folder: Path, rows: Sequence[Row], rivals: Sequence[str], title: str) -> None:
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes, steps = figure.subplots(), [row["steps"] for row in rows]
+    solved = [(row["steps"], row["exploitability"]) for row in rows if "exploitability" in row]
+    figure, steps = Figure(figsize=(7, 6 if solved else 4), layout="constrained"), [row["steps"] for row in rows]
+    axes, *below = figure.subplots(2, sharex=True, height_ratios=[2, 1]) if solved else [figure.subplots()]
+    for lower in below:
+        lower.plot(*zip(*solved, strict=True), marker="D", markersize=4, color="C3")
+        lower.set(ylabel="exploitability (0 is perfect)", ylim=(0, None))
     for name, marker in zip(rivals, "os", strict=False):
         means, lows, highs = zip(*(read_estimate(row, f"payoff_{name}") for row in rows), strict=True)
         axes.plot(steps, means, marker=marker, markersize=4, label=f"against {name}")
         axes.fill_between(steps, lows, highs, alpha=0.2)
     axes.axhline(0, color="grey", linewidth=0.8, linestyle="--")
     axes.set_title(title, parse_math=False)
-    axes.set(xlabel="learner steps", ylabel="mean payoff, with 95% interval (0 is parity)")
+    axes.set_ylabel("mean payoff, with 95% interval (0 is parity)")
+    figure.axes[-1].set_xlabel("learner steps")
     axes.legend()
     picture = saved(figure, "png")
     with tolerantly():

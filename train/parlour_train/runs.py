@@ -11,6 +11,8 @@ from parlour_agents.arena import stopping
 from parlour_agents.arena.statistics import Estimate
 from parlour_agents.formats.shell import command_line
 from parlour_agents.players.trained import TrainedAgent
+from parlour_agents.solving.agents import BestResponse
+from parlour_agents.solving.measuring import Exploitability, measure_on
 from parlour_envs.core.game import Game
 from parlour_train.checkpoints import Checkpoint
 from parlour_train.config import CONFIG, Config, load_config
@@ -107,6 +109,14 @@ def _title(rival: Rival) -> str:
     return " and ".join(agent.name + f" ({share:.0%})" * (len(rival) > 1) for agent, share in rival)
 
 
+def _solved(trainer: Trainer) -> Exploitability | None:
+    """Of the agent that was trained, or of the one that was exploited. Unless asked, no time is spent on a search."""
+    agent, *others = [each for each, _ in trainer.rivals.get("target", [(trainer.trainee.player(), 1)])]
+    if not trainer.tree or others or (agent.searches and trainer.settings.exploitability == "auto"):
+        return None
+    return measure_on(trainer.tree, BestResponse(agent))
+
+
 def _finish(trainer: Trainer, folder: Path) -> Result:
     config = trainer.config
     deals, players = 5 * config.settings.eval_deals, config.rules.num_players
@@ -114,6 +124,7 @@ def _finish(trainer: Trainer, folder: Path) -> Result:
         final = measure(trainer.trainee.player(), trainer.rivals, trainer.trial_rules, deals, "final") | {
             "deals": deals
         }
+        solved = _solved(trainer)
     payoffs, wins = (
         {name: read_estimate(final, f"{what}_{name}") for name in trainer.rivals} for what in ("payoff", "wins")
     )
@@ -128,6 +139,9 @@ def _finish(trainer: Trainer, folder: Path) -> Result:
         final["target_version"] = None if others else first.version
         gain = f"The best response gains {payoffs['target']} over parity"
         lines.append(f"{gain}: a lower bound on the exploitability of {titles['target']}.")
+    if solved is not None:
+        final["exploitability" if config.exploit is None else "target_exploitability"] = float(solved)
+        lines.append(f"The exploitability of {titles.get('target', 'this agent')} is {solved.in_words()}.")
     lines += [f"Saved in {folder}, with the best so far in {folder / 'best'}. To load it:"]
     lines += [f"  parlour_agents.load({str(folder)!r}, game={config.game_code or config.game.short_id!r})"]
     return Result(folder, trainer.agent(final=final), payoffs, wins, "\n".join(lines), False)

@@ -22,14 +22,17 @@ from parlour_agents.arena.duplicate import generator
 from parlour_agents.loading import baseline_name
 from parlour_agents.players.trained import TrainedAgent
 from parlour_agents.players.wiring import declared_reads, stored_reads
+from parlour_agents.solving.agents import BestResponse
+from parlour_agents.solving.measuring import measure_on
 from parlour_envs.core.options import brief
 from parlour_envs.inputs import as_list
+from parlour_envs.trees.walking import survey, tree_options
 from parlour_train.checkpoints import Checkpoint, save_checkpoint
 from parlour_train.collecting import Collector
 from parlour_train.config import SHARED, Config
 from parlour_train.dqn import DQN
 from parlour_train.ppo import PPO
-from parlour_train.progress import Rival, Row, TolerantLog, draw_progress, measure, write_progress
+from parlour_train.progress import Rival, Row, TolerantLog, draw_progress, measure, tree_for, write_progress
 from parlour_train.seats import SeatVecEnv
 from parlour_train.selfplay import OpponentPool
 from parlour_train.trainee import Trainee, check_network
@@ -64,6 +67,8 @@ def check_config(config: Config, here: bool = True) -> None:
     if here:
         pick_device(config.device)
     check_network(config)
+    if config.settings.exploitability == "always":
+        survey(config.game, tree_options(config.trial_rules))
 
 
 def package_versions() -> dict[str, str]:
@@ -176,6 +181,7 @@ class Trainer(BaseCallback):
 
     def _build(self) -> None:
         config, settings, network = self.config, self.settings, self.trainee.network
+        self.tree = tree_for(config)
         opponents, seed = self.pool.agents(self.baseline, self.baseline), int(self._rng.integers(2**62))
         self.env = SeatVecEnv(
             config.game, config.mix, opponents, settings.n_envs, seed, settings.reward_scale, config.senses
@@ -223,7 +229,10 @@ class Trainer(BaseCallback):
             self._save()
 
     def _evaluate(self) -> None:
-        results = measure(self.trainee.player(), self.rivals, self.trial_rules, self.settings.eval_deals, "progress")
+        player = self.trainee.player()
+        results = measure(player, self.rivals, self.trial_rules, self.settings.eval_deals, "progress")
+        if self.tree and self.config.exploit is None:
+            results["exploitability"] = round(measure_on(self.tree, BestResponse(player)), 6)
         with stopping.holding():
             self._record(results)
         self._stop_if_asked()
@@ -233,7 +242,11 @@ class Trainer(BaseCallback):
         for name in self.rivals:
             self.logger.record(f"eval/payoff_{name}", results[f"payoff_{name}"])
             self.logger.record(f"eval/wins_{name}", results[f"wins_{name}"])
-        self.bar.set_postfix_str("wins " + ", ".join(f"{results[f'wins_{name}']:.0%} v {name}" for name in self.rivals))
+        shown = "wins " + ", ".join(f"{results[f'wins_{name}']:.0%} v {name}" for name in self.rivals)
+        if "exploitability" in results:
+            self.logger.record("eval/exploitability", results["exploitability"])
+            shown += f", exploitability {results['exploitability']:.3f}"
+        self.bar.set_postfix_str(shown)
         write_progress(self.folder, self.rows)
         yardstick = f"payoff_{list(self.rivals)[-1]}"
         if results[yardstick] >= max(row[yardstick] for row in self.rows):

@@ -19,6 +19,7 @@ from parlour_agents.play.terminal import play_in_terminal
 from parlour_agents.players.compiling import compile_game
 from parlour_agents.players.language import LanguageAgent
 from parlour_agents.players.trained import CARD
+from parlour_agents.solving.measuring import Estimated, exploitability, solved_options
 from parlour_envs import GAMES, find_game, from_replay
 from parlour_envs.core.options import COMMON_OPTIONS, Allowed
 from parlour_envs.extras import require
@@ -112,6 +113,24 @@ def run_match(arguments: argparse.Namespace) -> int:
             write_atomically(getattr(arguments, kind), getattr(result, f"as_{kind}")(), keep_links=True)
     if arguments.transcript:
         write_atomically(arguments.transcript, result.as_jsonl(), keep_links=True)
+    return 0
+
+
+def run_exploitability(arguments: argparse.Namespace) -> int:
+    game, options = find_game(arguments.game), parse_assignments(arguments.option, "--option")
+    solved_options(game, options)
+    agents, results = [], []
+    for label, spec in map(split_label, arguments.agents):
+        runs = runs_of(spec)
+        agents += [(f"{label} ({run})" if label and len(runs) > 1 else label or run, load(run, game)) for run in runs]
+    for name, agent in agents:
+        with warnings.catch_warnings(action="ignore", category=Estimated):
+            result = exploitability(game, agent, options, arguments.samples, arguments.seed)
+        results.append({"agent": name} | result.as_json())
+        if not arguments.json:
+            print(f"{name}: {result.in_words()}", flush=True)
+    if arguments.json:
+        print(json.dumps({"game": game.id, "options": game.configure(options).as_json(), "agents": results}, indent=1))
     return 0
 
 

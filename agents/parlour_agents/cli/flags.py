@@ -15,7 +15,7 @@ from parlour_agents.players.endpoint import LlmSettings
 from parlour_envs import GAMES, find_game
 from parlour_envs.imports import names_code
 
-AGENT = "random, heuristic, ismcts[:BUDGET], ppo, a saved agent's folder, llm:MODEL, or module:attribute"
+AGENT = "random, heuristic, ismcts[:BUDGET], ppo, a saved agent's folder, llm:MODEL, best:AGENT, or module:attribute"
 LLM = f"a setting of language models: {', '.join(LlmSettings.allowed())}"
 GAME = "a name, or module:attribute"
 
@@ -62,6 +62,14 @@ def make_parser() -> Parser:
     each.add_argument("--transcript", type=Path, metavar="FILE", help="write a language model's prompts and replies")
     add_scale_flags(each)
 
+    each = command(commands.run_exploitability, "say how far agents are from perfect, in a small game")
+    each.add_argument("--game", required=True, metavar="NAME", help=GAME)
+    add_option_flag(each, several=False)
+    each.add_argument("agents", nargs="+", metavar="[NAME=]AGENT", help="as for match, but no language model")
+    each.add_argument("--samples", type=int, metavar="N", help="in each state, for an agent with no `probabilities`")
+    each.add_argument("--seed", type=int, default=0, metavar="S", help="of those samples")
+    each.add_argument("--json", action="store_true", help="print the result as JSON")
+
     each = command(commands.run_leaderboard, "rank agents on frozen suites, and write a static site")
     each.add_argument("--out", type=Path, default=Path("site"), metavar="DIR")
     each.add_argument("--game", metavar="NAME", help=f"{GAME} (default: all)", **many)
@@ -74,7 +82,7 @@ def make_parser() -> Parser:
     each.add_argument("agents", nargs="+", metavar="[NAME=]RUNS", help="a run's folder, or 'runs/a/*' for several")
     each.add_argument("--out", type=Path, default=Path("curves.pdf"), metavar="FILE", help=".pdf, .svg or .png")
     each.add_argument("--x", type=str.lower, choices=("steps", "seconds"), default="steps")
-    each.add_argument("--y", type=str.lower, choices=("payoff", "wins"), default="payoff")
+    each.add_argument("--y", type=str.lower, choices=("payoff", "wins", "exploitability"), default="payoff")
     each.add_argument("--against", metavar="NAME", help="random or heuristic (the default, where there is one)")
 
     each = command(commands.run_play, "play in the terminal", one_game=True)

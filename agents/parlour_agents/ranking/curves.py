@@ -20,6 +20,7 @@ from parlour_envs.core.options import unknown
 from parlour_envs.core.records import Doubles
 
 KINDS = (".pdf", ".svg", ".png")
+SOLVED = "exploitability"
 _MOST_MARKERS = 25
 
 
@@ -43,7 +44,9 @@ def read_history(folder: Path) -> History:
     card = read_json(folder / CARD)
     try:
         rows, target = card["training"]["progress"], card["training"]["config"].get("exploit")
-        columns = {name: np.array([row[name] for row in rows], float) for name in ["steps", "seconds", *rows[0]]}
+        # A run that was resumed may have its exploitability for only part of the way.
+        names = [name for name in rows[0] if name != SOLVED or all(SOLVED in row for row in rows)]
+        columns = {name: np.array([row[name] for row in rows], float) for name in ["steps", "seconds", *names]}
         return History(folder, f"{card['game']}_v{card['game_version']} {rules_key(card['options'])}", target, columns)
     except (KeyError, TypeError, IndexError, ValueError, AttributeError):
         raise ValueError(f"{folder} has no learning curve. Only a run of parlour-train keeps one.") from None
@@ -53,7 +56,8 @@ def mean_curve(runs: Sequence[History], along: str, column: str) -> Curve:
     """Over the stretch that all the runs cover. The band is Student's over runs, or a lone run's own over deals."""
     places = [run.columns[along] for run in runs]
     if len(runs) == 1:
-        return Curve(places[0], *(runs[0].columns[column + ending] for ending in ("", "_low", "_high")))
+        own = runs[0].columns
+        return Curve(places[0], *(own.get(column + ending, own[column]) for ending in ("", "_low", "_high")))
     first, last = max(each[0] for each in places), min(each[-1] for each in places)
     if first > last:
         raise ValueError(f"{runs[0].folder} and the other runs of its method have no {along} in common.")
@@ -75,15 +79,28 @@ def _rival(runs: Sequence[History], against: str | None) -> str:
     return rival
 
 
+def _column(runs: Sequence[History], measure: str, against: str | None) -> tuple[str, str]:
+    """Its name in a run's progress, and its label."""
+    if measure == SOLVED and against:
+        raise ValueError("Exploitability is against a best response, so it takes no --against.")
+    rival = _rival(runs, against)
+    if measure != SOLVED:
+        return f"{measure}_{rival}", f"{'mean payoff' if measure == 'payoff' else 'win rate'} against {rival}"
+    for run in runs:
+        if SOLVED not in run.columns:
+            raise ValueError(f"{run.folder} did not measure exploitability all along. Only a small game's runs do.")
+    return SOLVED, SOLVED
+
+
 @matplotlib.rc_context(STYLE)
 def curves_figure(
     methods: Mapping[str, Sequence[History]], along: str, measure: str, against: str | None, kind: str
 ) -> bytes:
     everyone = [run for runs in methods.values() for run in runs]
-    rival, figure = _rival(everyone, against), Figure(figsize=(5.2, 3.4), layout="constrained")
+    (column, label), figure = _column(everyone, measure, against), Figure(figsize=(5.2, 3.4), layout="constrained")
     axes, lines = figure.subplots(), []
     for number, runs in enumerate(methods.values()):
-        curve = mean_curve(runs, along, f"{measure}_{rival}")
+        curve = mean_curve(runs, along, column)
         every = math.ceil(len(curve.mean) / _MOST_MARKERS)
         lines += axes.plot(curve.along, curve.mean, marker="os^Dv"[number % 5], markersize=3.5, markevery=every)
         axes.fill_between(curve.along, curve.low, curve.high, alpha=0.18, linewidth=0, color=lines[-1].get_color())
@@ -91,9 +108,11 @@ def curves_figure(
     axes.legend(lines, labels, frameon=False)
     axes.grid(axis="y", linewidth=0.4, alpha=0.5)
     axes.set_xlabel("learner steps" if along == "steps" else "seconds")
-    axes.set_ylabel(f"{'mean payoff' if measure == 'payoff' else 'win rate'} against {rival}")
+    axes.set_ylabel(label)
     if along == "steps":
         axes.xaxis.set_major_formatter(EngFormatter())
+    if measure == SOLVED:
+        axes.set_ylim(bottom=0)
     if measure == "wins":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     return saved(figure, kind[1:], dpi=200)

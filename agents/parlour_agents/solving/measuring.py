@@ -46,7 +46,7 @@ class Exploitability(float):
         return f"{self:.3f}, estimated from {self.samples:,} samples in each state ({self.low:.3f} on held-out samples)"
 
 
-def measure(tree: Tree, response: BestResponse) -> Exploitability:
+def measure_on(tree: Tree, response: BestResponse) -> Exploitability:
     """Of the response's target."""
     policy, halves = response.target_policy(tree)
     payments = paid(tree, policy)
@@ -85,7 +85,7 @@ def exploitability(
     found = find_game(game)
     rules, target = solved_options(found, options), load(agent, found)
     response = BestResponse(target, samples, seed)
-    result = measure(tree_of(found, rules), response)
+    result = measure_on(tree_of(found, rules), response)
     if not result.exact:
         warnings.warn(f"{_why_estimated(target)}, so its exploitability is {result.in_words()}.", Estimated, 2)
     return result
