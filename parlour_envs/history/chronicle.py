@@ -12,7 +12,7 @@ from parlour_envs.core.records import Flags, Ints
 from parlour_envs.core.table import PLAYING, blend
 from parlour_envs.engine.compiler import Kernel, array_of, kernel
 from parlour_envs.engine.narrator import Script, moves_dtype, narrator
-from parlour_envs.history.arrays import EVERYONE, Rings, Shorts
+from parlour_envs.history.arrays import EVERYONE, Rings, Shorts, add_to_digests, first_digests
 from parlour_envs.inputs import OrderError
 
 MOST_EVENTS = 4096
@@ -131,6 +131,15 @@ class Chronicle:
         own |= {"deals": self.deals[game : game + 1]}
         other.__setstate__(self.__getstate__() | own)
         return other
+
+    def digests(self) -> Ints:
+        """For each game and seat, a hash of its information state, as a tree has it."""
+        digests, script = first_digests(len(self.tables), int(self._players.max())), self.script()
+        if self.inheritance:
+            add_to_digests(self.game, self.inheritance.rows, digests)
+        for rows in narrator(self.game).follow(*self.beginnings(slice(None)), script):
+            add_to_digests(self.game, rows, digests)
+        return digests
 
     def events(self, games: Ints, seats: Ints, count: int) -> Shorts:
         """The last `count` events of one seat in each of these games."""

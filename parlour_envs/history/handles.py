@@ -88,5 +88,11 @@ def events_of(seats: Sequence[SeatHandle], count: int) -> Shorts:
     return seats.events(count) if isinstance(seats, SeatHandles) else np.stack([each.events(count) for each in seats])
 
 
-def digest_of_history(seat: SeatHandle) -> int:
-    return seat._record.digest(seat._seat)
+def digests_of(seats: Sequence[SeatHandle]) -> tuple[Ints, Sequence[BaseOptions], Ints]:
+    """A hash of each seat's information state. Then some sets of options, and which of them each seat is under."""
+    if isinstance(seats, SeatHandles):
+        chronicle, games = seats._chronicle, seats._games
+        chronicle.check_current(games, seats._deals)
+        return chronicle.digests()[games, seats._seats], chronicle.mix, games % len(chronicle.mix)
+    digests = [each._record.digest(each._seat) for each in seats]
+    return np.array(digests, np.int64), [each.options for each in seats], np.arange(len(seats))

@@ -15,7 +15,7 @@ from parlour_envs.core.records import Ints
 from parlour_envs.core.scene import Viewer, player, sentences
 from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.narrator import TO_THE_END, narrator
-from parlour_envs.history.arrays import Shorts, add_to_digests, first_digests
+from parlour_envs.history.arrays import Shorts
 from parlour_envs.history.chronicle import EVENT_COUNT, Chronicle, Inheritance
 from parlour_envs.history.sentences import as_entry, as_line, seen_by
 
@@ -113,11 +113,8 @@ class Record:
         return "\n".join([player(seat), *self._witnessed(seat, as_line)])
 
     def digest(self, seat: int) -> int:
-        """A hash of the seat's information state, as a tree has it."""
-        digests, past = first_digests(1, self.options.num_players), self._inherited(seat)
-        for rows in [past.rows, self.rows()] if past else [self.rows()]:
-            add_to_digests(self.game, rows, digests)
-        return int(digests[0, seat])
+        self.chronicle.check_current(self.index, self._deal)
+        return int(self.chronicle.excerpt(self.index).digests()[0, seat])
 
     def events(self, seat: int, count: int) -> Shorts:
         self.chronicle.check_current(self.index, self._deal)

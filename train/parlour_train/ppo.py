@@ -79,7 +79,7 @@ class PPO(MaskablePPO):
     def __init__(
         self, env: SeatVecEnv, network: nn.Module, settings: Settings, device: torch.device, collector: Collector
     ) -> None:
-        self._entropy, self._reward_scale = falling(settings.ent_coef, 0.1), settings.reward_scale
+        self._entropy, self._reward_scale = falling(settings.ent_coef, settings.ent_kept), settings.reward_scale
         self.collector, self.watched = collector, False
         self._descent: Descent | None = None
         shared = ("n_steps", "batch_size", "n_epochs", "gamma", "gae_lambda", "clip_range")

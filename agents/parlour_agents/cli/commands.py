@@ -124,6 +124,8 @@ def run_exploitability(arguments: argparse.Namespace) -> int:
         runs = runs_of(spec)
         agents += [(f"{label} ({run})" if label and len(runs) > 1 else label or run, load(run, game)) for run in runs]
     for name, agent in agents:
+        if agent.searches:
+            print(f"{name} must search many times in every state. That can take minutes.", file=sys.stderr)
         with warnings.catch_warnings(action="ignore", category=Estimated):
             result = exploitability(game, agent, options, arguments.samples, arguments.seed)
         results.append({"agent": name} | result.as_json())

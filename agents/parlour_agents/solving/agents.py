@@ -14,7 +14,7 @@ from parlour_agents.solving.tree import Tree, tree_of
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions, brief
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
-from parlour_envs.history.handles import SeatHandle, digest_of_history
+from parlour_envs.history.handles import SeatHandle, digests_of
 from parlour_envs.inputs import as_seed
 from parlour_envs.opponents import sample_actions
 from parlour_envs.registry import find_game
@@ -35,7 +35,7 @@ class _Solution(NamedTuple):
 class Solver(Agent):
     """It solves the game once for each set of options that it meets."""
 
-    remembers = True
+    name, remembers = "solver", True
 
     def __init__(self, game: Game, seed: int | None) -> None:
         super().__init__(game, seed)
@@ -57,14 +57,13 @@ class Solver(Agent):
         legal = self.as_rows(observations, masks)[1] != 0
         if seats is None or len(seats) != len(legal):
             raise ValueError(f"{self.name} remembers, so it needs `seats=`, one for each row: use choose(env, seat).")
-        chances, rows = legal.astype(np.float64), dict[BaseOptions, list[int]]()
-        for row in np.flatnonzero(legal.sum(axis=1) > 1).tolist():
-            rows.setdefault(seats[row].options, []).append(row)
-        for given, some in rows.items():
-            if (options := tree_options(given)) not in self._solutions:
+        chances, (digests, mix, which) = legal.astype(np.float64), digests_of(seats)
+        choosing = legal.sum(axis=1) > 1
+        for number in np.unique(which[choosing]).tolist():
+            if (options := tree_options(mix[number])) not in self._solutions:
                 self.policy_on(tree_of(self.game, options))
-            numbering, firsts, policy = self._solutions[options]
-            states = numbering.find(np.array([digest_of_history(seats[row]) for row in some], np.int64))
+            (numbering, firsts, policy), some = self._solutions[options], np.flatnonzero(choosing & (which == number))
+            states = numbering.find(digests[some])
             if (states == UNKNOWN).any():
                 raise ValueError(f"{self.name} needs the seat's whole history since the deal, and this is not one.")
             own = np.zeros((len(some), legal.shape[1]))

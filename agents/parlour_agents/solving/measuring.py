@@ -8,10 +8,12 @@ import numpy as np
 
 from parlour_agents.base import Agent
 from parlour_agents.solving.agents import BestResponse
+from parlour_agents.solving.asking import Policy
 from parlour_agents.solving.passes import best_response, paid, payoffs
 from parlour_agents.solving.tree import Tree, tree_of
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
+from parlour_envs.core.records import Doubles
 from parlour_envs.registry import find_game
 from parlour_envs.trees.walking import tree_options
 
@@ -46,20 +48,24 @@ class Exploitability(float):
         return f"{self:.3f}, estimated from {self.samples:,} samples in each state ({self.low:.3f} on held-out samples)"
 
 
-def measure_on(tree: Tree, response: BestResponse) -> Exploitability:
-    """Of the response's target."""
-    policy, halves = response.target_policy(tree)
-    payments = paid(tree, policy)
-    values, (best, best_values) = payoffs(tree, payments, policy), best_response(tree, payments)
-    response.adopt(tree, best)
+def measure_policy(tree: Tree, policy: Policy) -> tuple[Exploitability, Doubles]:
+    """With the policy of the best response."""
+    payments = paid(tree, policy.chances)
+    values, (best, best_values) = payoffs(tree, payments, policy.chances), best_response(tree, payments)
     result = Exploitability(max(0.0, np.mean(best_values - values)))
-    result.exact, result.samples, result.low = not halves, response.samples if halves else None, float(result)
-    if halves:
-        each = [paid(tree, half) for half in halves]
-        held_out = [payoffs(tree, test, best_response(tree, train)[0]) for train, test in (each, each[::-1])]
+    result.exact, result.low = not policy.halves, float(result)
+    if halves := [paid(tree, half) for half in policy.halves]:
+        held_out = [payoffs(tree, test, best_response(tree, train)[0]) for train, test in (halves, halves[::-1])]
         result.low = float(np.clip(np.mean(held_out) - values.mean(), 0, result))
     result.values, result.best_values = tuple(values.tolist()), tuple(best_values.tolist())
-    result.best_response = response
+    return result, best
+
+
+def measure_on(tree: Tree, response: BestResponse) -> Exploitability:
+    """Of the response's target."""
+    result, best = measure_policy(tree, response.target_policy(tree))
+    response.adopt(tree, best)
+    result.samples, result.best_response = None if result.exact else response.samples, response
     return result
 
 
