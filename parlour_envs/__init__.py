@@ -19,7 +19,8 @@ let_games_travel()
 
 
 def __getattr__(name: str) -> Any:
-    """`testing`, and the module of an installed game, are loaded when they are first wanted."""
-    if name == "testing" or (name.rpartition("_v")[2].isdigit() and name in [game.id for game in GAMES.values()]):
+    """`testing`, `openspiel` and the module of an installed game, are loaded when they are first wanted."""
+    is_game = name.rpartition("_v")[2].isdigit() and name in [game.id for game in GAMES.values()]
+    if is_game or name in ("testing", "openspiel"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,9 +10,10 @@ import numpy as np
 from parlour_envs.core.events import GAME
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import BaseOptions
-from parlour_envs.core.records import Doubles, Ints
+from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.compiler import Kernel, array_of, kernel
+from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.lister import ACTION, CHOICES, Outcomes, Unsolvable, hash_words, lister
 from parlour_envs.history.arrays import add_to_digests, first_digests
 
@@ -30,6 +31,13 @@ def _compiled_hash() -> Kernel:
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """The ranges that have these starts and lengths, end to end."""
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+def views_of(game: Game, tables: Tables, seats: Ints) -> tuple[Floats, Bytes]:
+    observations = np.empty((len(tables), 1, game.layout.size), np.float32)
+    masks, columns = np.empty((len(tables), 1, game.actions), np.int8), np.array(seats, np.int64)[:, None]
+    drivers(game).observe(tables, np.ones(len(tables), bool), columns, observations, masks)
+    return observations[:, 0], masks[:, 0]
 
 
 @dataclass(frozen=True)

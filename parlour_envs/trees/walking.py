@@ -62,6 +62,14 @@ def too_large(game: Game, options: BaseOptions, cause: str, dealing: bool = Fals
     return Unsolvable(f"{game.title} is too large to solve with these options: {cause}. {advice}")
 
 
+def incomplete_history(game: Game, steps: int, of_moves: bool) -> Unsolvable:
+    return Unsolvable(
+        f"{game.title} cannot be solved, since its history is not complete: at step {steps}, a seat has had the same "
+        f"events with different {'moves of its own' if of_moves else 'observations'}. Tell all that a seat sees and "
+        f"does{'' if game.suits_matter else ', or set suits_matter=True'}."
+    )
+
+
 @contextlib.contextmanager
 def _within_limits(game: Game, options: BaseOptions, dealing: bool) -> Iterator[None]:
     try:

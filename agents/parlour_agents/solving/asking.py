@@ -11,10 +11,10 @@ from numpy.lib.recfunctions import repack_fields
 
 from parlour_agents.base import Agent
 from parlour_agents.solving.passes import as_policy
-from parlour_agents.solving.tree import Tree, views_of
+from parlour_agents.solving.tree import Tree
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.opponents import ask, ask_probabilities
-from parlour_envs.trees.layers import Layer, spans
+from parlour_envs.trees.layers import Layer, spans, views_of
 from parlour_envs.trees.seats import handles_at
 from parlour_envs.trees.walking import walk
 from parlour_envs.worlds import Worlds

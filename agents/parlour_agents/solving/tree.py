@@ -11,23 +11,15 @@ from typing import Any
 import numpy as np
 
 from parlour_agents.solving.numbering import Numbering, Rows
-from parlour_envs.core.game import Game, Tables
+from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Bytes, Floats, Ints
 from parlour_envs.core.table import PLAYING
-from parlour_envs.engine.drivers import drivers
-from parlour_envs.engine.lister import CHOICE, CHOICES, VIEW, Unsolvable
-from parlour_envs.trees.layers import Layer
-from parlour_envs.trees.walking import too_large, walk
+from parlour_envs.engine.lister import CHOICE, CHOICES, VIEW
+from parlour_envs.trees.layers import Layer, views_of
+from parlour_envs.trees.walking import incomplete_history, too_large, walk
 
 MOST_BYTES = 4 << 30
-
-
-def views_of(game: Game, tables: Tables, seats: Ints) -> tuple[Floats, Bytes]:
-    observations = np.empty((len(tables), 1, game.layout.size), np.float32)
-    masks, columns = np.empty((len(tables), 1, game.actions), np.int8), np.array(seats, np.int64)[:, None]
-    drivers(game).observe(tables, np.ones(len(tables), bool), columns, observations, masks)
-    return observations[:, 0], masks[:, 0]
 
 
 class Tree:
@@ -83,17 +75,9 @@ class Tree:
         self._firsts.add(self._firsts.all[-1] + np.cumsum(choices[new]))
         for rows, values in ((self._follows, follows), (self._view_of, views), (self._seats, seats)):
             rows.add(values[new])
-        for rows, values, what in (
-            (self._view_of, views, "observations"),
-            (self._follows, follows, "moves of its own"),
-        ):
+        for rows, values in ((self._view_of, views), (self._follows, follows)):
             if (rows.all[states] != values).any():
-                raise Unsolvable(
-                    f"{self.game.title} cannot be solved, since its history is not complete: at step {layer.steps}, a "
-                    f"seat has had the same events with different {what}. Tell all that a seat sees and does"
-                    + ", or set suits_matter=True" * (not self.game.suits_matter)
-                    + "."
-                )
+                raise incomplete_history(self.game, layer.steps, of_moves=values is follows)
         firsts = np.zeros(layer.movers.shape[:2], np.int64)
         firsts[positions, movers] = self._firsts.all[states]
         return firsts
