@@ -16,6 +16,7 @@ VARIANTS = {
     "gofish": [
         {"ending": "stock_out", "again_on_asked": True},
         {"ending": "all_books", "again_on_book": True, "num_players": 2},
+        {"ranks": 3, "hand": 4, "num_players": 2},
         {"ending": "all_books", "again_on_asked": True, "num_players": 5},
     ],
     "authors": [
@@ -35,7 +36,11 @@ VARIANTS = {
     ]
     + [{"num_players": 8, "kitty": True, "guts": True}],
     "oldmaid": [{"losses": 3}, {"losses": 2, "num_players": 2}],
-    "diamondclub": [{"may_go_out": True}, {"low_wins": True, "may_go_out": True, "num_players": 7}],
+    "diamondclub": [
+        {"may_go_out": True},
+        {"ranks": 2, "num_players": 3},
+        {"low_wins": True, "may_go_out": True, "num_players": 7},
+    ],
     "diamondthief": [{"board": [list(range(path % 3, 49, 1 + path)) for path in range(6)]}],
     "donkey": [{"losses": 2, "max_ticks": 3, "notice_passing": 1, "notice_watching": 1, "false_alarm": 0}],
     "pig": [{"losses": 2, "max_ticks": 5, "notice_passing": 0, "notice_watching": 0.9, "false_alarm": 0.1}],
@@ -51,6 +56,7 @@ GAMES = [game.short_id for game in OURS]
 TRAINED = [game.short_id for game in OURS if "ppo" in built_in_names(game)]
 TURN_BASED = [name for name in GAMES if not parlour_envs.GAMES[name].simultaneous]
 SIMULTANEOUS = [name for name in GAMES if parlour_envs.GAMES[name].simultaneous]
+SMALL_GO_FISH = {"num_players": 2, "ranks": 3, "hand": 3}
 TINY = {"n_envs": 64, "n_steps": 4, "batch_size": 128, "eval_deals": 2, "evaluations": 2}
 TINY_FLAGS = ["--set", *(f"{name}={value}" for name, value in TINY.items())]
 _PROGRAMS = {

@@ -68,3 +68,13 @@ def test_scores_reach_the_known_totals(players, total, may_go_out):
     games.reset()
     games.play_out()
     assert (games.tables["scores"].sum(axis=1) == total).all()
+
+
+@pytest.mark.parametrize(
+    ("players", "ranks", "removed"), [(2, 2, ""), (3, 2, "2S 2H"), (3, 4, "2S"), (7, 3, "2S 2H 2C 3S 3H")]
+)
+def test_a_small_game_keeps_the_lowest_ranks_and_deals_evenly(players, ranks, removed):
+    hands = stacked("diamondclub", [""] * players, ranks=ranks).position()["hands"]
+    pack = {rank + suit for rank in "2345"[:ranks] for suit in "CDHS"}
+    assert {card for hand in hands for card in hand} == pack - set(removed.split())
+    assert len(set(map(len, hands))) == 1

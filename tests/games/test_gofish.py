@@ -1,5 +1,7 @@
 import pytest
-from helpers import arranged, fields, legal, names, say, stacked
+from helpers import SMALL_GO_FISH, arranged, fields, legal, names, say, stacked
+
+import parlour_envs
 
 HANDS = ["2C 2D 3C 4C 5C", "2H 6C 6D 7C 8C", "9C 9D 9H TC JC"]
 
@@ -88,3 +90,25 @@ def test_the_observation_remembers_asks_and_misses():
         hands = env.resample("player_2", seed=seed).position()["hands"]
         assert any(card[0] == "3" for card in hands[0])
         assert not any(card[0] == "3" for card in hands[1])
+
+
+def test_a_small_game_keeps_the_highest_ranks_and_the_same_spaces():
+    small, full = (parlour_envs.make("gofish", **options) for options in (SMALL_GO_FISH, {"num_players": 2}))
+    small.reset(seed=0), full.reset(seed=0)
+    hands, stock = small.position()["hands"], small.position()["stock"]
+    assert [len(hand) for hand in hands] == [3, 3]
+    assert sorted(card[0] for card in [*hands[0], *hands[1], *stock]) == sorted("QKA" * 4)
+    assert small.observation_space("player_0") == full.observation_space("player_0")
+    assert small.state().shape == full.state().shape
+
+
+@pytest.mark.parametrize("options", [{"ranks": 3}, {"ranks": 2, "hand": 4, "num_players": 2}, {"hand": 18}])
+def test_the_deal_must_leave_a_stock(options):
+    with pytest.raises(ValueError, match="must leave a stock"):
+        parlour_envs.make("gofish", **options)
+
+
+def test_a_small_games_options_are_stored_only_when_they_are_used():
+    game = parlour_envs.find_game("gofish")
+    assert not {"ranks", "hand"} & game.configure({"ranks": 13}).as_json().keys()
+    assert game.configure(SMALL_GO_FISH).as_json().items() >= SMALL_GO_FISH.items()

@@ -67,7 +67,7 @@ def falling(start: float, end_share: float) -> Schedule:
 
 
 class PPO(MaskablePPO):
-    """The entropy bonus falls as training goes on, so that the policy explores early and ends up decisive.
+    """Unless `ent_kept` holds it, the entropy bonus falls, so that the policy explores early and ends up decisive.
 
     One of SB3's steps is the next `n_envs` decisions to finish. `env` is never stepped. Only when `watched` by a
     user's callback are the infos made, and the observations copied into `rollout_buffer` for a compiled update.
