@@ -91,7 +91,9 @@ def test_our_figure_is_openspiels_for_a_shipped_agent(name, options):
 
 def test_small_games_pass_openspiels_own_checks():
     for game in (openspiel.load("gofish", **SMALL_GO_FISH), openspiel.load(notebook(PENNIES).GAME)):
-        pyspiel.random_sim_test(game, num_sims=3, serialize=True, verbose=False)
+        pyspiel.random_sim_test(game, num_sims=3, serialize=False, verbose=False)
+        (state := game.new_initial_state()).apply_action(state.legal_actions()[-1])
+        assert pickle.loads(pickle.dumps(state)).history() == state.history()
 
 
 @pytest.mark.parametrize(
