@@ -27,6 +27,7 @@ nav:
   - history.md
   - language-models.md
   - training.md
+  - solving.md
   - rankings.md
   - leaderboard.md
   - playing.md

@@ -14,6 +14,7 @@ from parlour_agents import exploitability, match
 from parlour_agents.solving import CFR, Estimated, Unsolvable
 from parlour_poker.kuhn import KUHN
 from parlour_poker.leduc import LEDUC
+from parlour_train.config import load_config
 
 FLAGS = ["--game", "gofish", "--option", *(f"{name}={value}" for name, value in SMALL_GO_FISH.items())]
 
@@ -206,3 +207,8 @@ def test_the_entropy_bonus_falls_to_the_share_that_is_kept(tmp_path, kept):
     parlour_train.train(KUHN, steps=1024, out=tmp_path / "run", quiet=True, callback=Watch(), **settings)
     assert bonuses == [pytest.approx(0.2 * kept)]
     assert "exploitability" not in (tmp_path / "run" / "progress.csv").read_text()
+
+
+def test_a_best_response_does_not_keep_the_presets_entropy():
+    asked = [{}, {"exploit": "random"}, {"exploit": "random", "ent_kept": 0.5}]
+    assert [load_config(LEDUC, None, {}, each).settings.ent_kept for each in asked] == [1, 0.1, 0.5]

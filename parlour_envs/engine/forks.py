@@ -266,7 +266,7 @@ def _deal_out(table: BaseTable, hands: Ints, cards: int) -> None:
         hands[seat] |= _deal_hand(stock, share) if at_once else only(core_cards.pop(stock))
 
 
-STAND_INS = {
+STAND_INS: dict[Any, Any] = {
     core_table.random_below: _random_below,
     core_table.chance: _chance,
     core_table.seed_this_deal: _seed_this_deal,

@@ -79,7 +79,7 @@ def hash_words(words: Any) -> int:
 class Lister:
     def __init__(self, game: Game) -> None:
         self.game, self._narrator = game, narrator(game)
-        self._rules = Rules(*freeze(drivers(game).rules[:5], True, STAND_INS).value, None, None, None)
+        self._rules = Rules._make([*freeze(drivers(game).rules[:5], True, STAND_INS).value, None, None, None])
         self._stacks, self._stack_names, self._rooms = list[tuple[int, int]](), list[str](), threading.local()
         for name, kept in stored_fields(game.table).items():
             if kept.dtype == np.int8 and kept.shape:
@@ -278,7 +278,7 @@ class Lister:
             self._narrator.check(out[5][:told])
             script = block[:_SCRIPT_BYTES].copy()
             if done:
-                yield Outcomes(*(each[:done] for each in out[:5]), out[5][:told])
+                yield Outcomes._make([*(each[:done] for each in out[:5]), out[5][:told]])
 
     def _explained(self, error: Exception, stacks: int) -> Exception:
         if str(error) == forking.TOO_DEEP:

@@ -202,6 +202,8 @@ def _restored(game: SpielGame, text: str) -> Any:
 
 
 class SmallState(State):
+    fan: Fan | None
+
     def __init__(self, game: SmallGame) -> None:
         super().__init__(game)
         self.chosen: tuple[int, ...] = ()

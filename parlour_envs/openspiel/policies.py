@@ -114,10 +114,11 @@ class AgentPolicy(Policy):
         if getattr(self.agent, "remembers", False):
             for spot in state.at.line()[:-1]:  # it is asked again, so that it remembers what it then did
                 if len(spot.legal(seat)) > 1:
-                    handles = functools.partial(self._handles, spot, seat, memory)
-                    ask(self.agent, *spot.view(seat), self._rng, _unseen, seats=handles)
+                    (seen, mask), handles = spot.view(seat), functools.partial(self._handles, spot, seat, memory)
+                    ask(self.agent, seen, mask, self._rng, _unseen, seats=handles)
             seats = self._handles(state.at, seat, memory)
-        chances = ask_probabilities(self.agent, *state.at.view(seat), seats)[0]
+        seen, mask = state.at.view(seat)
+        chances = ask_probabilities(self.agent, seen, mask, seats)[0]
         return {action: float(chances[action]) for action in legal}
 
 

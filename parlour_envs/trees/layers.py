@@ -106,7 +106,7 @@ def _merged(game: Game, before: Layer | None, outcomes: Outcomes, digests: Ints,
     keys = np.empty(len(nodes), np.int64)
     _compiled_hash()(np.column_stack([parents, hashes, movers[:, :, ACTION], digests]), keys)
     _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-    totals, kept = np.bincount(which, outcomes.chances * chances), np.sort(firsts)
+    totals, kept = np.bincount(which, outcomes.chances * chances).astype(np.float64), np.sort(firsts)
     told_spans = np.searchsorted(rows[:, GAME], kept[:, None] + [0, 1])
     own = nodes[kept], parents[kept], movers[kept], totals[which[kept]], digests[kept]
     return Layer(game, before, before.steps + 1 if before else 0, *own, rows, told_spans, len(nodes))
@@ -129,6 +129,6 @@ def first_layer(game: Game, options: BaseOptions, trials: int = 1) -> Layer:
         raise Unsolvable("With these options, every deal ends the game before anyone has moved.")
     rows = deals.rows[playable[deals.rows[:, GAME]]]
     rows[:, GAME] = (np.cumsum(playable) - 1)[rows[:, GAME]]
-    deals = Outcomes(*(each[playable] for each in deals[:-1]), rows)
+    deals = Outcomes._make([*(each[playable] for each in deals[:-1]), rows])
     digests = first_digests(len(deals.nodes), options.num_players)
     return _merged(game, None, deals, digests, 1 / deals.chances.sum())

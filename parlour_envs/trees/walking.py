@@ -37,7 +37,7 @@ def _lowered(options: BaseOptions, name: str) -> BaseOptions:
     least = int(options.allowed()[name].low)
     for value in range(least, least + _MOST_TRIES):
         with contextlib.suppress(ValueError):
-            return dataclasses.replace(options, **{name: value})
+            return dataclasses.replace(options, **{name: value})  # type: ignore[arg-type]
     return options
 
 

@@ -288,6 +288,8 @@ def load_config(
     values = read_toml(source, AGENT_KEYS) if source else {}
     if not path:
         values.pop("game", None)  # a preset is for whichever game brings it
+        if settings.get("exploit") is not None:
+            values.pop("ent_kept", None)  # a best response gains nothing by staying mixed
     try:
         config = parse_config(values, found)
     except ValueError as error:

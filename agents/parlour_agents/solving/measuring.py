@@ -52,7 +52,7 @@ def measure_policy(tree: Tree, policy: Policy) -> tuple[Exploitability, Doubles]
     """With the policy of the best response."""
     payments = paid(tree, policy.chances)
     values, (best, best_values) = payoffs(tree, payments, policy.chances), best_response(tree, payments)
-    result = Exploitability(max(0.0, np.mean(best_values - values)))
+    result = Exploitability(max(0.0, float(np.mean(best_values - values))))
     result.exact, result.low = not policy.halves, float(result)
     if halves := [paid(tree, half) for half in policy.halves]:
         held_out = [payoffs(tree, test, best_response(tree, train)[0]) for train, test in (halves, halves[::-1])]

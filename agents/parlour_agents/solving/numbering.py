@@ -55,7 +55,8 @@ class Numbering:
 
     def _run(self, keys: Ints, adding: bool, count: int) -> Ints:
         numbers = np.empty(len(keys), np.int64)
-        _compiled()(np.ascontiguousarray(keys), np.require(self._slots, requirements="CWA"), adding, count, numbers)
+        slots = np.require(self._slots, requirements=("C", "W", "A"))
+        _compiled()(np.ascontiguousarray(keys), slots, adding, count, numbers)
         return numbers
 
     def find(self, keys: Ints) -> Ints:
