@@ -43,7 +43,8 @@ class FishHand:
 def go_fish_view(options, me, history):
     players, mine, booked, turn = options.num_players, collections.Counter(), set(), 0
     hands = [FishHand(history[0]["count"]) for _ in range(players)]
-    stock = 52 - players * history[0]["count"]
+    ranks = set(RANK_LETTERS[-options.ranks :])
+    stock = 4 * len(ranks) - players * history[0]["count"]
     for place, event in enumerate(history):
         kind, seat, rank = event["kind"], event.get("seat"), event.get("rank")
         after = [each for each in history[place + 1 : place + 4] if each["step"] == event["step"]]
@@ -75,7 +76,7 @@ def go_fish_view(options, me, history):
         return [values(rank) / whole for rank in RANK_LETTERS]
 
     def unplaced(rank):
-        return 0 if rank in booked else 4 - mine[rank] - sum(hand.shown[rank] for hand in others)
+        return 0 if rank not in ranks - booked else 4 - mine[rank] - sum(hand.shown[rank] for hand in others)
 
     def might_be(hand):
         return by_rank(lambda rank: sum(rank in ranks for ranks in hand.others), 39)

@@ -71,7 +71,7 @@ def test_a_handle_offers_nothing_but_its_own_seat():
     diarist = Diarist()
     parlour_agents.load(diarist, "gofish").choose(played("gofish", 0), "player_0")
     names = {name for name in dir(diarist.last) if not name.startswith("_")}
-    assert names == {"name", "memory", "history", "information_state", "events", "prompt", "parse"}
+    assert names == {"name", "options", "memory", "history", "information_state", "events", "prompt", "parse"}
 
 
 def test_handles_on_an_old_game_do_not_open_onto_the_next():
