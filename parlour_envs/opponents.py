@@ -1,14 +1,14 @@
 """The agent interface, and the one way in which any driver asks an agent for its moves."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import Allowed, brief
+from parlour_envs.core.options import Allowed, BaseOptions, brief
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.history.handles import SeatHandle, SeatHandles
 from parlour_envs.history.senses import USUAL
@@ -72,6 +72,12 @@ def check_agent(agent: Any, game: Game) -> None:
             raise ValueError(f"That agent was made for other observations or actions than {game.id} now has.")
         names = (own.id, game.id) if own.title == game.title else (own.title, game.title)
         raise ValueError(f"That agent plays {names[0]}, not {names[1]}.")
+
+
+def meet_rules(agents: Iterable[Any], mix: Sequence[BaseOptions]) -> None:
+    """Tell any agent that cares under which rules it is about to play."""
+    for meet in filter(None, (getattr(agent, "meet_rules", None) for agent in agents)):
+        meet(mix)
 
 
 def shares_of(opponents: Sequence[Any], weights: Sequence[Any] = ()) -> Doubles:
@@ -173,6 +179,7 @@ def handles(env: Any, seat: str | int, owner: str, trials: int = 0) -> SeatHandl
 
 def decide(agent: Any, env: Any, seat: str | int, rng: np.random.Generator, strict: bool = True) -> int:
     """An agent's action for one seat of a single env. A forced move is made without asking."""
+    meet_rules([agent], [env.options])
     seen = decision(env, seat)
     legal = np.flatnonzero(seen["action_mask"])
     if len(legal) == 1:

@@ -1,8 +1,8 @@
 """Agents for Parlour's games, and the means to compare them."""
 
 from parlour_agents.base import Agent
-from parlour_agents.loading import from_sb3, load
+from parlour_agents.loading import from_sb3, load, search
 from parlour_agents.matches import Match, match
 from parlour_agents.solving.measuring import exploitability
 
-__all__ = ["Agent", "Match", "exploitability", "from_sb3", "load", "match"]
+__all__ = ["Agent", "Match", "exploitability", "from_sb3", "load", "match", "search"]

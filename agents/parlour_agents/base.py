@@ -10,7 +10,16 @@ from numpy.typing import ArrayLike
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Doubles, Floats
 from parlour_envs.inputs import as_flags, as_seed
-from parlour_envs.opponents import RandomActor, ask, ask_probabilities, check_agent, decide, decision, handles
+from parlour_envs.opponents import (
+    RandomActor,
+    ask,
+    ask_probabilities,
+    check_agent,
+    decide,
+    decision,
+    handles,
+    meet_rules,
+)
 
 _SAMPLES = 200
 _LARGEST = 1_000_000
@@ -62,6 +71,7 @@ class Agent:
 
     def _decision(self, env: Any, seat: str) -> dict[str, Any]:
         check_agent(self, env.unwrapped.game)
+        meet_rules([self], [env.unwrapped.options])
         return decision(env.unwrapped, seat)
 
     def as_rows(self, observations: ArrayLike, masks: ArrayLike) -> tuple[Floats, Bytes]:

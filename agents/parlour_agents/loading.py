@@ -14,6 +14,7 @@ from parlour_agents.players.language import PREFIX, LanguageAgent
 from parlour_agents.players.neural import load_neural
 from parlour_agents.players.portable import load_portable
 from parlour_agents.players.sb3 import SB3Agent
+from parlour_agents.players.search import DEFAULT_WORLDS, GuidedSearch
 from parlour_agents.players.trained import CARD, GRAPH, WEIGHTS, TrainedAgent, read_card
 from parlour_agents.solving.agents import BEST, BestResponse
 from parlour_envs.core.game import Game
@@ -23,13 +24,15 @@ from parlour_envs.opponents import Actor, check_agent
 from parlour_envs.registry import find_game
 
 SHIPPED_AGENTS = Path(__file__).parent / "weights"
-BUILT_IN = ("random", "heuristic", "ismcts", "ppo")
+BUILT_IN = ("random", "heuristic", "ismcts", "ppo", "search")
+NEWEST_PPO = 1
 _BUILT_IN = re.compile(rf"({'|'.join(BUILT_IN)})(?:-v(\d+))?(?::(\d+))?")
 
 
 def built_in_names(game: Game) -> list[str]:
     """Our own agents that can play this game."""
-    lacks = {"heuristic": not game.heuristic, "ismcts": why_no_search(game), "ppo": not _shipped(game).is_dir()}
+    lacks = {"heuristic": not game.heuristic, "ismcts": why_no_search(game), "ppo": not shipped_folders(game)}
+    lacks["search"] = not game.resample
     return [name for name in BUILT_IN if not lacks.get(name)]
 
 
@@ -43,8 +46,19 @@ def opponent_name(game: Game) -> str:
     return "ppo" if "ppo" in built_in_names(game) else baseline_name(game)
 
 
+def adviser_name(game: Game) -> str:
+    """Whose hints a person gets, unless they choose."""
+    return "search" if game.resample else opponent_name(game)
+
+
+def _ours(agent: Any) -> re.Match[str] | None:
+    """The name `search` came after the first release, so a user's saved agent of that name wins."""
+    found = _BUILT_IN.fullmatch(agent.strip().lower()) if isinstance(agent, str) else None
+    return None if found and found[1] == "search" and Path(agent.strip(), CARD).is_file() else found
+
+
 def is_built_in(agent: Any) -> bool:
-    return isinstance(agent, str) and _BUILT_IN.fullmatch(agent.strip().lower()) is not None
+    return _ours(agent) is not None
 
 
 def _has_prefix(agent: Any, prefix: str) -> bool:
@@ -58,8 +72,10 @@ def names_model(agent: Any) -> bool:
     return _has_prefix(agent, PREFIX)
 
 
-def _shipped(game: Game) -> Path:
-    return SHIPPED_AGENTS / game.id
+def shipped_folders(game: Game) -> list[Path]:
+    """Those of `ppo-v0`, `ppo-v1` and so on, as far as the game has them."""
+    first = SHIPPED_AGENTS / game.id
+    return [each for each in (first, *(first / f"v{n}" for n in range(1, NEWEST_PPO + 1))) if each.is_dir()]
 
 
 def load(
@@ -71,8 +87,9 @@ def load(
 ) -> Agent:
     """An agent for a game. `seed` is for `choose`.
 
-    `agent` is `"random"`, `"heuristic"`, `"ismcts"` (or with a budget, `"ismcts:5000"`), `"ppo"`, a saved agent's
-    folder, `"llm:MODEL"`, `"best:AGENT"`, `"module:attribute"`, an OpenSpiel policy, or any object with `act`.
+    `agent` is `"random"`, `"heuristic"`, `"ismcts"` (or with a budget, `"ismcts:5000"`), `"ppo"` (or a version,
+    `"ppo-v0"`), `"search"` (or with a number of worlds, `"search:256"`), a saved agent's folder, `"llm:MODEL"`,
+    `"best:AGENT"`, `"module:attribute"`, an OpenSpiel policy, or any object with `act`.
     A saved agent knows its own game. `llm` holds a language model's settings, such as `{"concurrency": 4}`.
     """
     found = None if game is None else find_game(game)
@@ -83,7 +100,7 @@ def load(
         check_agent(agent, found or agent.game)
         return agent
     text = os.fspath(agent).strip() if isinstance(agent, str | os.PathLike) else None
-    ours = _BUILT_IN.fullmatch(text.lower()) if isinstance(agent, str) and text else None
+    ours = _ours(agent)
     if simulations is not None and not (ours and ours[1] == "ismcts"):
         raise ValueError("Only ismcts takes `simulations`.")
     if _has_prefix(agent, BEST):
@@ -100,7 +117,7 @@ def load(
     elif is_model:
         loaded = LanguageAgent(found, agent.strip()[len(PREFIX) :], seed, llm)
     elif ours:
-        loaded = _built_in(ours[1], int(ours[2] or 0), int(ours[3]) if ours[3] else simulations, found, seed)
+        loaded = _built_in(ours[1], ours[2], int(ours[3]) if ours[3] else simulations, found, seed)
     else:
         actor = _imported(text, found) if text else agent
         if hasattr(actor, "action_probabilities") and not isinstance(actor, Actor):
@@ -131,18 +148,41 @@ def from_sb3(
     return SB3Agent(model, find_game(game), seed, normalizer, memory)
 
 
-def _built_in(kind: str, version: int, simulations: int | None, game: Game, seed: int | None) -> Agent:
-    if version != 0:
-        raise ValueError(f"There is no {kind}-v{version}. The only version is {kind}-v0.")
+def search(
+    agent: Any,
+    game: str | Game | None = None,
+    worlds: int = DEFAULT_WORLDS,
+    others: Any = None,
+    seed: int | None = None,
+) -> Agent:
+    """A search guided by any agent that does not remember. `agent` is anything that `load` takes.
+
+    It tries the agent's likeliest moves in up to this many imagined `worlds`, and lets the agent play on in every seat.
+    If you know who is in the other seats, give that agent as `others`.
+    """
+    guide = load(agent, game)
+    found = GuidedSearch(guide, worlds, None if others is None else load(others, guide.game), seed)
+    found.name = f"search({guide.name})"
+    return found
+
+
+def _built_in(kind: str, version: str | None, budget: int | None, game: Game, seed: int | None) -> Agent:
+    folders = shipped_folders(game)
+    if kind == "ppo" and not folders:
+        others = ", ".join(built_in_names(game))
+        raise ValueError(f"No ppo agent ships for {game.title}. Train one, or choose from: {others}.")
+    versions = [f"{kind}-v{number}" for number in range(len(folders) if kind == "ppo" else 1)]
+    if int(version or 0) >= len(versions):
+        raise ValueError(f"There is no {kind}-v{version} for {game.title}. Choose from: {', '.join(versions)}.")
     if kind == "ismcts":
-        return SearchAgent(game, seed) if simulations is None else SearchAgent(game, seed, simulations)
-    if simulations is not None:
-        raise ValueError(f"Only ismcts takes a budget, not {kind}.")
+        return SearchAgent(game, seed) if budget is None else SearchAgent(game, seed, budget)
+    if kind == "search":
+        guide = load("ppo" if folders else baseline_name(game), game)
+        return GuidedSearch(guide, DEFAULT_WORLDS if budget is None else budget, seed=seed)
+    if budget is not None:
+        raise ValueError(f"Only ismcts and search take a budget, not {kind}.")
     if kind == "ppo":
-        if not _shipped(game).is_dir():
-            others = ", ".join(built_in_names(game))
-            raise ValueError(f"No ppo agent ships for {game.title}. Train one, or choose from: {others}.")
-        return load_saved(_shipped(game), game, seed)
+        return load_saved(folders[int(version or -1)], game, seed)
     return RandomAgent(game, seed) if kind == "random" else HeuristicAgent(game, seed)
 
 

@@ -185,8 +185,13 @@ class Drivers:
 
     @functools.cached_property
     def standings(self) -> Kernel:
-        standing = self.rules.standing
+        return self._judge(self.rules.standing)
 
+    @functools.cached_property
+    def prospects(self) -> Kernel:
+        return self._judge(self.rules.prospects or self.rules.standing)
+
+    def _judge(self, standing: Kernel) -> Kernel:
         def standings(tables: Tables, payoffs: Doubles) -> None:
             for index in range(len(tables)):
                 table = tables[index]

@@ -12,9 +12,10 @@ import torch
 from parlour_agents.players.neural import read_tensors, tensor_bytes
 from parlour_agents.players.trained import LARGEST_WEIGHTS
 from parlour_envs.files import write_atomically
+from parlour_train.config import upgraded
 from parlour_train.folders import CHECKPOINT
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 LARGEST_CHECKPOINT = 32 * LARGEST_WEIGHTS  # room for the largest network, its optimiser and all of its snapshots
 
 
@@ -43,11 +44,13 @@ class Checkpoint:
             version = record["format"]
         except (KeyError, ValueError, TypeError):
             raise ValueError(f"{path} is not a Parlour checkpoint.") from None
-        if version != CHECKPOINT_FORMAT:
-            raise ValueError(f"{path} has format version {version!r}, but this Parlour reads {CHECKPOINT_FORMAT}.")
+        if version not in (1, CHECKPOINT_FORMAT):
+            raise ValueError(
+                f"{path} has format version {version!r}, but this Parlour reads 1 and {CHECKPOINT_FORMAT}."
+            )
         if not all(isinstance(record.get(key), kind) for key, kind in (("config", dict), ("steps", int))):
             raise ValueError(f"{path} is not a Parlour checkpoint.")
-        return Checkpoint(record, arrays)
+        return Checkpoint(record | {"config": upgraded(record["config"] | {"format": version})}, arrays)
 
     def _under(self, prefix: str) -> dict[str, Any]:
         return {name.removeprefix(prefix): value for name, value in self.arrays.items() if name.startswith(prefix)}

@@ -1,6 +1,7 @@
 """A run's settings: declared once, and read from a preset or config file and the command line."""
 
 import dataclasses
+import functools
 import hashlib
 import os
 from collections.abc import Mapping
@@ -15,7 +16,10 @@ from parlour_agents.formats.documents import read_toml
 from parlour_agents.loading import is_built_in, names_model
 from parlour_agents.players.heuristic import HeuristicAgent
 from parlour_agents.players.ismcts import SearchAgent
+from parlour_agents.players.neural import NeuralAgent
+from parlour_agents.players.search import GuidedSearch
 from parlour_agents.players.trained import TrainedAgent
+from parlour_agents.players.wiring import Reads, declared_reads
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import NONE, BaseOptions, Checked, as_json_value, brief, option, unknown
 from parlour_envs.core.records import Doubles
@@ -25,14 +29,17 @@ from parlour_envs.imports import names_code
 from parlour_envs.inputs import as_list
 from parlour_envs.opponents import shares_of
 from parlour_envs.registry import file_of, find_game, is_variant, stored_game
+from parlour_train.mixing import checked_variations, mixed_rules
 
 SELF = "self"
 # The policies that have names: our own network, a plain one, and one that reads events.
 SHARED, MLP, ATTENTION = POLICIES = "shared", "mlp", "attention"
+TABLES = ("options", "shaping", "vary")
 AGENT_KEYS = ("opponents", "exploit")
 MOST_USEFUL_THREADS = 8
-CONFIG, CONFIG_FORMAT = "config.toml", 1
+CONFIG, CONFIG_FORMAT = "config.toml", 2
 KEPT = "opponents"  # beside a run's config: copies of the saved agents that it names
+_OWN_START = {"width", "item_width", "reads", "memory", "imitate"}  # settings that ask for a fresh network
 _MANY = 10**12
 MOST_KEPT = 1 << 22  # decisions held in memory at once
 
@@ -48,9 +55,12 @@ class Settings(Checked):
     past_share: float = option(0.2, "the share of self-play against past snapshots", 0, 1)
     reward_scale: float = option(1.0, "rewards are divided by this", 1e-6, 1e6)
     imitate: int = option(0, "first copy this many of the heuristic's decisions", 0, _MANY)
+    from_target: bool = option(False, "exploit: start from the target's own weights, as is usual where it has ours")
+    search_deals: int = option(100, "exploit: deals on which search is tried too, or 0 for none", 0, 1_000_000)
     events: int = option(0, "the policy also reads its seat's last events, this many", 0, MOST_EVENTS)
     memory: bool = option(True, "the policy is shown the fields that remember or infer")
     width: int = option(64, "the width of the layers that see the whole table", 1, 1024)
+    reads: tuple[str, ...] = option((), "fields of the observation that those layers read beside the usual ones")
     item_width: int = option(32, "the width of the layers shared across cards or ranks", 1, 1024)
     n_envs: int = option(256, "games played at once", 1, 100_000)
     n_steps: int = option(64, "decisions between updates, over n_envs", 1, 100_000)
@@ -87,7 +97,7 @@ class Settings(Checked):
 
 @dataclass(frozen=True)
 class Config:
-    """All that decides a run. `shaping` is options for training alone; evaluation uses `options`.
+    """All that decides a run. `shaping` and `vary` are options for training alone; evaluation uses `options`.
 
     `kept` holds the saved agents among the opponents, by name. `game_code` is the game's `module:attribute`, if any.
     """
@@ -101,6 +111,7 @@ class Config:
     kept: Mapping[str, TrainedAgent] = dataclasses.field(default_factory=dict, compare=False)
     game_code: str | None = dataclasses.field(default=None, compare=False)
     policy: Any = SHARED
+    vary: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
 
     @property
     def shares(self) -> Doubles:
@@ -109,6 +120,14 @@ class Config:
     @property
     def senses(self) -> Senses:
         return Senses(self.settings.events, self.settings.memory)
+
+    @property
+    def reads(self) -> Reads:
+        fields, usual = self.game.layout.fields, declared_reads(self.game)
+        for name in self.settings.reads:
+            if not isinstance(name, str) or name not in fields:
+                raise ValueError(unknown("field to read", name, fields))
+        return tuple(name for name in fields if name in usual or name in self.settings.reads)
 
     def with_threads(self, runs_at_once: int = 1) -> "Config":
         """Settle the number of threads, so that it is recorded."""
@@ -128,6 +147,22 @@ class Config:
         loaded = {agent_name(each): self.opponent(each) for each in others}
         return dataclasses.replace(self, kept={name: a for name, a in loaded.items() if isinstance(a, TrainedAgent)})
 
+    def target_network(self) -> NeuralAgent | None:
+        """The one agent that is exploited, if it has our own network."""
+        if self.exploit is None or len(self.settings.opponents) > 1 or self.policy != SHARED:
+            return None
+        (target,) = self.settings.opponents
+        found = None if names_code(target) and agent_name(target) not in self.kept else self.opponent(target)
+        return found if isinstance(found, NeuralAgent) and not found.greedy and self.settings.algo == "ppo" else None
+
+    def starting_agent(self) -> NeuralAgent:
+        if not (target := self.target_network()):
+            raise ValueError("from_target needs one agent to exploit, and PPO with our own network on both sides.")
+        for name, value in _shape_of(target).items():
+            if getattr(self.settings, name) != value:
+                raise ValueError(f"from_target needs the target's own {name}={value}. Set that, or from_target=false.")
+        return target
+
     @property
     def rules(self) -> BaseOptions:
         return self.game.configure(self.options)
@@ -136,29 +171,22 @@ class Config:
     def trial_rules(self) -> BaseOptions:
         return arena_options(self.game, self.options)
 
-    @property
+    @functools.cached_property
     def mix(self) -> list[BaseOptions]:
-        """The options of the games that are trained on. Setting `num_players` turns the mix off."""
-        shaped = {"on_illegal": "raise"} | self.shaping | self.options | {"render_mode": None}
-        counts = () if "num_players" in self.options or self.exploit is not None else self.settings.players
-        mix, refusals = [], []
-        for options in [shaped | {"num_players": players} for players in counts] or [shaped]:
-            try:
-                mix.append(self.game.configure(options))
-            except ValueError as refusal:  # a rule may suit only some player counts
-                if options.get("num_players") not in self.game.player_counts:
-                    raise
-                refusals.append(refusal)
-        if not mix:
-            raise refusals[0]
-        return mix
+        """The options of the games that are trained on. One that is set in `options` is not mixed, and nor is any
+        when exploiting.
+        """
+        fixed = {"on_illegal": "raise"} | self.shaping | self.options | {"render_mode": None}
+        players = () if "num_players" in self.options or self.exploit is not None else self.settings.players
+        vary = {name: each for name, each in self.vary.items() if name not in self.options and self.exploit is None}
+        return mixed_rules(self.game, fixed, players, vary, self.settings.n_envs)
 
     def as_json(self) -> dict[str, Any]:
         settings = self.settings.as_json() | {"opponents": [agent_name(each) for each in self.settings.opponents]}
         targets = settings["opponents"]
         exploit = {} if self.exploit is None else {"exploit": targets if len(targets) > 1 else targets[0]}
         settings["policy"] = policy_name(self.policy)
-        tables = {"options": self.options, "shaping": self.shaping}
+        tables = {"options": self.options, "shaping": self.shaping, "vary": self.vary}
         variant = {"variant": True} if is_variant(self.game) else {}
         return {"game": self.game.id, **variant, **settings, **exploit, "device": self.device, **tables}
 
@@ -170,7 +198,13 @@ class Config:
         values["threads"] = values["threads"] or NONE
         for table in ("options", "shaping"):
             values[table] = {name: NONE if value is None else value for name, value in values[table].items()}
+        values["vary"] = {name: [NONE if v is None else v for v in each] for name, each in self.vary.items()}
         return tomli_w.dumps(values)
+
+
+def _shape_of(agent: NeuralAgent) -> dict[str, Any]:
+    widths = {"width": agent.weights["table_in"].shape[1], "item_width": agent.weights["item_in"].shape[1]}
+    return {name: width for name, width in widths.items() if width} | {"memory": agent.senses.memory}
 
 
 def is_self(agent: Any) -> bool:
@@ -185,6 +219,8 @@ def agent_name(agent: Any) -> str:
         return type(agent).name
     if type(agent) is SearchAgent:
         return f"ismcts:{agent.simulations}"
+    if type(agent) is GuidedSearch and agent.version == load(f"search:{agent.worlds}", agent.game).version:
+        return f"search:{agent.worlds}"
     if isinstance(agent, Guest) and agent.imported_from:
         return agent.imported_from
     return f"<{agent.version if isinstance(agent, TrainedAgent) else getattr(agent, 'name', type(agent).__name__)}>"
@@ -221,6 +257,22 @@ def with_weights_apart(values: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def as_first_release(agents: Any) -> list[Any]:
+    """In files of version 1, `ppo` is `ppo-v0`."""
+    return ["ppo-v0" if isinstance(each, str) and each.strip().lower() == "ppo" else each for each in as_list(agents)]
+
+
+def upgraded(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A config of any version as one of the newest, with no `format`."""
+    settings = dict(values)
+    if (found := settings.pop("format", CONFIG_FORMAT)) not in (1, CONFIG_FORMAT):
+        raise ValueError(f"It has format version {brief(found)}, but this Parlour reads 1 and {CONFIG_FORMAT}.")
+    for key in settings.keys() & AGENT_KEYS if found == 1 else ():
+        names = as_first_release(list(given) if isinstance(given := settings[key], Mapping) else given)
+        settings[key] = dict(zip(names, given.values(), strict=True)) if isinstance(given, Mapping) else names
+    return settings
+
+
 def kept_folder(folder: Path, name: str) -> Path:
     return folder / KEPT / hashlib.sha256(os.fsencode(name)).hexdigest()[:12]
 
@@ -237,20 +289,18 @@ def kept_agents(folder: Path, config: Config) -> dict[str, Any]:
 
 def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> Config:
     """Check a whole config, with the keys of a config file. `game` is the caller's word for the game that it names."""
-    settings = with_weights_apart(values)
-    if (found := settings.pop("format", CONFIG_FORMAT)) != CONFIG_FORMAT:
-        raise ValueError(f"It has format version {brief(found)}, but this Parlour reads {CONFIG_FORMAT}.")
+    settings = with_weights_apart(upgraded(values))
     if "game" not in settings and game is None:
         raise ValueError("It names no game, so pass --game.")
     name, variant = settings.pop("game", None), settings.pop("variant", False)
     named = find_game(game) if name is None and game else stored_game(name, game, variant)
-    options, shaping = settings.pop("options", {}), settings.pop("shaping", {})
-    for key, table in (("options", options), ("shaping", shaping)):
+    options, shaping, vary = (settings.pop(key, {}) for key in TABLES)
+    for key, table in zip(TABLES, (options, shaping, vary), strict=True):
         if not isinstance(table, dict):
             raise ValueError(f"{key} must be a table, written [{key}], not {brief(table)}.")
     exploit, device = settings.pop("exploit", None), str(settings.pop("device", "cpu")).strip().lower()
     policy = settings.pop("policy", None)
-    for key in ("players", "opponents", "weights"):
+    for key in ("players", "opponents", "weights", "reads"):
         if key in settings:
             settings[key] = as_list(settings[key])
     if exploit is not None:
@@ -266,15 +316,23 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
     }
     code = game.strip() if isinstance(game, str) and names_code(game) else None
     parsed = Settings.parse(settings, "setting")
-    config = Config(
-        named, parsed, options, shaping, exploit, device, game_code=code, policy=_as_policy(policy, parsed.events)
-    )
-    _ = config.mix
+    policy, vary = _as_policy(policy, parsed.events), checked_variations(named, vary)
+    config = Config(named, parsed, options, shaping, exploit, device, game_code=code, policy=policy, vary=vary)
+    _ = config.mix, config.reads
     if exploit is not None and parsed.exploitability == "always" and len(parsed.opponents) > 1:
         raise ValueError("A mixture of agents has no exploitability. Exploit one agent, or set exploitability=auto.")
     if config.settings.imitate and not named.heuristic:
         raise ValueError(f"imitate copies the heuristic, and {named.title} has none. Set imitate=0.")
     return config
+
+
+def _from_target(config: Config, given: Mapping[str, Any]) -> Config:
+    """Where it can, a best response starts as its target, and moves more gently than a preset that starts afresh."""
+    if not (target := config.target_network()):
+        return config
+    usual: dict[str, Any] = _shape_of(target) | {"from_target": True, "imitate": 0, "learning_rate": 0.001}
+    changes = {name: value for name, value in usual.items() if name not in given}
+    return dataclasses.replace(config, settings=dataclasses.replace(config.settings, **changes))
 
 
 def load_config(
@@ -291,7 +349,7 @@ def load_config(
         if settings.get("exploit") is not None:
             values.pop("ent_kept", None)  # a best response gains nothing by staying mixed
     try:
-        config = parse_config(values, found)
+        config = parse_config(values := upgraded(values), found)
     except ValueError as error:
         raise ValueError(f"{source}: {error}" if source else str(error)) from None
     if reserved := {"format", "game", "variant", "options", "shaping"} & set(settings):
@@ -301,9 +359,10 @@ def load_config(
     if "opponents" in settings or settings.get("exploit") is not None:
         values = {key: value for key, value in values.items() if key not in (*AGENT_KEYS, "weights")}
     config = parse_config(values | dict(settings) | {"options": config.options | dict(options)}, game)
-    unused = (
-        set() if config.policy == SHARED else {"item_width"} if config.policy in POLICIES else {"width", "item_width"}
-    )
+    if not path and config.exploit is not None and settings.get("from_target", not _OWN_START & set(settings)):
+        config = _from_target(config, settings)
+    unused = set() if config.policy == SHARED else {"item_width", "reads"}
+    unused |= set() if config.policy in POLICIES else {"width"}
     if unused & set(settings):
         raise ValueError(f"{min(unused & set(settings))} means nothing to the policy {policy_name(config.policy)}.")
     # A run's own config finds its copies of the saved agents, unless others were asked for.

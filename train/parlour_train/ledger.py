@@ -15,7 +15,7 @@ from parlour_envs.engine.compiler import INT, array_of, kernel
 from parlour_envs.history.senses import USUAL, Senses
 
 NONE = -1
-_COUNTS = ("episode", "seat", "action", "ending", "following", "length")
+_COUNTS = ("table", "episode", "seat", "action", "ending", "following", "length")
 _NUMBERS = ("log_prob", "value", "reward", "next_value", "advantage", "earned")
 DECISION = attribute_dtype(
     [*((name, np.int64, ()) for name in _COUNTS), *((name, np.float32, ()) for name in _NUMBERS)]
@@ -29,6 +29,7 @@ def _open(
     for row in range(len(slots)):
         new, before = decisions[slots[row]], latest[games[row], seats[row]]
         new.episode, new.seat, new.ending, new.following = episodes[games[row]], seats[row], PLAYING, NONE
+        new.table = games[row]
         new.reward = new.next_value = new.advantage = new.earned = 0
         new.length, latest[games[row], seats[row]] = 1, slots[row]
         if before != NONE:

@@ -39,6 +39,12 @@ class Layer(nn.Module):
         weight = self.weight * self.gain[:, None]
         return weight, self.bias - self.centre @ weight
 
+    @torch.no_grad()
+    def unfold(self, folded: Tensor) -> None:
+        """Take weights whose last row is the bias."""
+        self.weight.copy_(folded[:-1] / self.gain[:, None])
+        self.bias.copy_(folded[-1] + self.centre @ folded[:-1])
+
     def forward(self, inputs: Tensor) -> Tensor:
         weight, bias = self.folded()
         return torch.addmm(bias, inputs, weight)
@@ -102,6 +108,11 @@ class Network(nn.Module):
 
     def every_layer(self) -> dict[str, Any]:
         return {**self.layers, "value_top": self.value_top, "value_out": self.value_out}
+
+    def start_from(self, weights: dict[str, Floats]) -> None:
+        """The inverse of `export`. With no value head among them, its own stays."""
+        for name, folded in weights.items():
+            self.every_layer()[name].unfold(torch.tensor(folded))
 
     @torch.no_grad()
     def export(self) -> dict[str, Floats]:

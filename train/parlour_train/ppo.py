@@ -19,6 +19,7 @@ from parlour_train.collecting import Collector
 from parlour_train.config import Settings
 from parlour_train.descent import Descent
 from parlour_train.gradients import ADVANTAGE, DOUBT, STATISTICS
+from parlour_train.mixing import Leveller
 from parlour_train.network import Network
 from parlour_train.policies import outputs
 from parlour_train.rows import giving_rows, joined
@@ -81,6 +82,7 @@ class PPO(MaskablePPO):
     ) -> None:
         self._entropy, self._reward_scale = falling(settings.ent_coef, settings.ent_kept), settings.reward_scale
         self.collector, self.watched = collector, False
+        self.leveller: Leveller | None = None
         self._descent: Descent | None = None
         shared = ("n_steps", "batch_size", "n_epochs", "gamma", "gae_lambda", "clip_range")
         super().__init__(
@@ -96,7 +98,7 @@ class PPO(MaskablePPO):
         self._last_episode_starts = np.ones(self.n_envs, bool)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "collector", "_descent", "_slots"]
+        return [*super()._excluded_save_params(), "collector", "leveller", "_descent", "_slots"]
 
     @property
     def _needs_torch(self) -> bool:
@@ -120,7 +122,10 @@ class PPO(MaskablePPO):
 
     def _take(self, count: int) -> tuple[Ints, Any]:
         slots = self.collector.ledger.take(count, self.gamma, self.gae_lambda, self._reward_scale)
-        return slots, self.collector.ledger.decisions[slots]
+        made = self.collector.ledger.decisions[slots]
+        if self.leveller:
+            made["advantage"] = self.leveller.levelled(made["table"], made["advantage"])
+        return slots, made
 
     def _infos(self, made: Any) -> list[dict[str, Any]]:
         seconds, infos = round((time.time_ns() - self.start_time) / 1e9, 6), [dict[str, Any]() for _ in made]

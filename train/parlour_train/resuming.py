@@ -23,6 +23,7 @@ from parlour_train.config import (
     POLICIES,
     Config,
     agent_name,
+    as_first_release,
     is_self,
     kept_agents,
     parse_config,
@@ -65,6 +66,8 @@ def stored_config(folder: Path, game: str | Game | None, changes: Mapping[str, A
         raise ValueError(f"Cannot resume {folder}. {error}") from None
     role, names = _role(stored), list(map(agent_name, stored.settings.opponents))
     kept = kept_agents(folder, stored)
+    if role in changes and "ppo-v0" in names and "ppo" not in names:
+        changes[role] = as_first_release(changes[role])
     if named := [key for key in AGENT_KEYS if key in changes]:
         if named != [role] or not _same_agents(names, as_list(changes[role])):
             raise ValueError(f"A resumed run keeps its agents, and {folder} has --{role} {' '.join(names)}.")

@@ -16,6 +16,7 @@ from parlour_agents.solving.measuring import Exploitability, measure_on
 from parlour_envs.core.game import Game
 from parlour_train.checkpoints import Checkpoint
 from parlour_train.config import CONFIG, Config, load_config
+from parlour_train.exploiting import greatest_gain
 from parlour_train.folders import CHECKPOINT, check_unused, claimed, new_folder
 from parlour_train.progress import Rival, measure, read_estimate
 from parlour_train.resuming import reopened, resume_command
@@ -40,7 +41,10 @@ class Result:
 def command_for(config: Config) -> str:
     """The command that repeats a run: all in which it differs from the game's preset."""
     mine, preset = config.as_json(), load_config(config.game, None, {}, {}).as_json()
-    if mine["shaping"] != preset["shaping"] or not set(preset["options"]) <= set(mine["options"]):
+    if config.exploit is not None:  # what is left unsaid would then be settled for the target
+        preset |= dict.fromkeys(("from_target", "imitate", "learning_rate", "ent_coef", "ent_kept"))
+    tables_differ = mine["shaping"] != preset["shaping"] or mine["vary"] != preset["vary"]
+    if tables_differ or not set(preset["options"]) <= set(mine["options"]):
         return command_line(
             ["parlour-train", "--config", CONFIG, *(["--game", config.game_code] * bool(config.game_code))]
         )
@@ -124,7 +128,7 @@ def _finish(trainer: Trainer, folder: Path) -> Result:
         final = measure(trainer.trainee.player(), trainer.rivals, trainer.trial_rules, deals, "final") | {
             "deals": deals
         }
-        solved = _solved(trainer)
+        solved, attempt = _solved(trainer), None if config.exploit is None else greatest_gain(trainer, final)
     payoffs, wins = (
         {name: read_estimate(final, f"{what}_{name}") for name in trainer.rivals} for what in ("payoff", "wins")
     )
@@ -134,10 +138,11 @@ def _finish(trainer: Trainer, folder: Path) -> Result:
     titles = {name: _title(rival) for name, rival in trainer.rivals.items()}
     for name, title in titles.items():
         lines.append(f"  against {title}: win rate {wins[name].as_percent()}, payoff {payoffs[name]}")
-    if config.exploit is not None:
+    if attempt:
         (first, _), *others = trainer.rivals["target"]
+        final, lines = final | attempt.columns, lines + attempt.lines
         final["target_version"] = None if others else first.version
-        gain = f"The best response gains {payoffs['target']} over parity"
+        gain = f"The best response gains {read_estimate(final, 'gain')} over parity"
         lines.append(f"{gain}: a lower bound on the exploitability of {titles['target']}.")
     if solved is not None:
         final["exploitability" if config.exploit is None else "target_exploitability"] = float(solved)

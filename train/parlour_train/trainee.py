@@ -6,7 +6,7 @@ import torch
 
 from parlour_agents.players.network import layer_shapes
 from parlour_agents.players.neural import NeuralAgent
-from parlour_agents.players.trained import LARGEST_WEIGHTS, TrainedAgent
+from parlour_agents.players.trained import LARGEST_WEIGHTS, TrainedAgent, Value
 from parlour_agents.players.wiring import Reads, wiring
 from parlour_train.config import SHARED, Config
 from parlour_train.exporting import as_onnx, sample_decisions
@@ -20,6 +20,7 @@ class Trainee:
         game, settings = config.game, config.settings
         self.game, self.reads, self.greedy, self.is_ours = game, reads, settings.algo == "dqn", config.policy == SHARED
         self.senses = config.senses
+        self._value = None if self.greedy else Value(config.mix[0].reward, settings.reward_scale)
         self._exported: tuple[int, TrainedAgent] | None = None
         if self.is_ours:
             self.network: Any = Network(game, settings.width, settings.item_width, reads, settings.memory)
@@ -34,7 +35,8 @@ class Trainee:
         """A frozen copy of the policy, or one with these weights."""
         if self.is_ours:
             layers = weights or self.network.export()
-            return NeuralAgent(self.game, layers, self.greedy, None, 0, self.reads, self.senses.memory)
+            value = self._value if "value_out" in layers else None  # the snapshots of release 0.1.0 have none
+            return NeuralAgent(self.game, layers, self.greedy, None, 0, self.reads, self.senses.memory, value)
         return ModuleAgent(self.game, self.network, self.greedy, weights, self.senses)
 
     def portable(self, player: TrainedAgent, steps: int) -> TrainedAgent:
@@ -52,7 +54,7 @@ def check_network(config: Config) -> None:
         with torch.random.fork_rng(devices=[]):
             as_onnx(Trainee(config).network, config.game, False, config.senses)
         return
-    shapes = layer_shapes(wiring(config.game), config.settings.width, config.settings.item_width).values()
+    shapes = layer_shapes(wiring(config.game, config.reads), config.settings.width, config.settings.item_width).values()
     if (size := sum(4 * (inputs + 1) * outputs + 200 for inputs, outputs in shapes)) > LARGEST_WEIGHTS:
         raise ValueError(
             f"That network would take {size >> 20} MB, and an agent may have {LARGEST_WEIGHTS >> 20}. Lower width."

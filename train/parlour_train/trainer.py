@@ -20,8 +20,9 @@ from parlour_agents import load
 from parlour_agents.arena import stopping
 from parlour_agents.arena.duplicate import generator
 from parlour_agents.loading import baseline_name
+from parlour_agents.players.schooling import values_among
 from parlour_agents.players.trained import TrainedAgent
-from parlour_agents.players.wiring import declared_reads, stored_reads
+from parlour_agents.players.wiring import stored_reads
 from parlour_agents.solving.agents import BestResponse
 from parlour_agents.solving.measuring import measure_on
 from parlour_envs.core.options import brief
@@ -31,6 +32,7 @@ from parlour_train.checkpoints import Checkpoint, save_checkpoint
 from parlour_train.collecting import Collector
 from parlour_train.config import SHARED, Config
 from parlour_train.dqn import DQN
+from parlour_train.mixing import Leveller
 from parlour_train.ppo import PPO
 from parlour_train.progress import Rival, Row, TolerantLog, draw_progress, measure, tree_for, write_progress
 from parlour_train.seats import SeatVecEnv
@@ -67,6 +69,8 @@ def check_config(config: Config, here: bool = True) -> None:
     if here:
         pick_device(config.device)
     check_network(config)
+    if config.settings.from_target:
+        config.starting_agent()
     if config.settings.exploitability == "always":
         survey(config.game, tree_options(config.trial_rules))
 
@@ -109,8 +113,12 @@ class Trainer(BaseCallback):
         self.resumed_at: list[int] = record.get("resumed_at", []) + [self.steps] * (
             0 < self.steps < self.settings.steps
         )
-        self.reads = stored_reads(config.game, record.get("reads")) if checkpoint else declared_reads(config.game)
+        self._start = config.starting_agent() if config.settings.from_target and not checkpoint else None
+        self.reads = self._start.reads if self._start else config.reads
+        if checkpoint:
+            self.reads = stored_reads(config.game, record.get("reads"))
         self.trial_rules, self.interrupted = config.trial_rules, False
+        self._trained_on = values_among([config.rules, *config.mix[: self.settings.n_envs]])
         self._began = time.monotonic() - record.get("seconds", 0)
         self._next_drawing = time.monotonic() + _SLOW_FILE_SECONDS
         self._next_agents = 0 if config.policy == SHARED else self._next_drawing
@@ -173,7 +181,7 @@ class Trainer(BaseCallback):
 
     def _described(self, player: TrainedAgent, training: dict[str, Any]) -> TrainedAgent:
         agent = self.trainee.portable(player, training["steps"])
-        agent.about = {"options": self.config.rules.as_json(), "training": training}
+        agent.about = {"options": self.config.rules.as_json(), "trained_on": self._trained_on, "training": training}
         return agent
 
     def _seconds(self) -> float:
@@ -190,6 +198,8 @@ class Trainer(BaseCallback):
         if self.checkpoint is None and config.policy == SHARED:
             practice = Collector(config.game, config.mix, [None], np.ones(1), _SAMPLE_GAMES, seed + 1, 1, config.senses)
             network.fit_inputs(torch.as_tensor(practice.collect(self.baseline, _SAMPLE_DECISIONS).observations))
+        if self._start:
+            network.start_from(self._start.weights)
         if settings.algo == "dqn":
             self.model = DQN(self.env, network, settings, self.device)
         else:
@@ -197,6 +207,7 @@ class Trainer(BaseCallback):
             collector = Collector(config.game, config.mix, *tables, settings.threads or 1, config.senses)
             self.model = PPO(self.env, network, settings, self.device, collector)
             self.model.watched = bool(self._callbacks)
+            self.model.leveller = Leveller(config.mix, config.vary, settings.n_envs) if config.vary else None
             if self.checkpoint is None:
                 self.model.imitate(self.baseline, min(settings.imitate, settings.steps), self._rng)
         self.model.num_timesteps = self.steps

@@ -13,7 +13,7 @@ from parlour_agents.loading import load
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Ints
-from parlour_envs.opponents import AgentFault
+from parlour_envs.opponents import AgentFault, meet_rules
 
 MOST_DEALS = 10_000_000
 SEARCH_BLOCK = 25  # search is slow, and smaller jobs spread better and lose less when interrupted
@@ -91,6 +91,8 @@ class Schedule:
     def scores(self, workers: int, ray: str | None, progress: bool) -> Iterator[tuple[Place, Scores]]:
         """Each block's scores, in any order. They do not depend on where it was played."""
         waiting = []
+        for pairing in self.pairings:  # here, or each worker would give the same warning
+            meet_rules([pairing.agent.source, pairing.field.source], [pairing.options])
         for place, block in self._blocks():
             if self.store and (found := self.store.load(block)):
                 self.stored += 1

@@ -10,7 +10,7 @@ from parlour_agents.base import Agent
 from parlour_envs.batches import Batch, Step
 from parlour_envs.core.records import Bytes, Flags, Ints
 from parlour_envs.engine.compiler import FLAG, array_of, kernel
-from parlour_envs.opponents import ask, owner_of
+from parlour_envs.opponents import ask, meet_rules, owner_of
 
 LEARNER, FORCED = -1, -2
 
@@ -64,6 +64,7 @@ class Seating:
     def seat(self, agents: Sequence[Agent], rngs: Sequence[np.random.Generator]) -> None:
         """Take these agents. `owners` must then name none beyond them. Counts start afresh if their number changes."""
         before, self.agents, self.rngs = self.agents, list(agents), rngs
+        meet_rules([agent for agent in agents if agent not in before], self.games.mix)
         if any(getattr(agent, "remembers", False) for agent in agents):
             self.games.listen()
         if len(before) != len(agents):

@@ -11,7 +11,7 @@ from typing import Any
 from parlour_agents.arena.jobs import run_jobs
 from parlour_agents.formats.documents import parse_assignments, read_json
 from parlour_agents.formats.tables import as_plain
-from parlour_agents.loading import is_built_in, load, names_model, opponent_name, split_label
+from parlour_agents.loading import adviser_name, is_built_in, load, names_model, opponent_name, split_label
 from parlour_agents.matches import match, runs_of
 from parlour_agents.play import recording
 from parlour_agents.play.sitting import Sitting
@@ -185,7 +185,7 @@ def _report_usage(sitting: Sitting) -> None:
 
 def run_play(arguments: argparse.Namespace) -> int:
     sitting = _sitting(arguments, arguments.opponents, arguments.seat)
-    play_in_terminal(sitting, next(iter(sitting.agents.values())))
+    play_in_terminal(sitting, load(adviser_name(sitting.env.game), sitting.env.game))
     _report_usage(sitting)
     return 0
 

@@ -15,7 +15,10 @@ from parlour_agents.players.endpoint import LlmSettings
 from parlour_envs import GAMES, find_game
 from parlour_envs.imports import names_code
 
-AGENT = "random, heuristic, ismcts[:BUDGET], ppo, a saved agent's folder, llm:MODEL, best:AGENT, or module:attribute"
+AGENT = (
+    "random, heuristic, ismcts[:BUDGET], ppo, search[:WORLDS], a saved agent's folder, llm:MODEL, best:AGENT, "
+    "or module:attribute"
+)
 LLM = f"a setting of language models: {', '.join(LlmSettings.allowed())}"
 GAME = "a name, or module:attribute"
 

@@ -3,6 +3,7 @@
 from parlour_agents.arena.seating import compiled_triage
 from parlour_agents.players.ismcts import compiled_search, why_no_search
 from parlour_agents.players.network import compiled_forward
+from parlour_agents.players.rollouts import compiled_draw
 from parlour_envs.batches import Batch
 from parlour_envs.core.game import Game
 from parlour_envs.engine.drivers import drivers
@@ -17,5 +18,6 @@ def compile_game(game: Game) -> None:
     games.events()
     compiled_triage()
     compiled_forward()
+    compiled_draw()
     if not why_no_search(game):
         compiled_search(drivers(game))

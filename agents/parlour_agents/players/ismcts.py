@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from parlour_agents.base import Agent
+from parlour_agents.players.search import tables_to_search, why_no_worlds
 from parlour_envs.core.cards import has, only
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import rule
@@ -21,7 +22,6 @@ from parlour_envs.core.records import Bytes, Doubles, Floats, Ints, record_dtype
 from parlour_envs.core.table import PLAYING, blend
 from parlour_envs.engine.compiler import INT, array_of
 from parlour_envs.engine.drivers import Drivers, drivers
-from parlour_envs.opponents import check_agent
 from parlour_envs.worlds import Worlds
 
 DEFAULT_SIMULATIONS = 300
@@ -124,7 +124,7 @@ def compiled_search(kernels: Drivers) -> Callable[..., int]:
 def why_no_search(game: Game) -> str | None:
     if game.simultaneous:
         return f"ismcts needs a turn-based game, and {game.title} is simultaneous."
-    return None if game.resample else f"ismcts needs the game's `resample`, and {game.title} has none."
+    return why_no_worlds(game, "ismcts")
 
 
 class SearchAgent(Agent):
@@ -140,12 +140,9 @@ class SearchAgent(Agent):
         self.version = f"ismcts-v0:{self.simulations}"
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, worlds: Worlds | None = None) -> Ints:
-        if not isinstance(worlds, Worlds) or len(worlds) != len(self.as_rows(observations, masks)[1]):
-            raise ValueError("ismcts needs `worlds=`, one for each row: use choose(env, seat), or env.worlds(seat).")
-        check_agent(self, worlds.game)
-        tables, actions = worlds.draw(np.zeros(len(worlds), np.int64)), np.empty(len(worlds), np.int64)
-        if ((tables["turn"] != worlds.seats) | (tables["status"] != PLAYING)).any():
-            raise ValueError("ismcts was asked about a seat that is not to move.")
+        tables = tables_to_search(self, worlds, len(self.as_rows(observations, masks)[1]))
+        assert worlds is not None
+        actions = np.empty(len(tables), np.int64)
         search, budget = compiled_search(drivers(worlds.game)), self.simulations
         room = np.zeros(1, worlds.game.dtype), np.zeros(budget + 1, NODE), np.zeros(2)
         for row, luck in enumerate(rng.integers(1 << 61, size=len(tables)).tolist()):

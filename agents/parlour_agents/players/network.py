@@ -46,7 +46,7 @@ class Layers(NamedTuple):
     value_out: Floats
 
 
-LAYERS = Layers._fields[:-2]  # those that choose an action, which are all that a saved agent has
+LAYERS, VALUE_LAYERS = Layers._fields[:-2], Layers._fields[-2:]  # the first choose an action
 
 
 class Room(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from parlour_agents.players.network import LAYERS, CompiledNetwork, layer_shapes
-from parlour_agents.players.trained import LARGEST_WEIGHTS, WEIGHTS, Card, TrainedAgent, read_limited
+from parlour_agents.players.network import LAYERS, VALUE_LAYERS, CompiledNetwork, layer_shapes
+from parlour_agents.players.trained import LARGEST_WEIGHTS, WEIGHTS, Card, TrainedAgent, Value, read_limited
 from parlour_agents.players.wiring import Reads, declared_reads, stored_reads, unrecorded_reads, wiring
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Floats
@@ -18,6 +18,8 @@ from parlour_envs.history.senses import Senses
 
 
 class NeuralAgent(TrainedAgent):
+    """With a `value`, it keeps the value head too, for search."""
+
     name = "neural"
 
     def __init__(
@@ -29,11 +31,12 @@ class NeuralAgent(TrainedAgent):
         seed: int | None = None,
         reads: Reads | None = None,
         memory: bool = True,
+        value: Value | None = None,
     ) -> None:
         super().__init__(game, greedy, about, seed, Senses(memory=memory))
-        self.reads = declared_reads(game) if reads is None else reads
+        self.reads, self.value = declared_reads(game) if reads is None else reads, value
         layers, wires = (
-            {name: np.asarray(weights[name], np.float32) for name in LAYERS},
+            {name: np.asarray(weights[name], np.float32) for name in _layers(value)},
             wiring(game, self.reads, memory),
         )
         shapes = layer_shapes(wires, layers["table_in"].shape[-1], layers["item_in"].shape[-1])
@@ -42,24 +45,30 @@ class NeuralAgent(TrainedAgent):
                 raise ValueError(f"The layer {name!r} has the shape {layer.shape}, which does not fit.")
             if not np.isfinite(layer).all():
                 raise ValueError(f"The layer {name!r} holds numbers that are not finite.")
-        self._network = CompiledNetwork(wires, layers)
+        self.network = CompiledNetwork(wires, layers)
 
     @property
     def weights(self) -> dict[str, Floats]:
-        return self._network.weights
+        return self.network.weights
 
     @property
     def version(self) -> str:  # type: ignore[override]
         content = b"".join(layer.tobytes() for layer in self.weights.values()) + bytes([self.greedy])
         content += b"" if self.reads == unrecorded_reads(self.game) else repr(self.reads).encode()
+        content += repr(self.value).encode() if self.value else b""
         return "neural-" + hashlib.sha256(content + self._senses_digest()).hexdigest()[:20]
 
     def logits(self, rows: Floats, flags: Bytes, **context: Any) -> Floats:
-        return self._network(rows, np.arange(len(rows)))[0]
+        return self.network(rows, np.arange(len(rows)))[0]
 
     def save(self, folder: str | Path) -> None:
         write_atomically(Path(folder) / WEIGHTS, tensor_bytes(self.weights))
-        self._write_card(Path(folder), WEIGHTS, reads=self.reads)
+        value = {"value": self.value.as_json()} if self.value else {}
+        self._write_card(Path(folder), WEIGHTS, reads=self.reads, **value)
+
+
+def _layers(value: Value | None) -> tuple[str, ...]:
+    return LAYERS + VALUE_LAYERS if value else LAYERS
 
 
 def tensor_bytes(arrays: Mapping[str, Any]) -> bytes:
@@ -81,13 +90,13 @@ def read_tensors(path: Path, limit: int = LARGEST_WEIGHTS) -> dict[str, Any]:
 
 
 def load_neural(folder: Path, card: Card, seed: int | None) -> NeuralAgent:
-    weights = read_tensors(folder / WEIGHTS)
-    if any(name not in weights or weights[name].ndim != 2 for name in LAYERS):
-        raise ValueError(f"{folder / WEIGHTS} is not a Parlour network: it needs the matrices {', '.join(LAYERS)}.")
+    weights, needed = read_tensors(folder / WEIGHTS), _layers(card.value)
+    if any(name not in weights or weights[name].ndim != 2 for name in needed):
+        raise ValueError(f"{folder / WEIGHTS} is not a Parlour network: it needs the matrices {', '.join(needed)}.")
     try:
         if card.senses.events:
             raise ValueError("Our own network reads no events, so `events` must be 0.")
         reads = stored_reads(card.game, card.reads)
-        return NeuralAgent(card.game, weights, card.greedy, card.about, seed, reads, card.senses.memory)
+        return NeuralAgent(card.game, weights, card.greedy, card.about, seed, reads, card.senses.memory, card.value)
     except ValueError as error:
         raise ValueError(f"{folder / WEIGHTS}: {error}") from None

@@ -1,7 +1,9 @@
 """What all trained agents share: play from logits, and the `agent.json` that describes a saved one."""
 
 import json
+import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from parlour_agents.base import Agent
 from parlour_agents.formats.documents import read_json
+from parlour_agents.players.schooling import UntrainedRules, strange_rules, trained_on
 from parlour_envs.core.columns import EVENTS_VERSION
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import brief
+from parlour_envs.core.options import BaseOptions, Checked, brief, option
 from parlour_envs.core.records import Bytes, Floats, Ints
 from parlour_envs.files import write_atomically
 from parlour_envs.history.handles import SeatHandle, events_of
@@ -21,11 +24,19 @@ from parlour_envs.registry import stored_game
 
 CARD, WEIGHTS, GRAPH = "agent.json", "weights.safetensors", "policy.onnx"
 # An agent with other senses has a format of its own, so that an older Parlour refuses it and does not misplay it.
-FORMATS = NETWORK_FORMAT, ONNX_FORMAT, SENSES_FORMAT = 1, 2, 3
+FORMATS = NETWORK_FORMAT, ONNX_FORMAT, SENSES_FORMAT, VALUE_FORMAT = 1, 2, 3, 4
 LARGEST_WEIGHTS = 256 << 20
 
 
 Seats = Sequence[SeatHandle] | None
+
+
+@dataclass(frozen=True)
+class Value(Checked):
+    """What a value head predicts: the seat's rewards from now on, over `scale`."""
+
+    reward: str = option("outcome", "the game's option of that name, in training", choices=("outcome", "score"))
+    scale: float = option(1.0, "the setting `reward_scale`", 1e-6, 1e6)
 
 
 class SensingAgent(Agent):
@@ -54,6 +65,19 @@ class TrainedAgent(SensingAgent):
     ) -> None:
         super().__init__(game, seed)
         self.greedy, self.about, self.senses, self.remembers = greedy, dict(about or {}), senses, senses.events > 0
+        self._last_met: BaseOptions | None = None
+        self._warned_of: set[str] = set()
+
+    def meet_rules(self, mix: Sequence[BaseOptions]) -> None:
+        """Warn, once, of each rule that it never trained on."""
+        if len(mix) == 1 and mix[0] is self._last_met:
+            return
+        known, self._last_met = trained_on(self.game, self.about), mix[0]
+        strange = {each for rules in mix for each in strange_rules(self.game, known, rules)} if known else set()
+        if strange := strange - self._warned_of:
+            self._warned_of |= strange
+            words = f"The agent {self.name} never trained with {', '.join(sorted(strange))}, so it may play badly."
+            warnings.warn(words, UntrainedRules, stacklevel=1)
 
     def logits(self, rows: Floats, flags: Bytes, **context: Any) -> Floats:
         raise NotImplementedError
@@ -92,7 +116,8 @@ class TrainedAgent(SensingAgent):
 
     def _write_card(self, folder: Path, policy: str, **more: Any) -> None:
         usual = ONNX_FORMAT if policy == GRAPH else NETWORK_FORMAT
-        card: dict[str, Any] = {"format": usual if self.senses == USUAL else SENSES_FORMAT, "policy": policy}
+        version = VALUE_FORMAT if "value" in more else usual if self.senses == USUAL else SENSES_FORMAT
+        card: dict[str, Any] = {"format": version, "policy": policy}
         card |= {"game": self.game.name, "game_version": self.game.version, "greedy": self.greedy}
         card |= {**self.senses.as_json(), "events_version": EVENTS_VERSION, **self.about, **more}
         card |= {"event_layout": self.game.event_layout.describe()} if self.senses.events else {}
@@ -106,6 +131,18 @@ class Card(NamedTuple):
     about: dict[str, Any]
     reads: Any
     senses: Senses
+    value: Value | None
+
+
+def _read_value(path: Path, card: dict[str, Any]) -> Value | None:
+    if card["format"] != VALUE_FORMAT:
+        return None
+    try:
+        if not isinstance(card.get("value"), dict):
+            raise ValueError("value must be a table of reward and scale.")
+        return Value.parse(card["value"], "key of value")
+    except ValueError as error:
+        raise ValueError(f"In {path}: {error}") from None
 
 
 def _read_senses(path: Path, card: dict[str, Any], game: Game) -> Senses:
@@ -129,7 +166,7 @@ def read_card(folder: Path, game: Game | None) -> Card:
         raise ValueError(f"{path} does not describe an agent: it needs format, game and game_version.")
     if card["format"] not in FORMATS:
         found = brief(card["format"])
-        raise ValueError(f"{path} has format version {found}, but this Parlour reads 1, 2 and 3. Is it newer?")
+        raise ValueError(f"{path} has format version {found}, but this Parlour reads 1 to {FORMATS[-1]}. Is it newer?")
     if not isinstance(card["game"], str) or not str(card["game_version"]).isdecimal():
         raise ValueError(f"{path} must give game as a name, and game_version as a whole number such as 0.")
     own_id = f"{card['game'].strip()}_v{card['game_version']}"
@@ -140,11 +177,11 @@ def read_card(folder: Path, game: Game | None) -> Card:
         raise ValueError(f"The agent in {folder} was trained on another observation layout of {own.id}.")
     if not isinstance(greedy := card.get("greedy", False), bool):
         raise ValueError(f"In {path}, greedy must be true or false, not {brief(greedy)}.")
-    about = {key: card[key] for key in ("options", "training") if isinstance(card.get(key), dict)}
+    about = {key: card[key] for key in ("options", "trained_on", "training") if isinstance(card.get(key), dict)}
     policy = {NETWORK_FORMAT: WEIGHTS, ONNX_FORMAT: GRAPH}.get(card["format"]) or card.get("policy")
     if policy not in (WEIGHTS, GRAPH):
         raise ValueError(f"In {path}, policy must be {WEIGHTS!r} or {GRAPH!r}, not {brief(policy)}.")
-    return Card(policy, own, greedy, about, card.get("reads"), _read_senses(path, card, own))
+    return Card(policy, own, greedy, about, card.get("reads"), _read_senses(path, card, own), _read_value(path, card))
 
 
 def read_limited(path: Path, limit: int = LARGEST_WEIGHTS) -> bytes:

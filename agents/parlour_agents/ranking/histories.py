@@ -45,7 +45,7 @@ def find_exploits(folders: Iterable[Path]) -> dict[tuple[str | None, str], Estim
                         f"{final['target_version']}",
                         f"{card['game']}_v{card['game_version']}" + rules_key(card["options"]),
                     ),
-                    _estimate(final, "payoff_target"),
+                    _estimate(final, "gain" if "gain" in final else "payoff_target"),
                 )
                 gains[key] = max(gain, gains.get(key, gain))
     return gains

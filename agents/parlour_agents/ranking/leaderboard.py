@@ -5,7 +5,7 @@ from pathlib import Path
 
 from parlour_agents.arena.schedule import Entrant, distinct_names
 from parlour_agents.formats.shell import command_line
-from parlour_agents.loading import SHIPPED_AGENTS, built_in_names, load, load_for_games, names_model, split_label
+from parlour_agents.loading import built_in_names, load, load_for_games, names_model, shipped_folders, split_label
 from parlour_agents.ranking.boards import Board, rank
 from parlour_agents.ranking.histories import find_exploits
 from parlour_agents.ranking.site import write_site
@@ -46,14 +46,15 @@ def build_leaderboard(
     tournaments, commands = [], []
     for suite, choice in zip(suites, choices, strict=True):
         entered = [(spec, agent) for spec, agent in guests if agent.game is suite.game]
-        players = [load(name, suite.game) for name in built_in_names(suite.game)] + [agent for _, agent in entered]
+        ours = [name for name in built_in_names(suite.game) if name != "search"]  # it is entered like any other
+        players = [load(name, suite.game) for name in ours] + [agent for _, agent in entered]
         names = distinct_names([member.name for member in suite.panel] + [agent.name for agent in players])
         tournaments.append(Tournament(suite, list(map(Entrant.of, players, names[len(suite.panel) :]))))
         commands.append(_command([*choice, *(("--agent", spec) for spec, _ in entered)]))
     out.mkdir(parents=True, exist_ok=True)
     played, stored = play(tournaments, store or out / "results", workers, ray)
     folders = [Path(source).parent for _, source in map(split_label, agents) if Path(source).is_dir()]
-    exploits = find_exploits([*folders, *(SHIPPED_AGENTS / suite.game.id for suite in suites)])
+    exploits = find_exploits([*folders, *(each for suite in suites for each in shipped_folders(suite.game))])
     boards = [rank(tournament, command, exploits) for tournament, command in zip(tournaments, commands, strict=True)]
     flags = [flag for choice in choices for flag in choice] if games or own else []
     write_site(boards, out, _command([*flags, *(("--agent", spec) for spec in agents)]))

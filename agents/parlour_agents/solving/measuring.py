@@ -14,6 +14,7 @@ from parlour_agents.solving.tree import Tree, tree_of
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Doubles
+from parlour_envs.opponents import meet_rules
 from parlour_envs.registry import find_game
 from parlour_envs.trees.walking import tree_options
 
@@ -91,6 +92,7 @@ def exploitability(
     found = find_game(game)
     rules, target = solved_options(found, options), load(agent, found)
     response = BestResponse(target, samples, seed)
+    meet_rules([target], [rules])
     result = measure_on(tree_of(found, rules), response)
     if not result.exact:
         warnings.warn(f"{_why_estimated(target)}, so its exploitability is {result.in_words()}.", Estimated, 2)
