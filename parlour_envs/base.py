@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import json
+import sys
 import warnings
 from collections.abc import Mapping
 from typing import Any, Self
@@ -187,9 +188,13 @@ class TableEnv:
         events = {"events": self._record.events(seat, senses.events)} if senses.events else {}
         return {"observation": observation, "action_mask": mask, **events}
 
-    def history(self, agent: str | int | None = None) -> list[dict[str, Any]]:
-        """All that a seat has witnessed since `reset`, oldest first, as JSON data. With no seat, every event."""
-        return self._record.history(None if agent is None else self._seat_of(agent))
+    def history(self, agent: str | int | None = None, start: int = 0) -> list[dict[str, Any]]:
+        """All that a seat has witnessed since `reset`, oldest first, as JSON data. With no seat, every event.
+
+        `start` leaves out that many, for a reader who has them already.
+        """
+        start = Allowed("", int, 0, sys.maxsize).check("start", start)
+        return self._record.history(None if agent is None else self._seat_of(agent), start)
 
     def information_state(self, agent: str | int) -> str:
         """A string that is equal when the seat has seen and done the same, and only then."""

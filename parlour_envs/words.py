@@ -9,7 +9,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.packs import members
 from parlour_envs.core.records import Floats, Stored, stored_fields
 from parlour_envs.core.scene import Scene, Seat, Viewer, listed, player
-from parlour_envs.core.table import PLAYING, TRUNCATED, BaseTable
+from parlour_envs.core.table import PLAYING, TRUNCATED, BaseTable, best_paid
 
 _LISTED = 8  # a longer field of flags is shown as the places that are set
 
@@ -86,7 +86,7 @@ def scene(game: Game, table: Any, viewer: Viewer, observe: Callable[[int], Float
     if table.status == PLAYING:
         seen.mover = None if game.simultaneous else int(table.turn)
     else:
-        winners = [player(seat) for seat in range(table.players) if table.payoffs[seat] > 0]
+        winners = list(map(player, members(best_paid(table))))
         ending = "Out of time" if table.status == TRUNCATED else "Forfeited" if table.offenders else "Game over"
         verdict = f"{listed(winners)} {'wins' if len(winners) == 1 else 'win'}" if winners else "it is a tie"
         seen.result = f"{ending}: {verdict}."

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from parlour_agents.base import Agent, Guest, RandomAgent
 from parlour_agents.players.heuristic import HeuristicAgent
@@ -27,6 +27,28 @@ SHIPPED_AGENTS = Path(__file__).parent / "weights"
 BUILT_IN = ("random", "heuristic", "ismcts", "ppo", "search")
 NEWEST_PPO = 1
 _BUILT_IN = re.compile(rf"({'|'.join(BUILT_IN)})(?:-v(\d+))?(?::(\d+))?")
+
+
+class Description(NamedTuple):
+    title: str
+    words: str
+
+
+_DESCRIPTIONS = {
+    "random": Description("Random", "Plays any legal move. The easiest."),
+    "heuristic": Description("Steady", "Follows a rule of thumb, as a careful player might."),
+    "ismcts": Description("Guesser", "Searches a tree of moves in guessed deals, and plays them out at random."),
+    "ppo": Description("Trained", "A small network that learned by playing against itself. Strong, and quick."),
+    "search": Description("Thinker", "Tries its likeliest moves in many guessed deals before it picks one."),
+}
+
+
+def describe(name: str) -> Description:
+    """For people who have not read the manual."""
+    if not (ours := _ours(name)):
+        return Description(name, "An agent that was added here.")
+    title, words = _DESCRIPTIONS[ours[1]]
+    return Description(title, f"{words} This is the first release's." if ours[0] == "ppo-v0" else words)
 
 
 def built_in_names(game: Game) -> list[str]:

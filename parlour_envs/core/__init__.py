@@ -34,6 +34,7 @@ from parlour_envs.core.events import Events, tell
 from parlour_envs.core.game import Game
 from parlour_envs.core.heuristics import any_legal, fraction, set_of, tie_break, whole
 from parlour_envs.core.hidden import NO_LIMIT, SLOTS, add_rank_slots, add_slots, deal_hidden
+from parlour_envs.core.hosting import Host, Scoring, Wording, earns
 from parlour_envs.core.jit import rule
 from parlour_envs.core.layout import Items, Layout, Remembered, Seen
 from parlour_envs.core.machine import count, count_suits, highest, lowest, scale, scratch, scratch_floats, spread, wipe
@@ -62,6 +63,7 @@ from parlour_envs.core.scene import (
     Pile,
     Scene,
     Seat,
+    Token,
     Track,
     Viewer,
     face_down,
@@ -125,6 +127,7 @@ __all__ = [
     "Events",
     "Floats",
     "Game",
+    "Host",
     "Ints",
     "Items",
     "Layout",
@@ -133,6 +136,7 @@ __all__ = [
     "RankSet",
     "Remembered",
     "Scene",
+    "Scoring",
     "Seat",
     "SeatBookkeeping",
     "SeatCards",
@@ -144,8 +148,10 @@ __all__ = [
     "Seen",
     "Stack",
     "Stored",
+    "Token",
     "Track",
     "Viewer",
+    "Wording",
     "add_rank_slots",
     "add_slots",
     "any_legal",
@@ -160,6 +166,7 @@ __all__ = [
     "deal_hidden",
     "deal_out",
     "declare_winners",
+    "earns",
     "everyone",
     "face_down",
     "fraction",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from parlour_envs.core.columns import SET_BITS, EventLayout
 from parlour_envs.core.events import Events
+from parlour_envs.core.hosting import Host
 from parlour_envs.core.layout import Layout, state_layout
 from parlour_envs.core.options import ON_ILLEGAL, BaseOptions, brief
 from parlour_envs.core.packs import STANDARD, Pack
@@ -64,6 +65,7 @@ class Game:
     synonyms: Mapping[str, str] = field(default_factory=dict)  # a word that may be typed, and the gesture's own
     scene: Callable[[Any, Viewer], Scene] | None = None
     briefing: Callable[[Any], str] | None = None  # (options): the rules as they then stand, for a prompt
+    host: Host = field(default_factory=Host)  # for the browser table
     # Where one move takes several steps. Each gives None to leave the matter to the single actions.
     whole_moves: Callable[[Any], dict[str, list[int]] | None] | None = None  # (table): the moves for a prompt to list
     read_move: Callable[[Any, str], list[int] | None] | None = None  # (table, text in lower case with cards as `th`)

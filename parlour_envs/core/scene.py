@@ -23,12 +23,23 @@ class Pile:
     recalled: bool = False  # any faces are known only from memory, so a prompt leaves them to the history
 
 
+@dataclass(frozen=True)
+class Token:
+    """Something on the browser table that is not a card."""
+
+    shape: Literal["chip", "book", "spoon", "letter", "piece", "die", "badge"]
+    text: str = ""
+    meaning: str = ""  # for whoever cannot see it
+    faint: bool = False  # a place for one, as a letter that is yet to be earned
+
+
 @dataclass
 class Seat:
     """What lies in front of one player, and a few words about them."""
 
     piles: list[Pile]
     notes: list[str]
+    tokens: Sequence[Token] = ()
 
 
 @dataclass
@@ -55,6 +66,7 @@ class Scene:
     note: str = ""
     track: Track | None = None
     dice: Sequence[int] = ()
+    tokens: Sequence[Token] = field(default=(), kw_only=True)  # in the centre
     # The engine fills in the rest.
     title: str = ""
     viewer: Viewer = None

@@ -218,6 +218,17 @@ def leaders(table: BaseTable, values: Any, sign: int) -> int:
 
 
 @rule
+def best_paid(table: BaseTable) -> int:
+    """The winners of a game that is over. Where all are paid alike there are none."""
+    best, seats = 0.0, 0
+    for seat in range(table.players):
+        best = max(best, table.payoffs[seat])
+    for seat in range(table.players):
+        seats |= int(best > 1e-9 and table.payoffs[seat] > best - 1e-9) << seat
+    return seats
+
+
+@rule
 def share_out(table: BaseTable, winners: int, losers: int, payoffs: Doubles) -> None:
     """Winners share +1 and losers share -1. With nobody on one side, or anybody on both, all tie."""
     decided = winners != 0 and losers != 0 and winners & losers == 0

@@ -17,7 +17,7 @@ from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import scratch, scratch_floats
 from parlour_envs.core.plain import MOVE, SEE
 from parlour_envs.core.records import Flags, Ints, attribute_dtype, stored_fields
-from parlour_envs.core.table import PLAYING, TRUNCATED
+from parlour_envs.core.table import PLAYING, TRUNCATED, best_paid
 from parlour_envs.engine.compiler import INT, array_of, kernel
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.freezing import freeze
@@ -54,10 +54,7 @@ def tell_ending(table: Any) -> None:
     elif table.status != PLAYING:
         if table.offenders:
             tell(table, FORFEITED, table.offenders)
-        winners = 0
-        for seat in range(table.players):
-            winners |= (table.payoffs[seat] > 1e-9) << seat
-        tell(table, END, winners)
+        tell(table, END, best_paid(table))
         for seat in range(table.players):
             tell(table, PAYOFF, seat, table.payoffs[seat])
 

@@ -8,13 +8,14 @@ from parlour_envs.core.events import Events, tell
 from parlour_envs.core.game import Game
 from parlour_envs.core.heuristics import any_legal
 from parlour_envs.core.hidden import SLOTS, add_slots, deal_hidden
+from parlour_envs.core.hosting import Event, Host, earns, show_cards
 from parlour_envs.core.jit import rule
 from parlour_envs.core.layout import Layout, Remembered, Seen
 from parlour_envs.core.machine import count, scratch, spread
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import STANDARD
 from parlour_envs.core.records import Bytes, CardSet, Doubles, Floats, SeatCards
-from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, plural, sentences
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, hand_pile, player, plural, sentences
 from parlour_envs.core.table import (
     ENDED,
     BaseTable,
@@ -245,6 +246,36 @@ def briefing(options: Options) -> str:
     )
 
 
+def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
+    for seat, place in enumerate(scene.seats):
+        place.notes = place.notes[table.losses == 1 :]
+        if place.piles[0].picks:
+            scene.centre.append(place.piles.pop())
+            scene.centre[-1].label = f"offered by {player(seat)}"
+
+
+def enact(scene: Scene, event: Event) -> None:
+    if event["kind"] == "lose":
+        del scene.centre[1:]
+        for seat, place in enumerate(scene.seats):
+            show_cards(scene, seat, ["Q!"] * (seat == event["seat"]))
+            place.notes = []
+
+
+HOST = Host(
+    line="Draw blind from your neighbour, and hope. It is all luck.",
+    emblem=("5C", "5H", "QS"),
+    goal="Do not be left with the odd queen.",
+    how="Click any of the face-down cards that are offered to you. Pairs are put down for you.",
+    options={"losses": "Lost deals that lose the game"},
+    dress=dress,
+    enact=enact,
+    dealing="deal",
+    scoring={"lose": earns("Lost", times=-1)},
+    unit=lambda options: "life",
+    because=lambda table: "Whoever is left with the odd queen loses the deal.",
+    prompt=lambda table, seat, picks: f"Draw one of the cards that {player(table.offerer)} offers.",
+)
 OLDMAID = Game(
     name="oldmaid",
     title="Old Maid",
@@ -266,4 +297,5 @@ OLDMAID = Game(
     gesture=gesture,
     scene=scene,
     briefing=briefing,
+    host=HOST,
 )

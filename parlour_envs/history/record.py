@@ -105,8 +105,8 @@ class Record:
                 entry["text"] = f"{who}: {names[entry['step'], entry['seat']]}"
         return entries
 
-    def history(self, viewer: Viewer) -> list[dict[str, Any]]:
-        entries = self.entries(viewer)
+    def history(self, viewer: Viewer, start: int = 0) -> list[dict[str, Any]]:
+        entries = self.entries(viewer)[start:]
         return [{key: value[:] if type(value) is list else value for key, value in each.items()} for each in entries]
 
     def information_state(self, seat: int) -> str:

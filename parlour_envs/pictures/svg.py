@@ -30,14 +30,9 @@ def _element(shape: Shape) -> str:
     return f"<text {common} {style}>{escape(shape.text)}</text>"
 
 
-def svg_pieces(scene: Scene, width: float = WIDE) -> list[str]:
-    """The SVG in pieces, most of which are the same from one step of a game to the next."""
+def as_svg(scene: Scene, width: float = WIDE) -> str:
     picture = arrange(scene, width)
     size = f'viewBox="0 0 {picture.width} {picture.height}" width="{picture.width}" height="{picture.height}"'
     style = 'font-family="Helvetica, Arial, sans-serif" style="max-width:100%;height:auto"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style} role="group" aria-label="{escape(scene.title)}">'
-    return [opening, _DEFINITIONS, *map(_element, picture.shapes), "</svg>"]
-
-
-def as_svg(scene: Scene, width: float = WIDE) -> str:
-    return "".join(svg_pieces(scene, width))
+    return "".join([opening, _DEFINITIONS, *map(_element, picture.shapes), "</svg>"])

@@ -217,7 +217,7 @@ def run_watch(arguments: argparse.Namespace) -> int:
     for _ in sitting.play():
         pass
     _report_usage(sitting)
-    return _show(sitting.env.replay(), arguments)
+    return _show(sitting.replay(), arguments)
 
 
 def run_replay(arguments: argparse.Namespace) -> int:

@@ -4,15 +4,16 @@ import base64
 import gzip
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from parlour_agents.play.telling import Json, Teller, name_of
 from parlour_envs.core.scene import Scene
 from parlour_envs.extras import require
 from parlour_envs.files import write_atomically
-from parlour_envs.pictures.arrange import NARROW, WIDE, arrange
-from parlour_envs.pictures.svg import as_svg, svg_pieces
+from parlour_envs.pictures.arrange import arrange
+from parlour_envs.pictures.svg import as_svg
 from parlour_envs.replays import from_replay, replay_steps
 
 FORMATS = (".gif", ".svg", ".html", ".json")
@@ -51,32 +52,49 @@ def _gif(replay: dict[str, Any], viewer: int | None, most: int) -> bytes:
     return file.getvalue()
 
 
-def _html(replay: dict[str, Any], viewer: int | None) -> str:
+def _asset(name: str) -> str:
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")
+
+
+def replay_script() -> str:
+    """The table's own drawing, and the replay's controls."""
+    return _asset("static/draw.js") + _asset("replay.js")
+
+
+def _players(replay: dict[str, Any], seats: int) -> list[str | None]:
+    """A replay need not say who played."""
+    players = replay.get("players", [None] * seats)
+    if not isinstance(players, list) or len(players) != seats or not all(isinstance(p, str | None) for p in players):
+        raise ValueError(f"The replay's 'players' must be a list of {seats} names.")
+    return players
+
+
+def replay_page(replay: dict[str, Any], viewer: int | None, views: Sequence[int | None] = ()) -> str:
+    """One file of HTML, which opens in the view of `viewer`. By default it holds every view."""
     require("play", "An HTML replay", "jinja2")
     import jinja2
 
-    if replay["steps"] > MOST_HTML_STEPS:
-        raise ValueError(
-            f"An HTML replay holds up to {MOST_HTML_STEPS:,} steps, and this game has {replay['steps']:,}."
-        )
-    pieces: dict[str, int] = {}
-    steps = []
-    for env in replay_steps(replay):
-        views = [env.scene(seat) for seat in (None, *env.possible_agents)]
-        steps.append(
-            [
-                [
-                    [pieces.setdefault(piece, len(pieces)) for piece in svg_pieces(view, width)]
-                    for width in (WIDE, NARROW)
-                ]
-                for view in views
-            ]
-        )
-    page = jinja2.Template((Path(__file__).parent / "replay.html").read_text(encoding="utf-8"), autoescape=True)
-    packed = base64.b64encode(gzip.compress(json.dumps({"pieces": list(pieces), "steps": steps}).encode(), 6, mtime=0))
-    return page.render(
-        title=env.game.title, seats=env.possible_agents, viewer=viewer, last=len(steps) - 1, data=packed.decode()
-    )
+    if (steps := replay["steps"]) > MOST_HTML_STEPS:
+        raise ValueError(f"An HTML replay holds up to {MOST_HTML_STEPS:,} steps, and this game has {steps:,}.")
+    pieces: dict[str, int] = {}  # most of a scene is the same from one step to the next
+    tellers: dict[Teller, list[Json]] = {}
+
+    def piece(part: Any) -> int:
+        return pieces.setdefault(json.dumps(part), len(pieces))
+
+    for step, env in enumerate(replay_steps(replay)):
+        seats = range(env.options.num_players)
+        tellers = tellers or {Teller(env, each): [] for each in views or (None, *seats)}
+        for teller, frames in tellers.items():
+            for frame in teller.follow():
+                scene = frame["scene"] | {"seats": list(map(piece, frame["scene"]["seats"]))}
+                frames.append(frame | {"step": step, "scene": {name: piece(part) for name, part in scene.items()}})
+    game = {"seed": replay["seed"], "unit": env.game.host.unit(env.options), "pieces": list(pieces)}
+    game["seats"] = [{"name": name_of(s), "agent": agent} for s, agent in enumerate(_players(replay, len(seats)))]
+    game["views"] = [{"seat": teller.viewer, "frames": frames} for teller, frames in tellers.items()]
+    packed = base64.b64encode(gzip.compress(json.dumps(game | {"viewer": viewer}).encode(), 6, mtime=0)).decode()
+    page = jinja2.Template(_asset("replay.html"), autoescape=True)
+    return page.render(title=env.game.title, data=packed, style=_asset("static/table.css"), script=replay_script())
 
 
 def write_recording(
@@ -88,6 +106,6 @@ def write_recording(
     if kind == ".gif":
         write_atomically(path, _gif(replay, viewer, frames), keep_links=True)
     elif kind == ".html":
-        write_atomically(path, _html(replay, viewer), keep_links=True)
+        write_atomically(path, replay_page(replay, viewer), keep_links=True)
     else:
         write_atomically(path, as_svg(end) if kind == ".svg" else json.dumps(replay) + "\n", keep_links=True)

@@ -1,10 +1,14 @@
 """`parlour serve`: the HTTP side of the browser table."""
 
+import base64
+import contextlib
+import hashlib
 import html
 import json
 import mimetypes
 import re
 import socket
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,13 +19,15 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from parlour_agents.formats.documents import read_text
-from parlour_agents.play.lobby import Lobby, OpenGame, Refusal
+from parlour_agents.play.lobby import Lobby, checked_rules
+from parlour_agents.play.recording import replay_script
+from parlour_agents.play.tables import GO_ON, OpenGame, Refusal
 from parlour_envs.core.game import Game
 from parlour_envs.opponents import Unreachable
 from parlour_envs.registry import file_of
@@ -45,7 +51,7 @@ async def _own_pages_only(request: Request, call_next: Any) -> Response:
     if not (_LOOPBACK.fullmatch(host) and own_origin and (site in ("none", "same-origin") or follows_link)):
         return JSONResponse({"error": "Requests from other sites are refused."}, 403)
     response: Response = await call_next(request)
-    response.headers.update(_HEADERS)
+    response.headers.update({name: value for name, value in _HEADERS.items() if name not in response.headers})
     return response
 
 
@@ -68,16 +74,46 @@ async def _read_body(request: Request) -> dict[str, Any]:
     return body
 
 
-def _route(method: str, path: str, answer: Callable[[Request, dict[str, Any]], Any]) -> Route:
+def _route(method: str, path: str, answer: Callable[..., Any], lobby: Lobby | None = None) -> Route:
+    """With a `lobby`, the path names an open game. That is the answer's first argument, one request at a time."""
+
     async def endpoint(request: Request) -> Response:
         try:
-            return JSONResponse(await run_in_threadpool(answer, request, await _read_body(request)))
+            body, games = await _read_body(request), [lobby.find(request.path_params["id"])] if lobby else []
+            async with games[0].lock if games else contextlib.nullcontext():
+                if games and games[0].is_closed:
+                    raise Refusal(404, "That game is no longer open.")
+                found = await run_in_threadpool(answer, *games, request, body)
+                return found if isinstance(found, Response) else JSONResponse(found)
+        except ClientDisconnect:
+            return Response(status_code=400)
         except Unreachable as failure:
             return JSONResponse({"error": str(failure)}, 502)
         except ValueError as mistake:
             return JSONResponse({"error": str(mistake)}, getattr(mistake, "status", 400))
 
     return Route(f"/api/{path}", endpoint, methods=[method])
+
+
+def guide(game: Game, options: Any) -> dict[str, Any]:
+    """The rules as they stand, in a player's words. A game that has none has its page."""
+    host, rules = game.host, checked_rules(game, options)
+    words = host.rules or game.briefing
+    said = re.split(r"(?<=\.) ", words(rules)) if words else []
+    return {
+        "title": game.title,
+        "goal": host.goal,
+        "how": host.how,
+        "rules": said,
+        "page": not words and rules_html(game),
+    }
+
+
+def _replay_page(game: OpenGame, request: Request, body: dict[str, Any]) -> Response:
+    digest = base64.b64encode(hashlib.sha256(replay_script().encode()).digest()).decode()
+    return HTMLResponse(
+        game.replay_page(), headers={"Content-Security-Policy": f"{_POLICY}; script-src 'sha256-{digest}'"}
+    )
 
 
 def rules_html(game: Game) -> str:
@@ -95,31 +131,43 @@ def make_app(lobby: Lobby) -> Starlette:
     def narrow(request: Request) -> bool:
         return "narrow" in request.query_params
 
+    def named(request: Request) -> Game:
+        return lobby.game(request.path_params["game"])
+
+    def sit_down(request: Request, body: dict[str, Any]) -> Any:
+        key, game = lobby.open(body)
+        return {"id": key, **game.whole_state()}
+
+    def play(game: OpenGame, request: Request, body: dict[str, Any]) -> Any:
+        return game.play(body.get("turn"), body.get("action", GO_ON), body.get("skip", False))
+
     def start(request: Request, body: dict[str, Any]) -> Any:
         key, game = lobby.open(body)
         dealt = (game.sitting.scene, "")
-        return {"id": key, **game.view([dealt, *game.play(None)], narrow(request))}
-
-    def at_table(method: str, path: str, answer: Callable[[OpenGame, Request, dict[str, Any]], Any]) -> Route:
-        def locked(request: Request, body: dict[str, Any]) -> Any:
-            game = lobby.find(request.path_params["id"])
-            with game.lock:
-                return answer(game, request, body)
-
-        return _route(method, "games/{id}" + path, locked)
+        return {"id": key, **game.view([dealt, *game.play_to_move()], narrow(request))}
 
     def move(game: OpenGame, request: Request, body: dict[str, Any]) -> Any:
         return game.view(game.move(body.get("turn"), body.get("action")), narrow(request))
 
+    def at_table(method: str, path: str, answer: Callable[[OpenGame, Request, dict[str, Any]], Any]) -> Route:
+        return _route(method, "games/{id}" + path, answer, lobby)
+
     routes = [
         _route("GET", "catalogue", lambda request, body: lobby.catalogue()),
-        _route("GET", "rules/{game}", lambda request, body: rules_html(lobby.game(request.path_params["game"]))),
-        _route("POST", "games", start),
+        _route("POST", "guide/{game}", lambda request, body: guide(named(request), body.get("options", {}))),
+        _route("POST", "tables", sit_down),
         _route("DELETE", "games/{id}", lambda request, body: lobby.close(request.path_params["id"])),
-        at_table("GET", "", lambda game, request, body: game.view([], narrow(request))),
-        at_table("POST", "/move", move),
+        at_table("GET", "/table", lambda game, request, body: game.whole_state()),
+        at_table("POST", "/play", play),
+        at_table("POST", "/back", lambda game, request, body: game.take_back(body.get("turn"))),
         at_table("POST", "/hint", lambda game, request, body: game.hint(body.get("agent"))),
         at_table("GET", "/replay", lambda game, request, body: game.replay()),
+        at_table("GET", "/replay.html", _replay_page),
+        # The same games as pictures in SVG, for programs.
+        _route("GET", "rules/{game}", lambda request, body: rules_html(named(request))),
+        _route("POST", "games", start),
+        at_table("GET", "", lambda game, request, body: game.view([], narrow(request))),
+        at_table("POST", "/move", move),
         Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
     ]
     return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=_own_pages_only)])
@@ -132,4 +180,10 @@ def serve(port: int, agents: Sequence[str], games: Sequence[str] = ()) -> None:
     except OSError as error:
         raise ValueError(f"Cannot listen on port {port}: {error.strerror}. Try another --port, or 0 for any.") from None
     print(f"Parlour is at http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl-C stops it)", flush=True)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    # In the main thread, uvicorn would hold Ctrl-C back until every request had been answered.
+    server = threading.Thread(target=uvicorn.Server(uvicorn.Config(app, log_level="warning")).run, args=([listener],))
+    server.daemon = True
+    server.start()
+    with contextlib.suppress(KeyboardInterrupt):
+        while server.is_alive():
+            server.join(0.2)

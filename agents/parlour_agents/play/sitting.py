@@ -6,11 +6,14 @@ from typing import Any
 from parlour_agents.arena.duplicate import arena_options, generator
 from parlour_agents.base import Agent
 from parlour_envs import aec_env
+from parlour_envs.base import refusal
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed
-from parlour_envs.core.scene import Scene
+from parlour_envs.core.scene import Scene, player
 from parlour_envs.inputs import as_seed
 from parlour_envs.opponents import decide
+
+PERSON = "a person"
 
 
 class Sitting:
@@ -41,27 +44,45 @@ class Sitting:
         """The person's legal actions, each with what they click or type for it."""
         return {} if self.seat is None else self.env.gestures(self.seat)
 
-    def play(self, action: int | None = None) -> Iterator[tuple[Scene, str]]:
-        """Make the person's move, if one is given, and play on until they must choose again.
+    def awaits_person(self) -> bool:
+        """In a simultaneous game, a move that is forced is made for them."""
+        if self.over or self.seat is None:
+            return False
+        return len(self.moves()) > 1 if self.env.game.simultaneous else self.env.agent_selection == player(self.seat)
 
-        Yields each new scene from their seat, with what has happened in words. An illegal move changes nothing.
+    def step(self, action: int | None = None) -> str | None:
+        """Make one step of the game, with the person's action if it awaits them. An illegal one changes nothing.
+
+        Returns what has happened in words, or None if their scene is as it was.
         """
         env, simultaneous = self.env, self.env.game.simultaneous
-        while not self.over:
-            mover = env.possible_agents.index(env.agent_selection)
-            if mover != self.seat:
-                env.step(decide(self.agents[mover], env, mover, self._rngs[mover], env.options.on_illegal == "raise"))
-            elif action is not None:
-                env.step(action)
-                action = None
-            elif simultaneous and len(self.moves()) == 1:
-                env.step(next(iter(self.moves())))
-            else:
-                return
-            before, self.scene = self.scene, env.scene(self.seat)
-            if self.scene != before:
-                is_news = simultaneous or (self.scene.last, self.scene.mover) != (before.last, before.mover)
-                yield self.scene, " ".join(filter(None, [self.scene.last * is_news, self.scene.result]))
+        if action is not None and action not in self.moves() and env.options.on_illegal == "raise":
+            raise ValueError(refusal(env.game, env._tables[0], self.seat or 0, action))
+        movers = range(len(env.possible_agents)) if simultaneous else [env.possible_agents.index(env.agent_selection)]
+        for choice in [self._choice(mover, action) for mover in movers]:
+            env.step(choice)
+        before, self.scene = self.scene, env.scene(self.seat)
+        if self.scene == before:
+            return None
+        is_news = simultaneous or (self.scene.last, self.scene.mover) != (before.last, before.mover)
+        return " ".join(filter(None, [self.scene.last * is_news, self.scene.result]))
+
+    def _choice(self, mover: int, action: int | None) -> int:
+        if mover == self.seat:
+            return next(iter(self.moves())) if action is None else action
+        return decide(self.agents[mover], self.env, mover, self._rngs[mover], self.env.options.on_illegal == "raise")
+
+    def play(self, action: int | None = None) -> Iterator[tuple[Scene, str]]:
+        """Make the person's move, if one is given, and play on until they must choose again. Yields each new scene."""
+        while not self.over and (action is not None or not self.awaits_person()):
+            words, action = self.step(action), None
+            if words is not None:
+                yield self.scene, words
+
+    def replay(self) -> dict[str, Any]:
+        """The env's own, and who sat where."""
+        seats = range(self.env.options.num_players)
+        return self.env.replay() | {"players": [self.agents[s].name if s in self.agents else PERSON for s in seats]}
 
     def hint(self, adviser: Agent) -> list[tuple[int, float]]:
         """What an agent would do in the person's place: actions and their chances, likeliest first."""

@@ -21,7 +21,7 @@ def _parse(sitting: Sitting, so_far: str, typed: str) -> list[int]:
     """The answer to `Which one?` may be the rest of the move, or all of it."""
     typed = typed.strip("[]")
     try:
-        return sitting.env.parse(sitting.env.agent_selection, f"[{so_far}{typed}]")
+        return sitting.env.parse(sitting.seat or 0, f"[{so_far}{typed}]")
     except ValueError as error:
         if not so_far or isinstance(error, Ambiguous):
             raise

@@ -7,6 +7,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
 from parlour_envs.games.authors.events import EVENTS
 from parlour_envs.games.authors.heuristic import choose
+from parlour_envs.games.authors.host import HOST
 from parlour_envs.games.authors.knowledge import View, observe, resample
 from parlour_envs.games.authors.rules import apply, legal, standing, start
 from parlour_envs.games.authors.table import MOST_PLAYERS, Options, Table
@@ -43,4 +44,5 @@ AUTHORS = Game(
     gesture=gesture,
     scene=scene,
     briefing=briefing,
+    host=HOST,
 )

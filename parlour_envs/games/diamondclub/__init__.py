@@ -6,6 +6,7 @@ from parlour_envs.core.layout import Items, Layout
 from parlour_envs.core.table import best_score_wins
 from parlour_envs.games.diamondclub.events import EVENTS
 from parlour_envs.games.diamondclub.heuristic import choose
+from parlour_envs.games.diamondclub.host import HOST
 from parlour_envs.games.diamondclub.knowledge import View, observe, resample
 from parlour_envs.games.diamondclub.rules import apply, legal, start
 from parlour_envs.games.diamondclub.table import GO_OUT, MOST_PLAYERS, Options, Table
@@ -43,4 +44,5 @@ DIAMONDCLUB = Game(
     gesture=gesture,
     scene=scene,
     briefing=briefing,
+    host=HOST,
 )

@@ -5,6 +5,7 @@ from parlour_envs.core.layout import Layout
 from parlour_envs.core.table import best_score_wins
 from parlour_envs.games.diamondthief.events import EVENTS
 from parlour_envs.games.diamondthief.heuristic import choose
+from parlour_envs.games.diamondthief.host import HOST
 from parlour_envs.games.diamondthief.knowledge import LONGEST_MOVE, View, observe, resample
 from parlour_envs.games.diamondthief.rules import apply, legal, prospects, start
 from parlour_envs.games.diamondthief.table import MOST_PLAYERS, PATHS, SPACES, STOP, Options, Table
@@ -37,4 +38,5 @@ DIAMONDTHIEF = Game(
     gesture=gesture,
     scene=scene,
     briefing=briefing,
+    host=HOST,
 )

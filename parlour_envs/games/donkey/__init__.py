@@ -7,6 +7,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
 from parlour_envs.games.donkey.events import EVENTS
 from parlour_envs.games.donkey.heuristic import choose
+from parlour_envs.games.donkey.host import DONKEY_HOST, PIG_HOST, SPOONS_HOST
 from parlour_envs.games.donkey.knowledge import View, observe, resample
 from parlour_envs.games.donkey.rules import apply, legal, standing, start
 from parlour_envs.games.donkey.table import (
@@ -47,6 +48,7 @@ DONKEY = Game(
     gesture=gesture,
     scene=scene,
     briefing=briefing,
+    host=DONKEY_HOST,
 )
-PIG = dataclasses.replace(DONKEY, name="pig", title="Pig", options=PigOptions)
-SPOONS = dataclasses.replace(DONKEY, name="spoons", title="Spoons", options=SpoonsOptions)
+PIG = dataclasses.replace(DONKEY, name="pig", title="Pig", options=PigOptions, host=PIG_HOST)
+SPOONS = dataclasses.replace(DONKEY, name="spoons", title="Spoons", options=SpoonsOptions, host=SPOONS_HOST)

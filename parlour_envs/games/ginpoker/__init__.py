@@ -7,6 +7,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
 from parlour_envs.games.ginpoker.events import EVENTS
 from parlour_envs.games.ginpoker.heuristic import choose
+from parlour_envs.games.ginpoker.host import HOST
 from parlour_envs.games.ginpoker.knowledge import View, observe, resample
 from parlour_envs.games.ginpoker.poker import CATEGORIES
 from parlour_envs.games.ginpoker.rules import apply, legal, standing, start
@@ -47,4 +48,5 @@ GINPOKER = Game(
     synonyms={"stock": "draw", "face-up": "take"},
     scene=scene,
     briefing=briefing,
+    host=HOST,
 )

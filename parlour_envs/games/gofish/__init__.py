@@ -5,6 +5,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
 from parlour_envs.games.gofish.events import EVENTS
 from parlour_envs.games.gofish.heuristic import choose
+from parlour_envs.games.gofish.host import HOST
 from parlour_envs.games.gofish.knowledge import View, observe, resample
 from parlour_envs.games.gofish.rules import apply, legal, standing, start
 from parlour_envs.games.gofish.table import ENDINGS, MOST_PLAYERS, Options, Table
@@ -37,4 +38,5 @@ GOFISH = Game(
     gesture=gesture,
     scene=scene,
     briefing=briefing,
+    host=HOST,
 )

@@ -5,6 +5,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
 from parlour_envs.games.myshipsails.events import EVENTS
 from parlour_envs.games.myshipsails.heuristic import choose
+from parlour_envs.games.myshipsails.host import HOST
 from parlour_envs.games.myshipsails.knowledge import View, observe, resample
 from parlour_envs.games.myshipsails.rules import apply, legal, standing, start
 from parlour_envs.games.myshipsails.table import Options, Table
@@ -37,4 +38,5 @@ MYSHIPSAILS = Game(
     gesture=gesture,
     scene=scene,
     briefing=briefing,
+    host=HOST,
 )

@@ -7,6 +7,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Layout
 from parlour_envs.games.slapjack.events import EVENTS
 from parlour_envs.games.slapjack.heuristic import choose
+from parlour_envs.games.slapjack.host import SLAPJACK_HOST, SNAP_HOST
 from parlour_envs.games.slapjack.knowledge import View, observe, resample
 from parlour_envs.games.slapjack.rules import apply, legal, standing, start
 from parlour_envs.games.slapjack.table import MOST_PLAYERS, MOST_TICKS, SlapJackOptions, SnapOptions, Table
@@ -35,5 +36,8 @@ SLAPJACK = Game(
     synonyms={"claim": "slap"},
     scene=scene,
     briefing=briefing,
+    host=SLAPJACK_HOST,
 )
-SNAP = dataclasses.replace(SLAPJACK, name="snap", title="Snap", options=SnapOptions, synonyms={"claim": "snap"})
+SNAP = dataclasses.replace(
+    SLAPJACK, name="snap", title="Snap", options=SnapOptions, host=SNAP_HOST, synonyms={"claim": "snap"}
+)

@@ -8,6 +8,7 @@ from parlour_envs.core.packs import ROOK
 from parlour_envs.core.table import best_score_wins
 from parlour_envs.games.tuxedo.events import EVENTS
 from parlour_envs.games.tuxedo.heuristic import choose
+from parlour_envs.games.tuxedo.host import HOST
 from parlour_envs.games.tuxedo.knowledge import View, observe, resample
 from parlour_envs.games.tuxedo.phrases import read_move, whole_moves
 from parlour_envs.games.tuxedo.rules import apply, legal, prospects, start
@@ -60,6 +61,7 @@ TUXEDO = Game(
     gesture=gesture,
     scene=scene,
     briefing=briefing,
+    host=HOST,
     whole_moves=whole_moves,
     read_move=read_move,
 )

@@ -10,6 +10,8 @@ from parlour_envs.games.tuxedo.phrases import MOST_LISTED
 from parlour_envs.games.tuxedo.piles import worth_of
 from parlour_envs.games.tuxedo.table import CALL_ORANGE, CALLING, CARDS, FINISH, PICK, SAY, Options, Table
 
+LISTING = f"Up to {MOST_LISTED} captures are listed for each card, and you may name any other in the same way"
+
 
 def pile_names(table: Table, top: int) -> list[str]:
     cards = [top]
@@ -69,7 +71,7 @@ def briefing(options: Options) -> str:
             "On your turn, play one card: capture, build, or lay it down in the centre",
             "A capture takes one or more groups, each worth exactly your card's value. A group is one pile, or several "
             "loose cards that add up to it. A build is never part of a sum",
-            f"Up to {MOST_LISTED} captures are listed for each card, and you may name any other in the same way",
+            LISTING,
             "To build, put your card on one pile, so that the total is the value of another card in your hand",
             "Anyone may capture a build, or raise it",
             "You may always lay down"

@@ -1,39 +1,44 @@
-// The form that starts a game. Its fields come from the server's catalogue.
+// The front page of games, the form that starts one, and its rules. All come from the server's catalogue.
 
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-export function fill(select, values, labels = values) {
-  const chosen = select.value;
-  select.replaceChildren(...values.map((value, index) => new Option(labels[index], value)));
-  if (values.map(String).includes(chosen)) select.value = chosen;
-}
+import { div, drawCard, drawToken, element, span } from "./draw.js";
+import { $, call, guarded } from "./requests.js";
 
 const range = (low, high) => Array.from({ length: high - low + 1 }, (_, index) => low + index);
+const remembered = (game) => JSON.parse(localStorage[`choices ${game.name}`] ?? "{}");
+const mistake = (words) => Object.assign(new Error(words), { status: 400 });
 
-function field(option) {
-  let input = element("input");
-  if (option.kind === "bool") {
-    Object.assign(input, { type: "checkbox", checked: option.default });
-  } else if (option.kind === "str" || option.name === "num_players") {
-    input = element("select");
-    fill(input, option.kind === "str" ? option.choices : range(option.low, option.high));
-    input.value = option.default;
-  } else if (option.kind === "tuple") {
-    input.value = option.default ? JSON.stringify(option.default) : "";
-  } else {
-    const step = option.kind === "int" ? 1 : "any";
-    Object.assign(input, { type: "number", min: option.low, max: option.high, step, value: option.default ?? "" });
-  }
-  input.name = option.name;
-  const title = option.name === "num_players" ? "Players" : option.name;
-  return element("label", {}, title, element("small", {}, option.meaning), input);
+export function showPage(id) {
+  for (const page of ["games", "setup", "game"]) $(page).hidden = page !== id;
+  document.body.dataset.page = id;
+  scrollTo(0, 0);
 }
 
-function valueOf(option, input) {
+function drawEmblem({ emblem }) {
+  const isCard = (each) => each === null || typeof each === "string";
+  const picture = div("emblem", div("hand", emblem.filter(isCard).map(drawCard)), emblem.filter((each) => !isCard(each)).map(drawToken));
+  picture.ariaHidden = true;
+  return picture;
+}
+
+const select = (name, values, words = {}) => element("select", { name }, values.map((value) => new Option(words[value] ?? value, value)));
+const row = (label, input) => element("label", { className: "row" }, span("", label), input);
+
+function field(option) {
+  if (option.kind === "str") return select(option.name, option.choices, option.words);
+  const input = element("input", { name: option.name, placeholder: option.kind === "tuple" ? option.example : "as usual" });
+  if (option.kind === "bool") input.type = "checkbox";
+  else if (option.kind !== "tuple") {
+    Object.assign(input, { type: "number", min: option.low, max: option.high, step: option.kind === "int" ? 1 : "any" });
+  }
+  return input;
+}
+
+function write(input, value) {
+  if (input.type === "checkbox") input.checked = value;
+  else input.value = Array.isArray(value) ? JSON.stringify(value) : (value ?? "");
+}
+
+function read(option, input) {
   if (option.kind === "bool") return input.checked;
   const text = input.value.trim();
   if (text === "") return option.default;
@@ -41,38 +46,82 @@ function valueOf(option, input) {
   try {
     return JSON.parse(text.startsWith("[") ? text : `[${text}]`);
   } catch {
-    throw new Error(`${option.name} must be a list of numbers, such as [0.5, 1].`);
+    throw mistake(`${option.label}: that needs a list, such as ${option.example}`);
   }
 }
 
-// Returns a function that reads the form as a request for a new game.
-export function setUpForm(form, catalogue) {
-  const fields = form.elements;
-  const chosen = () => catalogue.find((game) => game.name === fields.game.value);
-  let preferred = null; // games offer different opponents, so only the player's own choice carries over
-  fields.opponents.onchange = () => (preferred = fields.opponents.value);
+const choice = (name, value, title, words) =>
+  element("label", { className: "choice" }, element("input", { type: "radio", name, value }), span("", element("b", {}, title), words && element("small", {}, words)));
 
-  function showSeats() {
-    const seats = range(0, fields.num_players.value - 1);
-    fill(fields.seat, seats, seats.map((seat) => `player_${seat}`));
+export const showRules = guarded(async (game, options) => {
+  const { title, goal, how, rules, page } = await call("POST", `guide/${game}`, { options });
+  const part = (heading, content) => (content ? [element("h3", {}, heading), content] : []);
+  const said = page ? element("div", { innerHTML: page }) : element("ul", {}, rules.map((rule) => element("li", {}, rule)));
+  $("rules-words").replaceChildren(
+    element("h2", {}, title),
+    ...part("The goal", goal && element("p", {}, goal)),
+    ...part("How to play here", how && element("p", {}, how)),
+    ...part("The rules", said),
+  );
+  $("rules").showModal();
+});
+
+function showForm(game, deal) {
+  const [sizes, ...options] = game.options;
+  const kept = remembered(game);
+  $("setup-head").replaceChildren(drawEmblem(game), div("", element("h2", {}, game.title), element("p", {}, game.goal)));
+  $("lengths").hidden = !game.lengths.length;
+  $("length-choices").replaceChildren(...game.lengths.map(([words], index) => choice("length-choice", index, words)));
+  $("opponent-choices").replaceChildren(...game.agents.map((name) => choice("opponents", name, game.opponents[name].title, game.opponents[name].words)));
+  $("players").replaceChildren(row("Players, with you", select("num_players", range(sizes.low, sizes.high))));
+  $("options").replaceChildren(...options.map((option) => row(option.label, field(option))));
+  const input = (name) => $("setup").querySelector(`[name="${name}"]`);
+  const radios = (name) => [...$("setup").querySelectorAll(`[name="${name}"]`)];
+  const readOptions = () => Object.fromEntries(game.options.map((option) => [option.name, read(option, input(option.name))]));
+
+  function refresh() {
+    const seat = Math.min($("seat").value || kept.seat || 0, input("num_players").value - 1);
+    $("seat").replaceChildren(...range(0, input("num_players").value - 1).map((each) => new Option(`seat ${each + 1}`, each)));
+    $("seat").value = seat;
+    radios("length-choice").forEach((radio, index) => {
+      radio.checked = Object.entries(game.lengths[index][1]).every(([name, value]) => input(name).value === String(value ?? ""));
+    });
   }
 
-  function showOptions() {
-    form.querySelector("#options").replaceChildren(...chosen().options.map(field));
-    fill(fields.opponents, chosen().agents);
-    fields.opponents.value = chosen().agents.includes(preferred) ? preferred : chosen().agents[0];
-    fields.num_players.onchange = showSeats;
-    showSeats();
+  function fill(values) {
+    for (const option of game.options) write(input(option.name), option.name in values ? values[option.name] : option.default);
+    refresh();
   }
 
-  fill(fields.game, catalogue.map((game) => game.name), catalogue.map((game) => game.title));
-  fields.game.onchange = showOptions;
-  showOptions();
-  return () => ({
-    game: fields.game.value,
-    options: Object.fromEntries(chosen().options.map((option) => [option.name, valueOf(option, fields[option.name])])),
-    opponents: fields.opponents.value,
-    seat: Number(fields.seat.value),
-    seed: fields.seed.value === "" ? null : Number(fields.seed.value),
+  const usual = game.lengths[0]?.[1] ?? {};
+  $("seat").replaceChildren();
+  $("seed").value = "";
+  fill(kept.options ?? usual);
+  radios("opponents")[Math.max(0, game.agents.indexOf(kept.opponents))].checked = true;
+  $("setup").onchange = ({ target }) => {
+    if (target.name === "length-choice") Object.entries(game.lengths[target.value][1]).forEach(([name, value]) => write(input(name), value));
+    refresh();
+  };
+  $("usual").onclick = () => fill(usual);
+  $("setup-rules").onclick = guarded(() => showRules(game.name, readOptions()));
+  $("setup").onsubmit = guarded(async (event) => {
+    event.preventDefault();
+    const choices = { options: readOptions(), opponents: radios("opponents").find((radio) => radio.checked).value, seat: Number($("seat").value) };
+    if (!/^\d{0,19}$/.test($("seed").value.trim())) throw mistake("The seed must be a whole number, such as 42.");
+    await deal({ game: game.name, ...choices, seed: $("seed").value.trim() || null });
+    localStorage[`choices ${game.name}`] = JSON.stringify(choices);
   });
+  showPage("setup");
+}
+
+// `deal` starts a game from a request.
+export function offerGames(catalogue, deal) {
+  const tile = (game) => {
+    const play = element("button", { className: "go", ariaLabel: `Play ${game.title}` }, "Play");
+    const made = element("article", { className: "tile", onclick: () => showForm(game, deal) });
+    made.append(drawEmblem(game), element("h2", {}, game.title), element("p", {}, game.line), play);
+    made.dataset.game = game.name;
+    return made;
+  };
+  $("games").replaceChildren(...catalogue.map(tile));
 }

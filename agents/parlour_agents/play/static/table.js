@@ -1,195 +1,271 @@
-// The browser table. The server draws; this page only shows pictures and turns clicks into moves.
-// Each legal move has a gesture: the targets to click, in order. A target that is not on the table is a button.
+// The live table: shows the server's frames at the player's pace, stops at each score sheet, and runs the clock.
 
-import { element, fill, setUpForm } from "./setup.js";
+import { drawLine, drawSheet, drawTable, element } from "./draw.js";
+import { Chooser, button, say } from "./moves.js";
+import { $, call, guarded } from "./requests.js";
+import { offerGames, showPage, showRules } from "./setup.js";
 
-const $ = (id) => document.getElementById(id);
-const phone = matchMedia("(max-width: 700px)");
-const SUITS = { C: "♣ clubs", D: "♦ diamonds", H: "♥ hearts", S: "♠ spades" };
-const NOUNS = { card: "a card", rank: "a card", suit: "a suit", seat: "a player", place: "a card to draw", pile: "a pile" };
+const LONGEST_WAIT = 7; // a run of frames takes at most as long as this many would at the player's pace
+const DOUBLE_CLICK = 450; // milliseconds
 
-let view = null; // the server's last answer
-let picks = [];
-let busy = false;
-let usingKeys = false;
-
-async function call(method, path, body) {
-  const response = await fetch(`api/${path}${phone.matches ? "?narrow" : ""}`, {
-    method,
-    headers: { "Content-Type": "application/json" },
-    body: body && JSON.stringify(body),
-  });
-  const answer = await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-  return answer;
-}
+let table = null; // the open game: who sits where, and the server's last answer
+let frame, chooser, timer;
+let recent = []; // the lines since the player's last move
+let skipping = false;
+let clockRuns = false;
+let wake = () => {};
 
 // Each tab has its own sessionStorage, which survives a reload.
-const gamePath = () => `games/${sessionStorage.game}`;
+const path = (rest = "") => `games/${sessionStorage.game}${rest}`;
+const pace = () => Number($("pace").value);
+const clock = () => (table.idle === null ? 0 : Number($("clock").value));
+const isOver = () => Boolean(frame?.sheet?.over);
 
-const guarded = (task) => async (...given) => {
-  $("error").hidden = true;
-  try {
-    await task(...given);
-  } catch (error) {
-    Object.assign($("error"), { hidden: false, textContent: error.message });
-    if (error.status === 404) showSetup();
-    else if (view) await call("GET", gamePath()).then(show, () => {});
-  }
-};
-
-function showSetup() {
-  delete sessionStorage.game;
-  view = null;
-  $("game").hidden = $("new-game").hidden = true;
-  $("setup").hidden = false;
+function addLines(lines) {
+  recent = [...recent, ...lines].slice(-12);
+  $("log").append(...lines.map((line) => drawLine(table, line)));
+  $("recent").replaceChildren(...recent.map((line) => drawLine(table, line)));
+  for (const id of ["log", "recent"]) $(id).scrollTop = $(id).scrollHeight;
 }
 
-function setBusy(now) {
-  busy = now;
-  $("game").ariaBusy = now;
-  $("ask-hint").disabled = now || Boolean(view?.result);
-  if (now) {
-    $("buttons").replaceChildren();
-    $("hint").replaceChildren();
-    $("prompt").textContent = "Playing…";
-  }
+function draw(next, duration) {
+  frame = next;
+  drawTable($("table"), table, frame, duration);
+  addLines(frame.lines);
 }
 
-function addToLog(...lines) {
-  $("log").append(...lines.filter(Boolean).map((line) => element("li", {}, line)));
-  $("log").scrollTop = $("log").scrollHeight;
+function setBusy(busy) {
+  clearTimeout(timer);
+  chooser = null;
+  $("game").ariaBusy = busy;
+  $("ask-hint").disabled = true;
+  $("hint").hidden = $("sheet").hidden = true;
+  $("ticker").replaceChildren();
+}
+
+function waitForOthers() {
+  $("buttons").replaceChildren(button(table.is_out ? "Skip to the end" : "Skip", skip, "aside"));
+  say(table.is_out ? "You are out. The others play on." : "The others are playing.");
+}
+
+function skip() {
+  skipping = true;
+  wake();
 }
 
 async function show(answer) {
-  view = answer;
-  $("setup").hidden = true;
-  $("game").hidden = $("new-game").hidden = false;
-  $("opponents").textContent = answer.opponents.join(", ");
-  fill($("adviser"), answer.advisers);
-  setBusy(true);
-  for (const frame of answer.frames.slice(0, -1)) {
-    if ($("pace").value === "0") break;
-    $("table").innerHTML = frame.table;
-    addToLog(frame.words);
-    await new Promise((resume) => setTimeout(resume, $("pace").value));
-    if (view !== answer) return;
+  const own = Object.assign(table, answer);
+  const pause = pace() * Math.min(1, LONGEST_WAIT / answer.frames.length);
+  for (const [index, next] of answer.frames.entries()) {
+    draw(next, skipping ? 0 : Math.min(450, 0.7 * pause));
+    const isLast = index === answer.frames.length - 1;
+    if (skipping || !pause || (isLast && answer.menu) || !next.lines.length) continue;
+    if (!clock() || table.is_out) waitForOthers();
+    await new Promise((resume) => setTimeout((wake = resume), pause));
+    if (table !== own) return;
   }
-  $("table").innerHTML = answer.table;
-  $("log").replaceChildren();
-  addToLog(...answer.log);
-  Object.assign($("replay"), { hidden: !answer.result, href: `api/${gamePath()}/replay` });
-  picks = [];
-  setBusy(false);
-  offerMoves();
+  if (frame.sheet) showSheet();
+  else if (answer.menu) offerMoves();
+  else {
+    waitForOthers();
+    await send("/play", { skip: skipping });
+  }
 }
 
-const openMoves = () => view.moves.filter((move) => picks.every((pick, index) => move.gesture[index] === pick));
+// A request may have been carried out though its answer was lost. The turn is then stale, and the table is read again.
+const request = guarded(async (route, body) => {
+  const own = table;
+  setBusy(true);
+  try {
+    const answer = await call("POST", path(route), body);
+    if (table === own) await show(answer);
+  } catch (error) {
+    if (table !== own) return;
+    if (error.status === 409) return resume();
+    if (error.status === 404) leave();
+    else {
+      say("That did not go through.", true);
+      $("buttons").replaceChildren(button("Try again", () => request(route, body), "go"));
+    }
+    throw error;
+  }
+});
+const send = (route, body = {}) => request(route, { turn: table.turn, ...body });
 
-function caption(target) {
-  const [, kind, what = kind] = target.match(/^([^:]*)(?::(.*))?$/s);
-  return { suit: SUITS[what], seat: `player_${what}`, rank: what === "T" ? "10" : what }[kind] ?? what;
+function play(action) {
+  if (action !== table.idle || !clock()) recent = [];
+  send("/play", { action });
 }
 
 function offerMoves() {
-  const next = new Set(openMoves().map((move) => move.gesture[picks.length]));
-  const buttons = new Set(next);
-  for (const shape of $("table").querySelectorAll("[data-target]")) {
-    const { target } = shape.dataset;
-    buttons.delete(target);
-    shape.classList.toggle("legal", next.has(target));
-    shape.classList.toggle("picked", picks.includes(target));
-    for (const [name, value] of Object.entries({ tabindex: 0, role: "button", "aria-label": caption(target) })) {
-      if (next.has(target)) shape.setAttribute(name, value);
-      else shape.removeAttribute(name);
-    }
+  setBusy(false);
+  skipping = false;
+  $("ask-hint").disabled = false;
+  const extras = table.can_take_back ? [button("Take it back", () => send("/back"))] : [];
+  if (clock()) extras.push(button(clockRuns ? "Pause" : "Start the clock", () => setClock(!clockRuns), clockRuns ? "" : "go"));
+  chooser = new Chooser({ table, frame, menu: table.menu, extras, hidden: clock() ? table.idle : null, play });
+  if (clock() && clockRuns) {
+    timer = setTimeout(play, clock(), table.idle);
+    $("ticker").append(element("div", { style: `animation-duration: ${clock()}ms` }));
   }
-  $("buttons").replaceChildren();
-  for (const target of buttons) {
-    const button = element("button", { className: "legal" }, caption(target));
-    button.dataset.target = target;
-    $("buttons").append(button);
-  }
-  if (picks.length) $("buttons").append(element("button", { onclick: undoPicks }, "undo"));
-  const nouns = new Set([...next].map((target) => NOUNS[target.split(":")[0]]).filter(Boolean));
-  $("prompt").textContent = view.result || (nouns.size ? `Choose ${[...nouns].join(" or ")}.` : "Your move:");
-  if (usingKeys) document.querySelector(".legal")?.focus();
 }
 
-function undoPicks() {
-  picks = [];
-  offerMoves();
+function setClock(runs) {
+  clockRuns = runs;
+  if (chooser) offerMoves();
 }
 
-const pick = guarded(async (target) => {
-  const startsAMove = view.moves.some((move) => move.gesture[0] === target);
-  if (openMoves().some((move) => move.gesture[picks.length] === target)) picks.push(target);
-  else if (startsAMove) picks = [target];
-  else return;
-  const open = openMoves();
-  // A lone way to go on is taken at once, unless it is a word that the player should see first.
-  if (open.length > 1 || open[0].gesture[picks.length]?.startsWith("say:")) return offerMoves();
+function showSheet() {
+  setBusy(false);
+  skipping = false;
+  const shownAt = performance.now();
+  const once = (words, task, className) =>
+    button(words, (event) => (event.detail < 2 || performance.now() - shownAt > DOUBLE_CLICK) && task(), className);
+  const goOn = (skip) => () => {
+    [skipping, recent] = [skip, []];
+    send("/play", { skip });
+  };
+  const link = (words, properties) => element("a", { className: "button", ...properties }, words);
+  let buttons = [once("Next deal", goOn(false), "go")];
+  if (isOver()) {
+    const watch = link("Watch the replay", { href: `api/${path("/replay.html")}`, target: "_blank", id: "replay" });
+    const save = link("Save it", { href: `api/${path("/replay")}`, download: "replay.json" });
+    buttons = [once("Play again", playAgain, "go"), watch, save];
+  } else if (table.is_out) {
+    buttons = [once("Watch the rest", goOn(false)), once("Skip to the end", goOn(true), "go")];
+  }
+  const look = button("See the table", () => $("sheet").classList.toggle("folded"), "aside");
+  $("sheet").replaceChildren(drawSheet(table, frame.sheet), look);
+  Object.assign($("sheet"), { hidden: false, className: "" });
+  $("buttons").replaceChildren(...buttons);
+  say(`${frame.sheet.title}. ${frame.sheet.because}`);
+  if (document.body.classList.contains("keys")) $("buttons").querySelector(".go").focus();
+}
+
+async function sitDown(state) {
+  [table, recent, skipping, clockRuns] = [state, [], false, false];
+  $("title").textContent = table.title;
+  $("clock-row").hidden = table.idle === null;
+  $("clock").value = localStorage[`clock ${table.game}`] ?? 1000 * table.tick;
+  $("adviser").replaceChildren(...table.advisers.map((name) => new Option(opponentTitle(name), name)));
+  if (table.advisers.includes("search")) $("adviser").value = "search";
+  $("who").textContent = table.seats.flatMap(({ name, agent }) => (agent ? `${name}: ${opponentTitle(agent)}` : [])).join(", ");
+  $("log").replaceChildren();
+  showPage("game");
   setBusy(true);
-  await show(await call("POST", `${gamePath()}/move`, { turn: view.turn, action: open[0].action }));
+  addLines(table.log);
+  await show(state);
+}
+
+async function deal(choices) {
+  const buttons = [...document.querySelectorAll(".go")];
+  buttons.forEach((each) => (each.disabled = true));
+  $("dealing").hidden = false;
+  try {
+    const state = await call("POST", "tables", choices);
+    Object.assign(sessionStorage, { game: state.id, choices: JSON.stringify(choices) });
+    sitDown(state);
+  } finally {
+    buttons.forEach((each) => (each.disabled = false));
+    $("dealing").hidden = true;
+  }
+}
+
+const playAgain = guarded(() => deal({ ...JSON.parse(sessionStorage.choices), seed: null }));
+
+function leave() {
+  setBusy(false);
+  delete sessionStorage.game;
+  table = frame = null;
+  $("title").textContent = "Parlour";
+  showPage("games");
+}
+
+const close = guarded(async () => {
+  if (table) await call("DELETE", path());
+  leave();
 });
 
-$("game").onclick = (event) => {
-  const target = event.target.closest("[data-target]")?.dataset.target;
-  if (target && !busy) pick(target);
-};
-document.onpointerdown = () => (usingKeys = false);
+const resume = guarded(async () => {
+  try {
+    await sitDown(await call("GET", path("/table")));
+  } catch (error) {
+    if (error.status === 404) leave();
+    throw error;
+  }
+});
 
-document.onkeydown = (event) => {
-  if (!view || $("rules").open || event.target.matches("select, input") || event.ctrlKey || event.metaKey) return;
-  usingKeys = true;
-  const legal = [...document.querySelectorAll(".legal")];
-  const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
-  if (busy) return;
-  if (step) legal.at((legal.indexOf(event.target) + step) % legal.length)?.focus();
-  else if (["Enter", " "].includes(event.key) && legal.includes(event.target)) pick(event.target.dataset.target);
-  else if (event.key === "Escape") undoPicks();
-  else if (event.key.toLowerCase() === "h") $("ask-hint").click();
-  else return;
-  event.preventDefault();
+$("new-game").onclick = () => {
+  setClock(false);
+  if (table && !isOver()) $("confirm").showModal();
+  else close();
+};
+$("end-game").onclick = close;
+$("show-rules").onclick = () => {
+  setClock(false);
+  showRules(table.game, JSON.parse(sessionStorage.choices).options);
+};
+$("show-side").onclick = () => {
+  setClock(false);
+  $("side").classList.toggle("open");
+  addLines([]);
+};
+document.onvisibilitychange = () => setClock(false);
+onresize = () => {
+  if (!table) return;
+  drawTable($("table"), table, frame);
+  chooser?.offer();
 };
 
 $("ask-hint").onclick = guarded(async () => {
-  const asked = view;
-  const chances = await call("POST", `${gamePath()}/hint`, { agent: $("adviser").value });
-  if (view !== asked) return;
-  const row = ({ name, chance }) =>
-    element("li", {}, element("meter", { value: chance }), `${Math.round(100 * chance)}% ${name}`);
-  $("hint").replaceChildren(...chances.filter(({ chance }, index) => index < 5 && (index === 0 || chance >= 0.005)).map(row));
+  setClock(false);
+  const asked = chooser;
+  const chances = await call("POST", path("/hint"), { agent: $("adviser").value });
+  const likeliest = chances.filter(({ chance }, index) => index < 3 && (index === 0 || chance >= 0.05));
+  if (chooser !== asked) return;
+  $("hint").replaceChildren(
+    element("b", {}, `${opponentTitle($("adviser").value)} would`),
+    ...likeliest.map(({ words, chance }) => element("div", {}, `${words} (${Math.round(100 * chance)}%)`)),
+  );
+  $("hint").hidden = false;
 });
+$("hint").onclick = () => ($("hint").hidden = true);
 
-$("show-rules").onclick = guarded(async () => {
-  $("rules").querySelector("article").innerHTML = await call("GET", `rules/${view?.game ?? $("setup").elements.game.value}`);
-  $("rules").showModal();
-});
+$("game").onclick = (event) => {
+  const target = event.target.closest("[data-target]")?.dataset.target;
+  if (target) chooser?.pick(target);
+};
+document.onpointerdown = () => document.body.classList.remove("keys");
+document.onkeydown = (event) => {
+  if (!table || document.querySelector("dialog[open]") || event.target.matches("select") || event.ctrlKey || event.metaKey) return;
+  const legal = [...document.querySelectorAll(".legal")];
+  const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
+  const key = event.key.toLowerCase();
+  if (key === "s") skip();
+  else if (!chooser || event.repeat) return;
+  else if (step) legal.at((legal.indexOf(event.target) + step) % legal.length)?.focus();
+  else if (key === " " && clock() && clockRuns) chooser.pick(table.menu.choices.at(-1).target);
+  else if (["enter", " "].includes(key) && legal.includes(event.target)) chooser.pick(event.target.dataset.target);
+  else if (key === "escape") table.can_take_back ? send("/back") : chooser.undo();
+  else if (key === "h") $("ask-hint").click();
+  else if (key === "p") setClock(!clockRuns);
+  else return;
+  document.body.classList.toggle("keys", Boolean(step) || document.body.classList.contains("keys"));
+  event.preventDefault();
+};
 
-$("new-game").onclick = guarded(async () => {
-  await call("DELETE", gamePath());
-  showSetup();
-});
-
-const resume = guarded(async () => sessionStorage.game && show(await call("GET", gamePath())));
-phone.onchange = resume;
 $("pace").value = localStorage.pace ?? $("pace").value;
 $("pace").onchange = () => (localStorage.pace = $("pace").value);
+$("clock").onchange = () => {
+  localStorage[`clock ${table.game}`] = $("clock").value;
+  setClock(false);
+};
 
-const readForm = setUpForm($("setup"), await call("GET", "catalogue"));
-$("setup").onsubmit = guarded(async (event) => {
-  event.preventDefault();
-  const deal = $("setup").querySelector(".go");
-  Object.assign(deal, { disabled: true, textContent: "Dealing… (a game compiles the first time)" });
-  try {
-    const answer = await call("POST", "games", readForm());
-    sessionStorage.game = answer.id;
-    $("log").replaceChildren();
-    show(answer);
-  } finally {
-    Object.assign(deal, { disabled: false, textContent: "Deal" });
-  }
-});
-if (sessionStorage.game) await resume();
-else showSetup();
+let catalogue = [];
+const opponentTitle = (name) => catalogue.find((game) => game.name === table.game)?.opponents[name]?.title ?? name;
+guarded(async () => {
+  catalogue = await call("GET", "catalogue");
+  offerGames(catalogue, deal);
+  if (sessionStorage.game) await resume();
+  else showPage("games");
+})();

@@ -1,0 +1,27 @@
+// Requests to the server, and what the page does when one fails.
+
+export const $ = (id) => document.getElementById(id);
+
+export async function call(method, path, body) {
+  const options = { method, headers: { "Content-Type": "application/json" }, body: body && JSON.stringify(body) };
+  const response = await fetch(`api/${path}`, options).catch(() => null);
+  const answer = await response?.json().catch(() => undefined);
+  if (response?.ok && answer !== undefined) return answer;
+  const words = answer?.error ?? (response ? "The server failed." : "The server did not answer. Is it still running?");
+  throw Object.assign(new Error(words), { status: response?.status });
+}
+
+// A task that shows its failure. It can be tried again, unless the request itself was at fault.
+export const guarded = (task) => async function attempt(...given) {
+  $("error").hidden = true;
+  try {
+    await task(...given);
+  } catch (error) {
+    $("error").hidden = false;
+    $("error-words").textContent = error.message;
+    $("retry").hidden = error.status < 500 && error.status !== 429;
+    $("retry").onclick = () => attempt(...given);
+  }
+};
+
+$("dismiss").onclick = () => ($("error").hidden = true);
