@@ -16,12 +16,12 @@ try:
         for game in games:
             page = browser.new_page()
             page.goto(address)
-            page.select_option("[name=game]", game)
-            page.select_option("[name=opponents]", game)
-            page.click("button.go")
+            page.click(f"[data-game={game}] button")
+            page.check(f"[name=opponents][value={game}]")
+            page.click("#setup .go")
             while page.wait_for_selector("#game[aria-busy=false]") and not page.is_visible("#replay"):
                 page.locator(".legal").last.click()
-            assert "Game over" in page.inner_text("#log")
+            assert "The game is over" in page.inner_text("#log")
             print(f"{game}: {page.inner_text('#prompt')}")
 finally:
     server.terminate()

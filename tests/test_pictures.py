@@ -10,6 +10,7 @@ from helpers import GAMES, move, played
 from PIL import Image
 
 import parlour_envs
+from parlour_agents.play.recording import write_recording
 from parlour_envs.pictures.arrange import NARROW, WIDE, arrange
 from parlour_envs.pictures.shapes import Box, Group
 
@@ -100,7 +101,23 @@ def test_watch_and_replay(parlour, tmp_path):
 def test_the_html_replay_in_chromium(parlour, tmp_path, open_page):
     parlour("watch", "--game", "gofish", "--seed", 1, "--out", tmp_path / "game.html", "heuristic")
     page = open_page((tmp_path / "game.html").as_uri())
-    page.wait_for_selector("svg")
-    page.select_option("#view", "player_2")
+    page.wait_for_selector(".seat")
+    assert (page.inner_text("#seed"), page.inner_text("#legend b")) == ("Seed 1", "1. Ada: heuristic")
+    assert page.locator(".others .back").count() == 0
+    page.select_option("#view", "as Cleo saw it")
+    page.press("#step", "ArrowRight")
+    assert page.inner_text("#count").startswith("Step 1 of") and page.locator(".others .back").count() > 0
+    page.click("#moments button")
+    assert "a book of" in page.inner_text("#recent")
+    page.fill("#search", "BOOK lay")
+    assert page.locator("#moves li:visible").count() == page.locator("#moves .gain").count() > 0
     page.press("#step", "End")
-    assert all(words in page.text_content("svg") for words in ("player_2 (you)", "Game over"))
+    assert " win" in page.inner_text(".sheet h2") or " lose" in page.inner_text(".sheet h2")
+
+
+def test_a_name_in_a_replay_stays_text(tmp_path, open_page):
+    name, replay = "</script><img src=x>", played("gofish", 3).replay()
+    write_recording(replay | {"players": [name] * 3}, tmp_path / "game.html")
+    assert name in open_page((tmp_path / "game.html").as_uri()).inner_text("#legend b")
+    with pytest.raises(ValueError, match="'players' must be a list of 3 names"):
+        write_recording(replay | {"players": [1, 2]}, tmp_path / "game.html")

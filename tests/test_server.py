@@ -1,27 +1,22 @@
 import copy
-import random
+import json
+import signal
 import socket
-import threading
+import subprocess
+import sys
+import urllib.request
+from urllib.parse import urlsplit
 
 import pytest
-import uvicorn
-from helpers import GAMES, TRAINED
+from helpers import TRAINED
 from starlette.testclient import TestClient
 
 from parlour_agents.play import lobby as lobby_module
+from parlour_agents.play import tables
 from parlour_agents.play.lobby import Lobby
 from parlour_agents.play.server import make_app
 
-SHORTEST = {
-    "authors": {"num_players": 3, "ranks": 3},
-    "tuxedo": {"deals": 1},
-    "ginpoker": {"max_rounds": 2},
-    "donkey": {"losses": 1},
-    "pig": {"losses": 1},
-    "spoons": {"num_players": 2},
-    "slapjack": {"num_players": 3},
-    "snap": {"num_players": 3},
-}
+ENDLESS = {"num_players": 13, "max_ticks": 100_000, "notice_passing": 0, "notice_watching": 0, "false_alarm": 0}
 
 
 @pytest.fixture
@@ -114,61 +109,61 @@ def test_sizes_and_open_games_are_capped(client, monkeypatch):
     assert [start(client).status_code for _ in range(3)] == [200, 200, 429]
 
 
-@pytest.fixture(scope="module")
-def address():
-    listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(make_app(Lobby()), log_level="warning"))
-    thread = threading.Thread(target=server.run, args=([listener],))
-    thread.start()
-    yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
-    server.should_exit = True
-    thread.join()
+def test_a_program_of_the_first_release_plays_a_whole_game_through_move(client):
+    view = start(client, "ginpoker", options={"guts": True, "deals": 3}).json()
+    while not view["result"]:
+        view |= send(client, view).json()
+    assert view["table"].startswith("<svg") and view["log"][-1].endswith(view["result"])
+    assert client.get(f"/api/games/{view['id']}/replay").json()["players"] == ["a person", *["heuristic"] * 3]
+    assert "<table>" in client.get("/api/rules/ginpoker").json()
 
 
-def sit_down(page, name):
-    page.evaluate("localStorage.pace = 0")
-    page.reload()
-    page.select_option("[name=game]", name)
-    for option, value in SHORTEST.get(name, {}).items():
-        (page.select_option if option == "num_players" else page.fill)(f"[name={option}]", str(value))
-    page.fill("[name=seed]", "1")
-    page.click("button.go")
-    return settled(page)
+def test_each_request_does_bounded_work_and_closing_a_game_stops_it(client, lobby, monkeypatch):
+    monkeypatch.setattr(tables, "SECONDS", 0.01)
+    monkeypatch.setattr(tables, "MOVE_SECONDS", 0)
+    view = start(client, "spoons", options=ENDLESS).json()
+    game, path = lobby.games[view["id"]], f"/api/games/{view['id']}"
+
+    def steps():
+        return game.sitting.env.replay()["steps"]
+
+    view |= send(client, view, action=14).json()
+    assert (steps(), view["result"], [move["name"] for move in view["moves"]]) == (tables.MOVE_STEPS, "", ["go on"])
+    assert all(client.get(path + rest).status_code == 200 for rest in ("", "/table"))
+    assert steps() == tables.MOVE_STEPS
+    view |= send(client, view).json()
+    assert steps() == 2 * tables.MOVE_STEPS
+    assert client.post(f"{path}/play", json={"turn": view["turn"], "skip": True}).json()["menu"] is None
+    assert 2 * tables.MOVE_STEPS < (before := steps()) < 1000
+    client.delete(path)
+    assert (game.play_to_move(), steps(), client.get(path).status_code) == ([], before, 404)
 
 
-def settled(page):
-    page.wait_for_selector("#game[aria-busy=false]")
-    return page
-
-
-@pytest.mark.parametrize("name", GAMES)
-def test_each_game_is_played_to_its_end_by_clicking_in_chromium(open_page, address, name):
-    page, rng = sit_down(open_page(address), name), random.Random(0)
-    while not settled(page).is_visible("#replay"):
-        box = page.evaluate(
-            """(draw) => {
-                const legal = document.querySelectorAll(".legal"), chosen = legal[Math.floor(draw * legal.length)];
-                chosen.scrollIntoView({block: "center"});
-                return chosen.getBoundingClientRect().toJSON();
-            }""",
-            rng.random(),
-        )
-        page.mouse.click(box["x"] + 10, box["y"] + 12)
-    assert "Game over" in page.inner_text("#log")
-    page.click("#show-rules")
-    page.wait_for_selector("dialog[open] table")
-
-
-def test_keys_hints_reloads_and_tabs_in_chromium(open_page, address):
-    page = sit_down(open_page(address, 375), "gofish")
-    for key in ("ArrowRight", "Enter", "Enter"):
-        page.keyboard.press(key)
-    page.wait_for_selector("#log li")
-    table = settled(page).text_content("#table")
-    assert page.inner_text("#log").startswith("You ask player_1")
-    page.keyboard.press("h")
-    assert "% ask player_" in page.inner_text("#hint li")
-    assert open_page(address).wait_for_selector("#setup").is_visible()
-    page.reload()
-    assert settled(page).text_content("#table") == table
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
+def test_a_dropped_connection_is_quiet_and_one_ctrl_c_stops_the_server():
+    command = [
+        sys.executable,
+        "-c",
+        "from parlour_agents.cli import main; main()",
+        "serve",
+        "--port",
+        "0",
+        "--game",
+        "oldmaid",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = urlsplit(server.stdout.readline().split()[3])
+            half = f"POST /api/games HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Length: 99\r\n\r\n{{".encode()
+            dropped, hanging = (socket.create_connection((address.hostname, address.port)) for _ in range(2))
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with hanging:
+                for connection in (dropped, hanging):
+                    connection.sendall(half)
+                for _ in range(2):
+                    assert json.load(direct.open(f"{address.geturl()}api/catalogue"))[0]["name"] == "oldmaid"
+                    dropped.close()
+                server.send_signal(signal.SIGINT)
+                assert "Traceback" not in server.communicate(timeout=30)[1]
+        finally:
+            server.kill()

@@ -248,7 +248,7 @@ def briefing(options: Options) -> str:
 
 def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
     for seat, place in enumerate(scene.seats):
-        place.notes = place.notes[table.losses == 1 :]
+        place.notes = place.notes[int(table.losses == 1) :]
         if place.piles[0].picks:
             scene.centre.append(place.piles.pop())
             scene.centre[-1].label = f"offered by {player(seat)}"

@@ -86,6 +86,7 @@ def replay_page(replay: dict[str, Any], viewer: int | None, views: Sequence[int 
         seats = range(env.options.num_players)
         tellers = tellers or {Teller(env, each): [] for each in views or (None, *seats)}
         for teller, frames in tellers.items():
+            teller.has_moved()
             for frame in teller.follow():
                 scene = frame["scene"] | {"seats": list(map(piece, frame["scene"]["seats"]))}
                 frames.append(frame | {"step": step, "scene": {name: piece(part) for name, part in scene.items()}})

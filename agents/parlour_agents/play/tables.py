@@ -36,7 +36,7 @@ class OpenGame:
     def __init__(self, sitting: Sitting, advisers: dict[str, Agent]) -> None:
         assert sitting.seat is not None
         self.sitting, self.seat, self.advisers = sitting, sitting.seat, advisers
-        self.turn, self.used, self.is_closed = 0, time.monotonic(), False
+        self.turn, self.used, self.is_closed, self._knows_is_out = 0, time.monotonic(), False, False
         self.lock = asyncio.Lock()  # a request that waits for it holds no thread
         self.teller = Teller(sitting.env, self.seat)
         self._unsent = collections.deque(self.teller.follow())
@@ -75,6 +75,7 @@ class OpenGame:
     def _send(self) -> Json:
         self._frame = self._unsent.popleft()
         self._lines += self._frame["lines"]
+        self._knows_is_out |= "out" in (self._frame["sheet"] or ())
         if len(self._lines) > MOST_LINES:  # the amounts must still add up
             gains: collections.Counter[int] = collections.Counter()
             for line in self._lines[: MOST_LINES // 2]:
@@ -93,7 +94,7 @@ class OpenGame:
         if not isinstance(skip, bool):
             raise ValueError(f"skip must be true or false, not {brief(skip)}.")
         self._take_turn(turn, action, self._is_due())
-        was_out, deadline, frames = self.teller.is_out and not self._unsent, time.monotonic() + SECONDS, list[Json]()
+        deadline, frames = time.monotonic() + SECONDS, list[Json]()
         if action != GO_ON:
             self._step(action)
         elif self._frame["sheet"] and not self._unsent:
@@ -101,7 +102,7 @@ class OpenGame:
         while self._unsent or (self._may_go_on() and time.monotonic() < deadline):
             if not self._unsent:
                 self._step()
-            if (sheet := self._unsent[0]["sheet"]) and skip and was_out and not sheet.get("over"):
+            if (sheet := self._unsent[0]["sheet"]) and skip and self._knows_is_out and not sheet.get("over"):
                 self._unsent[0]["sheet"] = sheet = None
             frames.append(self._send())
             if sheet or (len(frames) >= MOST_FRAMES and not skip):
@@ -121,7 +122,7 @@ class OpenGame:
     def state(self, frames: Sequence[Json]) -> Json:
         """With neither a `menu` nor a sheet in the last frame, the page asks to go on."""
         moves = menu(self.sitting.env, self.seat, self._frame["scene"]) if self._is_due() else None
-        facts = {"is_out": self.teller.is_out, "can_take_back": self._before_move is not None}
+        facts = {"is_out": self._knows_is_out, "can_take_back": self._before_move is not None}
         return {"turn": self.turn, "frames": frames, "menu": moves, **facts}
 
     def whole_state(self) -> Json:

@@ -18,6 +18,7 @@ from parlour_envs.core.table import ENDED, PLAYING, best_paid
 
 Json = dict[str, Any]
 NAMES = ("Ada", "Ben", "Cleo", "Dev", "Esme", "Finn", "Gita", "Hugo", "Iris", "Jon", "Kit", "Lena", "Mo")
+_OUT = {"title": "You are out", "out": True}
 _UNSAID = ("payoff", "see")  # the engine's own kinds of event, which the table shows in other ways
 
 
@@ -94,7 +95,7 @@ class Teller:
         if self.viewer is not None and not self.is_out and self._table.status == PLAYING and self._has_left():
             self.is_out = True
             stop = next((frame for frame in frames if frame["sheet"]), frames[-1])
-            stop["sheet"] = (stop["sheet"] or self._sheet("", self._scene, stop["lines"])) | {"title": "You are out"}
+            stop["sheet"] = (stop["sheet"] or self._sheet("", self._scene, stop["lines"])) | _OUT
         return frames
 
     def _has_left(self) -> bool:

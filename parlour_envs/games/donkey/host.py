@@ -29,7 +29,7 @@ def letters(table: Table, seat: int) -> list[Token]:
 def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
     for seat, place in enumerate(scene.seats):
         notes = [_SUSPECTS if note == "CUE" else note for note in place.notes[1:]]
-        holds_spoon = table.rules == SPOONS_RULES and "claimed" in notes
+        holds_spoon = bool(table.rules == SPOONS_RULES and "claimed" in notes)
         place.tokens = letters(table, seat) + [Token("spoon", meaning="a spoon")] * holds_spoon
         place.tokens += [Token("badge", _SUSPECTS)] * (_SUSPECTS in notes)
         place.notes = [note for note in notes if note != _SUSPECTS]
