@@ -27,6 +27,7 @@ nav:
   - history.md
   - language-models.md
   - training.md
+  - strength.md
   - solving.md
   - rankings.md
   - leaderboard.md

@@ -10,10 +10,11 @@ from pathlib import Path
 from parlour_agents import load
 from parlour_agents.cli import main as parlour
 from parlour_agents.formats.tables import as_markdown, markdown_table
-from parlour_agents.loading import baseline_name, built_in_names
+from parlour_agents.loading import baseline_name, shipped_folders
 from parlour_agents.play.sitting import Sitting
 from parlour_agents.players.endpoint import LlmSettings
 from parlour_agents.players.graphs import OPERATORS
+from parlour_agents.players.trained import WEIGHTS
 from parlour_envs.core.events import ENGINE_KINDS
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS
@@ -84,12 +85,13 @@ def llm() -> str:
 
 
 def recipes() -> str:
-    rows = [["command", "steps", "warm start", "seconds"]]
-    for game in [game for game in OURS if "ppo" in built_in_names(game)]:
-        run = load("ppo", game).about["training"]
-        rows.append(
-            [f"`{run['command']}`", f"{run['steps']:,}", f"{run['config']['imitate']:,}", round(run["seconds"])]
-        )
+    rows = [["game", "steps", "widths", "options varied", "kB", "seconds on one core"]]
+    for game in [game for game in OURS if len(shipped_folders(game)) > 1]:
+        agent = load("ppo-v1", game)
+        run, size = agent.about["training"], (shipped_folders(game)[1] / WEIGHTS).stat().st_size // 1000
+        widths = " and ".join(str(width) for name in ("table_in", "item_in") if (width := agent.weights[name].shape[1]))
+        varied = ", ".join(f"`{name}`" for name in run["config"]["vary"])
+        rows.append([game.title, f"{run['steps']:,}", widths, varied, size, round(run["seconds"])])
     return markdown_table(rows)
 
 

@@ -10,9 +10,11 @@ from parlour_agents import load
 from parlour_agents.arena.duplicate import deal_seeds, play_duplicate
 from parlour_agents.arena.seating import Seating
 from parlour_agents.arena.statistics import estimate
-from parlour_agents.loading import SHIPPED_AGENTS, built_in_names
+from parlour_agents.loading import SHIPPED_AGENTS, built_in_names, shipped_folders
+from parlour_envs.core.options import COMMON_OPTIONS
 from parlour_envs.core.table import ENDED
 from parlour_envs.opponents import AgentFault
+from parlour_train.config import load_config
 
 SKILLED = [name for name in TRAINED if name != "oldmaid"]
 
@@ -107,17 +109,30 @@ def test_the_ship_heuristic_gives_up_a_stalled_suit():
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_shipped_weights_are_small_and_say_how_they_were_made(name):
-    training = load("ppo", name).about["training"]
-    assert training["command"].startswith(f"parlour-train --game {name}")
-    assert training["seconds"] < 20 * 60
-    assert set(training["config"]["players"]) == set(parlour_envs.GAMES[name].player_counts)
-    assert (SHIPPED_AGENTS / f"{name}_v0/weights.safetensors").stat().st_size < 1_000_000
+    game = parlour_envs.GAMES[name]
+    assert len(shipped_folders(game)) == 1 + (name in SKILLED)
+    for folder in shipped_folders(game):
+        training = load(folder).about["training"]
+        assert training["command"].startswith("parlour-train --")
+        assert training["seconds"] < 20 * 60
+        assert set(training["config"]["players"]) == set(game.player_counts)
+        assert (folder / "weights.safetensors").stat().st_size < 1_000_000
 
 
 @pytest.mark.parametrize("name", SKILLED)
-def test_the_shipped_best_response_was_trained_against_the_shipped_agent(name):
-    training = load(SHIPPED_AGENTS / f"{name}_v0/exploit").about["training"]
-    assert training["final"]["target_version"] == load("ppo", name).version
+def test_ppo_v1_met_every_switch_and_choice_but_never_ppo_v0_and_its_config_repeats_it(name):
+    game, about = parlour_envs.GAMES[name], load("ppo-v1", name).about
+    for option, allowed in game.options.allowed().items():
+        if option not in COMMON_OPTIONS and (allowed.kind is bool or allowed.choices):
+            assert set(about["trained_on"][option]) == set(allowed.choices or (False, True))
+    assert set(about["training"]["config"]["opponents"]) <= {"self", "heuristic"}
+    assert load_config(None, shipped_folders(game)[1] / "config.toml", {}, {}).as_json() == about["training"]["config"]
+
+
+@pytest.mark.parametrize("name", SKILLED)
+def test_each_shipped_best_response_was_trained_against_the_agent_beside_it(name):
+    for folder in shipped_folders(parlour_envs.GAMES[name]):
+        assert load(folder / "exploit").about["training"]["final"]["target_version"] == load(folder).version
 
 
 def test_a_neural_agent_samples_from_its_probabilities():

@@ -35,7 +35,8 @@ PLAY = """async () => {
   }
 }"""
 TOTALS = """(seats) => Array.from({length: seats}, (_, seat) => [...document.querySelectorAll("#log .gain")]
-  .filter(({dataset}) => [`${seat}`, "all"].includes(dataset.seat)).reduce((sum, each) => sum + +each.dataset.amount, 0))"""
+  .filter(({dataset}) => [`${seat}`, "all"].includes(dataset.seat))
+  .reduce((sum, each) => sum + +each.dataset.amount, 0))"""
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +113,8 @@ def test_snap_runs_on_a_clock_so_that_only_the_snaps_are_clicks(open_page, addre
             if ($("#replay")) return finish(clicks);
             if ($("#game").ariaBusy !== "false") return;
             const seen = $(".centre [data-name$='!']"), turner = $(".note").textContent.split(" ").at(-1).toLowerCase();
-            const others = [...document.querySelectorAll(".seat")].filter((seat) => seat.querySelector("b").textContent.toLowerCase() !== turner);
+            const others = [...document.querySelectorAll(".seat")]
+              .filter((seat) => seat.querySelector("b").textContent.toLowerCase() !== turner);
             const matches = seen && others.some((seat) => rank(seat.querySelector("[data-name]")) === rank(seen));
             const wanted = $("#sheet").hidden ? matches && $("#buttons .legal") : $("#buttons .go");
             if (wanted) clicks += 1, wanted.click();

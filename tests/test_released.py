@@ -125,5 +125,11 @@ def test_a_stored_replay_opens():
 def test_a_stored_suite_and_its_results_open(parlour, tmp_path):
     results = shutil.copytree(RELEASED / "results", tmp_path / "results")
     flags = ["--suite", RELEASED / "suite.toml", "--results", results, "--out", tmp_path, "--workers", 1]
-    assert "Played 0 blocks" in parlour("leaderboard", *flags)[1]
-    assert holds(json.loads((tmp_path / "results.json").read_text()), released("board"))
+    assert f"found {len(list(results.rglob('*.json')))} stored" in parlour("leaderboard", *flags)[1]
+    (now,), (before,) = json.loads((tmp_path / "results.json").read_text())["games"], released("board")["games"]
+    assert holds(now, {key: before[key] for key in ("game", "suite", "options", "panel")})
+    by_version = {agent["version"]: agent for agent in now["agents"]}
+    for agent in before["agents"]:  # newer agents have joined them, which moves ranks and ratings
+        assert set(agent) <= set(found := by_version[agent["version"]])
+        assert holds(found, {key: agent[key] for key in ("deals", "by_seat", "mean")})
+        assert holds(found["against"], {name: {"mean": each["mean"]} for name, each in agent["against"].items()})

@@ -330,7 +330,12 @@ def _from_target(config: Config, given: Mapping[str, Any]) -> Config:
     """Where it can, a best response starts as its target, and moves more gently than a preset that starts afresh."""
     if not (target := config.target_network()):
         return config
-    usual: dict[str, Any] = _shape_of(target) | {"from_target": True, "imitate": 0, "learning_rate": 0.001}
+    usual: dict[str, Any] = _shape_of(target) | {
+        "from_target": True,
+        "imitate": 0,
+        "learning_rate": 0.0005,
+        "ent_coef": 0.005,
+    }
     changes = {name: value for name, value in usual.items() if name not in given}
     return dataclasses.replace(config, settings=dataclasses.replace(config.settings, **changes))
 

@@ -14,6 +14,7 @@ from parlour_envs import GAMES, find_game
 from parlour_envs.core.game import Game
 from parlour_envs.core.hosting import Wording
 from parlour_envs.core.options import COMMON_OPTIONS, Allowed, BaseOptions, unknown
+from parlour_envs.core.scene import Token
 from parlour_envs.registry import registered_game
 
 MOST_GAMES = 200
@@ -91,7 +92,7 @@ def checked_rules(game: Game, options: Any) -> BaseOptions:
 
 def _describe_game(game: Game) -> dict[str, Any]:
     host = game.host
-    emblem = [each if isinstance(each, str) else vars(each) for each in host.emblem] or [None] * 3
+    emblem = [vars(each) if isinstance(each, Token) else each for each in host.emblem or [None] * 3]
     return {"line": host.line, "goal": host.goal, "emblem": emblem, "lengths": list(map(list, host.lengths.items()))}
 
 

@@ -22,13 +22,12 @@ from parlour_envs.worlds import Worlds
 
 DEFAULT_WORLDS, MOST_WORLDS = 96, 100_000
 MOST_MOVES = 4
-STEPS = 8
+STEPS = 6  # before the value head is asked
 ROUND = 32  # worlds played together, after which any move that is far behind is dropped
 # A move that does better by one standard error makes up for this much less log probability.
 TRUST = 2.0
 _HOPELESS = 6.0  # a move so much less likely than the likeliest, in log probability, is not tried
-_BEHIND = 1.0
-_FLOOR = 0.1
+_LEAST_NOISE = 0.1  # as a share of the results' variance: a value head may err alike in every world
 _ASKINGS, _DOUBT = 16, 0.1  # for a guide that does not say how sure it is
 
 
@@ -110,11 +109,10 @@ class GuidedSearch(Agent):
             drivers(game).resample(worlds, np.full(count, seat), rng.integers(1 << 61, size=count))
             found = Rollouts(game, worlds, seat, moves, self.guide, self.others).results(STEPS, rng)
             results = np.hstack([results, found])
-            # What counts is how two moves differ in one world. That may be almost constant, as a value head's error is.
-            spread = math.sqrt((results[1:] - results[0]).var(axis=1).mean() + _FLOOR * results.var() + 1e-12)
+            spread = math.sqrt((results[1:] - results[0]).var(axis=1).mean() + _LEAST_NOISE * results.var() + 1e-12)
             scores = logs + TRUST * math.sqrt(self.worlds) / spread * results.mean(axis=1)
-            may_change = TRUST * math.sqrt(self.worlds / results.shape[1] - 1)
-            kept = scores > scores.max() - _BEHIND * may_change
+            may_change = TRUST * math.sqrt(self.worlds / results.shape[1] - 1)  # one standard error of what is to come
+            kept = scores > scores.max() - may_change
             kept[scores.argmax()] = True
             moves, logs, results = moves[kept], logs[kept], results[kept]
         return int(moves[0])

@@ -47,6 +47,7 @@ def build_leaderboard(
     for suite, choice in zip(suites, choices, strict=True):
         entered = [(spec, agent) for spec, agent in guests if agent.game is suite.game]
         ours = [name for name in built_in_names(suite.game) if name != "search"]  # it is entered like any other
+        ours += [f"ppo-v{version}" for version in range(len(shipped_folders(suite.game)) - 1)]
         players = [load(name, suite.game) for name in ours] + [agent for _, agent in entered]
         names = distinct_names([member.name for member in suite.panel] + [agent.name for agent in players])
         tournaments.append(Tournament(suite, list(map(Entrant.of, players, names[len(suite.panel) :]))))
