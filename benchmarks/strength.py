@@ -18,7 +18,7 @@ import parlour_train
 from parlour_agents import Agent, exploitability, load
 from parlour_agents.arena.duplicate import Scores, arena_options, deal_seeds, play_duplicate
 from parlour_agents.arena.jobs import run_jobs
-from parlour_agents.arena.statistics import Estimate, estimate, p_value, resampled_means, significant
+from parlour_agents.arena.statistics import Estimate, estimate, measured, significant
 from parlour_agents.formats.tables import markdown_table
 from parlour_agents.loading import shipped_folders
 from parlour_agents.players.schooling import UntrainedRules
@@ -80,7 +80,7 @@ def networks(name: str, out: Path) -> dict[str, Any]:
     for change in changed_rules(game):
         count = deals // (8 if change.get("num_players", 0) < 8 and "guts" not in change else 40)
         payoffs = duel(game, "ppo-v1", "heuristic", count, **change).payoffs
-        chance = p_value(payoffs.mean(), resampled_means(payoffs.mean(axis=1)[None])[0], count)
+        chance = measured(payoffs).p_value()
         changes[" ".join(f"{key}={json.dumps(value)}" for key, value in change.items())] = estimate(payoffs), chance
     against = {
         table: estimate(duel(game, "ppo-v1", table, count).payoffs)

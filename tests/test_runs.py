@@ -30,7 +30,10 @@ def train(out="run", game="oldmaid", steps=256, **settings):
 def test_every_config_survives_the_round_trip(name):
     unset = {option: None for option, allowed in parlour_envs.GAMES[name].options.allowed().items() if allowed.optional}
     for options in [{}, unset, *VARIANTS.get(name, [])]:
-        for settings in ({"opponents": ['a "b"\\\n\U0001f0a1', "self"], "players": []}, {"exploit": "x = True", "from_target": False}):
+        for settings in (
+            {"opponents": ['a "b"\\\n\U0001f0a1', "self"], "players": []},
+            {"exploit": "x = True", "from_target": False},
+        ):
             config = load_config(name, None, options, settings)
             Path("config.toml").write_text(config.as_toml(), encoding="utf-8")
             again = load_config(None, "config.toml", {}, {})

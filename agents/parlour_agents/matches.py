@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parlour_agents.arena.billing import Bill
-from parlour_agents.arena.comparisons import Comparison, judge
+from parlour_agents.arena.comparisons import Comparison, judge, payoff_range
 from parlour_agents.arena.duplicate import arena_options, deal_seeds, play_duplicate
 from parlour_agents.arena.schedule import MOST_DEALS, Entrant, Fault, Pairing, Schedule, distinct_names
-from parlour_agents.arena.statistics import Estimate
+from parlour_agents.arena.statistics import Estimate, Term, measure
 from parlour_agents.formats.tables import as_csv, as_latex, as_markdown, as_plain
 from parlour_agents.loading import baseline_name, load, names_model, split_label
 from parlour_agents.players.language import Usage
@@ -56,17 +56,19 @@ class Match:
     usage: dict[str, Usage] = dataclasses.field(default_factory=dict)  # each language model's replies and tokens
     transcript: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False)  # an item for each reply
 
+    @property
+    def cross(self) -> dict[str, dict[str, Estimate]]:
+        """Each agent's payoff, alone against a table of each other."""
+        found, bounds = {name: dict[str, Estimate]() for name in self.payoffs}, payoff_range(self.options, self.scores)
+        for pair, scores in self.scores.items():
+            found[pair[0]][pair[1]] = measure([Term(1, scores, pair)]).interval().within(*bounds)
+        return found
+
     def rows(self) -> list[list[Any]]:
         rows: list[list[Any]] = [["agent", "runs", "mean payoff", "95% interval", "win rate"]]
-        for name, (mean, low, high) in self.payoffs.items():
+        for name, payoff in self.payoffs.items():
             rows.append(
-                [
-                    name,
-                    len(self.runs[name]),
-                    f"{mean:+.3f}",
-                    f"{low:+.3f} to {high:+.3f}",
-                    f"{self.win_rates[name]:.1%}",
-                ]
+                [name, len(self.runs[name]), f"{payoff.mean:+.3f}", payoff.span(), f"{self.win_rates[name]:.1%}"]
             )
         if self.usage:
             rows[0] += ["bad replies", "tokens"]
@@ -94,6 +96,7 @@ class Match:
         ]
         comparisons = [each._asdict() | {"difference": each.difference._asdict()} for each in self.comparisons]
         about = {"format": 1, "game": self.game.id, "options": self.options.as_json(), "deals": len(self.seeds)}
+        about["cross"] = {name: {b: each._asdict() for b, each in row.items()} for name, row in self.cross.items()}
         return {"agents": agents, "comparisons": comparisons, "faults": list(map(vars, self.faults)), **about}
 
     def as_markdown(self) -> str:
@@ -230,7 +233,8 @@ def match(
         raise ValueError(" ".join(map(str, failed.values())))
     runs = {name: [run.name for run in side] for name, side in sides.items() if name not in failed}
     scores = {pair: each for pair, each in scores.items() if set(pair) <= set(runs)}
-    payoffs, comparisons = judge(scores, {name: len(each) for name, each in runs.items()})
+    estimates, comparisons = judge(scores, payoff_range(rules, scores))
+    payoffs = {name: estimates[name] for name in runs}
     win_rates = {a: float(np.mean([wins[a, b].mean() for b in runs if b != a])) for a in runs}
     offences = {name: Offences(*counts[name].tolist()) for name in runs}
     return Match(

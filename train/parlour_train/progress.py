@@ -47,7 +47,8 @@ def measure(agent: Agent, rivals: Mapping[str, Rival], rules: BaseOptions, deals
         for what, field in (("payoff", "payoffs"), ("wins", "wins")):
             values = np.sum([share * getattr(scores, field) for scores, share in played], axis=0)
             columns = (f"{what}_{name}", f"{what}_{name}_low", f"{what}_{name}_high")
-            row |= {column: round(value, 5) for column, value in zip(columns, estimate(values), strict=True)}
+            found = estimate(values).within(0, 1) if what == "wins" else estimate(values)
+            row |= {column: round(value, 5) for column, value in zip(columns, found, strict=True)}
     return row
 
 

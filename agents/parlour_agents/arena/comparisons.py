@@ -1,20 +1,20 @@
 """The test of significance that matches and leaderboards share."""
 
-import functools
 import itertools
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from parlour_agents.arena import statistics
-from parlour_agents.arena.statistics import Estimate
+from parlour_agents.arena.statistics import MOST_RUNS, Estimate, Term, holm_levels, measure
+from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Doubles
 
-PANEL = None  # in place of a table's name: fixed opponents, who are not being compared
+Tables = Mapping[tuple[str, Any], Doubles]  # for an agent and a table: [its runs, their runs, deals]
 
 
 class Comparison(NamedTuple):
+    """The difference's interval allows for the number of pairs, so it leaves out zero just when that is significant."""
+
     ahead: str
     behind: str
     difference: Estimate
@@ -22,6 +22,7 @@ class Comparison(NamedTuple):
     significant: bool
     deals_needed: int | None  # if it is not significant: about how many deals would settle it
     over_runs: bool
+    runs_needed: int | None = None  # and how many runs a side, if those are lacking
 
     def __str__(self) -> str:
         if self.significant:
@@ -29,45 +30,36 @@ class Comparison(NamedTuple):
         unsure = f"Cannot yet tell {self.ahead} and {self.behind} apart: the difference is {self.difference}."
         if self.deals_needed is None:
             return f"{unsure} They scored exactly the same, so more deals may not help."
-        return (
-            f"{unsure} About {self.deals_needed:,} deals would settle it"
-            + ", with more runs too" * self.over_runs
-            + "."
-        )
+        if self.runs_needed is None:
+            return f"{unsure} About {self.deals_needed:,} deals would settle it."
+        runs = f"{'over' if self.runs_needed == MOST_RUNS else 'about'} {self.runs_needed:,} runs a side"
+        return f"{unsure} Their runs differ too much: it would take {runs}, on {self.deals_needed:,} deals."
+
+
+def payoff_range(rules: BaseOptions, scores: Tables) -> tuple[float, float]:
+    """Payoffs sum to zero. A user's game may have left its worst one at the default."""
+    worst = min(rules.worst_payoff(), *(float(each.min()) for each in scores.values()))
+    return worst, max(-worst * (rules.num_players - 1), *(float(each.max()) for each in scores.values()))
 
 
 def judge(
-    scores: Mapping[tuple[str, Any], Doubles], runs: Mapping[str, int]
+    scores: Tables, bounds: tuple[float, float] = (-math.inf, math.inf)
 ) -> tuple[dict[str, Estimate], list[Comparison]]:
-    """Each agent's mean, and each pair's difference, from one bootstrap over deals and runs.
+    """Each agent's mean over its tables, and each pair's difference, which is paired on the deals that they share."""
 
-    `scores` are [its runs, their runs, deals] for an agent and a table. A pair is compared on their shared deals.
-    """
-    rng = np.random.default_rng(1)
-    weights: dict[str | None, Doubles] = {name: statistics.run_weights(count, rng) for name, count in runs.items()}
-    weights[PANEL] = np.ones((1, statistics.RESAMPLES))
-    played = {name: each.shape[-1] for (name, _), each in scores.items()}
+    def terms(name: str, sign: int) -> list[Term]:
+        own = {pair: each for pair, each in scores.items() if pair[0] == name}
+        return [Term(sign / len(own), each, pair) for pair, each in own.items()]
 
-    @functools.cache
-    def record(name: str, deals: int) -> tuple[float, Doubles]:
-        """An agent's mean on its first deals, and that mean in each resample."""
-        tables = {field: each[..., :deals] for (own, field), each in scores.items() if own == name}
-        mean, resampled = 0.0, np.zeros(statistics.RESAMPLES)
-        for field, each in tables.items():
-            by_runs = statistics.resampled_means(each.reshape(-1, deals)).reshape(*each.shape[:2], -1)
-            mean += float(each.mean()) / len(tables)
-            resampled += np.einsum("ar,br,abr->r", weights[name], weights[field], by_runs) / len(tables)
-        return mean, resampled
-
-    estimates, gaps = {name: statistics.interval(*record(name, played[name])) for name in runs}, {}
-    for a, b in itertools.combinations(sorted(runs, key=lambda name: -estimates[name].mean), 2):
-        deals = min(played[a], played[b])
-        ahead, behind = record(a, deals), record(b, deals)
-        gaps[a, b] = (ahead[0] - behind[0], ahead[1] - behind[1], deals)
-    p_values = {pair: statistics.p_value(*gap) for pair, gap in gaps.items()}
-    apart, comparisons = statistics.significant(p_values), []
+    runs, reach = {name: len(each) for (name, _), each in scores.items()}, bounds[1] - bounds[0]
+    estimates = {name: measure(terms(name, 1)).interval().within(*bounds) for name in runs}
+    pairs = itertools.combinations(sorted(runs, key=lambda name: -estimates[name].mean), 2)
+    gaps = {(a, b): measure(terms(a, 1) + terms(b, -1)) for a, b in pairs}
+    p_values = {pair: gap.p_value() for pair, gap in gaps.items()}
+    levels, comparisons = holm_levels(p_values), []
     for (a, b), gap in gaps.items():
-        needed = None if (a, b) in apart else statistics.deals_to_settle(*gap)
-        difference, several = statistics.interval(*gap[:2]), runs[a] > 1 or runs[b] > 1
-        comparisons.append(Comparison(a, b, difference, p_values[a, b], (a, b) in apart, needed, several))
+        is_apart, difference = p_values[a, b] < levels[a, b], gap.interval(levels[a, b]).within(-reach, reach)
+        deals, more_runs = (None, None) if is_apart else gap.to_settle()
+        several = runs[a] > 1 or runs[b] > 1
+        comparisons.append(Comparison(a, b, difference, p_values[a, b], is_apart, deals, several, more_runs))
     return estimates, comparisons

@@ -1,7 +1,7 @@
 """Intervals and tests. The unit is always the deal, since the games of one deal share their luck."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,11 @@ import numpy as np
 from parlour_envs.core.records import Doubles
 from parlour_envs.extras import require
 
-LEVEL = 0.05
-RESAMPLES = 2000
+LEVEL, POWER = 0.05, 0.8
+MOST_RUNS = 1000
 _NOISE = 1e-12  # smaller differences are rounding
-_CELLS = 1 << 20  # the most resampled numbers held at once
+# A few runs may differ by as much as their luck hides. This share of that luck is allowed for, as if they did.
+_HIDDEN = 0.75
 
 
 class Estimate(NamedTuple):
@@ -23,95 +24,131 @@ class Estimate(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        return f"{self.mean:+.3f} ({self.low:+.3f} to {self.high:+.3f})"
+        return f"{self.mean:+.3f} ({self.span()})"
+
+    def span(self) -> str:
+        """Rounded outwards, so that it always has a width."""
+        low, high = np.floor(round(1000 * self.low, 6)), np.ceil(round(1000 * self.high, 6))
+        return f"{low / 1000:+.3f} to {high / 1000 + 0:+.3f}"
 
     def as_percent(self) -> str:
         return f"{self.mean:.1%} ({self.low:.1%} to {self.high:.1%})"
 
+    def within(self, least: float, most: float) -> "Estimate":
+        return Estimate(self.mean, max(self.low, least), min(self.high, most))
 
-def _scipy() -> Any:
+
+def _student() -> Any:
     require("agents", "Comparing agents", "scipy")
-    import scipy.stats
+    from scipy.stats import t
 
-    return scipy.stats
-
-
-def resampled_means(rows: Doubles) -> Doubles:
-    """Bootstrap means, [rows, resamples], of [rows, deals] scores. Every row gets the same resampled deals."""
-    deals = rows.shape[1]
-    return (
-        _scipy()
-        .bootstrap(
-            (np.arange(deals),),
-            lambda chosen, axis: np.stack([row[chosen].mean(axis=-1) for row in rows]),
-            n_resamples=RESAMPLES,
-            batch=max(1, _CELLS // deals),
-            vectorized=True,
-            method="percentile",
-            random_state=np.random.default_rng(0),
-        )
-        .bootstrap_distribution
-    )
+    return t
 
 
-def run_weights(runs: int, rng: np.random.Generator) -> Doubles:
-    """How much each of a method's runs counts in each resample: [runs, resamples]."""
-    drawn = rng.multinomial(runs, np.full(runs, 1 / runs), RESAMPLES).T / runs
-    return 1 / runs + (drawn - 1 / runs) * _few_runs(runs)
+class Term(NamedTuple):
+    """A share of a score or of a difference: the mean of one side's payoffs against a table of another."""
+
+    weight: float
+    scores: Doubles  # [its runs, their runs, deals]. A shorter term has the first deals of a longer.
+    sides: tuple[Hashable, Hashable]
 
 
-def _few_runs(runs: int) -> float:
-    """A plain bootstrap over a handful of runs is too narrow. This widens it to Student's interval."""
-    if runs < 2:
-        return 1.0
-    widening = _scipy().t.ppf(1 - LEVEL / 2, runs - 1) / _scipy().norm.ppf(1 - LEVEL / 2)
-    return math.sqrt(runs / (runs - 1)) * widening
+class Measured(NamedTuple):
+    """A mean, and its variance from the luck of the deals and from each method's choice of runs."""
+
+    mean: float
+    from_deals: float
+    deals: int
+    from_runs: list[tuple[float, int]]  # with the number of runs
+
+    @property
+    def error(self) -> float:
+        return math.sqrt(self.from_deals + sum(variance for variance, _ in self.from_runs))
+
+    @property
+    def freedom(self) -> float:
+        """Satterthwaite's."""
+        parts = [(self.from_deals, self.deals), *self.from_runs]
+        return self.error**4 / sum(variance**2 / (count - 1) for variance, count in parts)
+
+    def interval(self, level: float = LEVEL) -> Estimate:
+        """It leaves out zero exactly when `p_value` is below the level."""
+        if self.error < _NOISE:  # every deal agrees, but a share too small to have come up may be the opposite
+            reach = 2 * abs(self.mean) if abs(self.mean) > _NOISE else 1
+            margin = reach * (1 - (level / 2) ** (1 / self.deals))
+        else:
+            margin = float(_student().isf(level / 2, self.freedom)) * self.error
+        return Estimate(self.mean, self.mean - margin, self.mean + margin)
+
+    def p_value(self) -> float:
+        if self.error < _NOISE:
+            return 1.0 if abs(self.mean) < _NOISE else 0.5 ** (self.deals - 1)
+        return float(2 * _student().sf(abs(self.mean) / self.error, self.freedom))
+
+    def to_settle(self) -> tuple[int | None, int | None]:
+        """About how many deals, and runs a side, would show a true difference of this size four times in five.
+
+        The runs are None if there are enough, and both are if there is no difference.
+        """
+        if abs(self.mean) < _NOISE:
+            return None, None
+        runs, freedom = np.arange(2, MOST_RUNS + 1), np.r_[1:MOST_RUNS, np.inf]
+        *by_runs, room = (self.mean / (_student().isf(LEVEL / 2, freedom) + _student().ppf(POWER, freedom))) ** 2
+        of_one, most = sum(each * count for each, count in self.from_runs), max([1, *(n for _, n in self.from_runs)])
+        enough = int(min(runs[of_one / runs <= np.array(by_runs) / 2], default=MOST_RUNS))
+        needed = enough if of_one and enough > most else None
+        growth = self.from_deals / (room / 2 if of_one else room)
+        return int(float(f"{max(1 if needed else 2, growth) * self.deals:.2g}")), needed
+
+
+def measure(terms: Sequence[Term]) -> Measured:
+    """The weighted sum of the terms. A method's runs count only for how much more they differ than their luck would."""
+    lengths = [term.scores.shape[-1] for term in terms]
+    deals, longest = min(lengths), max(lengths)
+
+    def luck(term: Term, means: Doubles) -> Doubles:
+        """What each deal adds to the sum."""
+        added = term.weight * (means - means.mean(axis=-1, keepdims=True)) / means.shape[-1]
+        return np.pad(added, [(0, 0)] * (added.ndim - 1) + [(0, longest - added.shape[-1])])
+
+    unbiased, from_runs = deals / (deals - 1), []
+    from_deals = float(np.square(sum(luck(term, term.scores.mean(axis=(0, 1))) for term in terms)).sum()) * unbiased
+    for side in dict.fromkeys(side for term in terms for side in term.sides):
+        parts = [(term, term.scores.mean(axis=1 - at)) for term in terms for at in (0, 1) if term.sides[at] == side]
+        if (runs := len(parts[0][1])) > 1:
+            totals = np.sum([term.weight * means.mean(axis=1) for term, means in parts], axis=0)
+            by_luck = float(np.sum([luck(*part) for part in parts], axis=0).var(axis=0, ddof=1).sum()) * unbiased
+            from_deals += _HIDDEN * by_luck / runs / (runs - 1)
+            from_runs.append((max(0.0, float(totals.var(ddof=1)) - by_luck) / runs, runs))
+    return Measured(sum(term.weight * float(term.scores.mean()) for term in terms), from_deals, deals, from_runs)
+
+
+def measured(scores: Doubles) -> Measured:
+    """Of [deals, seats] scores."""
+    return measure([Term(1, scores.mean(axis=1)[None, None], (0, 1))])
+
+
+def estimate(scores: Doubles) -> Estimate:
+    """The mean of [deals, seats] scores, with Student's interval over the deals."""
+    return measured(scores).interval()
 
 
 def student_margin(values: Doubles) -> Doubles:
     """Half the 95% interval of the mean over the first axis."""
-    return _scipy().t.ppf(1 - LEVEL / 2, len(values) - 1) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
+    return _student().isf(LEVEL / 2, len(values) - 1) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
 
 
-def interval(mean: float, resampled: Doubles) -> Estimate:
-    low, high = np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2])
-    return Estimate(float(mean), float(low), float(high))
-
-
-def estimate(scores: Doubles) -> Estimate:
-    """The mean of [deals, seats] scores, with its interval from a bootstrap over deals."""
-    return interval(scores.mean(), resampled_means(scores.mean(axis=1)[None])[0])
-
-
-def p_value(difference: float, resampled: Doubles, deals: int) -> float:
-    """Two-sided, from the bootstrap's standard error. Student's t keeps it honest with few deals."""
-    error = max(resampled.std() * math.sqrt(deals / (deals - 1)), _NOISE)
-    if resampled.std() < _NOISE:  # every deal agrees, which is weak evidence if there are few
-        return 1.0 if abs(difference) < _NOISE else 0.5 ** (deals - 1)
-    return float(2 * _scipy().t.sf(abs(difference) / error, deals - 1))
+def holm_levels(p_values: Mapping[Any, float]) -> dict[Any, float]:
+    """The level at which Holm's method holds each comparison, so that all together stand at 5%."""
+    levels, left = {}, len(p_values)
+    for key in sorted(p_values, key=p_values.__getitem__):
+        levels[key] = LEVEL / left
+        left -= p_values[key] < levels[key]
+    return levels
 
 
 def significant(p_values: Mapping[Any, float]) -> set[Any]:
-    """The comparisons that stand at the 5% level all together, by Holm's method."""
-    standing = set()
-    for rank, key in enumerate(sorted(p_values, key=p_values.__getitem__)):
-        if p_values[key] > LEVEL / (len(p_values) - rank):
-            break
-        standing.add(key)
-    return standing
-
-
-def ranks(means: Mapping[str, float], apart: set[frozenset[str]]) -> dict[str, int]:
-    """One more than the number of agents that are significantly better."""
-    return {a: 1 + sum(means[b] > means[a] and frozenset((a, b)) in apart for b in means) for a in means}
-
-
-def deals_to_settle(difference: float, resampled: Doubles, deals: int) -> int | None:
-    """About how many deals would show a true difference of this size four times in five."""
-    if abs(difference) < _NOISE:
-        return None
-    reach = _scipy().norm.ppf(1 - LEVEL / 2) + _scipy().norm.ppf(0.8)
-    return int(float(f"{max(2, (reach * resampled.std() / difference) ** 2) * deals:.2g}"))
+    return {key for key, level in holm_levels(p_values).items() if p_values[key] < level}
 
 
 def duplication_saving(payoffs: Doubles) -> float:
