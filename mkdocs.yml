@@ -1,7 +1,6 @@
 site_name: Parlour
 site_dir: build/docs
 use_directory_urls: false
-exclude_docs: board/results.md
 validation:
   anchors: warn
   omitted_files: warn
@@ -10,7 +9,7 @@ theme:
   font: false
   palette: {primary: teal}
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
-hooks: [scripts/docs_nav.py]
+hooks: [scripts/docs_hooks.py]
 plugins:
   - search
   - mkdocstrings:

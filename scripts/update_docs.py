@@ -4,8 +4,10 @@ import argparse
 import ast
 import json
 import re
+import shutil
 import textwrap
 from pathlib import Path
+from typing import Any
 
 from parlour_agents import load
 from parlour_agents.cli import main as parlour
@@ -15,6 +17,7 @@ from parlour_agents.play.sitting import Sitting
 from parlour_agents.players.endpoint import LlmSettings
 from parlour_agents.players.graphs import OPERATORS
 from parlour_agents.players.trained import WEIGHTS
+from parlour_agents.ranking.downloads import overall_rows, summary_rows
 from parlour_envs.core.events import ENGINE_KINDS
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS
@@ -111,16 +114,25 @@ def vocabulary() -> str:
     return "\n".join(block.format(each.module, ", ".join(name.name for name in each.names)) for each in modules)
 
 
+def board() -> dict[str, Any]:
+    return json.loads((DOCS / "board/results.json").read_text(encoding="utf-8"))
+
+
 def results() -> str:
-    return (DOCS / "board/results.md").read_text(encoding="utf-8")
+    return as_markdown(summary_rows(board()["games"]))
+
+
+def overall() -> str:
+    return as_markdown(overall_rows(board()))
+
+
+def conclusions() -> str:
+    return as_markdown([["game", "conclusion"], *([each["title"], each["conclusion"]] for each in board()["games"])])
 
 
 def savings() -> str:
-    boards = json.loads((DOCS / "board/results.json").read_text(encoding="utf-8"))["games"]
-    titles, rows = {game.id: game.title for game in OURS}, []
-    for board in boards:
-        worth = board["duplication_saving"]
-        rows.append([titles[board["game"]], f"{worth:.2f}", f"{1 - 1 / worth:.0%}"])
+    worths = {each["title"]: each["duplication_saving"] for each in board()["games"]}
+    rows = [[title, f"{worth:.2f}", f"{1 - 1 / worth:.0%}"] for title, worth in worths.items()]
     return as_markdown([["game", "fresh games that one duplicate game is worth", "games saved"], *rows])
 
 
@@ -131,7 +143,19 @@ def refreshed(page: Path) -> str:
         if found[2] in (of_a_game := {each.__name__: each for each in (options, observation, events)}):
             content = of_a_game[found[2]](find_game(page.stem))
         else:
-            writers = (games, llm, kuhn, vocabulary, settings, recipes, operators, results, savings)
+            writers = (
+                games,
+                llm,
+                kuhn,
+                vocabulary,
+                settings,
+                recipes,
+                operators,
+                results,
+                overall,
+                conclusions,
+                savings,
+            )
             content = {each.__name__: each for each in writers}[found[2]]()
         return f"{found[1]}\n{content}\n{found[3]}"
 
@@ -158,7 +182,11 @@ def draw_pictures() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pictures", action="store_true")
-    if parser.parse_args().pictures:
+    parser.add_argument("--board", type=Path, metavar="SITE", help="take the official results from this leaderboard")
+    given = parser.parse_args()
+    if given.pictures:
         draw_pictures()
-    for page in DOCS.rglob("*.md"):
+    for name in ("results.json", "overview.png") if given.board else ():
+        shutil.copy(given.board / name, DOCS / "board")
+    for page in [DOCS.parent / "README.md", *DOCS.rglob("*.md")]:
         write_atomically(page, refreshed(page))

@@ -125,7 +125,7 @@ def test_ppo_v1_met_every_switch_and_choice_but_never_ppo_v0_and_its_config_repe
     for option, allowed in game.options.allowed().items():
         if option not in COMMON_OPTIONS and (allowed.kind is bool or allowed.choices):
             assert set(about["trained_on"][option]) == set(allowed.choices or (False, True))
-    assert set(about["training"]["config"]["opponents"]) <= {"self", "heuristic"}
+    assert about["training"]["config"]["opponents"] == ["self"]
     assert load_config(None, shipped_folders(game)[1] / "config.toml", {}, {}).as_json() == about["training"]["config"]
 
 

@@ -38,17 +38,22 @@ _DESCRIPTIONS = {
     "random": Description("Random", "Plays any legal move. The easiest."),
     "heuristic": Description("Steady", "Follows a rule of thumb, as a careful player might."),
     "ismcts": Description("Guesser", "Searches a tree of moves in guessed deals, and plays them out at random."),
-    "ppo": Description("Trained", "A small network that learned by playing against itself. Strong, and quick."),
+    "ppo": Description("Trained", "A small network that learned the game by playing it."),
     "search": Description("Thinker", "Tries its likeliest moves in many guessed deals before it picks one."),
 }
 
 
-def describe(name: str) -> Description:
-    """For people who have not read the manual."""
-    if not (ours := _ours(name)):
-        return Description(name, "An agent that was added here.")
+def describe(name: str, agent: Any) -> Description:
+    """For people who have not read the manual. Of anyone else's, it says what it can."""
+    if not (ours := _ours(getattr(agent, "name", agent))) or isinstance(agent, Guest):
+        training = agent.about.get("training", {}) if isinstance(agent, TrainedAgent) else {}
+        steps = training.get("steps")
+        kind = "A saved network" if isinstance(agent, TrainedAgent) else "An agent"
+        return Description(
+            name, f"{kind} that was added here" + (f", trained for {steps:,} steps." if type(steps) is int else ".")
+        )
     title, words = _DESCRIPTIONS[ours[1]]
-    return Description(title, f"{words} This is the first release's." if ours[0] == "ppo-v0" else words)
+    return Description(title, f"{words} This is the older and shorter run." if ours[0] == "ppo-v0" else words)
 
 
 def built_in_names(game: Game) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from parlour_agents.arena.jobs import run_jobs
+from parlour_agents.arena.schedule import Fault
 from parlour_agents.formats.documents import parse_assignments, read_json
 from parlour_agents.formats.tables import as_plain
 from parlour_agents.loading import adviser_name, is_built_in, load, names_model, opponent_name, split_label
@@ -138,17 +139,19 @@ def run_exploitability(arguments: argparse.Namespace) -> int:
 
 def run_leaderboard(arguments: argparse.Namespace) -> int:
     require("site", "The leaderboard", "scipy", "choix", "jinja2", "matplotlib", "tqdm")
+    from parlour_agents.ranking.downloads import overall_rows, summary_rows
     from parlour_agents.ranking.leaderboard import build_leaderboard
-    from parlour_agents.ranking.site import summary_rows
 
     entries = (arguments.game, arguments.suite, arguments.agent)
-    boards, played, stored = build_leaderboard(
+    results, played, stored = build_leaderboard(
         arguments.out, *entries, arguments.results, arguments.workers, arguments.ray
     )
-    print(as_plain(summary_rows(boards)))
-    for board in boards:
-        for fault in board.faults:
-            print(f"{board.suite.game.title}: {fault} It is not ranked.", file=sys.stderr)
+    print(as_plain(summary_rows(results["games"])))
+    if results["overall"]:
+        print(f"\n{as_plain(overall_rows(results))}")
+    for board in results["games"]:
+        for fault in board["faults"]:
+            print(f"{board['title']}: {Fault(**fault)} It is not ranked.", file=sys.stderr)
     print(f"Played {played} blocks of deals, and found {stored} stored. Open {arguments.out / 'index.html'}")
     return 0
 

@@ -76,8 +76,12 @@ def make_parser() -> Parser:
     each = command(commands.run_leaderboard, "rank agents on frozen suites, and write a static site")
     each.add_argument("--out", type=Path, default=Path("site"), metavar="DIR")
     each.add_argument("--game", metavar="NAME", help=f"{GAME} (default: all)", **many)
-    each.add_argument("--suite", type=Path, metavar="FILE", help="a suite of your own", **many)
-    each.add_argument("--agent", metavar="[NAME=]AGENT", help="an agent to enter beside ours", **many)
+    each.add_argument(
+        "--suite", type=Path, metavar="FILE", help="a suite of your own; or one of ours, as tuxedo-v1 or v1", **many
+    )
+    each.add_argument(
+        "--agent", metavar="[NAME=]AGENT", help="an agent to enter beside ours; or 'runs/a/*' for a method", **many
+    )
     each.add_argument("--results", type=Path, metavar="DIR", help="where results are kept (default: results/ in --out)")
     add_scale_flags(each, workers=min(8, os.cpu_count() or 1))
 

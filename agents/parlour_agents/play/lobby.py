@@ -38,7 +38,7 @@ class Lobby:
     def catalogue(self) -> list[dict[str, Any]]:
         return [
             {"name": game.short_id, "title": game.title, "agents": list(agents), "options": _describe_options(game)}
-            | {"opponents": {name: describe(name)._asdict() for name in agents}, **_describe_game(game)}
+            | {"opponents": {each[0]: describe(*each)._asdict() for each in agents.items()}, **_describe_game(game)}
             for game, agents in self.agents.items()
         ]
 
@@ -92,7 +92,7 @@ def checked_rules(game: Game, options: Any) -> BaseOptions:
 
 def _describe_game(game: Game) -> dict[str, Any]:
     host = game.host
-    emblem = [vars(each) if isinstance(each, Token) else each for each in host.emblem or [None] * 3]
+    emblem = [vars(each) if isinstance(each, Token) else each for each in host.emblem or (None,) * 3]
     return {"line": host.line, "goal": host.goal, "emblem": emblem, "lengths": list(map(list, host.lengths.items()))}
 
 

@@ -1,143 +1,142 @@
-"""From a tournament's scores to a ranking."""
+"""From a tournament's scores to its results, as the JSON data from which the site and every download are made."""
 
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import choix
 import numpy as np
 
-from parlour_agents.arena import statistics
-from parlour_agents.arena.comparisons import PANEL, judge
-from parlour_agents.arena.schedule import Entrant, Fault
-from parlour_agents.arena.statistics import Estimate, estimate
-from parlour_agents.loading import baseline_name
-from parlour_agents.ranking.histories import learning_curve, rules_key
-from parlour_agents.ranking.suites import Suite
-from parlour_agents.ranking.tournament import Tournament
+from parlour_agents.arena.comparisons import judge, payoff_range
+from parlour_agents.arena.statistics import Estimate, duplication_saving
+from parlour_agents.loading import baseline_name, describe
+from parlour_agents.ranking.curves import learning_curve
+from parlour_agents.ranking.histories import Exploits, rules_key
+from parlour_agents.ranking.places import conclusion, places
+from parlour_agents.ranking.tournament import Entry, Tournament
 from parlour_envs.core.records import Doubles
 
+Json = dict[str, Any]
 ELO_SCALE = 400 / math.log(10)
 _PRIOR = 0.5  # deals won by each side before any is played, which keeps a perfect record finite
 
 
-@dataclass(frozen=True)
-class Standing:
-    name: str
-    version: str | None
-    rank: int
-    tied_with: list[str]
-    score: Estimate  # the mean payoff against the panel
-    deals: int
-    rating: float
-    against: dict[str, Estimate]  # each panel member
-    cross: dict[str, Estimate]  # a table of each other entrant
-    by_seat: list[float]
-    seconds_a_move: float
-    curve: list[dict[str, Any]]
-    exploitability: Estimate | None
-    illegal: int  # moves against the panel, which only a suite's own `on_illegal` allows
-
-    @property
-    def place(self) -> str:
-        return f"{self.rank}=" if self.tied_with else str(self.rank)
-
-    def as_json(self) -> dict[str, Any]:
-        """All that is the same on every machine, so not the time a move."""
-        tables = {
-            key: {name: each._asdict() for name, each in getattr(self, key).items()} for key in ("against", "cross")
-        }
-        plain = {
-            key: getattr(self, key) for key in ("name", "version", "rank", "tied_with", "deals", "rating", "by_seat")
-        }
-        return (
-            plain
-            | self.score._asdict()
-            | tables
-            | ({"illegal": self.illegal} if self.illegal else {})
-            | {"exploitability": self.exploitability and self.exploitability._asdict()}
-        )
+def as_estimate(found: Mapping[str, Any]) -> Estimate:
+    return Estimate(found["mean"], found["low"], found["high"])
 
 
-@dataclass(frozen=True)
-class Board:
-    suite: Suite
-    standings: list[Standing]
-    faults: list[Fault]
-    saving: float | None  # games on fresh deals that one game in duplicate is worth
-    command: str
-
-    def as_json(self) -> dict[str, Any]:
-        suite = self.suite
-        return {
-            "game": suite.game.id,
-            "suite": suite.name,
-            "options": suite.options.as_json(),
-            "panel": [member.name for member in suite.panel],
-            "agents": [standing.as_json() for standing in self.standings],
-            "faults": list(map(vars, self.faults)),
-            "duplication_saving": self.saving,
-        }
-
-
-def _paired(one: Doubles, other: Doubles) -> Doubles:
-    """The difference on each deal that both have played."""
-    deals = min(len(one), len(other))
-    return one[:deals] - other[:deals]
-
-
-def _ratings(tournament: Tournament, entrants: Sequence[Entrant]) -> Doubles:
+def _ratings(tournament: Tournament, entries: Sequence[Entry]) -> Doubles:
     """Bradley-Terry on the Elo scale. An agent wins a deal if it does better against the other than the reverse."""
-    wins = np.zeros((len(entrants), len(entrants)))
-    for (row, one), (column, other) in itertools.permutations(enumerate(entrants), 2):
-        gaps = _paired(*(tournament.scores(*pair).payoffs.mean(axis=1) for pair in ((one, other), (other, one))))
+    wins = np.zeros((len(entries), len(entries)))
+    for (row, one), (column, other) in itertools.permutations(enumerate(entries), 2):
+        own, theirs = (tournament.payoffs(*pair).mean(axis=(0, 1, 3)) for pair in ((one, other), (other, one)))
+        gaps = own[: len(theirs)] - theirs[: len(own)]
         wins[row, column] = _PRIOR + (np.sign(gaps.round(9)) + 1).sum() / 2
-    return ELO_SCALE * choix.ilsr_pairwise_dense(wins, max_iter=10_000) if len(entrants) > 1 else wins[0]
+    return ELO_SCALE * choix.ilsr_pairwise_dense(wins, max_iter=10_000) if len(entries) > 1 else wins.sum(axis=1)
 
 
-def _saving(tournament: Tournament, entrants: Sequence[Entrant]) -> float | None:
-    """The median over the closest matches: each learned or searching entrant against the panel's last member."""
-    table = tournament.suite.panel[-1]
-    others = [each for each in entrants if each.version not in [member.version for member in tournament.suite.panel]]
-    savings = [statistics.duplication_saving(tournament.scores(each, table).payoffs) for each in others]
+def _saving(tournament: Tournament, entries: Sequence[Entry]) -> float | None:
+    """The median over the closest matches: each learned or searching agent against the panel's last member."""
+    table = tournament.panel[-1]
+    others = [each for each in entries if each.runs[0].version not in ("random-v0", table.runs[0].version)]
+    savings = [duplication_saving(scores.payoffs) for each in others for scores in tournament.scores(each, table)]
     finite = [saving for saving in savings if math.isfinite(saving)]
     return round(float(np.median(finite)), 2) if finite else None
 
 
-def rank(tournament: Tournament, command: str, exploits: Mapping[tuple[str | None, str], Estimate]) -> Board:
-    suite, entrants = tournament.suite, tournament.sound()
-    panel = {each.name: [tournament.scores(each, member) for member in suite.panel] for each in entrants}
-    payoffs = {}
-    for name, parts in panel.items():
-        deals = min(len(part.payoffs) for part in parts)
-        payoffs[name] = np.mean([part.payoffs[:deals] for part in parts], axis=0)
-    by_deal = {(name, PANEL): each.mean(axis=1)[None, None] for name, each in payoffs.items()}
-    comparisons = judge(by_deal, dict.fromkeys(payoffs, 1))[1]
-    apart = {frozenset((each.ahead, each.behind)) for each in comparisons if each.significant}
-    ranks = statistics.ranks({name: float(each.mean()) for name, each in payoffs.items()}, apart)
-    standings = []
-    for entrant, rating in zip(entrants, _ratings(tournament, entrants), strict=True):
-        name, parts = entrant.name, panel[entrant.name]
-        others = [each for each in entrants if each is not entrant]
-        standings.append(
-            Standing(
-                name=name,
-                version=entrant.version,
-                rank=ranks[name],
-                tied_with=[each.name for each in others if frozenset((name, each.name)) not in apart],
-                score=estimate(payoffs[name]),
-                deals=len(payoffs[name]),
-                rating=round(float(rating), 1),
-                against={member.name: estimate(part.payoffs) for member, part in zip(suite.panel, parts, strict=True)},
-                cross={each.name: estimate(tournament.scores(entrant, each).payoffs) for each in others},
-                by_seat=payoffs[name].mean(axis=0).tolist(),
-                seconds_a_move=sum(part.seconds for part in parts) / max(1, sum(part.decisions for part in parts)),
-                illegal=sum(part.illegal for part in parts),
-                curve=learning_curve(entrant.source, baseline_name(suite.game)),
-                exploitability=exploits.get((entrant.version, suite.game.id + rules_key(suite.options.as_json()))),
-            )
+def _greatest_gain(tournament: Tournament, entry: Entry, exploits: Exploits) -> Json | None:
+    """By any other entry or `--exploit` run, on deals that did not choose it."""
+    suite, gains = tournament.suite, []
+    if (rival := tournament.rival(entry)) and tournament.has_rematch(rival, entry):
+        gains.append((tournament.gain(rival, entry, fresh=True), rival.name))
+    key = entry.runs[0].version, suite.game.id + rules_key(suite.options.as_json())
+    gains += [exploits[key]] if key in exploits and len(entry.runs) == 1 else []
+    if not gains:
+        return None
+    gain, by = max(gains, key=lambda found: (found[0].low > 0, found[0].mean))
+    return gain._asdict() | {"by": by}
+
+
+def _details(tournament: Tournament, entry: Entry, exploits: Exploits) -> Json:
+    def against(tables: Sequence[Entry]) -> Json:
+        return {
+            table.name: tournament.gain(entry, table)._asdict() | {"deals": tournament.payoffs(entry, table).shape[2]}
+            for table in tables
+        }
+
+    played = [scores for member in tournament.panel for scores in tournament.scores(entry, member)]
+    by_seat = np.mean([scores.payoffs.mean(axis=0) for scores in played], axis=0)
+    return {
+        "by_seat": by_seat.tolist(),
+        "against": against(tournament.panel),
+        "cross": against([each for each in tournament.sound() if each is not entry]),
+        "exploitability": _greatest_gain(tournament, entry, exploits),
+        "illegal": sum(scores.illegal for scores in played),  # which only a suite's own `on_illegal` allows
+        "seconds_a_move": sum(each.seconds for each in played) / max(1, sum(each.decisions for each in played)),
+        "curve": learning_curve([run.source for run in entry.runs], baseline_name(tournament.suite.game)),
+    }
+
+
+def _about(entry: Entry) -> str:
+    words = describe(entry.name, entry.runs[0].source).words
+    return f"A method, with {len(entry.runs)} runs. {words}" if entry.runs[1:] else words
+
+
+def rank(tournament: Tournament, command: str, exploits: Exploits) -> Json:
+    suite, entries = tournament.suite, {each.name: each for each in tournament.sound()}
+    scores = {
+        (name, number): tournament.payoffs(entry, member).mean(axis=-1)
+        for name, entry in entries.items()
+        for number, member in enumerate(tournament.panel)
+    }
+    estimates, comparisons = judge(scores, payoff_range(suite.options, scores))
+    deals = {name: min(each.shape[-1] for (own, _), each in scores.items() if own == name) for name in entries}
+    order = sorted(entries, key=lambda name: -estimates[name].mean)
+    found = places(order, comparisons, {name for name in order if deals[name] < len(suite.seeds)})
+    ratings, agents = dict(zip(entries, _ratings(tournament, list(entries.values())), strict=True)), []
+    for name, place in found.items():
+        entry, gap = entries[name], place.gap
+        unsure = [{each.ahead, each.behind} for each in comparisons if not each.significant]
+        agents.append(
+            {"name": name, "version": None if entry.runs[1:] else entry.runs[0].version, "about": _about(entry)}
+            | {"runs": len(entry.runs), "rank": place.rank, "shared": place.shared}
+            | {"tied_with": [other for other in order if {name, other} in unsure], "deals": deals[name]}
+            | estimates[name]._asdict()
+            | {"gap": gap and gap.difference._asdict() | {"to": gap.ahead, "verdict": place.verdict}}
+            | {"rating": round(float(ratings[name]), 1), **_details(tournament, entry, exploits)}
         )
-    standings.sort(key=lambda standing: (standing.rank, -standing.score.mean))
-    return Board(suite, standings, list(tournament.faults.values()), _saving(tournament, entrants), command)
+    return {
+        "game": suite.game.id,
+        "title": suite.game.title,
+        "page": suite.game.short_id,
+        "suite": suite.name,
+        "options": suite.options.as_json(),
+        "deals": len(suite.seeds),
+        "panel": [member.name for member in suite.panel],
+        "baseline": baseline_name(suite.game),
+        "conclusion": conclusion(found, comparisons),
+        "agents": agents,
+        "faults": list(map(vars, tournament.faults.values())),
+        "duplication_saving": _saving(tournament, list(entries.values())),
+        "command": command,
+    }
+
+
+def overall(boards: Sequence[Json]) -> list[Json]:
+    """The mean over these games, on a scale in which `random` has 0 and parity with the panel is 100.
+
+    Only an agent that is on every board has one. The games' deals are independent, so their margins add as squares.
+    """
+    found: dict[str, list[tuple[float, float]]] = {}
+    for board in boards:
+        unit = -next(each["mean"] for each in board["agents"] if each["version"] == "random-v0") / 100
+        for each in board["agents"]:
+            margin = max(each["high"] - each["mean"], each["mean"] - each["low"])
+            found.setdefault(each["name"], []).append((100 + each["mean"] / unit, margin / unit))
+    rows = []
+    for name, parts in found.items():
+        if len(parts) == len(boards):
+            mean, margin = sum(part[0] for part in parts) / len(parts), math.hypot(*(p[1] for p in parts)) / len(parts)
+            rows.append({"name": name, **Estimate(mean, mean - margin, mean + margin)._asdict()})
+    return sorted(rows, key=lambda row: -row["mean"])

@@ -1,5 +1,6 @@
 """Learning curves for a paper: each method's mean over its runs, with a band."""
 
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from parlour_agents.formats.documents import read_json
 from parlour_agents.formats.tables import one_line
 from parlour_agents.players.trained import CARD
 from parlour_agents.ranking.figures import STYLE, saved
-from parlour_agents.ranking.histories import rules_key
+from parlour_agents.ranking.histories import UNREADABLE, rules_key
 from parlour_envs.core.options import unknown
 from parlour_envs.core.records import Doubles
 
@@ -38,15 +39,19 @@ class Curve(NamedTuple):
     high: Doubles
 
 
+def _columns(card: Mapping[str, Any]) -> dict[str, Doubles]:
+    rows = card["training"]["progress"]
+    # A run that was resumed may have its exploitability for only part of the way.
+    names = [name for name in rows[0] if name != SOLVED or all(SOLVED in row for row in rows)]
+    return {name: np.array([row[name] for row in rows], float) for name in ["steps", "seconds", *names]}
+
+
 def read_history(folder: Path) -> History:
     if not (folder / CARD).is_file():
         raise ValueError(f"{folder} is not a run: it has no {CARD}. For a sweep's runs, write '{folder / '*'}'.")
     card = read_json(folder / CARD)
     try:
-        rows, target = card["training"]["progress"], card["training"]["config"].get("exploit")
-        # A run that was resumed may have its exploitability for only part of the way.
-        names = [name for name in rows[0] if name != SOLVED or all(SOLVED in row for row in rows)]
-        columns = {name: np.array([row[name] for row in rows], float) for name in ["steps", "seconds", *names]}
+        columns, target = _columns(card), card["training"]["config"].get("exploit")
         return History(folder, f"{card['game']}_v{card['game_version']} {rules_key(card['options'])}", target, columns)
     except (KeyError, TypeError, IndexError, ValueError, AttributeError):
         raise ValueError(f"{folder} has no learning curve. Only a run of parlour-train keeps one.") from None
@@ -65,6 +70,14 @@ def mean_curve(runs: Sequence[History], along: str, column: str) -> Curve:
     values = np.array([np.interp(grid, each, run.columns[column]) for each, run in zip(places, runs, strict=True)])
     mean, margin = values.mean(axis=0), student_margin(values)
     return Curve(grid, mean, mean - margin, mean + margin)
+
+
+def learning_curve(runs: Sequence[Any], baseline: str) -> list[list[float]]:
+    """For a leaderboard: the steps, mean, low and high against the baseline, if all these agents have kept that."""
+    with contextlib.suppress(*UNREADABLE, IndexError):
+        histories = [History(Path(), "", None, _columns(run.about)) for run in runs]
+        return np.column_stack(mean_curve(histories, "steps", f"payoff_{baseline}")).round(4).tolist()  # type: ignore[no-any-return]
+    return []
 
 
 def _rival(runs: Sequence[History], against: str | None) -> str:

@@ -1,6 +1,7 @@
 """A suite freezes what a leaderboard is measured on: a game's options, its deals and a panel of opponents."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,21 @@ from parlour_envs.registry import file_of, registered_game
 
 SUITE_FORMAT = 1
 _DEFAULT_FIRST_SEED, _DEFAULT_DEALS, _SEARCH_DEALS = 1_000_000, 2000, 100
-_KEYS = ("format", "game", "version", "first_seed", "deals", "search_deals", "panel", "options")
+_KEYS = (
+    "format",
+    "game",
+    "version",
+    "first_seed",
+    "deals",
+    "search_deals",
+    "search_cross_deals",
+    "search",
+    "skill",
+    "panel",
+    "options",
+)
+NEWEST = 2  # of our own games' suites
+_OFFICIAL = re.compile(r"(?:(\w+)-)?v(\d+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,24 +46,45 @@ class Suite:
     seeds: Ints
     search_deals: int
     panel: list[Entrant]
+    search_cross_deals: int
+    search: bool = False  # whether our `search` is entered
+    skill: bool = True
+    known_as: str = ""  # the name that finds an official suite
 
     @property
     def name(self) -> str:
         return f"{self.title} suite, version {self.version}"
 
-    def seeds_for(self, agent: Entrant, field: Entrant) -> Ints:
-        """Search is slow, so it plays the first `search_deals`, or a share of them where it fills a table."""
+    def seeds_for(self, agent: Entrant, field: Entrant, on_panel: bool = True) -> Ints:
+        """Search is slow, so it plays only the first deals, or a share of those where it fills a table."""
         searchers = agent.searches + field.searches * (self.options.num_players - 1)
-        return self.seeds[: max(2, self.search_deals // searchers)] if searchers else self.seeds
+        deals = self.search_deals if on_panel else self.search_cross_deals
+        return self.seeds[: max(2, deals // searchers)] if searchers else self.seeds
 
 
-def official_suite(game: Game) -> Suite:
-    """The game's own suite, or else one on its default rules."""
-    if path := file_of(game, "suite"):
-        return replace(read_suite(path, game), title=game.short_id)
-    panel = _panel([f"{name}-v0" for name in dict.fromkeys(["random", baseline_name(game)])], game, Path())
-    seeds = _DEFAULT_FIRST_SEED + np.arange(_DEFAULT_DEALS)
-    return Suite("default", game, 1, arena_options(game, {}), seeds, _SEARCH_DEALS, panel)
+def official_suite(game: Game, version: int | None = None) -> Suite:
+    """The game's own suite, by default its newest. One that brings none has one on its default rules."""
+    path = file_of(game, "suite")
+    if path and game.suite is None:
+        versions = {1: path} | {each: path.with_stem(f"{path.stem}-v{each}") for each in range(2, NEWEST + 1)}
+        if (path := versions.get(version or NEWEST)) is None or version == 0:
+            raise ValueError(f"{game.title} has no suite of version {version}. Choose from 1 to {NEWEST}.")
+    if path:
+        suite = replace(read_suite(path, game), title=game.short_id)
+    else:
+        panel = _panel([f"{name}-v0" for name in dict.fromkeys(["random", baseline_name(game)])], game, Path())
+        seeds = _DEFAULT_FIRST_SEED + np.arange(_DEFAULT_DEALS)
+        suite = Suite("default", game, 1, arena_options(game, {}), seeds, _SEARCH_DEALS, panel, _SEARCH_DEALS)
+    if version not in (None, suite.version):
+        raise ValueError(f"{game.title} has only version {suite.version} of its suite.")
+    return replace(suite, known_as=f"{game.short_id}-v{suite.version}")
+
+
+def named_suites(name: Path, games: Sequence[Game]) -> list[Suite]:
+    """A file, or an official suite such as `tuxedo-v1`, or with a bare `v1` that of each of these games."""
+    if name.exists() or not (found := _OFFICIAL.fullmatch(str(name).strip().lower())):
+        return [read_suite(name)]
+    return [official_suite(game, int(found[2])) for game in ([registered_game(found[1])] if found[1] else games)]
 
 
 def read_suite(path: Path, owner: Game | None = None) -> Suite:
@@ -75,10 +111,13 @@ def read_suite(path: Path, owner: Game | None = None) -> Suite:
         version, deals = whole("version", 0, 10**6, 1), whole("deals", 2, MOST_DEALS)
         seeds = whole("first_seed", 0, DERIVED - deals) + np.arange(deals)
         search_deals = whole("search_deals", 2, MOST_DEALS, min(deals, _SEARCH_DEALS))
+        cross_deals = whole("search_cross_deals", 2, MOST_DEALS, search_deals)
+        flags = [Allowed("", bool).check("It", read(*each)) for each in (("search", False), ("skill", True))]
         if not isinstance(read("options", {}), dict):
             raise ValueError("It must be a table, written [options].")
         options = arena_options(game, read("options", {}))
-        return Suite(path.stem, game, version, options, seeds, search_deals, _panel(read("panel"), game, path.parent))
+        panel = _panel(read("panel"), game, path.parent)
+        return Suite(path.stem, game, version, options, seeds, search_deals, panel, cross_deals, *flags)
     except ValueError as error:
         raise ValueError(f"{path}, key {key!r}: {error}") from None
 
