@@ -28,20 +28,20 @@ from parlour_envs.core.options import COMMON_OPTIONS
 from parlour_envs.files import write_atomically
 from parlour_poker.leduc import LEDUC
 
-# Deals between networks, deals for search, and the exploiter's steps.
+# Deals between networks, deals for search, and the exploiter's steps and deals for search.
 BUDGETS = {
-    "gofish": (40_000, 600, 3_000_000),
-    "authors": (2000, 80, 1_500_000),
-    "tuxedo": (6000, 200, 3_000_000),
-    "ginpoker": (40_000, 1500, 2_000_000),
-    "diamondclub": (12_000, 400, 2_000_000),
-    "diamondthief": (30_000, 300, 3_000_000),
-    "donkey": (1200, 40, 4_000_000),
-    "pig": (800, 16, 3_000_000),
-    "spoons": (3000, 60, 3_000_000),
-    "myshipsails": (8000, 500, 3_000_000),
-    "slapjack": (4000, 100, 3_000_000),
-    "snap": (2000, 40, 3_000_000),
+    "gofish": (40_000, 600, 2_000_000, 250),
+    "authors": (2000, 80, 1_500_000, 40),
+    "tuxedo": (6000, 200, 3_000_000, 150),
+    "ginpoker": (40_000, 1500, 2_000_000, 400),
+    "diamondclub": (12_000, 400, 1_500_000, 160),
+    "diamondthief": (30_000, 200, 3_000_000, 60),
+    "donkey": (1200, 40, 4_000_000, 30),
+    "pig": (800, 16, 3_000_000, 6),
+    "spoons": (3000, 40, 3_000_000, 12),
+    "myshipsails": (8000, 500, 3_000_000, 160),
+    "slapjack": (4000, 60, 3_000_000, 20),
+    "snap": (2000, 30, 3_000_000, 10),
 }
 SMALL_FISH = {"num_players": 2, "ranks": 3, "hand": 3}
 SOLVED = {
@@ -84,7 +84,7 @@ def networks(name: str, out: Path) -> dict[str, Any]:
         changes[" ".join(f"{key}={json.dumps(value)}" for key, value in change.items())] = estimate(payoffs), chance
     against = {
         table: estimate(duel(game, "ppo-v1", table, count).payoffs)
-        for table, count in (("ppo-v0", deals), ("heuristic", deals // 2))
+        for table, count in (("ppo-v0", 4 * deals), ("heuristic", deals // 2))
     }
     return against | {"changes": changes}
 
@@ -115,9 +115,9 @@ def exploited(folder: Path, game: Any, **settings: Any) -> dict[str, Any]:
 
 
 def exploits(name: str, out: Path) -> list[dict[str, Any]]:
-    (deals, search_deals, steps), found = BUDGETS[name], []
+    (deals, _, steps, search_deals), found = BUDGETS[name], []
     for version, home in enumerate(shipped_folders(find_game(name))):
-        budget = {"steps": steps, "eval_deals": deals // 20, "search_deals": search_deals * 3 // 4}
+        budget = {"steps": steps, "eval_deals": deals // 20, "search_deals": search_deals}
         found.append(exploited(run := out / f"{name}-exploit-{version}", name, exploit=f"ppo-v{version}", **budget))
         load(run).save(home / "exploit")  # type: ignore[attr-defined]
     return found

@@ -17,7 +17,7 @@ from parlour_agents.play.sitting import Sitting
 from parlour_agents.players.endpoint import LlmSettings
 from parlour_agents.players.graphs import OPERATORS
 from parlour_agents.players.trained import WEIGHTS
-from parlour_agents.ranking.downloads import overall_rows, summary_rows
+from parlour_agents.ranking.downloads import overall_rows
 from parlour_envs.core.events import ENGINE_KINDS
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS
@@ -118,10 +118,6 @@ def board() -> dict[str, Any]:
     return json.loads((DOCS / "board/results.json").read_text(encoding="utf-8"))
 
 
-def results() -> str:
-    return as_markdown(summary_rows(board()["games"]))
-
-
 def overall() -> str:
     return as_markdown(overall_rows(board()))
 
@@ -151,7 +147,6 @@ def refreshed(page: Path) -> str:
                 settings,
                 recipes,
                 operators,
-                results,
                 overall,
                 conclusions,
                 savings,

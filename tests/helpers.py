@@ -54,6 +54,7 @@ VARIANTS = {
 }
 GAMES = [game.short_id for game in OURS]
 TRAINED = [game.short_id for game in OURS if "ppo" in built_in_names(game)]
+SKILLED = [name for name in TRAINED if name != "oldmaid"]
 TURN_BASED = [name for name in GAMES if not parlour_envs.GAMES[name].simultaneous]
 SIMULTANEOUS = [name for name in GAMES if parlour_envs.GAMES[name].simultaneous]
 SMALL_GO_FISH = {"num_players": 2, "ranks": 3, "hand": 3}

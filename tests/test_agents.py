@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import SIMULTANEOUS, TRAINED, TURN_BASED, legal, movers, played, setups
+from helpers import SIMULTANEOUS, SKILLED, TRAINED, TURN_BASED, legal, movers, played, setups
 
 import parlour_envs
 from parlour_agents import load
@@ -15,8 +15,6 @@ from parlour_envs.core.options import COMMON_OPTIONS
 from parlour_envs.core.table import ENDED
 from parlour_envs.opponents import AgentFault
 from parlour_train.config import load_config
-
-SKILLED = [name for name in TRAINED if name != "oldmaid"]
 
 
 def duel(name, agent, field, deals, /, **options):

@@ -15,7 +15,7 @@ from parlour_agents.ranking import leaderboard, suites
 from parlour_envs import registry
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/board/results.md"})]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # Commands run as they are written, but briefly.
 BRIEFLY = {
     "parlour-train": "--steps 256 --workers 1 --set n_envs=64 n_steps=4 batch_size=128 eval_deals=2 evaluations=1",
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 def small_suite(game):
     suite = suites.official_suite(game)
-    return dataclasses.replace(suite, seeds=suite.seeds[:2], search_deals=2)
+    return dataclasses.replace(suite, seeds=suite.seeds[:2], search_deals=2, search_cross_deals=2)
 
 
 def run_command(line):

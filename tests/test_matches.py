@@ -52,13 +52,55 @@ def test_two_copies_of_one_agent_are_rarely_told_apart():
     assert sum(each.significant for each in verdicts) <= 16
 
 
-def test_equal_methods_with_unequal_runs_are_rarely_told_apart():
-    rng, wrong = np.random.default_rng(0), 0
-    for _ in range(60):
-        strengths = rng.normal(0, 0.3, (2, 3))
-        scores = (strengths[0][:, None] - strengths[1])[..., None] + rng.normal(0, 0.5, (3, 3, 30))
-        wrong += judge({("a", "b"): scores, ("b", "a"): -scores.swapaxes(0, 1)}, {"a": 3, "b": 3})[1][0].significant
-    assert wrong <= 6
+def verdicts(gap, spread, runs, trials=300, deals=50):
+    rng = np.random.default_rng(0)
+    for _ in range(trials):
+        strengths = rng.normal(0, spread, (2, runs))
+        scores = gap + (strengths[0][:, None] - strengths[1])[..., None] + rng.normal(0, 0.25, (runs, runs, deals))
+        yield judge({("a", "b"): scores, ("b", "a"): -scores.swapaxes(0, 1)})[1][0]
+
+
+@pytest.mark.parametrize("runs", [2, 3, 5])
+def test_runs_raise_no_false_alarms_and_cost_no_power(runs):
+    assert all(np.mean([each.significant for each in verdicts(0, spread, runs)]) < 0.08 for spread in (0, 0.3))
+    one, several = (np.mean([each.significant for each in verdicts(0.1, 0, count)]) for count in (1, runs))
+    assert 0.7 < one < several + 0.03
+
+
+def test_runs_of_one_agent_keep_its_verdict_and_unlike_runs_say_how_many_are_needed():
+    options = {"num_players": 2}
+    alike = match("gofish", {"A": ["heuristic"] * 2, "B": ["random"] * 2}, deals=200, options=options)
+    assert alike.comparisons[0].significant and 0.25 < alike.payoffs["A"].low < alike.payoffs["A"].high < 0.55
+    unlike = match("gofish", {"A": ["heuristic", "random"], "B": ["random"] * 2}, deals=200, options=options)
+    (comparison,) = unlike.comparisons
+    assert f"about {comparison.runs_needed} runs a side" in str(comparison) and comparison.runs_needed > 2
+    assert -1 <= unlike.payoffs["A"].low < unlike.payoffs["A"].high <= 1
+
+
+def test_a_difference_leaves_out_zero_just_when_it_is_significant_and_is_that_of_the_means():
+    rng, found = np.random.default_rng(0), set()
+    for _ in range(100):
+        scores = {(name, 0): rng.normal(0.15 * name, 1, (1, 1, 40 * (1 + name % 2))) for name in range(5)}
+        means, comparisons = judge(scores)
+        for each in comparisons:
+            assert each.difference.mean == pytest.approx(means[each.ahead].mean - means[each.behind].mean)
+            assert each.difference.mean >= 0 and (each.difference.low > 0) == each.significant
+            found.add((each.significant, each.p_value < 0.05))
+    assert found == {(True, True), (False, True), (False, False)}
+
+
+@pytest.mark.parametrize(
+    ("payoff", "deals", "text"), [(-0.5, 20, "-0.500 (-0.669 to -0.331)"), (0, 10**6, "+0.000 (-0.001 to +0.001)")]
+)
+def test_an_interval_has_a_width_even_when_every_deal_agrees(payoff, deals, text):
+    assert str(statistics.estimate(np.full((deals, 2), payoff))) == text
+
+
+def test_json_has_the_cross_table():
+    result = match("gofish", {"a": "heuristic", "b": "random", "c": "random"}, deals=20)
+    cross = result.as_json()["cross"]
+    assert cross["a"]["b"]["low"] < cross["a"]["b"]["mean"] == pytest.approx(result.scores["a", "b"].mean())
+    assert (cross["a"]["b"]["mean"] + cross["a"]["c"]["mean"]) / 2 == pytest.approx(result.payoffs["a"].mean)
 
 
 def test_a_pattern_is_one_method_with_several_runs(parlour, tmp_path):

@@ -93,8 +93,22 @@ def test_flags_and_routes_remain():
         assert set(before) <= set(pins.routes() if command == "routes" else pins.flags(command)), command
 
 
+def without(found, keys):
+    if isinstance(found, dict):
+        return {key: without(value, keys) for key, value in found.items() if key not in keys}
+    return [without(each, keys) for each in found] if isinstance(found, list) else found
+
+
 def test_matches_give_the_same_results():
-    assert holds(pins.match_results(), released("match"))
+    """The release's intervals were wrong for several runs, and could contradict its verdicts."""
+    now, before = pins.match_results(), released("match")
+    assert holds(now, without(before, {"low", "high", "p_value", "significant", "deals_needed"}))
+    for old, new in zip(before, now, strict=True):
+        assert set(old["comparisons"][0]) <= set(new["comparisons"][0])
+        for each, same in (
+            zip(old["agents"], new["agents"], strict=True) if not old["comparisons"][0]["over_runs"] else ()
+        ):
+            assert (same["low"], same["high"]) == pytest.approx((each["low"], each["high"]), abs=0.05)
 
 
 @pytest.mark.parametrize("algo", ["ppo", "dqn"])
