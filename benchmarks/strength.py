@@ -30,13 +30,13 @@ from parlour_poker.leduc import LEDUC
 
 # Deals between networks, deals for search, and the exploiter's steps and deals for search.
 BUDGETS = {
-    "gofish": (40_000, 600, 2_000_000, 250),
-    "authors": (2000, 80, 1_500_000, 40),
-    "tuxedo": (6000, 200, 3_000_000, 150),
+    "gofish": (40_000, 600, 2_000_000, 200),
+    "authors": (2000, 40, 1_500_000, 30),
+    "tuxedo": (6000, 200, 3_000_000, 100),
     "ginpoker": (40_000, 1500, 2_000_000, 400),
-    "diamondclub": (12_000, 400, 1_500_000, 160),
+    "diamondclub": (12_000, 400, 1_500_000, 120),
     "diamondthief": (30_000, 200, 3_000_000, 60),
-    "donkey": (1200, 40, 4_000_000, 30),
+    "donkey": (1200, 30, 4_000_000, 16),
     "pig": (800, 16, 3_000_000, 6),
     "spoons": (3000, 40, 3_000_000, 12),
     "myshipsails": (8000, 500, 3_000_000, 160),

@@ -13,7 +13,7 @@ from parlour_envs.core.records import Flags
 from parlour_envs.core.table import DERIVED
 from parlour_envs.history.senses import USUAL, Senses
 from parlour_envs.inputs import OrderError
-from parlour_envs.opponents import Actor, RandomActor, check_agent, decide, weighted
+from parlour_envs.opponents import Actor, RandomActor, check_agent, decide, meet_rules, weighted
 
 _MOST_REDEALS = 1000
 
@@ -59,6 +59,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
                 example = f'parlour_agents.load("heuristic", game="{game.short_id}")'
                 raise ValueError(f"An opponent must be an object with `act`, such as {example}, not {brief(opponent)}.")
             check_agent(opponent, game)
+            meet_rules([opponent], [options])
         self._fixed_seat = as_fixed_seat(seat, options)
         self.seat: int = self._fixed_seat or 0
         self.render_mode, self.senses = options.render_mode, senses

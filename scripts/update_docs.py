@@ -26,7 +26,7 @@ from parlour_envs.files import write_atomically
 from parlour_envs.history.sentences import pattern
 from parlour_envs.pictures.svg import as_svg
 from parlour_envs.registry import OURS, find_game
-from parlour_train.config import Settings
+from parlour_train.settings import Settings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

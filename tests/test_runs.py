@@ -15,9 +15,10 @@ import parlour_envs
 import parlour_train
 from parlour_train.checkpoints import LARGEST_CHECKPOINT
 from parlour_train.cli import main
-from parlour_train.config import Settings, load_config
+from parlour_train.config import load_config
 from parlour_train.network import Network
 from parlour_train.selfplay import MOST_SNAPSHOTS
+from parlour_train.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("elsewhere")
 

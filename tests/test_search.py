@@ -16,6 +16,7 @@ from parlour_agents.players.rollouts import Rollouts
 from parlour_agents.players.schooling import UntrainedRules
 from parlour_agents.players.trained import Value
 from parlour_poker.kuhn import KUHN
+from parlour_poker.leduc import LEDUC
 
 
 def gain(game, agent, table, deals, **options):
@@ -30,8 +31,10 @@ def test_search_improves_on_its_guide_with_a_value_head_or_without(guide):
 
 
 def test_search_plays_a_users_game_and_a_simultaneous_one():
-    assert load("search", KUHN).guide.name == "random"
-    assert gain(KUHN, "search", "random", 150).low > 0
+    assert load("search", LEDUC).guide.name == "heuristic"
+    assert gain(LEDUC, search("random", LEDUC), "random", 100).low > 0
+    with pytest.raises(ValueError, match="needs the game's `resample`"):
+        load("search", KUHN)
     assert gain("slapjack", search("random", "slapjack", 8), "random", 2, max_cycles=12).mean > 0
 
 
@@ -54,7 +57,7 @@ def test_a_result_is_the_rewards_so_far_and_the_value_of_the_seats_next_choice(n
 
 
 def test_names_budgets_and_versions(tmp_path, monkeypatch):
-    assert (load("search", "gofish").worlds, load(" Search:256", "gofish").worlds) == (96, 256)
+    assert (load("search", "gofish").worlds, load(" Search:256", "gofish").worlds) == (64, 256)
     assert (
         load("search-v0", "gofish").guide.version == load("ppo-v1", "gofish").version == load("ppo", "gofish").version
     )

@@ -13,7 +13,8 @@ from parlour_agents.cli.shared import Parser, add_option_flag, add_scale_flags, 
 from parlour_agents.formats.documents import parse_assignments, parse_value
 from parlour_envs.core.options import brief
 from parlour_envs.registry import GAMES
-from parlour_train.config import AGENT_KEYS, Config, Settings, load_config
+from parlour_train.config import AGENT_KEYS, Config, load_config
+from parlour_train.settings import Settings
 
 INTERRUPTED = 130
 MOST_SEEDS = 10_000

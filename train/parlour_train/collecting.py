@@ -21,8 +21,8 @@ from parlour_envs.history.arrays import Shorts
 from parlour_envs.history.senses import USUAL, Senses
 from parlour_envs.inputs import as_flags, as_seed
 from parlour_envs.opponents import Actor, ask, owner_of
-from parlour_train.config import MOST_KEPT
 from parlour_train.ledger import Ledger, kernels
+from parlour_train.settings import MOST_KEPT
 
 _LEAST_SHARE = 60  # decisions that repay waking a thread
 _KEPT_AS_MADE = ("action", "log_prob", "value", "reward", "next_value", "advantage", "episode", "seat")

@@ -18,10 +18,10 @@ from torch import Tensor, nn
 
 from parlour_envs.core.records import Floats
 from parlour_envs.opponents import RandomActor
-from parlour_train.config import Settings
 from parlour_train.ppo import falling
 from parlour_train.rows import giving_rows
 from parlour_train.seats import SeatVecEnv
+from parlour_train.settings import Settings
 
 MASKED = -1e8
 

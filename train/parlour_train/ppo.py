@@ -16,7 +16,6 @@ from parlour_agents.base import Agent
 from parlour_envs.core.records import Doubles, Floats, Ints
 from parlour_envs.core.table import PLAYING, TRUNCATED
 from parlour_train.collecting import Collector
-from parlour_train.config import Settings
 from parlour_train.descent import Descent
 from parlour_train.gradients import ADVANTAGE, DOUBT, STATISTICS
 from parlour_train.mixing import Leveller
@@ -24,6 +23,7 @@ from parlour_train.network import Network
 from parlour_train.policies import outputs
 from parlour_train.rows import giving_rows, joined
 from parlour_train.seats import SeatVecEnv
+from parlour_train.settings import Settings
 
 _COPYING_RATE = 0.004
 

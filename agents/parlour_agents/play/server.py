@@ -184,6 +184,5 @@ def serve(port: int, agents: Sequence[str], games: Sequence[str] = ()) -> None:
     server = threading.Thread(target=uvicorn.Server(uvicorn.Config(app, log_level="warning")).run, args=([listener],))
     server.daemon = True
     server.start()
-    with contextlib.suppress(KeyboardInterrupt):
-        while server.is_alive():
-            server.join(0.2)
+    while server.is_alive():
+        server.join(0.2)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from parlour_agents.base import Agent
-from parlour_agents.players.neural import NeuralAgent
 from parlour_agents.players.rollouts import Rollouts
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import Allowed, BaseOptions
@@ -20,15 +19,14 @@ from parlour_envs.engine.drivers import drivers
 from parlour_envs.opponents import ask, ask_probabilities, check_agent, meet_rules
 from parlour_envs.worlds import Worlds
 
-DEFAULT_WORLDS, MOST_WORLDS = 96, 100_000
+DEFAULT_WORLDS, MOST_WORLDS = 64, 100_000
 MOST_MOVES = 4
-STEPS = 6  # before the value head is asked
+MOVES_AHEAD = 10  # by all the seats together, before the value head is asked
 ROUND = 32  # worlds played together, after which any move that is far behind is dropped
-# A move that does better by one standard error makes up for this much less log probability.
-TRUST = 2.0
-_HOPELESS = 6.0  # a move so much less likely than the likeliest, in log probability, is not tried
+TRUST = 4.0  # a move that does better by one standard error makes up for this much less log probability
+DOUBT = 0.02  # added to every probability: a trained policy is far surer than it is right
 _LEAST_NOISE = 0.1  # as a share of the results' variance: a value head may err alike in every world
-_ASKINGS, _DOUBT = 16, 0.1  # for a guide that does not say how sure it is
+_ASKINGS = 16  # of a guide that has no `probabilities`
 
 
 def why_no_worlds(game: Game, name: str) -> str | None:
@@ -79,35 +77,30 @@ class GuidedSearch(Agent):
         seats, game = worlds.seats, worlds.game
         for row in np.flatnonzero(flags.sum(axis=1) > 1):
             own = slice(row, row + 1)
-            logs = self._log_policy(rows[own], flags[own], rng, game, tables[own], seats[row])
-            moves = np.lexsort((rng.random(len(logs)), -logs))[:MOST_MOVES]
-            moves = moves[logs[moves] >= logs[moves[0]] - _HOPELESS]
-            actions[row] = self._best(game, tables[own], int(seats[row]), moves, logs[moves], rng)
+            chances = self._chances(rows[own], flags[own], rng, game, tables[own], seats[row])
+            legal = rng.permutation(np.flatnonzero(flags[row]))
+            moves = legal[np.argsort(-chances[legal], kind="stable")[:MOST_MOVES]]
+            actions[row] = self._best(game, tables[own], int(seats[row]), moves, np.log(chances[moves] + DOUBT), rng)
         return actions
 
-    def _log_policy(
+    def _chances(
         self, seen: Floats, mask: Bytes, rng: np.random.Generator, game: Game, table: Tables, seat: int
     ) -> Doubles:
-        guide = self.guide
-        if isinstance(guide, NeuralAgent) and not guide.greedy:
-            logits = guide.logits(guide.sensed(seen, mask, None)[0], mask)[0]
-            return np.where(mask[0] != 0, logits.astype(np.float64), -np.inf)
-        if hasattr(guide, "probabilities"):
-            chances = ask_probabilities(guide, seen, mask)[0]
-        else:
-            many = seen.repeat(_ASKINGS, axis=0), mask.repeat(_ASKINGS, axis=0)
-            answers = ask(guide, *many, rng, lambda: Worlds(game, table.repeat(_ASKINGS), seat))
-            chances = np.bincount(answers, minlength=game.actions) / _ASKINGS
-        return np.where(mask[0] != 0, np.log(chances + _DOUBT / mask.sum()), -np.inf)
+        if hasattr(self.guide, "probabilities"):
+            return ask_probabilities(self.guide, seen, mask)[0]
+        many = seen.repeat(_ASKINGS, axis=0), mask.repeat(_ASKINGS, axis=0)
+        answers = ask(self.guide, *many, rng, lambda: Worlds(game, table.repeat(_ASKINGS), seat))
+        return np.bincount(answers, minlength=game.actions) / _ASKINGS
 
     def _best(self, game: Game, table: Tables, seat: int, moves: Ints, logs: Doubles, rng: np.random.Generator) -> int:
         """By `log policy + sharpness * mean result`. The sharpness comes from the results, so it suits any payoff."""
         results = np.zeros((len(moves), 0))
+        steps = max(2, MOVES_AHEAD // int(table["players"][0])) if game.simultaneous else MOVES_AHEAD
         while len(moves) > 1:
             count = min(max(ROUND, self.worlds // 16), 8 * ROUND, self.worlds - results.shape[1])
             worlds = table.view(np.uint8).reshape(1, -1).repeat(count, axis=0).reshape(-1).view(table.dtype)
             drivers(game).resample(worlds, np.full(count, seat), rng.integers(1 << 61, size=count))
-            found = Rollouts(game, worlds, seat, moves, self.guide, self.others).results(STEPS, rng)
+            found = Rollouts(game, worlds, seat, moves, self.guide, self.others).results(steps, rng)
             results = np.hstack([results, found])
             spread = math.sqrt((results[1:] - results[0]).var(axis=1).mean() + _LEAST_NOISE * results.var() + 1e-12)
             scores = logs + TRUST * math.sqrt(self.worlds) / spread * results.mean(axis=1)

@@ -1,5 +1,6 @@
 """A suite freezes what a leaderboard is measured on: a game's options, its deals and a panel of opponents."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +34,6 @@ _KEYS = (
     "panel",
     "options",
 )
-NEWEST = 2  # of our own games' suites
 _OFFICIAL = re.compile(r"(?:(\w+)-)?v(\d+)")
 
 
@@ -66,9 +66,10 @@ def official_suite(game: Game, version: int | None = None) -> Suite:
     """The game's own suite, by default its newest. One that brings none has one on its default rules."""
     path = file_of(game, "suite")
     if path and game.suite is None:
-        versions = {1: path} | {each: path.with_stem(f"{path.stem}-v{each}") for each in range(2, NEWEST + 1)}
-        if (path := versions.get(version or NEWEST)) is None or version == 0:
-            raise ValueError(f"{game.title} has no suite of version {version}. Choose from 1 to {NEWEST}.")
+        later = (path.with_stem(f"{path.stem}-v{each}") for each in itertools.count(2))
+        versions = dict(enumerate([path, *itertools.takewhile(Path.is_file, later)], 1))
+        if (path := versions.get(len(versions) if version is None else version)) is None:
+            raise ValueError(f"{game.title} has no suite of version {version}. Choose from 1 to {len(versions)}.")
     if path:
         suite = replace(read_suite(path, game), title=game.short_id)
     else:
