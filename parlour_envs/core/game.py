@@ -52,6 +52,7 @@ class Game:
     observe: Callable[..., None]  # (table, seat, view): fill in `view`, which starts as zeros
     standing: Callable[..., None]  # (table, payoffs): the payoffs if the game were judged now
     resample: Callable[..., None] | None = None  # (table, seat): replace all that the seat does not know
+    fair_worlds: bool = True  # if play leads to some of `resample`'s worlds far more than others, search is wary
     # A search plays on for this many steps, then judges by `prospects`: like `standing`, which is the default.
     horizon: int = 60
     prospects: Callable[..., None] | None = None

@@ -25,6 +25,7 @@ MOVES_AHEAD = 10  # by all the seats together, before the value head is asked
 ROUND = 32  # worlds played together, after which any move that is far behind is dropped
 TRUST = 4.0  # a move that does better by one standard error makes up for this much less log probability
 DOUBT = 0.02  # added to every probability: a trained policy is far surer than it is right
+WARY_TRUST, WARY_ODDS = 1.0, 30  # without `fair_worlds`: a move that many times less likely than the best is not tried
 _LEAST_NOISE = 0.1  # as a share of the results' variance: a value head may err alike in every world
 _ASKINGS = 16  # of a guide that has no `probabilities`
 
@@ -80,7 +81,12 @@ class GuidedSearch(Agent):
             chances = self._chances(rows[own], flags[own], rng, game, tables[own], seats[row])
             legal = rng.permutation(np.flatnonzero(flags[row]))
             moves = legal[np.argsort(-chances[legal], kind="stable")[:MOST_MOVES]]
-            actions[row] = self._best(game, tables[own], int(seats[row]), moves, np.log(chances[moves] + DOUBT), rng)
+            if game.fair_worlds:
+                logs = np.log(chances[moves] + DOUBT)
+            else:  # the noise makes it sample as its guide does, where it finds nothing
+                moves = moves[chances[moves] * WARY_ODDS >= chances.max()]
+                logs = np.log(chances[moves]) + rng.gumbel(size=len(moves))
+            actions[row] = self._best(game, tables[own], int(seats[row]), moves, logs, rng)
         return actions
 
     def _chances(
@@ -94,7 +100,7 @@ class GuidedSearch(Agent):
 
     def _best(self, game: Game, table: Tables, seat: int, moves: Ints, logs: Doubles, rng: np.random.Generator) -> int:
         """By `log policy + sharpness * mean result`. The sharpness comes from the results, so it suits any payoff."""
-        results = np.zeros((len(moves), 0))
+        results, trust = np.zeros((len(moves), 0)), TRUST if game.fair_worlds else WARY_TRUST
         steps = max(2, MOVES_AHEAD // int(table["players"][0])) if game.simultaneous else MOVES_AHEAD
         while len(moves) > 1:
             count = min(max(ROUND, self.worlds // 16), 8 * ROUND, self.worlds - results.shape[1])
@@ -103,8 +109,8 @@ class GuidedSearch(Agent):
             found = Rollouts(game, worlds, seat, moves, self.guide, self.others).results(steps, rng)
             results = np.hstack([results, found])
             spread = math.sqrt((results[1:] - results[0]).var(axis=1).mean() + _LEAST_NOISE * results.var() + 1e-12)
-            scores = logs + TRUST * math.sqrt(self.worlds) / spread * results.mean(axis=1)
-            may_change = TRUST * math.sqrt(self.worlds / results.shape[1] - 1)  # one standard error of what is to come
+            scores = logs + trust * math.sqrt(self.worlds) / spread * results.mean(axis=1)
+            may_change = trust * math.sqrt(self.worlds / results.shape[1] - 1)  # one standard error of what is to come
             kept = scores > scores.max() - may_change
             kept[scores.argmax()] = True
             moves, logs, results = moves[kept], logs[kept], results[kept]

@@ -41,6 +41,7 @@ DONKEY = Game(
     apply=apply,
     observe=observe,
     resample=resample,
+    fair_worlds=False,  # it deals the others hands at random, though they have been collecting
     standing=standing,
     heuristic=choose,
     position=position,
