@@ -33,15 +33,15 @@ BUDGETS = {
     "gofish": (40_000, 600, 2_000_000, 200),
     "authors": (2000, 40, 1_500_000, 30),
     "tuxedo": (6000, 200, 3_000_000, 100),
-    "ginpoker": (40_000, 1500, 2_000_000, 400),
+    "ginpoker": (40_000, 8000, 2_000_000, 1500),
     "diamondclub": (12_000, 400, 1_500_000, 120),
-    "diamondthief": (30_000, 200, 3_000_000, 60),
+    "diamondthief": (30_000, 200, 2_000_000, 20),
     "donkey": (1200, 30, 4_000_000, 16),
     "pig": (800, 16, 3_000_000, 6),
-    "spoons": (3000, 40, 3_000_000, 12),
-    "myshipsails": (8000, 500, 3_000_000, 160),
-    "slapjack": (4000, 60, 3_000_000, 20),
-    "snap": (2000, 30, 3_000_000, 10),
+    "spoons": (1500, 40, 3_000_000, 12),
+    "myshipsails": (8000, 5000, 3_000_000, 600),
+    "slapjack": (2000, 60, 3_000_000, 12),
+    "snap": (2000, 30, 2_000_000, 6),
 }
 SMALL_FISH = {"num_players": 2, "ranks": 3, "hand": 3}
 SOLVED = {
@@ -117,7 +117,7 @@ def exploited(folder: Path, game: Any, **settings: Any) -> dict[str, Any]:
 def exploits(name: str, out: Path) -> list[dict[str, Any]]:
     (deals, _, steps, search_deals), found = BUDGETS[name], []
     for version, home in enumerate(shipped_folders(find_game(name))):
-        budget = {"steps": steps, "eval_deals": deals // 20, "search_deals": search_deals}
+        budget = {"steps": steps, "eval_deals": deals // 20 if deals < 30_000 else deals // 50, "search_deals": search_deals}
         found.append(exploited(run := out / f"{name}-exploit-{version}", name, exploit=f"ppo-v{version}", **budget))
         load(run).save(home / "exploit")  # type: ignore[attr-defined]
     return found

@@ -29,6 +29,7 @@ DIAMONDTHIEF = Game(
     apply=apply,
     observe=observe,
     resample=resample,
+    fair_worlds=False,  # it takes each possible path as equally likely, though a thief has favourites
     standing=best_score_wins,
     horizon=2,
     prospects=prospects,

@@ -40,6 +40,7 @@ GINPOKER = Game(
     apply=apply,
     observe=observe,
     resample=resample,
+    fair_worlds=False,  # it deals unseen cards at random, though the others have kept their best
     standing=standing,
     heuristic=choose,
     position=position,
