@@ -117,7 +117,11 @@ def exploited(folder: Path, game: Any, **settings: Any) -> dict[str, Any]:
 def exploits(name: str, out: Path) -> list[dict[str, Any]]:
     (deals, _, steps, search_deals), found = BUDGETS[name], []
     for version, home in enumerate(shipped_folders(find_game(name))):
-        budget = {"steps": steps, "eval_deals": deals // 20 if deals < 30_000 else deals // 50, "search_deals": search_deals}
+        budget = {
+            "steps": steps,
+            "eval_deals": deals // 20 if deals < 30_000 else deals // 50,
+            "search_deals": search_deals,
+        }
         found.append(exploited(run := out / f"{name}-exploit-{version}", name, exploit=f"ppo-v{version}", **budget))
         load(run).save(home / "exploit")  # type: ignore[attr-defined]
     return found
