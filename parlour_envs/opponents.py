@@ -76,7 +76,7 @@ def check_agent(agent: Any, game: Game) -> None:
 
 def meet_rules(agents: Iterable[Any], mix: Sequence[BaseOptions]) -> None:
     """Tell any agent that cares under which rules it is about to play."""
-    for meet in filter(None, (getattr(agent, "meet_rules", None) for agent in agents)):
+    for meet in filter(None, (getattr(agent, "_meet_rules", None) for agent in agents)):
         meet(mix)
 
 

@@ -151,7 +151,7 @@ def saved(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 4}, "format version 4"),
+        ({"format": 5}, "format version 5"),
         ({"game": "tuxedo"}, "tuxedo_v0, not gofish_v0"),
         ({"layout": []}, "layout"),
         ({"game_version": 1}, "gofish_v1"),

@@ -12,6 +12,7 @@ from parlour_agents.play.lobby import Lobby
 from parlour_agents.play.server import make_app
 
 SHORTEST = {
+    "diamondthief": {"board": str([list(range(50))] * 6)},
     "authors": {"ranks": 13},
     "ginpoker": {"max_rounds": 2, "deals": 2},
     "donkey": {"losses": 1},
@@ -94,6 +95,7 @@ def test_each_largest_table_is_played_on_a_phone_where_nothing_shifts_and_the_lo
     assert shown == pytest.approx(scores, abs=0.006)
 
 
+@pytest.mark.slow
 def test_snap_runs_on_a_clock_so_that_only_the_snaps_are_clicks(open_page, address, lobby):
     page = open_page(address)
     # The same timers, with none of the waiting.

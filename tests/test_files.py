@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import stat
 import threading
@@ -68,7 +69,8 @@ def test_a_full_disk_names_the_file_and_keeps_the_old_one(parlour, monkeypatch):
 def test_a_damaged_block_is_played_again(parlour, signed):
     def board():
         out = parlour("leaderboard", "--suite", RELEASED / "suite.toml", "--results", "results", "--workers", 1)[1]
-        return int(out.split("Played ")[1].split()[0]), json.loads(Path("site/results.json").read_text())
+        timeless = re.sub(r'"seconds_a_move": [^,]*,', "", Path("site/results.json").read_text())
+        return int(out.split("Played ")[1].split()[0]), json.loads(timeless)["games"]
 
     Path("results").mkdir() if signed else shutil.copytree(RELEASED / "results", "results")
     expected = board()[1]

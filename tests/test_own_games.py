@@ -168,7 +168,7 @@ def test_a_new_slap_jack_agent_sees_its_glimpses_and_the_shipped_one_is_wired_as
     seen = played("slapjack", 0).observe(0)
     rows, masks = np.tile(seen["observation"], (2, 1)), np.tile(seen["action_mask"], (2, 1))
     rows[1, :13] = np.roll(rows[0, :13], 1)
-    new, shipped = (parlour_agents.load(name, "slapjack").probabilities(rows, masks) for name in ("run", "ppo"))
+    new, shipped = (parlour_agents.load(name, "slapjack").probabilities(rows, masks) for name in ("run", "ppo-v0"))
     assert (np.array_equal(*new), np.array_equal(*shipped)) == (False, True)
 
 

@@ -64,7 +64,7 @@ def test_names_budgets_and_versions(tmp_path, monkeypatch):
     assert load("ppo", "oldmaid").version == load("ppo-v0", "oldmaid").version
     assert len({search("ppo", "gofish", *more).version for more in ((), (8,), (8, "random"))}) == 3
     for name, message in (
-        ("ppo-v1", "Choose from: ppo-v0"),
+        ("ppo-v1", "versions are: ppo-v0"),
         ("search:1", "worlds must be"),
         ("ppo:3", "take a budget"),
     ):

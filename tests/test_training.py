@@ -195,7 +195,7 @@ def test_a_best_response_reaches_the_leaderboard(tmp_path, capsys):
     flags = ["--game", "myshipsails", "--exploit", "random", "--steps", "10000", "--out", str(tmp_path / "br")]
     assert main([*flags, *TINY_FLAGS, "eval_deals=20"]) == 0
     assert "lower bound on the exploitability of random" in capsys.readouterr().out
-    (((target, _), gain),) = find_exploits([tmp_path]).items()
+    (((target, _), (gain, _)),) = find_exploits([tmp_path]).items()
     assert (target, gain.low > 0.2) == ("random-v0", True)
 
 

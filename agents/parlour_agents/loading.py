@@ -200,7 +200,7 @@ def _built_in(kind: str, version: str | None, budget: int | None, game: Game, se
         raise ValueError(f"No ppo agent ships for {game.title}. Train one, or choose from: {others}.")
     versions = [f"{kind}-v{number}" for number in range(len(folders) if kind == "ppo" else 1)]
     if int(version or 0) >= len(versions):
-        raise ValueError(f"There is no {kind}-v{version} for {game.title}. Choose from: {', '.join(versions)}.")
+        raise ValueError(f"There is no {kind}-v{version} for {game.title}. Its versions are: {', '.join(versions)}.")
     if kind == "ismcts":
         return SearchAgent(game, seed) if budget is None else SearchAgent(game, seed, budget)
     if kind == "search":

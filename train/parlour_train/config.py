@@ -140,7 +140,7 @@ class Config:
         import tomli_w
 
         values: dict[str, Any] = {"format": CONFIG_FORMAT} | self.as_json()
-        values["threads"] = values["threads"] or NONE
+        values = {name: NONE if value is None else value for name, value in values.items()}
         for table in ("options", "shaping"):
             values[table] = {name: NONE if value is None else value for name, value in values[table].items()}
         values["vary"] = {name: [NONE if v is None else v for v in each] for name, each in self.vary.items()}

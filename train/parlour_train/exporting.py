@@ -191,7 +191,9 @@ def as_agent(
     if isinstance(network, Network):
         if events or memory not in (None, network.memory):
             raise ValueError(f"That network reads no events, and has memory={network.memory}.")
-        return NeuralAgent(game, network.export(), bool(greedy), reads=network.reads, memory=network.memory)
+        return NeuralAgent(
+            game, network.export(), bool(greedy), reads=network.reads, memory=network.memory, value=network.value
+        )
     events = network.senses.events if isinstance(network, TakesRows) and events is None else events
     return as_onnx(network, game, bool(greedy), Senses(events or 0, has_memory(model, memory)))
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from parlour_agents.players.network import IDLE_LOGIT, LAYERS, layer_shapes
+from parlour_agents.players.trained import Value
 from parlour_agents.players.wiring import Reads, declared_reads, wiring
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Floats
@@ -57,6 +58,7 @@ class Network(nn.Module):
     gates: Tensor
     item_actions: Tensor
     other_actions: Tensor
+    value: Value | None = None  # what its value head is trained to predict, if that is known
 
     def __init__(
         self, game: Game, width: int, item_width: int, reads: Reads | None = None, memory: bool = True

@@ -25,7 +25,9 @@ class Settings(Checked):
     reward_scale: float = option(1.0, "rewards are divided by this", 1e-6, 1e6)
     imitate: int = option(0, "first copy this many of the heuristic's decisions", 0, _MANY)
     from_target: bool = option(False, "exploit: start from the target's own weights, as is usual where it has ours")
-    search_deals: int = option(100, "exploit: deals on which search is tried too, or 0 for none", 0, 1_000_000)
+    search_deals: int | None = option(
+        None, "exploit: deals on which search is tried too, or 0; by default eval_deals, up to 100", 0, 1_000_000, int
+    )
     events: int = option(0, "the policy also reads its seat's last events, this many", 0, MOST_EVENTS)
     memory: bool = option(True, "the policy is shown the fields that remember or infer")
     width: int = option(64, "the width of the layers that see the whole table", 1, 1024)
@@ -54,6 +56,8 @@ class Settings(Checked):
         if self.weights and len(self.weights) != len(self.opponents):
             raise ValueError(f"There are {len(self.opponents)} opponents, but {len(self.weights)} weights.")
         shares_of(self.opponents, self.weights)
+        if self.search_deals == 1:
+            raise ValueError("search_deals must be 0, or at least 2 for an interval.")
         rollout = self.n_envs * self.n_steps
         if rollout > MOST_KEPT:
             raise ValueError(f"n_envs times n_steps is {rollout:,}, and the limit is {MOST_KEPT:,}.")

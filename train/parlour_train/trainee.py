@@ -20,10 +20,10 @@ class Trainee:
         game, settings = config.game, config.settings
         self.game, self.reads, self.greedy, self.is_ours = game, reads, settings.algo == "dqn", config.policy == SHARED
         self.senses = config.senses
-        self._value = None if self.greedy else Value(config.mix[0].reward, settings.reward_scale)
         self._exported: tuple[int, TrainedAgent] | None = None
         if self.is_ours:
             self.network: Any = Network(game, settings.width, settings.item_width, reads, settings.memory)
+            self.network.value = None if self.greedy else Value(config.mix[0].reward, settings.reward_scale)
         else:
             self.network = make_module(config.policy, game, settings.width)
             if settings.events:
@@ -35,7 +35,7 @@ class Trainee:
         """A frozen copy of the policy, or one with these weights."""
         if self.is_ours:
             layers = weights or self.network.export()
-            value = self._value if "value_out" in layers else None  # the snapshots of release 0.1.0 have none
+            value = self.network.value if "value_out" in layers else None  # the snapshots of release 0.1.0 have none
             return NeuralAgent(self.game, layers, self.greedy, None, 0, self.reads, self.senses.memory, value)
         return ModuleAgent(self.game, self.network, self.greedy, weights, self.senses)
 

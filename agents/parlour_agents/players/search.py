@@ -68,7 +68,7 @@ class GuidedSearch(Agent):
         versions = [each.version for each in dict.fromkeys([self.guide, self.others])]
         self.version = f"search-v0:{self.worlds}({', '.join(map(str, versions))})" if all(versions) else None
 
-    def meet_rules(self, mix: Sequence[BaseOptions]) -> None:
+    def _meet_rules(self, mix: Sequence[BaseOptions]) -> None:
         meet_rules([self.guide, self.others], mix)
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, worlds: Worlds | None = None) -> Ints:

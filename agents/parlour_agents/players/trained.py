@@ -68,7 +68,7 @@ class TrainedAgent(SensingAgent):
         self._last_met: BaseOptions | None = None
         self._warned_of: set[str] = set()
 
-    def meet_rules(self, mix: Sequence[BaseOptions]) -> None:
+    def _meet_rules(self, mix: Sequence[BaseOptions]) -> None:
         """Warn, once, of each rule that it never trained on."""
         if len(mix) == 1 and mix[0] is self._last_met:
             return
