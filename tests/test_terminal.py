@@ -47,7 +47,12 @@ def test_each_legal_move_has_a_gesture_of_its_own(name):
 def test_a_mistake_is_asked_again_and_the_game_reaches_its_end(parlour, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("banana\nhint\n99\n" + "0\n" * 200))
     code, out, _ = parlour("play", "--game", "oldmaid", "--seed", 3, "--seat", "player_1")
-    assert (code, out.count("is not a legal move"), "search would:" in out, "Your payoff" in out) == (0, 2, True, True)
+    assert (code, out.count("is not a legal move"), "search(ppo) would:" in out, "Your payoff" in out) == (
+        0,
+        2,
+        True,
+        True,
+    )
 
 
 def test_the_end_of_input_leaves_politely(parlour, monkeypatch):

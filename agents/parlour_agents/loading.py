@@ -73,11 +73,6 @@ def opponent_name(game: Game) -> str:
     return "ppo" if "ppo" in built_in_names(game) else baseline_name(game)
 
 
-def adviser_name(game: Game) -> str:
-    """Whose hints a person gets, unless they choose."""
-    return "search" if game.resample else opponent_name(game)
-
-
 def _ours(agent: Any) -> re.Match[str] | None:
     """The name `search` came after the first release, so a user's saved agent of that name wins."""
     found = _BUILT_IN.fullmatch(agent.strip().lower()) if isinstance(agent, str) else None

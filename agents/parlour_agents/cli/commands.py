@@ -12,7 +12,7 @@ from parlour_agents.arena.jobs import run_jobs
 from parlour_agents.arena.schedule import Fault
 from parlour_agents.formats.documents import parse_assignments, read_json
 from parlour_agents.formats.tables import as_plain
-from parlour_agents.loading import adviser_name, is_built_in, load, names_model, opponent_name, split_label
+from parlour_agents.loading import is_built_in, load, names_model, opponent_name, search, split_label
 from parlour_agents.matches import match, runs_of
 from parlour_agents.play import recording
 from parlour_agents.play.sitting import Sitting
@@ -188,7 +188,9 @@ def _report_usage(sitting: Sitting) -> None:
 
 def run_play(arguments: argparse.Namespace) -> int:
     sitting = _sitting(arguments, arguments.opponents, arguments.seat)
-    play_in_terminal(sitting, load(adviser_name(sitting.env.game), sitting.env.game))
+    opponent = next(iter(sitting.agents.values()))
+    can_guide = opponent.game.resample and not (opponent.remembers or opponent.searches)
+    play_in_terminal(sitting, search(opponent) if can_guide else opponent)
     _report_usage(sitting)
     return 0
 
