@@ -106,6 +106,8 @@ $("graph").onclick = ({ clientX }) => {
   goTo(Math.round(((clientX - box.x) / box.width) * (frames.length - 1)));
 };
 $("moves").onclick = ({ target }) => target.closest("li") && goTo(Number(target.closest("li").dataset.frame));
+// On a phone the table is above these.
+for (const id of ["graph", "moments", "moves"]) $(id).addEventListener("click", () => $("table").scrollIntoView({ block: "nearest" }));
 $("search").oninput = search;
 $("view").onchange = takeView;
 onresize = () => goTo(now);

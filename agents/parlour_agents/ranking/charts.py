@@ -69,5 +69,5 @@ def overview_chart(boards: Sequence[Json]) -> bytes:
 
 def heat(value: float, largest: float) -> str:
     """A background that is blue for gains and red for losses, and light enough for dark text."""
-    shade = 0.5 + 0.3 * value / max(largest, 1e-9)
+    shade = 0.5 + 0.2 * value / max(largest, 1e-9)
     return matplotlib.colors.to_hex(matplotlib.colormaps["RdBu"](shade))

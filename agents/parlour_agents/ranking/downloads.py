@@ -20,7 +20,7 @@ def gap_in_words(agent: Json) -> str:
 def gain_in_words(agent: Json) -> str:
     if not (gain := agent["exploitability"]):
         return "none found"
-    return f"{as_estimate(gain)}, by {gain['by']}" + ", which may be luck" * (gain["low"] <= 0)
+    return "none confirmed: " * (gain["low"] <= 0) + f"{as_estimate(gain)}, by {gain['by']}"
 
 
 def points(row: Json) -> str:

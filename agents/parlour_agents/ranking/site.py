@@ -11,6 +11,7 @@ from parlour_agents.arena.statistics import Estimate
 from parlour_agents.formats.tables import as_csv, as_latex, as_markdown
 from parlour_agents.ranking import charts, downloads
 from parlour_agents.ranking.boards import Json, as_estimate
+from parlour_agents.ranking.tournament import FEWEST_DEALS
 from parlour_envs.core.options import COMMON_OPTIONS
 from parlour_envs.files import write_atomically
 
@@ -33,6 +34,7 @@ def site_files(results: Json) -> dict[str, str | bytes]:
         loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, undefined=jinja2.StrictUndefined
     )
     pages.globals |= {"heat": charts.heat, "duration": _duration, "bar": _bar, "results": results}
+    pages.globals["fewest"] = FEWEST_DEALS
     pages.globals |= {"words": downloads, "span": lambda row: Estimate.span(as_estimate(row))}
     boards = results["games"]
     stems = [name.replace(" #", "-") for name in distinct_names(["index", *(board["page"] for board in boards)])[1:]]

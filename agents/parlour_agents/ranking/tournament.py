@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parlour_agents.arena.comparisons import payoff_range
 from parlour_agents.arena.duplicate import Scores, deal_seeds
 from parlour_agents.arena.schedule import Entrant, Fault, Pairing, Schedule
 from parlour_agents.arena.statistics import Estimate, Term, measure
@@ -15,6 +16,7 @@ from parlour_agents.ranking.store import ResultStore
 from parlour_agents.ranking.suites import Suite
 from parlour_envs.core.records import Doubles, Ints
 
+FEWEST_DEALS = 10  # on fewer, a payoff that is not clear of zero says nothing
 Key = tuple[str, str, bool]  # two agents' identities, and whether their deals are fresh ones
 
 
@@ -62,7 +64,11 @@ class Tournament:
     def rival(self, table: Entry) -> Entry | None:
         """Whoever gains most on it in the cross-table, preferring a gain that is clear of zero."""
         gains = [(self.gain(each, table), each) for each in self.sound() if each is not table]
-        ahead = [(gain.low > 0, gain.mean, each) for gain, each in gains if gain.mean > 0]
+        ahead = [
+            (gain.low > 0, gain.mean, each)
+            for gain, each in gains
+            if gain.low > 0 or (gain.mean > 0 and self.payoffs(each, table).shape[2] >= FEWEST_DEALS)
+        ]
         return max(ahead, key=lambda found: found[:2])[2] if ahead else None
 
     def sound(self) -> list[Entry]:
@@ -87,7 +93,9 @@ class Tournament:
         return alike.reshape(len(entry.runs), len(table.runs), *alike.shape[1:])
 
     def gain(self, entry: Entry, table: Entry, fresh: bool = False) -> Estimate:
-        return measure([Term(1, self.payoffs(entry, table, fresh).mean(axis=-1), (0, 1))]).interval()
+        scores = self.payoffs(entry, table, fresh).mean(axis=-1)
+        bounds = payoff_range(self.suite.options, {(entry.name, table.name): scores})
+        return measure([Term(1, scores, (0, 1))]).interval().within(*bounds)
 
 
 def play(tournaments: Sequence[Tournament], store: Path, workers: int, ray: str | None) -> tuple[int, int]:
