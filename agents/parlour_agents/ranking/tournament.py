@@ -62,10 +62,10 @@ class Tournament:
                 yield one, other, deal_seeds(deals, "rematch", int(self.suite.seeds[0])), True
 
     def rival(self, table: Entry) -> Entry | None:
-        """Whoever gains most on it in the cross-table, preferring a gain that is clear of zero."""
+        """Whoever is sure to gain most on it, by the cross-table. If nobody is sure to, whoever seems to."""
         gains = [(self.gain(each, table), each) for each in self.sound() if each is not table]
         ahead = [
-            (gain.low > 0, gain.mean, each)
+            (gain.low > 0, gain.low if gain.low > 0 else gain.mean, each)
             for gain, each in gains
             if gain.low > 0 or (gain.mean > 0 and self.payoffs(each, table).shape[2] >= FEWEST_DEALS)
         ]
