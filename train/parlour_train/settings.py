@@ -31,7 +31,7 @@ class Settings(Checked):
     events: int = option(0, "the policy also reads its seat's last events, this many", 0, MOST_EVENTS)
     memory: bool = option(True, "the policy is shown the fields that remember or infer")
     width: int = option(64, "the width of the layers that see the whole table", 1, 1024)
-    reads: tuple[str, ...] = option((), "fields of the observation that those layers read beside the usual ones")
+    reads: tuple[str, ...] = option((), "more fields of the observation, for the layers that see the whole table")
     item_width: int = option(32, "the width of the layers shared across cards or ranks", 1, 1024)
     n_envs: int = option(256, "games played at once", 1, 100_000)
     n_steps: int = option(64, "decisions between updates, over n_envs", 1, 100_000)
