@@ -27,6 +27,15 @@ def test_each_value_is_mixed_as_often_as_it_is_listed_unless_it_is_fixed(tmp_pat
     assert all(rules.low_wins for rules in load_config(None, tmp_path / "config.toml", {"low_wins": True}, {}).mix)
 
 
+def test_letter_case_does_not_matter_inside_a_list(tmp_path):
+    clean = 'game = "diamondclub"\nreads = ["unseen"]\n[vary]\nlow_wins = [false,\n  true]  # "or\n'
+    configs = []
+    for text in (clean, clean.upper()):
+        (tmp_path / "config.toml").write_text(text)
+        configs.append(load_config(None, tmp_path / "config.toml", {}, {}))
+    assert (configs[0].mix, configs[0].reads) == (configs[1].mix, configs[1].reads)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

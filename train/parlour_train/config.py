@@ -69,10 +69,10 @@ class Config:
     @property
     def reads(self) -> Reads:
         fields, usual = self.game.layout.fields, declared_reads(self.game)
-        for name in self.settings.reads:
-            if not isinstance(name, str) or name not in fields:
-                raise ValueError(unknown("field to read", name, fields))
-        return tuple(name for name in fields if name in usual or name in self.settings.reads)
+        wanted = [str(name).strip().lower() for name in self.settings.reads]
+        for name in set(wanted) - set(map(str.lower, fields)):
+            raise ValueError(unknown("field to read", name, fields))
+        return tuple(name for name in fields if name in usual or name.lower() in wanted)
 
     def with_threads(self, runs_at_once: int = 1) -> "Config":
         """Settle the number of threads, so that it is recorded."""

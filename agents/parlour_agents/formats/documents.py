@@ -19,6 +19,7 @@ _NOT_KEYS = re.compile(
     r"|'{3}(?:[^']|'{1,2}(?!'))*+(?:'{3,5})?|'[^'\n]*+'?",
     re.DOTALL,
 )
+_BOOLEANS = re.compile(rf"{_NOT_KEYS.pattern}|(?<![\w-])((?i:true|false))(?![\w-])", re.DOTALL)
 _TOO_DEEP = re.compile(rf"(?:\.[^.=,\n]*+){{{DEEPEST_KEY}}}")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
@@ -72,7 +73,7 @@ def _tidy_table(table: dict[str, Any], path: Path, verbatim: Collection[str] = (
 def read_toml(path: Path, verbatim: Collection[str] = ()) -> dict[str, Any]:
     """A TOML file, with its keys in lower case, except inside the `verbatim` tables."""
     text = read_text(path, LARGEST_TOML).replace("\N{NO-BREAK SPACE}", " ")
-    text = re.sub(r"(?im)^([^#=\n]++=[ \t]*+)(true|false)\b", lambda found: found[1] + found[2].lower(), text)
+    text = _BOOLEANS.sub(lambda found: found[0] if found[1] is None else found[1].lower(), text)
     try:
         try:
             document = _parse_toml(text)
