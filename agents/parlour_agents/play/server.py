@@ -7,6 +7,7 @@ import html
 import json
 import mimetypes
 import re
+import signal
 import socket
 import threading
 from collections.abc import Callable, Sequence
@@ -24,6 +25,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from parlour_agents.arena import stopping
 from parlour_agents.formats.documents import read_text
 from parlour_agents.play.lobby import Lobby, checked_rules
 from parlour_agents.play.recording import replay_script
@@ -184,5 +186,6 @@ def serve(port: int, agents: Sequence[str], games: Sequence[str] = ()) -> None:
     server = threading.Thread(target=uvicorn.Server(uvicorn.Config(app, log_level="warning")).run, args=([listener],))
     server.daemon = True
     server.start()
-    while server.is_alive():
-        server.join(0.2)
+    with stopping.handling(signal.default_int_handler, signal.SIGINT):  # a shell's background job starts deaf to it
+        while server.is_alive():
+            server.join(0.2)
