@@ -40,10 +40,12 @@ def _node(env: TableEnv, seat: int, picks: tuple[str, ...], moves: dict[int, Cli
 def menu(env: TableEnv, seat: int, scene: Json) -> Json:
     """`refusals` says, of each card in sight that could be thought playable, why it is not."""
     root, why_not = _node(env, seat, (), _clicks(env, seat)), env.game.host.why_not
+    if not why_not:
+        return root | {"refusals": {}}
     offered, refusals = {choice["target"] for choice in root["choices"]}, {}
-    for pile in scene["seats"][seat]["piles"] + scene["centre"] if why_not else ():
+    for pile in scene["seats"][seat]["piles"] + scene["centre"]:
         for target in [f"card:{card}" for card in pile["cards"]] if pile["picks"] == "card" else [pile["target"]]:
-            if why_not and target.startswith("card:") and target not in offered:
+            if target.startswith("card:") and target not in offered:
                 refusals[target] = why_not(env._tables[0], seat, target.removeprefix("card:"))
     return root | {"refusals": refusals}
 

@@ -75,7 +75,7 @@ class Teller:
         self.env, self.viewer, self.host = env, viewer, env.game.host
         self.totals = [0.0] * env.options.num_players
         self.is_out = False
-        self._sorts = {kind.name: kind for kind in env.game.told.kinds}
+        self._kinds = {kind.name: kind for kind in env.game.told.kinds}
         self._read, self._deals, self._scene, self._table = 0, 0, Scene([]), self._true_table()
         self._headings: dict[str, list[float]] = collections.defaultdict(lambda: [0.0] * env.options.num_players)
         self._fresh: list[str] = []
@@ -129,7 +129,7 @@ class Teller:
     def _line(self, event: Event, before: Any, is_dealing: bool) -> Json | None:
         if event["kind"] in _UNSAID or self.host.quiet(event):
             return None
-        gains, kind, text = {}, self._sorts[event["kind"]], with_names(event["text"], self.viewer)
+        gains, kind, text = {}, self._kinds[event["kind"]], with_names(event["text"], self.viewer)
         if scoring := self.host.scoring.get(event["kind"]):
             gains = {int(seat): float(each) for seat, each in scoring.gains(event, before, self._table).items() if each}
             for seat, amount in gains.items():

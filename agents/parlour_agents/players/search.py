@@ -104,7 +104,7 @@ class GuidedSearch(Agent):
         steps = max(2, MOVES_AHEAD // int(table["players"][0])) if game.simultaneous else MOVES_AHEAD
         while len(moves) > 1:
             count = min(max(ROUND, self.worlds // 16), 8 * ROUND, self.worlds - results.shape[1])
-            worlds = table.view(np.uint8).reshape(1, -1).repeat(count, axis=0).reshape(-1).view(table.dtype)
+            worlds = table.repeat(count)
             drivers(game).resample(worlds, np.full(count, seat), rng.integers(1 << 61, size=count))
             found = Rollouts(game, worlds, seat, moves, self.guide, self.others).results(steps, rng)
             results = np.hstack([results, found])

@@ -95,9 +95,9 @@ def rank(tournament: Tournament, command: str, exploits: Exploits) -> Json:
     order = sorted(entries, key=lambda name: -estimates[name].mean)
     found = places(order, comparisons, {name for name in order if deals[name] < len(suite.seeds)})
     ratings, agents = dict(zip(entries, _ratings(tournament, list(entries.values())), strict=True)), []
+    unsure = [{each.ahead, each.behind} for each in comparisons if not each.significant]
     for name, place in found.items():
         entry, gap = entries[name], place.gap
-        unsure = [{each.ahead, each.behind} for each in comparisons if not each.significant]
         agents.append(
             {"name": name, "version": None if entry.runs[1:] else entry.runs[0].version, "about": _about(entry)}
             | {"runs": len(entry.runs), "rank": place.rank, "shared": place.shared}

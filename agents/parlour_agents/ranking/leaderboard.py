@@ -75,9 +75,11 @@ def _entries(suite: Suite, guests: list[tuple[str, list[Agent]]]) -> list[Entry]
 
 def _overall(suites: Sequence[Suite], boards: Sequence[Json]) -> list[Json]:
     """It means one thing only: the newest official suites of all our games of skill."""
-    wanted = {suite.known_as for suite in map(official_suite, OURS) if suite.skill} if len(suites) > 1 else {None}
+    if len(suites) < 2:
+        return []
+    wanted = {suite.known_as for suite in map(official_suite, OURS) if suite.skill}
     counted = {suite.known_as: board for suite, board in zip(suites, boards, strict=True) if suite.known_as in wanted}
-    return overall(list(counted.values())) if len(counted) == len(wanted) > 1 else []
+    return overall(list(counted.values())) if len(counted) == len(wanted) else []
 
 
 def build_leaderboard(

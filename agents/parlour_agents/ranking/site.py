@@ -7,7 +7,6 @@ from pathlib import Path
 import jinja2
 
 from parlour_agents.arena.schedule import distinct_names
-from parlour_agents.arena.statistics import Estimate
 from parlour_agents.formats.tables import as_csv, as_latex, as_markdown
 from parlour_agents.ranking import charts, downloads
 from parlour_agents.ranking.boards import Json, as_estimate
@@ -35,7 +34,7 @@ def site_files(results: Json) -> dict[str, str | bytes]:
     )
     pages.globals |= {"heat": charts.heat, "duration": _duration, "bar": _bar, "results": results}
     pages.globals["fewest"] = FEWEST_DEALS
-    pages.globals |= {"words": downloads, "span": lambda row: Estimate.span(as_estimate(row))}
+    pages.globals |= {"words": downloads, "span": lambda row: as_estimate(row).span()}
     boards = results["games"]
     stems = [name.replace(" #", "-") for name in distinct_names(["index", *(board["page"] for board in boards)])[1:]]
     files: dict[str, str | bytes] = {
