@@ -14,6 +14,7 @@ from parlour_envs.inputs import as_seed
 from parlour_envs.opponents import decide
 
 PERSON = "a person"
+_SEED_LABEL = "sitting"  # A seed that a player has kept must give the same game, so this must never change.
 
 
 class Sitting:
@@ -32,7 +33,7 @@ class Sitting:
             )
         self.agents = dict(zip(others, list(agents) * len(others), strict=False))
         self.seed = as_seed(seed)
-        self._rngs = {other: generator("sitting", self.seed, other) for other in others}
+        self._rngs = {other: generator(_SEED_LABEL, self.seed, other) for other in others}
         self.env.reset(seed=self.seed)
         self.scene = self.env.scene(seat)
 

@@ -55,7 +55,9 @@ class NeuralAgent(TrainedAgent):
     def version(self) -> str:  # type: ignore[override]
         content = b"".join(layer.tobytes() for layer in self.weights.values()) + bytes([self.greedy])
         content += b"" if self.reads == unrecorded_reads(self.game) else repr(self.reads).encode()
-        content += repr(self.value).encode() if self.value else b""
+        if self.value:
+            # Stored results are keyed on the version, so this text must never change.
+            content += f"Value(reward={self.value.reward!r}, scale={self.value.scale!r})".encode()
         return "neural-" + hashlib.sha256(content + self._senses_digest()).hexdigest()[:20]
 
     def logits(self, rows: Floats, flags: Bytes, **context: Any) -> Floats:

@@ -112,7 +112,10 @@ class TrainedAgent(SensingAgent):
         return scores.argmax(axis=1)
 
     def _senses_digest(self) -> bytes:
-        return b"" if self.senses == USUAL else repr(self.senses).encode()
+        """This text is hashed into the versions that key users' stored results, so it must never change."""
+        if self.senses == USUAL:
+            return b""
+        return f"Senses(events={self.senses.events}, memory={self.senses.memory})".encode()
 
     def _write_card(self, folder: Path, policy: str, **more: Any) -> None:
         usual = ONNX_FORMAT if policy == GRAPH else NETWORK_FORMAT
