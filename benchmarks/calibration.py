@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 from timing import machine, write_results
 
 from parlour_agents import match
-from parlour_agents.arena.comparisons import Tables, judge
+from parlour_agents.evaluation.comparisons import Tables, judge
 from parlour_agents.formats.tables import as_markdown
 
 MATCHES, RUNS = 1000, (1, 2, 3, 5)

@@ -16,11 +16,11 @@ from runs import Run, train, warm
 from timing import machine, write_results
 
 from parlour_agents import load
-from parlour_agents.arena.statistics import Estimate, student_margin
+from parlour_agents.evaluation.statistics import Estimate, student_margin
 from parlour_agents.formats.tables import as_markdown
 from parlour_envs import find_game
-from parlour_train.config import load_config
-from parlour_train.progress import measure
+from parlour_train.runs.config import load_config
+from parlour_train.runs.progress import measure
 
 SEEDS = range(3)
 
@@ -41,7 +41,7 @@ STEPS_TARGETS = {"tuxedo": 5, "gofish": 5}
 DEFAULT_PAYOFF, DEFAULT_SHARE = 0.24, 2 / 3  # the target for Tuxedo's default command
 ABLATED_STEPS = 1_000_000
 # SB3's own update is the one that can stop early, so a limit that is never met brings it back.
-TORCH_UPDATE = "from parlour_train.ppo import PPO; PPO.target_kl = property(lambda _: 1e9, lambda *_: None)"
+TORCH_UPDATE = "from parlour_train.learners.ppo import PPO; PPO.target_kl = property(lambda _: 1e9, lambda *_: None)"
 ABLATIONS: dict[str, tuple[str, str]] = {
     "nothing": ("", ""),
     "one seat learns, against past selves": ("past_share=1", ""),

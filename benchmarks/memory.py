@@ -15,12 +15,12 @@ from timing import machine, write_results
 
 import parlour_train
 from parlour_agents import load
-from parlour_agents.arena.duplicate import deal_seeds, play_duplicate
-from parlour_agents.arena.jobs import run_jobs
-from parlour_agents.arena.statistics import student_margin
+from parlour_agents.evaluation.duplicate import deal_seeds, play_duplicate
+from parlour_agents.evaluation.statistics import student_margin
 from parlour_agents.formats.tables import as_markdown
+from parlour_agents.jobs.dispatch import run_jobs
 from parlour_envs import find_game
-from parlour_envs.files import write_atomically
+from parlour_envs.utils.files import write_atomically
 
 SEEDS, STEPS = range(3), 600_000
 DEALS = {"gofish": 4000, "authors": 500}

@@ -30,7 +30,7 @@ def batch(name: str, num_envs: int = 1024, threads: int = 1, copy: bool = True, 
 
     def work() -> float:
         games.step(games.random_actions())
-        if games.senses.events:
+        if games.observation_options.events:
             games.events()
         return decisions
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from parlour_envs.core import RANKS, Game
-from parlour_train.attention import HEADS, WIDTH, recall, weigh
+from parlour_train.models.attention import HEADS, WIDTH, recall, weigh
 
 COLUMNS = ("kind", "seat", "seat_2", "number")
 

@@ -16,16 +16,16 @@ from timing import machine, write_results
 
 import parlour_train
 from parlour_agents import Agent, exploitability, load
-from parlour_agents.arena.duplicate import Scores, arena_options, deal_seeds, play_duplicate
-from parlour_agents.arena.jobs import run_jobs
-from parlour_agents.arena.statistics import Estimate, estimate, measured, significant
+from parlour_agents.evaluation.duplicate import Scores, arena_options, deal_seeds, play_duplicate
+from parlour_agents.evaluation.statistics import Estimate, estimate, measured, significant
 from parlour_agents.formats.tables import markdown_table
+from parlour_agents.jobs.dispatch import run_jobs
 from parlour_agents.loading import shipped_folders
-from parlour_agents.players.schooling import UntrainedRules
+from parlour_agents.policies.trained_options import UntrainedRules
 from parlour_envs import find_game
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS
-from parlour_envs.files import write_atomically
+from parlour_envs.utils.files import write_atomically
 from parlour_poker.leduc import LEDUC
 
 # Deals between networks, deals for search, and the exploiter's steps and deals for search.

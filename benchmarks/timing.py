@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from parlour_envs.files import write_atomically
+from parlour_envs.utils.files import write_atomically
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 Work = Callable[[], float]  # does a little, and returns how many things it did

@@ -10,6 +10,7 @@ import cloudpickle
 
 from parlour_envs.core.game import Game
 from parlour_envs.engine.drivers import drivers
+from parlour_envs.errors import InputError
 from parlour_envs.registry import OURS, is_registered, register_if_new, registered_game
 
 _TOKENS: dict[Game, str] = {}
@@ -29,7 +30,7 @@ def _arrive(token: str, fields: bytes, fingerprint: str | None, registered: bool
         game = Game(**pickle.loads(fields))
         # Rules in a module are imported afresh, from a file that may have been edited.
         if fingerprint not in (None, drivers(game).fingerprint()):
-            raise ValueError(
+            raise InputError(
                 f"The rules of {game.title} have changed since it was first used, so another process would play a "
                 "different game. Make the Game again, or start Python again."
             )
@@ -39,5 +40,5 @@ def _arrive(token: str, fields: bytes, fingerprint: str | None, registered: bool
     return _GAMES[token]
 
 
-def let_games_travel() -> None:
+def register_pickling() -> None:
     copyreg.pickle(Game, _reduce)

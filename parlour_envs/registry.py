@@ -15,8 +15,9 @@ from typing import Any, Literal
 from parlour_envs import games
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief, unknown
-from parlour_envs.files import shipped
-from parlour_envs.imports import import_named, names_code
+from parlour_envs.errors import InputError
+from parlour_envs.utils.files import shipped
+from parlour_envs.utils.imports import import_named, names_code
 
 ENTRY_POINTS = "parlour.games"
 OURS: tuple[Game, ...] = tuple(pkgutil.resolve_name(f"{games.__name__}.{name}") for name in games.OURS)
@@ -39,16 +40,16 @@ def register(game: Game) -> Game:
     It replaces any game with the same name and version, unless that is one of Parlour's own.
     """
     if not isinstance(game, Game):
-        raise ValueError(f"Only a Game can be registered, not {brief(game)}.")
+        raise InputError(f"Only a Game can be registered, not {brief(game)}.")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}_v\d+", game.id) or re.search(r"[_-]v\d+$", game.name):
-        raise ValueError(
+        raise InputError(
             f"A game's name must be up to 64 letters, digits, - and _, with no version in it, and its version a "
             f"whole number, not {brief(game.name)} and {brief(game.version)}."
         )
     if is_variant(game):
-        raise ValueError(f"{game.id} is one of Parlour's own games. Give yours another name or version.")
+        raise InputError(f"{game.id} is one of Parlour's own games. Give yours another name or version.")
     if (other := _BY_ID.get(_tidy(game.id), game)).id != game.id:
-        raise ValueError(f"{game.id} cannot be told from {other.id}, which is registered. Give it another name.")
+        raise InputError(f"{game.id} cannot be told from {other.id}, which is registered. Give it another name.")
     _BY_ID[_tidy(game.id)] = game
     for listener in LISTENERS:
         listener(game)
@@ -86,7 +87,7 @@ def _load_entry_points() -> None:
             if not isinstance(game, Game):
                 raise TypeError("it is not a Game")
             if is_variant(game) or loaded.setdefault(game.id, game) is not game:
-                raise ValueError(f"another game is called {game.id}")
+                raise InputError(f"another game is called {game.id}")
             register_if_new(game)
         except Exception as error:
             if isinstance(error, AttributeError) and _is_being_imported(entry.module):
@@ -128,7 +129,7 @@ def registered_game(name: object) -> Game:
             load()
             if found := _BY_ID.get(_tidy(name) + "v0") or _BY_ID.get(_tidy(name)):
                 return found
-    raise ValueError(unknown("game", name, GAMES) + " A game of your own is named as --game module:attribute.")
+    raise InputError(unknown("game", name, GAMES) + " A game of your own is named as --game module:attribute.")
 
 
 def find_game(name: str | Game) -> Game:
@@ -143,16 +144,16 @@ def find_game(name: str | Game) -> Game:
     try:
         return register(import_named(name))
     except Exception as error:
-        raise ValueError(f"Cannot load the game {name!r}: {type(error).__name__}: {error}") from error
+        raise InputError(f"Cannot load the game {name!r}: {type(error).__name__}: {error}") from error
 
 
 def stored_game(name: object, given: str | Game | None = None, variant: object = False) -> Game:
     """The game that a file names. `given` is the caller's own word for it, and `variant` is the file's."""
     game = registered_game(name) if given is None else find_game(given)
     if not isinstance(name, str) or _tidy(game.id) not in (_tidy(name), _tidy(name) + "v0"):
-        raise ValueError(f"It is for the game {name if isinstance(name, str) else brief(name)}, not {game.id}.")
+        raise InputError(f"It is for the game {name if isinstance(name, str) else brief(name)}, not {game.id}.")
     if variant and not is_variant(game):
-        raise ValueError(f"It is for a changed copy of {game.id}. In Python, pass that Game as `game=`.")
+        raise InputError(f"It is for a changed copy of {game.id}. In Python, pass that Game as `game=`.")
     return game
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from mkdocs.structure.files import File
 
-from parlour_agents.ranking.site import write_site
+from parlour_agents.leaderboard.site import write_site
 from parlour_envs.registry import OURS
 
 

@@ -12,21 +12,21 @@ from typing import Any
 from parlour_agents import load
 from parlour_agents.cli import main as parlour
 from parlour_agents.formats.tables import as_markdown, markdown_table
+from parlour_agents.leaderboard.downloads import overall_rows
+from parlour_agents.llm.endpoint import LlmSettings
 from parlour_agents.loading import baseline_name, shipped_folders
-from parlour_agents.play.sitting import Sitting
-from parlour_agents.players.endpoint import LlmSettings
-from parlour_agents.players.graphs import OPERATORS
-from parlour_agents.players.trained import WEIGHTS
-from parlour_agents.ranking.downloads import overall_rows
+from parlour_agents.play.table_game import TableGame
+from parlour_agents.policies.onnx_graphs import OPERATORS
+from parlour_agents.policies.trained_agent import WEIGHTS
 from parlour_envs.core.events import ENGINE_KINDS
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS
 from parlour_envs.core.scene import listed
-from parlour_envs.files import write_atomically
 from parlour_envs.history.sentences import pattern
 from parlour_envs.pictures.svg import as_svg
 from parlour_envs.registry import OURS, find_game
-from parlour_train.settings import Settings
+from parlour_envs.utils.files import write_atomically
+from parlour_train.runs.settings import Settings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -159,15 +159,15 @@ def refreshed(page: Path) -> str:
 
 def draw_pictures() -> None:
     for game in OURS:
-        sitting, player = (
-            Sitting(game, {}, [load(baseline_name(game), game)], seat=0, seed=3),
+        table_game, player = (
+            TableGame(game, {}, [load(baseline_name(game), game)], seat=0, seed=3),
             load(baseline_name(game), game, seed=0),
         )
-        list(sitting.play())
+        list(table_game.play())
         for _ in range(4):
-            scene = sitting.scene
-            list(sitting.play(player.choose(sitting.env, "player_0")))
-            if sitting.over:
+            scene = table_game.scene
+            list(table_game.play(player.choose(table_game.env, "player_0")))
+            if table_game.over:
                 break
         write_atomically(DOCS / f"pictures/{game.short_id}.svg", as_svg(scene))
     animation = ["--game", "tuxedo", "--option", "deals=1", "--seed", "3", "--seat", "0", "--frames", "24"]

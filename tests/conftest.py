@@ -28,7 +28,7 @@ def elsewhere(tmp_path, monkeypatch):
 def private_ray(monkeypatch, tmp_path_factory):
     """Keep any Ray that a test starts on loopback, and from calling out."""
     pytest.importorskip("ray")
-    from parlour_envs.files import cache_folder
+    from parlour_envs.utils.files import cache_folder
 
     # With no cluster config in the home folder, Ray asks the clouds' metadata addresses where it is running.
     home = tmp_path_factory.mktemp("home")
@@ -85,6 +85,6 @@ def model(monkeypatch, tmp_path):
     monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("parlour_agents.players.endpoint.cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("parlour_agents.llm.endpoint.cache_folder", lambda: tmp_path / "cache")
     yield server
     server.stop()

@@ -8,7 +8,7 @@ import numpy as np
 
 import parlour_envs
 from parlour_agents.loading import built_in_names
-from parlour_envs.parallel import SimultaneousEnv
+from parlour_envs.envs.parallel import SimultaneousEnv
 from parlour_envs.registry import OURS
 
 # Every option of every game is in at least one of these.

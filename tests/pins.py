@@ -1,11 +1,6 @@
 """Measurements of behaviour that a release fixes. They use public names alone, so they run on any release."""
 
-import contextlib
 import hashlib
-import importlib
-import inspect
-import io
-import re
 
 import numpy as np
 from helpers import move, movers, over
@@ -53,41 +48,6 @@ def policy_sample(agent):
         means.append(round(float((chances @ np.arange(agent.game.actions)).mean()), 5))
         step = games.step([[_nth_move(mask, number, number % 4) for mask in game] for game in step.action_mask])
     return means
-
-
-def find(path):
-    module, _, attributes = path.partition(":")
-    found = importlib.import_module(module)
-    for attribute in filter(None, attributes.split(".")):
-        found = getattr(found, attribute)
-    return found
-
-
-def parameters(path):
-    """The name, kind and default of each parameter, or None for what is not a function or a class."""
-    found = find(path)
-    if not (inspect.isroutine(found) or inspect.isclass(found)):
-        return None
-    return [
-        [each.name, each.kind.name, None if each.default is each.empty else re.sub(r"\(.*", "", repr(each.default))]
-        for each in inspect.signature(found).parameters.values()
-    ]
-
-
-def flags(command):
-    program, *words = command.split()
-    main = find({"parlour": "parlour_agents.cli:main", "parlour-train": "parlour_train.cli:main"}[program])
-    with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.suppress(SystemExit):
-        main([*words, "--help"])
-    return sorted(set(re.findall(r"(?m)^ +(--[a-z-]+)", printed.getvalue())))
-
-
-def routes():
-    from parlour_agents.play.lobby import Lobby
-    from parlour_agents.play.server import make_app
-
-    served = make_app(Lobby()).routes
-    return sorted(f"{method} {route.path}" for route in served for method in getattr(route, "methods", ["GET"]))
 
 
 def match_results():

@@ -11,7 +11,7 @@ import pytest
 
 import parlour_agents.cli
 import parlour_train.cli
-from parlour_agents.ranking import leaderboard, suites
+from parlour_agents.leaderboard import build, suites
 from parlour_envs import registry
 
 ROOT = Path(__file__).parent.parent
@@ -44,7 +44,7 @@ def test_the_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.stdin", io.StringIO("quit\n"))
     monkeypatch.setattr("uvicorn.Server.run", lambda server, sockets: sockets[0].close())
-    monkeypatch.setattr(leaderboard, "official_suite", small_suite)
+    monkeypatch.setattr(build, "official_suite", small_suite)
     monkeypatch.setattr(registry, "_BY_ID", dict(registry._BY_ID))
     names = {"__name__": "__main__"}
     for language, code in re.findall(

@@ -1,9 +1,24 @@
 """Agents for Parlour's games, and the means to compare them."""
 
 from parlour_agents.base import Agent
+from parlour_agents.evaluation.matches import Match, match
+from parlour_agents.evaluation.statistics import Estimate
+from parlour_agents.gym import SeatVectorEnv
+from parlour_agents.llm.language_agent import Usage
 from parlour_agents.loading import from_sb3, load, search
-from parlour_agents.matches import Match, match
-from parlour_agents.players.schooling import UntrainedRules
-from parlour_agents.solving.measuring import exploitability
+from parlour_agents.policies.trained_options import UntrainedRules
+from parlour_agents.solving.exact_exploitability import exploitability
 
-__all__ = ["Agent", "Match", "UntrainedRules", "exploitability", "from_sb3", "load", "match", "search"]
+__all__ = [
+    "Agent",
+    "Estimate",
+    "Match",
+    "SeatVectorEnv",
+    "UntrainedRules",
+    "Usage",
+    "exploitability",
+    "from_sb3",
+    "load",
+    "match",
+    "search",
+]

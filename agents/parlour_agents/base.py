@@ -9,17 +9,18 @@ from numpy.typing import ArrayLike
 
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Doubles, Floats
-from parlour_envs.inputs import as_flags, as_seed
-from parlour_envs.opponents import (
+from parlour_envs.errors import InputError
+from parlour_envs.seating.actors import (
     RandomActor,
+    announce_rules,
     ask,
     ask_probabilities,
     check_agent,
     decide,
     decision,
     handles,
-    meet_rules,
 )
+from parlour_envs.utils.checks import as_flags, as_seed
 
 _SAMPLES = 200
 _LARGEST = 1_000_000
@@ -71,24 +72,24 @@ class Agent:
 
     def _decision(self, env: Any, seat: str) -> dict[str, Any]:
         check_agent(self, env.unwrapped.game)
-        meet_rules([self], [env.unwrapped.options])
+        announce_rules([self], [env.unwrapped.options])
         return decision(env.unwrapped, seat)
 
     def as_rows(self, observations: ArrayLike, masks: ArrayLike) -> tuple[Floats, Bytes]:
         """The arguments of `act`, checked and laid out as compiled code needs them."""
         given, flags = np.asarray(observations), as_flags(masks)
         if given.dtype.kind not in "biuf":
-            raise ValueError(f"observations must be numbers, not {given.dtype}.")
+            raise InputError(f"observations must be numbers, not {given.dtype}.")
         with np.errstate(over="ignore"):
             rows = np.require(given, np.float32, ["C", "W", "A"])
         size, actions = self.game.layout.size, self.game.actions
         if rows.ndim != 2 or rows.shape[1] != size or flags.shape != (len(rows), actions):
-            raise ValueError(
+            raise InputError(
                 f"{self.game.title} needs observations of shape (rows, {size}) and masks of shape (rows, {actions}), "
                 f"not {rows.shape} and {flags.shape}."
             )
         if rows.size and not -_LARGEST <= rows.min() <= rows.max() <= _LARGEST:
-            raise ValueError(f"An observation holds NaN, or a number beyond {_LARGEST:,}.")
+            raise InputError(f"An observation holds NaN, or a number beyond {_LARGEST:,}.")
         return rows, flags
 
 
@@ -96,7 +97,7 @@ class RandomAgent(RandomActor, Agent):
     name, version = "random", "random-v0"
 
 
-class Guest(Agent):
+class ExternalAgent(Agent):
     """Anyone's object with `act`. Its `searches`, `remembers`, `probabilities` and `version` count, if it has them."""
 
     imported_from: str | None = None

@@ -8,17 +8,18 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from parlour_agents.arena.streams import Streams
 from parlour_agents.loading import load
+from parlour_agents.single_seat_games import SingleSeatGames
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import MOST_CYCLES, Allowed, brief, unknown
 from parlour_envs.core.records import Doubles, Flags, Ints
 from parlour_envs.core.table import blend
-from parlour_envs.factory import configured, single_agent
-from parlour_envs.history.senses import Senses
-from parlour_envs.inputs import OrderError, as_seed
+from parlour_envs.envs.factory import configured, single_agent
+from parlour_envs.envs.single_seat import SeatEnv, as_fixed_seat, going_left
+from parlour_envs.errors import InputError
+from parlour_envs.history.observation_options import ObservationOptions
 from parlour_envs.registry import find_game
-from parlour_envs.single import SeatEnv, as_fixed_seat, going_left
+from parlour_envs.utils.checks import OrderError, as_seed
 
 Info = dict[str, Any]
 _USE_SYNC = 'For an env of its own in each place, pass vectorization_mode="sync" to make_vec.'
@@ -44,11 +45,11 @@ def _autoreset_mode(given: Any) -> AutoresetMode:
     modes = {mode.value.lower(): mode for mode in AutoresetMode}
     name = str(getattr(given, "value", given)).strip().lower().replace("_", "")
     if name not in modes:
-        raise ValueError(unknown("autoreset_mode", given, [mode.value for mode in AutoresetMode]))
+        raise InputError(unknown("autoreset_mode", given, [mode.value for mode in AutoresetMode]))
     return modes[name]
 
 
-class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Streams):
+class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], SingleSeatGames):
     """One seat in each game of a compiled batch. Forced moves are made for it, so every mask holds a real choice.
 
     `opponents` is one agent, one for each other seat going left, or a dict of weights from which each game draws one.
@@ -66,15 +67,17 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Streams):
         **options: Any,
     ) -> None:
         found = find_game(game)
-        senses, options = Senses.apart(found, options)
+        observation_options, options = ObservationOptions.apart(found, options)
         rules, agents = configured(found, options), _loaded(opponents, found)
         in_order = isinstance(agents, list)
         agents = going_left(agents, rules) if in_order else agents if isinstance(agents, dict) else [agents]
-        Streams.__init__(self, found, [rules], agents, num_envs, as_fixed_seat(seat, rules), in_order, senses)
+        SingleSeatGames.__init__(
+            self, found, [rules], agents, num_envs, as_fixed_seat(seat, rules), in_order, observation_options
+        )
         self.render_mode = rules.render_mode
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.metadata = SeatEnv.metadata | {"autoreset_mode": self.autoreset_mode}
-        self.single_observation_space = senses.space(found)
+        self.single_observation_space = observation_options.space(found)
         self.single_action_space = gymnasium.spaces.Discrete(found.actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -85,7 +88,7 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Streams):
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         """Env `i` gets the deal of `seed + i`, or of `seed[i]`. `options={"reset_mask": flags}` resets only some."""
         if strays := set(options or {}) - {"reset_mask"}:
-            raise ValueError(f"The only option of reset is reset_mask, not {brief(strays.pop())}. {_USE_SYNC}")
+            raise InputError(f"The only option of reset is reset_mask, not {brief(strays.pop())}. {_USE_SYNC}")
         deals, where = self._deals(seed), (options or {}).get("reset_mask")
         if where is not None:
             self.games.reset(deals, where)
@@ -135,7 +138,7 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Streams):
         return tuple(self._picture(env) for env in range(shown))
 
     def close_extras(self, **_: Any) -> None:
-        Streams.close(self)
+        SingleSeatGames.close(self)
 
     def _deals(self, seed: Any) -> Ints | None:
         if seed is None:
@@ -143,7 +146,7 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Streams):
         if not isinstance(seed, list | tuple):
             return np.array([as_seed(first + env) for first in [as_seed(seed)] for env in range(self.num_envs)])
         if len(seed) != self.num_envs:
-            raise ValueError(f"seed must be one number, or a list of {self.num_envs}, not of {len(seed)}.")
+            raise InputError(f"seed must be one number, or a list of {self.num_envs}, not of {len(seed)}.")
         return np.array([as_seed(each) for each in seed])
 
     def _begin(self, where: Flags, dealt: bool = False) -> None:

@@ -7,21 +7,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from parlour_agents.base import Agent, Guest, RandomAgent
-from parlour_agents.players.heuristic import HeuristicAgent
-from parlour_agents.players.ismcts import SearchAgent, why_no_search
-from parlour_agents.players.language import PREFIX, LanguageAgent
-from parlour_agents.players.neural import load_neural
-from parlour_agents.players.portable import load_portable
-from parlour_agents.players.sb3 import SB3Agent
-from parlour_agents.players.search import DEFAULT_WORLDS, GuidedSearch
-from parlour_agents.players.trained import CARD, GRAPH, WEIGHTS, TrainedAgent, read_card
-from parlour_agents.solving.agents import BEST, BestResponse
+from parlour_agents.base import Agent, ExternalAgent, RandomAgent
+from parlour_agents.llm.language_agent import PREFIX, LanguageAgent
+from parlour_agents.planning.guided_search import DEFAULT_WORLDS, GuidedSearch
+from parlour_agents.planning.ismcts import IsmctsAgent, why_no_search
+from parlour_agents.policies.heuristic import HeuristicAgent
+from parlour_agents.policies.neural_agent import load_neural
+from parlour_agents.policies.onnx_agent import load_onnx
+from parlour_agents.policies.sb3_agent import SB3Agent
+from parlour_agents.policies.trained_agent import AGENT_FILE, GRAPH, WEIGHTS, TrainedAgent, read_agent_file
+from parlour_agents.solving.solvers import BEST, BestResponse
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief, unknown
-from parlour_envs.imports import import_named, is_importable, names_code
-from parlour_envs.opponents import Actor, check_agent
+from parlour_envs.errors import InputError
 from parlour_envs.registry import find_game
+from parlour_envs.seating.actors import Actor, check_agent
+from parlour_envs.utils.imports import import_named, is_importable, names_code
 
 SHIPPED_AGENTS = Path(__file__).parent / "weights"
 BUILT_IN = ("random", "heuristic", "ismcts", "ppo", "search")
@@ -45,7 +46,7 @@ _DESCRIPTIONS = {
 
 def describe(name: str, agent: Any) -> Description:
     """For people who have not read the manual. Of anyone else's, it says what it can."""
-    if not (ours := _ours(getattr(agent, "name", agent))) or isinstance(agent, Guest):
+    if not (ours := _ours(getattr(agent, "name", agent))) or isinstance(agent, ExternalAgent):
         training = agent.about.get("training", {}) if isinstance(agent, TrainedAgent) else {}
         steps = training.get("steps")
         kind = "A saved network" if isinstance(agent, TrainedAgent) else "An agent"
@@ -76,7 +77,7 @@ def opponent_name(game: Game) -> str:
 def _ours(agent: Any) -> re.Match[str] | None:
     """The name `search` came after the first release, so a user's saved agent of that name wins."""
     found = _BUILT_IN.fullmatch(agent.strip().lower()) if isinstance(agent, str) else None
-    return None if found and found[1] == "search" and Path(agent.strip(), CARD).is_file() else found
+    return None if found and found[1] == "search" and Path(agent.strip(), AGENT_FILE).is_file() else found
 
 
 def is_built_in(agent: Any) -> bool:
@@ -117,25 +118,25 @@ def load(
     found = None if game is None else find_game(game)
     is_model = names_model(agent)
     if llm is not None and not (is_model and isinstance(llm, Mapping)):
-        raise ValueError(f"`llm` is a dict of settings, for an agent that is named as {PREFIX}MODEL.")
+        raise InputError(f"`llm` is a dict of settings, for an agent that is named as {PREFIX}MODEL.")
     if isinstance(agent, Agent):
         check_agent(agent, found or agent.game)
         return agent
     text = os.fspath(agent).strip() if isinstance(agent, str | os.PathLike) else None
     ours = _ours(agent)
     if simulations is not None and not (ours and ours[1] == "ismcts"):
-        raise ValueError("Only ismcts takes `simulations`.")
+        raise InputError("Only ismcts takes `simulations`.")
     if _has_prefix(agent, BEST):
         loaded: Agent = BestResponse(load(agent.strip()[len(BEST) :], found))
     elif text and not ours and os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111
-        is_part = Path(path).name in (CARD, WEIGHTS, GRAPH)
+        is_part = Path(path).name in (AGENT_FILE, WEIGHTS, GRAPH)
         loaded = load_saved(Path(path).parent if is_part else Path(path), found, seed)
     elif text is not None and not (ours or is_model or names_code(text)):
-        raise ValueError(
+        raise InputError(
             unknown("agent", text, [*BUILT_IN, "a run's folder", "llm:MODEL", "best:AGENT", "module:attribute"])
         )
     elif found is None:
-        raise ValueError(f"Say which game {brief(agent)} is to play, such as game='gofish'.")
+        raise InputError(f"Say which game {brief(agent)} is to play, such as game='gofish'.")
     elif is_model:
         loaded = LanguageAgent(found, agent.strip()[len(PREFIX) :], seed, llm)
     elif ours:
@@ -147,16 +148,16 @@ def load(
 
             actor = as_agent(actor, found)
         if not isinstance(actor, Actor):
-            raise ValueError(f"{brief(agent)} is not an agent: it has no act(observations, masks, rng).")
-        loaded = guest = Guest(actor, text or str(getattr(actor, "name", type(actor).__name__)), found, seed)
+            raise InputError(f"{brief(agent)} is not an agent: it has no act(observations, masks, rng).")
+        loaded = guest = ExternalAgent(actor, text or str(getattr(actor, "name", type(actor).__name__)), found, seed)
         guest.imported_from = text
     loaded.name = text or loaded.name
     return loaded
 
 
 def load_saved(folder: Path, game: Game | None, seed: int | None) -> TrainedAgent:
-    card = read_card(folder, game)
-    return (load_portable if card.policy == GRAPH else load_neural)(folder, card, seed)
+    card = read_agent_file(folder, game)
+    return (load_onnx if card.policy == GRAPH else load_neural)(folder, card, seed)
 
 
 def from_sb3(
@@ -192,17 +193,17 @@ def _built_in(kind: str, version: str | None, budget: int | None, game: Game, se
     folders = shipped_folders(game)
     if kind == "ppo" and not folders:
         others = ", ".join(built_in_names(game))
-        raise ValueError(f"No ppo agent ships for {game.title}. Train one, or choose from: {others}.")
+        raise InputError(f"No ppo agent ships for {game.title}. Train one, or choose from: {others}.")
     versions = [f"{kind}-v{number}" for number in range(len(folders) if kind == "ppo" else 1)]
     if int(version or 0) >= len(versions):
-        raise ValueError(f"There is no {kind}-v{version} for {game.title}. Its versions are: {', '.join(versions)}.")
+        raise InputError(f"There is no {kind}-v{version} for {game.title}. Its versions are: {', '.join(versions)}.")
     if kind == "ismcts":
-        return SearchAgent(game, seed) if budget is None else SearchAgent(game, seed, budget)
+        return IsmctsAgent(game, seed) if budget is None else IsmctsAgent(game, seed, budget)
     if kind == "search":
         guide = load("ppo" if folders else baseline_name(game), game)
         return GuidedSearch(guide, DEFAULT_WORLDS if budget is None else budget, seed=seed)
     if budget is not None:
-        raise ValueError(f"Only ismcts and search take a budget, not {kind}.")
+        raise InputError(f"Only ismcts and search take a budget, not {kind}.")
     if kind == "ppo":
         return load_saved(folders[int(version or -1)], game, seed)
     return RandomAgent(game, seed) if kind == "random" else HeuristicAgent(game, seed)
@@ -215,7 +216,7 @@ def _imported(name: str, game: Game) -> Any:
         if inspect.isclass(found) or inspect.isfunction(found):
             found = found(**{"game": game.short_id} if "game" in inspect.signature(found).parameters else {})
     except Exception as error:
-        raise ValueError(f"Cannot load the agent {name!r}: {type(error).__name__}: {error}") from error
+        raise InputError(f"Cannot load the agent {name!r}: {type(error).__name__}: {error}") from error
     return found
 
 

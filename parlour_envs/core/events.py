@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from parlour_envs.core.options import brief, unknown
+from parlour_envs.errors import InputError
 
 SORTS = ("seat", "seats", "card", "cards", "rank", "number", "amount")
 MOST_KINDS, MOST_DETAILS = 255, 8
@@ -53,14 +54,14 @@ class Kind:
 
 def _detail(name: str, sort: Any, secret: bool) -> Detail:
     if name in ("step", "kind", "text"):
-        raise ValueError(f"An event's detail cannot be called {name!r}, since every event has that key.")
+        raise InputError(f"An event's detail cannot be called {name!r}, since every event has that key.")
     if isinstance(sort, range) and sort.step == 1 and 0 < len(sort) <= _WIDEST_RANGE:
         return Detail(name, "number", secret, sort)
     if isinstance(sort, Mapping | tuple | list) and sort and all(isinstance(each, str) for each in sort):
         words = sort if isinstance(sort, Mapping) else {each: each for each in sort}
         return Detail(name, "choice", secret, range(len(words)), tuple(words.items()))
     if not isinstance(sort, str) or sort not in SORTS:
-        raise ValueError(unknown("sort of detail", sort, [*SORTS, "a range", "a tuple or dict of choices"]))
+        raise InputError(unknown("sort of detail", sort, [*SORTS, "a range", "a tuple or dict of choices"]))
     return Detail(name, sort, secret, _BOUNDS.get(sort, range(0)))
 
 
@@ -96,20 +97,20 @@ class Events:
         secrets, spare = ([names] if isinstance(names, str) else list(names) for names in (secret, redundant))
         if not isinstance(kind, str) or not kind.isidentifier() or kind in [each.name for each in self.kinds]:
             taken = ", ".join(each.name for each in self.kinds)
-            raise ValueError(f"A kind of event needs one word for its name, other than {taken}. Not {brief(kind)}.")
+            raise InputError(f"A kind of event needs one word for its name, other than {taken}. Not {brief(kind)}.")
         if len(self.kinds) == MOST_KINDS or len(details) > MOST_DETAILS:
-            raise ValueError(f"A game may have {MOST_KINDS} kinds of event, each with up to {MOST_DETAILS} details.")
+            raise InputError(f"A game may have {MOST_KINDS} kinds of event, each with up to {MOST_DETAILS} details.")
         own = tuple(
             replace(_detail(name, sort, name in secrets), redundant=name in spare) for name, sort in details.items()
         )
         texts = [text, *(words for each in own for _, words in each.choices)]
         for name in [*secrets, *spare, *(found[1] for each in texts for found in PLACEHOLDER.finditer(each))]:
             if name not in details:
-                raise ValueError(f"The event {kind!r}: {unknown('detail', name, details)}")
+                raise InputError(f"The event {kind!r}: {unknown('detail', name, details)}")
         if any(each.redundant and each.sort != "cards" for each in own):
-            raise ValueError(f"The event {kind!r}: only a set of cards can be redundant.")
+            raise InputError(f"The event {kind!r}: only a set of cards can be redundant.")
         if private and not any(each.sort in ("seat", "seats") and not each.secret for each in own):
-            raise ValueError(f"The event {kind!r} is private to the seats that it names, and it names none.")
+            raise InputError(f"The event {kind!r} is private to the seats that it names, and it names none.")
         amounts = sum((each.sort == "amount") << place for place, each in enumerate(own))
         code = len(self.kinds) | amounts << AMOUNTS_AT | len(own) << COUNT_AT | zlib.crc32(kind.encode()) << NAME_AT
         self.kinds.append(Kind(kind, text, own, code, private, fleeting))

@@ -19,6 +19,7 @@ from parlour_envs.core.plain import plain_events
 from parlour_envs.core.records import record_dtype
 from parlour_envs.core.scene import Scene, Viewer
 from parlour_envs.core.table import BaseTable
+from parlour_envs.errors import InputError
 
 Tables = NDArray[Any]
 LONGEST_ROW = 63  # a set is one signed 64-bit integer
@@ -80,7 +81,7 @@ class Game:
         object.__setattr__(self, "title", self.title or self.name.replace("_", " ").title())
         object.__setattr__(self, "row", self.row or self.actions)
         if fault := self._fault():
-            raise ValueError(f"The game {self.name!r} does not fit together: {fault}.")
+            raise InputError(f"The game {self.name!r} does not fit together: {fault}.")
 
     def _fault(self) -> str | None:
         """What would otherwise go wrong in silence. Compiled code trusts these sizes."""
@@ -164,7 +165,7 @@ class Game:
     def blank(self, options: BaseOptions, deck: Sequence[str] | None = None) -> Tables:
         """An array of one table with its options set and its deck stacked, ready for `start`."""
         if type(options) is not self.options:
-            raise ValueError(f"{self.title} needs options of its own, from its `configure`, not {brief(options)}.")
+            raise InputError(f"{self.title} needs options of its own, from its `configure`, not {brief(options)}.")
         pack = options.pack() & (1 << len(self.pack.names)) - 1
         tables = np.zeros(1, self.dtype)
         by_score = options.reward == "score"
@@ -185,20 +186,20 @@ class Game:
         if deck is not None:
             cards = self._stack(deck, pack, int(tables["packs"][0]))
             if len(cards) >= self.table.STACK:
-                raise ValueError(f"The deck has {len(cards)} cards, and the stock holds {self.table.STACK - 1}.")
+                raise InputError(f"The deck has {len(cards)} cards, and the stock holds {self.table.STACK - 1}.")
             tables["stock"][0, : len(cards) + 1] = [len(cards), *reversed(cards)]
         return tables
 
     def _stack(self, deck: Any, pack: int, packs: int) -> list[int]:
         if isinstance(deck, str | bytes) or not isinstance(deck, Sequence | np.ndarray):
-            raise ValueError(f"The deck must be a list of card names, top card first, not {brief(deck)}.")
+            raise InputError(f"The deck must be a list of card names, top card first, not {brief(deck)}.")
         cards: list[int] = []
         for name in deck:
             card = self.pack.number(name)
             if card is None or not pack >> card & 1:
                 names = " ".join(self.pack.named(pack)) or "no cards"
-                raise ValueError(f"{brief(name)} is not in this game's pack, which holds {names}.")
+                raise InputError(f"{brief(name)} is not in this game's pack, which holds {names}.")
             if cards.count(card) == packs:
-                raise ValueError(f"The deck has one {self.pack.names[card]} too many: this game has {packs}.")
+                raise InputError(f"The deck has one {self.pack.names[card]} too many: this game has {packs}.")
             cards.append(card)
         return cards

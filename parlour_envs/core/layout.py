@@ -11,6 +11,7 @@ import numpy as np
 
 from parlour_envs.core.options import unknown
 from parlour_envs.core.records import Floats, Ints, attribute_dtype, stored_fields
+from parlour_envs.errors import InputError
 
 
 class Seen:
@@ -56,7 +57,7 @@ class Items:
 def _check_among(what: str, names: Sequence[str], valid: Mapping[str, Any]) -> None:
     for name in names:
         if name not in valid:
-            raise ValueError(unknown(what, name, valid))
+            raise InputError(unknown(what, name, valid))
 
 
 class Layout:
@@ -75,7 +76,7 @@ class Layout:
         for name, hint in get_type_hints(view, include_extras=True).items():
             seen = getattr(hint, "__metadata__", [None])[0]
             if not isinstance(seen, Seen):
-                raise ValueError(f'The field {name!r} of a view must be like Annotated[float, Seen("its meaning")].')
+                raise InputError(f'The field {name!r} of a view must be like Annotated[float, Seen("its meaning")].')
             _check_among("axis", seen.axes, axes)
             shape = tuple(axes[axis] for axis in seen.axes)
             self.fields[name] = Field(
@@ -83,7 +84,7 @@ class Layout:
             )
             self.size = self.fields[name].stop
         if not self.size:
-            raise ValueError("A view needs at least one field.")
+            raise InputError("A view needs at least one field.")
         _check_among("axis", [*skip_axes, *([*items.axes, *items.along] if items else [])], axes)
         _check_among("field", items.in_play if items else (), self.fields)
         self.dtype = attribute_dtype([(f.name, np.float32, f.shape) for f in self.fields.values()])

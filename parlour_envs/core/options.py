@@ -12,6 +12,7 @@ import cloudpickle
 import numpy as np
 
 from parlour_envs.core.cards import ALL_CARDS
+from parlour_envs.errors import InputError
 
 NONE = "none"  # how a TOML file, which has no null, sets an option to None
 MOST_CYCLES = 10**12
@@ -19,7 +20,7 @@ RENDER_MODES = ("ansi", "rgb_array", "human")
 ON_ILLEGAL = ("forfeit", "raise", "substitute")
 
 
-class UnknownOption(TypeError, ValueError):
+class UnknownOption(TypeError, InputError):
     """Options are keyword arguments, so this is also the `TypeError` that Python would raise."""
 
 
@@ -82,7 +83,7 @@ class Allowed:
         wanted: Any = {int: numbers.Integral, float: numbers.Real}.get(self.kind)
         if wanted and isinstance(value, wanted) and not isinstance(value, bool) and self.low <= value <= self.high:
             return self.kind(value)
-        raise ValueError(f"{name} must be {self}, not {brief(value)}.")
+        raise InputError(f"{name} must be {self}, not {brief(value)}.")
 
 
 def option(default: Any, meaning: str, low: float = 0, high: float = 0, kind: type | None = None, **more: Any) -> Any:

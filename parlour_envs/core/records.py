@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
+from parlour_envs.errors import InputError
+
 Ints = NDArray[np.int64]
 Bytes = NDArray[np.int8]
 Floats = NDArray[np.float32]
@@ -52,7 +54,7 @@ def stored_fields(record: type) -> dict[str, Stored]:
     for name, hint in get_type_hints(record, include_extras=True).items():
         kept = _PLAIN.get(hint) or getattr(hint, "__metadata__", [None])[0]
         if not isinstance(kept, Stored):
-            raise ValueError(f"The field {name!r} must be an int, a float, a bool, or a type such as SeatCards.")
+            raise InputError(f"The field {name!r} must be an int, a float, a bool, or a type such as SeatCards.")
         members = number(kept.members) if kept.state == "set" else 0
         fields[name] = Stored(kept.dtype, tuple(map(number, kept.shape)), kept.state, members)
     return fields
@@ -61,7 +63,7 @@ def stored_fields(record: type) -> dict[str, Stored]:
 def attribute_dtype(fields: list[tuple[str, Any, Any]]) -> np.dtype[Any]:
     """A dtype whose fields are attributes with the JIT off too."""
     if taken := [name for name, _, _ in fields if hasattr(np.record, name)]:
-        raise ValueError(f"A field cannot be called {taken[0]!r}, since NumPy's records use that name.")
+        raise InputError(f"A field cannot be called {taken[0]!r}, since NumPy's records use that name.")
     return np.dtype((np.record, np.dtype(fields, align=True)))
 
 

@@ -1,1 +1,1 @@
-"""What turns a game into machine code: the referee, the drivers, the compiler and its cache."""
+"""Runs any game's rules: the referee, the loops over tables, events, and the enumeration of chance."""

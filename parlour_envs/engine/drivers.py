@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from parlour_envs.compiler.freezing import digest_of, freeze
+from parlour_envs.compiler.intrinsics import as_record, fetch_ahead
+from parlour_envs.compiler.kernels import FLAG, INT, Kernel, array_of, kernel
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.machine import scratch, wipe
 from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints
 from parlour_envs.core.table import ENDED, PLAYING, RAISE, TRUNCATED, blend, derive_seed
-from parlour_envs.engine.compiler import FLAG, INT, Kernel, array_of, kernel
-from parlour_envs.engine.freezing import digest_of, freeze
-from parlour_envs.engine.instructions import as_record, fetch_ahead
 from parlour_envs.engine.referee import Rules, referee
+from parlour_envs.errors import InputError
 
 REFUSED, OVER = -1, -2  # what `step_one` returns in place of the next seat to move
 _CACHE_BYTES = 16 << 20  # a larger batch waits on memory, unless it asks for each game a little early
@@ -174,7 +175,7 @@ class Drivers:
     @functools.cached_property
     def resample(self) -> Kernel:
         if not self.rules.resample:
-            raise ValueError(f"{self.game.title} has no `resample`, which search and imagined worlds need.")
+            raise InputError(f"{self.game.title} has no `resample`, which search and imagined worlds need.")
         reimagine = self.referee.reimagine
 
         def resample(tables: Tables, seats: Ints, seeds: Ints) -> None:

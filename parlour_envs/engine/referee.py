@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from parlour_envs.compiler.intrinsics import as_blank_record
 from parlour_envs.core.cards import has, nth, only
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest, scramble, spread, wipe
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.core.table import ENDED, FORFEIT, PLAYING, TRUNCATED, BaseTable, blend, pick_below, seat_mean
-from parlour_envs.engine.instructions import as_blank_record
+from parlour_envs.errors import InputError
 
 _MOST_REDEALS = 100_000
 
@@ -90,7 +91,7 @@ def referee(game: Game, rules: Rules) -> Referee:
             deal(table, seed, redeals)
             if table.status == PLAYING or stacked:
                 return
-        raise ValueError("With these options, every deal ends the game before anyone has moved.")
+        raise InputError("With these options, every deal ends the game before anyone has moved.")
 
     @rule
     def play(table: BaseTable, actions: Ints) -> None:

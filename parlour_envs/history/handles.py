@@ -8,9 +8,9 @@ import numpy as np
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Ints
 from parlour_envs.core.scene import player
-from parlour_envs.history.arrays import Shorts
-from parlour_envs.history.chronicle import EVENT_COUNT, Chronicle
-from parlour_envs.history.record import Record
+from parlour_envs.history.event_arrays import Shorts
+from parlour_envs.history.event_log import EVENT_COUNT, EventLog
+from parlour_envs.history.game_history import GameHistory
 from parlour_envs.text.moves import parse
 from parlour_envs.text.prompts import prompt
 
@@ -20,7 +20,7 @@ class SeatHandle:
 
     __slots__ = ("_record", "_seat", "memory")
 
-    def __init__(self, record: Record, seat: int, memory: dict[Any, Any]) -> None:
+    def __init__(self, record: GameHistory, seat: int, memory: dict[Any, Any]) -> None:
         self._record, self._seat, self.memory = record, seat, memory
 
     def __repr__(self) -> str:
@@ -60,11 +60,11 @@ class SeatHandle:
 class SeatHandles(Sequence[SeatHandle]):
     """A handle for each row of a call. Each is made when it is wanted."""
 
-    __slots__ = ("_chronicle", "_deals", "_games", "_handle", "_seats")
+    __slots__ = ("_deals", "_event_log", "_games", "_handle", "_seats")
 
-    def __init__(self, chronicle: Chronicle, games: Ints, seats: Ints, handle: Callable[[int], SeatHandle]) -> None:
-        self._chronicle, self._games, self._seats, self._handle = chronicle, games, seats, handle
-        self._deals = chronicle.deals[games]
+    def __init__(self, event_log: EventLog, games: Ints, seats: Ints, handle: Callable[[int], SeatHandle]) -> None:
+        self._event_log, self._games, self._seats, self._handle = event_log, games, seats, handle
+        self._deals = event_log.deals[games]
 
     def __len__(self) -> int:
         return len(self._games)
@@ -75,13 +75,13 @@ class SeatHandles(Sequence[SeatHandle]):
     def __getitem__(self, row: slice) -> list[SeatHandle]: ...
     def __getitem__(self, row: int | slice) -> Any:
         rows = range(len(self))[row]
-        self._chronicle.check_current(self._games[row], self._deals[row])
+        self._event_log.check_current(self._games[row], self._deals[row])
         return self._handle(rows) if isinstance(rows, int) else list(map(self._handle, rows))
 
     def events(self, count: int) -> Shorts:
         """Every row's last `count` events at once: [rows, count, columns]."""
-        self._chronicle.check_current(self._games, self._deals)
-        return self._chronicle.events(self._games, self._seats, EVENT_COUNT.check("The number of events", count))
+        self._event_log.check_current(self._games, self._deals)
+        return self._event_log.events(self._games, self._seats, EVENT_COUNT.check("The number of events", count))
 
 
 def events_of(seats: Sequence[SeatHandle], count: int) -> Shorts:
@@ -91,8 +91,8 @@ def events_of(seats: Sequence[SeatHandle], count: int) -> Shorts:
 def digests_of(seats: Sequence[SeatHandle]) -> tuple[Ints, Sequence[BaseOptions], Ints]:
     """A hash of each seat's information state. Then some sets of options, and which of them each seat is under."""
     if isinstance(seats, SeatHandles):
-        chronicle, games = seats._chronicle, seats._games
-        chronicle.check_current(games, seats._deals)
-        return chronicle.digests()[games, seats._seats], chronicle.mix, games % len(chronicle.mix)
+        event_log, games = seats._event_log, seats._games
+        event_log.check_current(games, seats._deals)
+        return event_log.digests()[games, seats._seats], event_log.mix, games % len(event_log.mix)
     digests = [each._record.digest(each._seat) for each in seats]
     return np.array(digests, np.int64), [each.options for each in seats], np.arange(len(seats))

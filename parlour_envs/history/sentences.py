@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from parlour_envs import words
 from parlour_envs.core.events import CODE, DETAILS, PLACEHOLDER, STEP, Detail, Kind
 from parlour_envs.core.game import Game
 from parlour_envs.core.packs import RANK_LETTERS, RANK_PLURALS, STANDARD, a_rank, card_words, members
 from parlour_envs.core.scene import Viewer, listed, player, plural
+from parlour_envs.text import descriptions
 
 _OPTIONAL = re.compile(r"\[([^\[\]]*)\]")
 _AFTER_YOU = {"is": "are", "has": "have", "was": "were", "goes": "go", "does": "do"}
@@ -96,7 +96,7 @@ def _plain_view(game: Game, seen: dict[str, Any], text: str) -> dict[str, Any]:
         "seat": seat,
         "observation": observation.tolist(),
         "legal": [game.row * row + index for row, bits in enumerate(legal) for index in members(bits)],
-        "text": f"{text}: {'; '.join(words.plain_view(game, observation))}",
+        "text": f"{text}: {'; '.join(descriptions.plain_view(game, observation))}",
     }
 
 

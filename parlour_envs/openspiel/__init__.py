@@ -1,6 +1,6 @@
 """Our games as OpenSpiel's, and policies in both directions. It needs the `openspiel` extra."""
 
-from parlour_envs.extras import require
+from parlour_envs.utils.extras import require
 
 require("openspiel", "parlour_envs.openspiel", "pyspiel")
 

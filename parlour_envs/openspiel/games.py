@@ -7,17 +7,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyspiel
 
-from parlour_envs import words
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Ints
-from parlour_envs.engine.lister import ACTION, CHOICES, VIEW, Unsolvable, lister
-from parlour_envs.inputs import as_seed
+from parlour_envs.engine.chance_enumerator import ACTION, CHOICES, VIEW, Unsolvable, chance_enumerator
+from parlour_envs.errors import InputError
 from parlour_envs.openspiel.positions import Position, Spot
-from parlour_envs.pictures.text import as_text
+from parlour_envs.pictures.plain_text import as_text
 from parlour_envs.registry import find_game
+from parlour_envs.text import descriptions
 from parlour_envs.trees.layers import Layer, first_layer
 from parlour_envs.trees.walking import incomplete_history, survey, tree_options
+from parlour_envs.utils.checks import as_seed
 
 WIDEST = 256  # OpenSpiel must be told the most outcomes of a chance node, so a wider step takes up to three nodes
 _KEPT_STEPS = 20_000  # OpenSpiel's solvers walk the tree again in every iteration
@@ -84,7 +85,7 @@ class SpielGame(pyspiel.Game):
     def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "Observer":
         kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
         if params or not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
-            raise ValueError("A Parlour game shows one seat all that it may see, and its observer takes no parameters.")
+            raise InputError("A Parlour game shows one seat all that it may see, and its observer takes no parameters.")
         return Observer(self.game, kind.perfect_recall)
 
 
@@ -146,19 +147,19 @@ class FullGame(SpielGame):
         """For rules that take chance straight from the table's seed or generator."""
         node = node.copy()
         for name in ("seed", "rng"):
-            lister(self.game).field(node, name)[:] = self._luck()
+            chance_enumerator(self.game).field(node, name)[:] = self._luck()
         return node
 
     def draw(self, node: Ints, actions: Sequence[int] = ()) -> Position:
         """What comes of these actions, or with none of the deal."""
-        (outcome,) = lister(self.game).outcomes(node, not actions, actions, self._luck())
+        (outcome,) = chance_enumerator(self.game).outcomes(node, not actions, actions, self._luck())
         return Position(self.game, outcome.nodes)
 
     def deal(self) -> Position:
         for _ in range(_MOST_REDEALS):
-            if (dealt := self.draw(self.reseeded(lister(self.game).blank(self.options)))).payoffs is None:
+            if (dealt := self.draw(self.reseeded(chance_enumerator(self.game).blank(self.options)))).payoffs is None:
                 return dealt
-        raise ValueError("With these options, every deal ends the game before anyone has moved.")
+        raise InputError("With these options, every deal ends the game before anyone has moved.")
 
 
 class State(pyspiel.State):
@@ -175,7 +176,7 @@ class State(pyspiel.State):
     def __str__(self) -> str:
         if not (at := self.at):
             return "before the deal"
-        return as_text(words.scene(at.game, at.tables[0], None, lambda seat: at.view(seat)[0][0]))
+        return as_text(descriptions.scene(at.game, at.tables[0], None, lambda seat: at.view(seat)[0][0]))
 
     def is_terminal(self) -> bool:
         return bool(self.at and self.at.payoffs)
@@ -189,12 +190,12 @@ class State(pyspiel.State):
     def _action_to_string(self, player: int, action: int) -> str:
         if player == CHANCE or not self.at:
             return f"{'outcome' if player == CHANCE else 'action'} {action}"
-        return words.action_name(self.at.game, self.at.tables[0], action)
+        return descriptions.action_name(self.at.game, self.at.tables[0], action)
 
     def _check_legal(self, player: int, action: int) -> None:
         """Compiled rules trust their actions."""
         if action not in (legal := self.legal_actions(player)):
-            raise ValueError(f"The action {action} is not legal here. Choose from: {legal}.")
+            raise InputError(f"The action {action} is not legal here. Choose from: {legal}.")
 
 
 def _restored(game: SpielGame, text: str) -> Any:
@@ -267,7 +268,7 @@ class FullState(State):
     def _apply_actions(self, actions: list[int]) -> None:
         game, movers = self.get_game(), self.at.movers if self.at else []
         if not actions or len(actions) != len(movers):
-            raise ValueError(f"This step takes {len(movers)} actions, one for each seat to move, not {len(actions)}.")
+            raise InputError(f"This step takes {len(movers)} actions, one for each seat to move, not {len(actions)}.")
         for seat, action in zip(movers, actions, strict=True):
             self._check_legal(seat, action)
         self.at = game.draw(self.at.node if self.has_own_seed else game.reseeded(self.at.node), actions)
@@ -283,7 +284,7 @@ class Observer:
 
     def set_from(self, state: State, player: int) -> None:
         if self.tensor is None:
-            raise ValueError("A Parlour game has no information state tensor. Use observation_tensor.")
+            raise InputError("A Parlour game has no information state tensor. Use observation_tensor.")
         self.tensor[:] = state.at.view(player)[0][0] if state.at else 0
 
     def string_from(self, state: State, player: int) -> str:
@@ -291,7 +292,7 @@ class Observer:
             return ""
         if self.tensor is None:
             return state.at.information_state(player)
-        return "\n".join(words.plain_view(self.game, state.at.view(player)[0][0]))
+        return "\n".join(descriptions.plain_view(self.game, state.at.view(player)[0][0]))
 
 
 @functools.lru_cache(maxsize=64)
@@ -310,9 +311,9 @@ def load(game: str | Game, seed: int | None = None, **options: Any) -> SpielGame
     """
     found = find_game(game)
     if (rules := found.configure(options)) != tree_options(rules):
-        raise ValueError("Under OpenSpiel a game pays at the end, so it takes no reward, on_illegal or render_mode.")
+        raise InputError("Under OpenSpiel a game pays at the end, so it takes no reward, on_illegal or render_mode.")
     if why := why_unsolvable(found, rules):
         return FullGame(found, rules, as_seed(seed), why)
     if seed is not None:
-        raise ValueError(f"{found.title} has explicit chance here, so it takes no seed. Seed whatever samples it.")
+        raise InputError(f"{found.title} has explicit chance here, so it takes no seed. Seed whatever samples it.")
     return small_game(found, rules)

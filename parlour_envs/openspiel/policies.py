@@ -10,16 +10,17 @@ from open_spiel.python.policy import Policy
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions, brief
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
+from parlour_envs.errors import InputError
 from parlour_envs.history.handles import SeatHandle
 from parlour_envs.openspiel.games import FullGame, SmallGame, SpielGame, State, load
-from parlour_envs.opponents import ask, ask_probabilities, check_agent, sample_actions
 from parlour_envs.registry import find_game
-from parlour_envs.trees.seats import handles_at
+from parlour_envs.seating.actors import ask, ask_probabilities, check_agent, sample_actions
+from parlour_envs.trees.seat_handles import handles_at
 from parlour_envs.trees.walking import tree_options
 
 
 def _unseen(*_: Any) -> NoReturn:
-    raise ValueError("At our table a policy sees only its own seat's view, and cannot step the state.")
+    raise InputError("At our table a policy sees only its own seat's view, and cannot step the state.")
 
 
 class _Glimpse:
@@ -76,7 +77,7 @@ class PolicyAgent:
             if isinstance(own, SmallGame) and own.options != options:
                 theirs, ours = own.options.as_json(whole=True), options.as_json(whole=True)
                 differing = ", ".join(f"{name}={value}" for name, value in theirs.items() if ours[name] != value)
-                raise ValueError(f"This policy was made for {differing}, so it must play with those options.")
+                raise InputError(f"This policy was made for {differing}, so it must play with those options.")
             state = _SeatState(_loaded(self.game, options), _Glimpse(self.game, handle, observations[row], masks[row]))
             for action, chance in self.policy.action_probabilities(state).items():
                 chances[row, action] = chance
@@ -93,9 +94,9 @@ def as_agent(policy: Any, game: str | Game) -> PolicyAgent:
     """
     found, own = find_game(game), getattr(policy, "game", None)
     if not hasattr(policy, "action_probabilities"):
-        raise ValueError(f"{brief(policy)} is not an OpenSpiel policy: it has no action_probabilities(state).")
+        raise InputError(f"{brief(policy)} is not an OpenSpiel policy: it has no action_probabilities(state).")
     if hasattr(own, "get_type") and not (isinstance(own, SpielGame) and own.game.shares_agents_with(found)):
-        raise ValueError(f"This policy is for {own}. Make it on parlour_envs.openspiel.load({found.short_id!r}).")
+        raise InputError(f"This policy is for {own}. Make it on parlour_envs.openspiel.load({found.short_id!r}).")
     return PolicyAgent(policy, found)
 
 
@@ -125,10 +126,10 @@ class AgentPolicy(Policy):
 def as_policy(game: SpielGame, agent: Any) -> AgentPolicy:
     """An OpenSpiel policy, for a game from `load`, from an agent that has `probabilities`."""
     if not isinstance(game, SpielGame):
-        raise ValueError(f"The game must come from parlour_envs.openspiel.load, not be {brief(game)}.")
+        raise InputError(f"The game must come from parlour_envs.openspiel.load, not be {brief(game)}.")
     if not hasattr(agent, "probabilities"):
-        raise ValueError(f"{brief(agent)} has no `probabilities`. An agent from parlour_agents.load('ppo', ...) has.")
+        raise InputError(f"{brief(agent)} has no `probabilities`. An agent from parlour_agents.load('ppo', ...) has.")
     if isinstance(game, FullGame) and getattr(agent, "remembers", False):
-        raise ValueError(f"{brief(agent)} remembers, and under OpenSpiel only a small game keeps its history.")
+        raise InputError(f"{brief(agent)} remembers, and under OpenSpiel only a small game keeps its history.")
     check_agent(agent, game.game)
     return AgentPolicy(game, agent)

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from parlour_envs import words
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.records import Bytes, Floats, Ints
 from parlour_envs.core.scene import player
 from parlour_envs.core.table import PLAYING
-from parlour_envs.engine.lister import Unsolvable, lister
+from parlour_envs.engine.chance_enumerator import Unsolvable, chance_enumerator
 from parlour_envs.history.sentences import as_line
+from parlour_envs.text import descriptions
 from parlour_envs.trees.layers import Layer, joined, views_of
 
 
@@ -26,7 +26,7 @@ class Position:
 
     @functools.cached_property
     def tables(self) -> Tables:
-        return lister(self.game).tables(self.node)
+        return chance_enumerator(self.game).tables(self.node)
 
     @functools.cached_property
     def payoffs(self) -> list[float] | None:
@@ -44,7 +44,7 @@ class Position:
         return views_of(self.game, self.tables, np.array([seat]))
 
     def legal(self, seat: int) -> list[int]:
-        return words.legal_actions(self.game, self.tables[0], seat)
+        return descriptions.legal_actions(self.game, self.tables[0], seat)
 
     def information_state(self, seat: int) -> str:
         raise Unsolvable(f"{self.game.title} has no information states here, since it cannot be solved.")
@@ -75,5 +75,5 @@ class Spot(Position):
         return self._told[seat]
 
     def following(self, actions: tuple[int, ...]) -> Layer:
-        outcomes = joined(lister(self.game).outcomes(self.node, actions=actions))
+        outcomes = joined(chance_enumerator(self.game).outcomes(self.node, actions=actions))
         return self.layer.after(outcomes._replace(parents=outcomes.parents + self.index))

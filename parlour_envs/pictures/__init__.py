@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from parlour_envs.core.scene import Scene
-from parlour_envs.extras import require
+from parlour_envs.utils.extras import require
 
 
 class Renderer:
@@ -15,8 +15,8 @@ class Renderer:
         self._window: Any = None
 
     def render(self, scene: Scene, mode: str) -> Any:
+        from parlour_envs.pictures.plain_text import as_text
         from parlour_envs.pictures.svg import as_svg
-        from parlour_envs.pictures.text import as_text
 
         if mode == "ansi":
             return as_text(scene)

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from parlour_envs.base import TableEnv
+from parlour_envs.compiler.kernels import CONFIG
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS, Allowed
-from parlour_envs.engine.compiler import CONFIG
 from parlour_envs.engine.drivers import drivers
-from parlour_envs.engine.narrator import narrator
-from parlour_envs.history.arrays import kernels as history_kernels
+from parlour_envs.engine.event_recorder import event_recorder
+from parlour_envs.envs.table_env import TableEnv
+from parlour_envs.history.event_arrays import kernels as history_kernels
 from parlour_envs.registry import find_game
 from parlour_envs.testing.in_bulk import Evidence, check_in_bulk, seeds_matter
 from parlour_envs.testing.one_table import check_one_table
@@ -75,7 +75,7 @@ def check_game(
     setups = _setups(given, [options] if isinstance(options, Mapping) else options)
     checked = dataclasses.replace(given, bounds_checks=True, **drivers(given).rules._asdict())
     drivers(checked).compile_all("play_out", "random_actions")  # now, so that it is not taken for a rule that hangs
-    _ = narrator(checked).kernel, history_kernels()
+    _ = event_recorder(checked).kernel, history_kernels()
     trials = [Trial(checked, each, 1000 * number, deals, steps, watchdog) for number, each in enumerate(setups)]
     unchecked = []
     if CONFIG.BOUNDSCHECK == 0 and not CONFIG.DISABLE_JIT:

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from parlour_envs.batches import Batch, Step
 from parlour_envs.core.game import Tables
 from parlour_envs.core.records import Bytes, Doubles, Flags, Ints, as_vectors, stored_fields
 from parlour_envs.core.table import ENDED, PLAYING, BaseTable, blend
 from parlour_envs.engine.drivers import drivers
+from parlour_envs.engine.worlds import Worlds
+from parlour_envs.envs.batches import Batch, Step
+from parlour_envs.errors import InputError
 from parlour_envs.testing.trial import Fault, Trial, raised
 from parlour_envs.testing.witnesses import Witnesses, nth_legal, views
-from parlour_envs.worlds import Worlds
 
 LONGEST_GAME = 200_000
 _RESAMPLE_EVERY = 3  # steps, after the first few
@@ -94,7 +95,7 @@ class _Play:
             try:
                 drivers(self.game).heuristic(step.observation[asked], step.action_mask[asked], luck[asked], chosen)
             except IndexError as error:
-                raise ValueError(f"its heuristic is at fault: {error}") from None
+                raise InputError(f"its heuristic is at fault: {error}") from None
             actions[asked] = chosen
         return actions
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from parlour_envs.base import TableEnv
-from parlour_envs.batches import Batch, Step
-from parlour_envs.factory import make
+from parlour_envs.envs.batches import Batch, Step
+from parlour_envs.envs.factory import make
+from parlour_envs.envs.replays import from_replay
+from parlour_envs.envs.table_env import TableEnv
+from parlour_envs.pictures.plain_text import as_text
 from parlour_envs.pictures.svg import as_svg
-from parlour_envs.pictures.text import as_text
-from parlour_envs.replays import from_replay
 from parlour_envs.testing.trial import Trial, raised
 
 _DISAGREE = "the same seed and moves gave two different games"

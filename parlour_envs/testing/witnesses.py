@@ -10,9 +10,9 @@ from parlour_envs.core.packs import members
 from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_vectors
 from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.drivers import drivers
-from parlour_envs.engine.narrator import Script, moves_dtype, narrator
-from parlour_envs.history.arrays import add_to_digests
-from parlour_envs.worlds import Worlds
+from parlour_envs.engine.event_recorder import Script, event_recorder, moves_dtype
+from parlour_envs.engine.worlds import Worlds
+from parlour_envs.history.event_arrays import add_to_digests
 
 LEAK = (
     "an event gives away something hidden. Make it `private` or the detail `secret`, or if the seat is meant to see "
@@ -61,7 +61,7 @@ class Witnesses:
         digests, strict = np.zeros((2, count, tables["players"][0]), np.int64)
         digests += 0 if before is None else before
         script = Script(targets, blanks, moves, np.zeros(count, np.int64))
-        for rows in narrator(self.game).follow(shadows, np.full(count, actions is None), script):
+        for rows in event_recorder(self.game).follow(shadows, np.full(count, actions is None), script):
             add_to_digests(self.game, rows, digests)
             add_to_digests(self.game, rows, strict, strictly=True)
         return Told(shadows, digests, strict)

@@ -3,11 +3,12 @@
 import re
 from typing import Any
 
-from parlour_envs import words
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief
 from parlour_envs.core.packs import card_words
 from parlour_envs.core.scene import player
+from parlour_envs.errors import InputError
+from parlour_envs.text import descriptions
 from parlour_envs.text.typed import meanings, tidied
 
 LONGEST_MOVE = 500  # characters
@@ -15,7 +16,7 @@ NO_BRACKETS = str.maketrans("[]", "()")  # square ones are kept for moves
 _NAMED_IN_A_REFUSAL = 6
 
 
-class Ambiguous(ValueError):
+class Ambiguous(InputError):
     """What was `said` fits each of `actions`."""
 
     said: str
@@ -36,8 +37,8 @@ def _spelt_out(game: Game, name: str) -> str:
 
 
 def _single_moves(game: Game, table: Any, seat: int) -> dict[int, str]:
-    actions = words.legal_actions(game, table, seat)
-    names = {action: _spelt_out(game, words.action_name(game, table, action)) for action in actions}
+    actions = descriptions.legal_actions(game, table, seat)
+    names = {action: _spelt_out(game, descriptions.action_name(game, table, action)) for action in actions}
     if len(set(map(str.lower, names.values()))) < len(names):  # then only their gestures tell them apart
         return {action: f"{name} (action {action})" for action, name in names.items()}
     return names
@@ -59,9 +60,9 @@ def understand(game: Game, table: Any, seat: int, move: str) -> list[int]:
     """The actions of one move, as a person or a model might write it."""
     names = _single_moves(game, table, seat)
     if not names:
-        raise ValueError(f"{player(seat)} has no move to make: it is not that seat's turn, or the game is over.")
+        raise InputError(f"{player(seat)} has no move to make: it is not that seat's turn, or the game is over.")
     if len(move) > LONGEST_MOVE:
-        raise ValueError(f"A move may have up to {LONGEST_MOVE} characters, and that has {len(move):,}.")
+        raise InputError(f"A move may have up to {LONGEST_MOVE} characters, and that has {len(move):,}.")
     said, text = " ".join(move.lower().split()), tidied(move)
     fits = [action for action, name in names.items() if name.lower() == said]
     fits = fits or [action for action, name in names.items() if text and tidied(name) == text]
@@ -73,18 +74,18 @@ def understand(game: Game, table: Any, seat: int, move: str) -> list[int]:
         error.said, error.actions = move, fits
         raise error
     if not fits:
-        raise ValueError(f"{brief(move)} is not a legal move now. Legal: {_some_of(list(offered(game, table, seat)))}.")
+        raise InputError(f"{brief(move)} is not a legal move now. Legal: {_some_of(list(offered(game, table, seat)))}.")
     return fits
 
 
 def parse(game: Game, table: Any, seat: int, reply: str) -> list[int]:
     """The move is the last thing in square brackets. It is never guessed from prose."""
     if not isinstance(reply, str):
-        raise ValueError(f"A reply must be text, not {brief(reply)}.")
+        raise InputError(f"A reply must be text, not {brief(reply)}.")
     _, opening, rest = reply.rpartition("[")
     move, closing, _ = rest.partition("]")
     if not opening:
-        raise ValueError("The reply has no move in square brackets.")
+        raise InputError("The reply has no move in square brackets.")
     if not closing:
-        raise ValueError("The reply's last square bracket is never closed.")
+        raise InputError("The reply's last square bracket is never closed.")
     return understand(game, table, seat, move)

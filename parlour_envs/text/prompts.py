@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from parlour_envs import words
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS, BaseOptions
 from parlour_envs.core.packs import RANK_LETTERS, a_rank, card_words
@@ -14,8 +13,9 @@ from parlour_envs.core.records import Floats
 from parlour_envs.core.scene import Pile, Scene, listed, player, plural
 from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.drivers import drivers
-from parlour_envs.history.record import Record
+from parlour_envs.history.game_history import GameHistory
 from parlour_envs.registry import file_of
+from parlour_envs.text import descriptions
 from parlour_envs.text.moves import NO_BRACKETS, offered
 
 LONGEST_PROMPT = 12_000  # characters, unless the rules, the table and the moves leave the history less than its least
@@ -77,8 +77,8 @@ def _sight(game: Game, tables: Any, seat: int) -> list[str]:
         return observation
 
     if game.scene:
-        return _table(words.scene(game, tables[0], seat, observe))
-    fields = zip(game.layout.fields.values(), words.plain_view(game, observe(seat)), strict=True)
+        return _table(descriptions.scene(game, tables[0], seat, observe))
+    fields = zip(game.layout.fields.values(), descriptions.plain_view(game, observe(seat)), strict=True)
     return [line for field, line in fields if not field.remembers]
 
 
@@ -128,7 +128,7 @@ def _request(game: Game, table: Any, seat: int) -> str:
     return "\n".join(["Your legal moves:", *(f"[{name}]" for name in moves), "", how])
 
 
-def prompt(record: Record, seat: int) -> str:
+def prompt(record: GameHistory, seat: int) -> str:
     game, options, tables = record.game, record.options, record.table
     others = [player((seat + places) % options.num_players) for places in range(1, options.num_players)]
     opening = f"You are {player(seat)} in a game of {game.title}. Going left from you: {listed(others)}."

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from parlour_envs import words as table_words
 from parlour_envs.core.game import Game
 from parlour_envs.core.packs import (
     COLOUR_LETTERS,
@@ -18,6 +17,7 @@ from parlour_envs.core.packs import (
     SUIT_LETTERS,
     SUIT_WORDS,
 )
+from parlour_envs.text import descriptions as table_words
 
 _FILLER = {"a", "an", "and", "at", "card", "choose", "for", "from", "i", "of", "play", "to", "with"}
 _SYMBOLS = str.maketrans({"♣": "c", "♦": "d", "♥": "h", "♠": "s", "'": "", "\ufe0f": ""})

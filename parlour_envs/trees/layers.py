@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from parlour_envs.compiler.kernels import Kernel, array_of, kernel
 from parlour_envs.core.events import GAME
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.core.table import PLAYING
-from parlour_envs.engine.compiler import Kernel, array_of, kernel
+from parlour_envs.engine.chance_enumerator import ACTION, CHOICES, Outcomes, Unsolvable, chance_enumerator, hash_words
 from parlour_envs.engine.drivers import drivers
-from parlour_envs.engine.lister import ACTION, CHOICES, Outcomes, Unsolvable, hash_words, lister
-from parlour_envs.history.arrays import add_to_digests, first_digests
+from parlour_envs.history.event_arrays import add_to_digests, first_digests
 
 
 def _hash_rows(rows: Ints, hashes: Ints) -> None:
@@ -60,10 +60,10 @@ class Layer:
         return len(self.nodes)
 
     def field(self, name: str) -> Any:
-        return lister(self.game).field(self.nodes, name)
+        return chance_enumerator(self.game).field(self.nodes, name)
 
     def tables(self, positions: Any) -> Tables:
-        return lister(self.game).tables(self.nodes[positions])
+        return chance_enumerator(self.game).tables(self.nodes[positions])
 
     def seats(self) -> Ints:
         """The seat of each mover."""
@@ -94,7 +94,7 @@ class Layer:
 
     def following(self, trials: int = 1) -> Iterator["Layer"]:
         """All that can come next, some at a time."""
-        return (self.after(each) for each in lister(self.game).outcomes(self.nodes, trials=trials))
+        return (self.after(each) for each in chance_enumerator(self.game).outcomes(self.nodes, trials=trials))
 
     def after(self, outcomes: Outcomes) -> "Layer":
         return _merged(self.game, self, outcomes, self.digests[outcomes.parents], self.chances[outcomes.parents])
@@ -122,7 +122,7 @@ def joined(parts: Iterable[Outcomes]) -> Outcomes:
 
 def first_layer(game: Game, options: BaseOptions, trials: int = 1) -> Layer:
     """Every deal. One that ends the game at once would be dealt again, so it has no chance."""
-    listing = lister(game)
+    listing = chance_enumerator(game)
     deals = joined(listing.outcomes(listing.blank(options), dealing=True, trials=trials))
     playable = listing.field(deals.nodes, "status") == PLAYING
     if not playable.any():

@@ -12,7 +12,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.scene import listed
 from parlour_envs.core.table import PLAYING, derive_seed
-from parlour_envs.engine.lister import MOST_OUTCOMES, TooWide, Unsolvable, lister
+from parlour_envs.engine.chance_enumerator import MOST_OUTCOMES, TooWide, Unsolvable, chance_enumerator
 from parlour_envs.trees.layers import Layer, first_layer, joined
 
 MOST_POSITIONS = 200_000_000
@@ -29,7 +29,9 @@ def tree_options(options: BaseOptions) -> BaseOptions:
 
 def _deal_count(game: Game, options: BaseOptions) -> float:
     """Each guess is a hundred times too high less than once in a hundred."""
-    return statistics.median(lister(game).guess_deals(options, derive_seed(0, each)) for each in range(_GUESSES))
+    return statistics.median(
+        chance_enumerator(game).guess_deals(options, derive_seed(0, each)) for each in range(_GUESSES)
+    )
 
 
 def _lowered(options: BaseOptions, name: str) -> BaseOptions:
@@ -87,7 +89,7 @@ def _check_size(game: Game, options: BaseOptions, positions: float, steps: int, 
 
 
 def _deals(game: Game, options: BaseOptions) -> Layer:
-    listing = lister(game)
+    listing = chance_enumerator(game)
     if listing.unlisted_chance:
         raise listing.refusal(listing.unlisted_chance)
     with _within_limits(game, options, dealing=True):
@@ -106,7 +108,9 @@ def survey(game: Game, options: BaseOptions, most: int = MOST_POSITIONS) -> int:
             parts, taken, tried = [], 0, 0
             while taken < len(playing) and tried < _SAMPLE:
                 some = playing[taken : 4 * taken + 1]
-                for part in lister(game).outcomes(layer.nodes[some], trials=_SURVEY_TRIALS if tried < 50 else 0):
+                for part in chance_enumerator(game).outcomes(
+                    layer.nodes[some], trials=_SURVEY_TRIALS if tried < 50 else 0
+                ):
                     parts.append(part._replace(parents=some[part.parents]))
                     tried += len(part.nodes)
                 taken += len(some)

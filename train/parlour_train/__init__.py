@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed
-from parlour_envs.extras import require
-from parlour_envs.history.senses import Senses
-from parlour_envs.inputs import as_list
-from parlour_envs.opponents import weighted
+from parlour_envs.errors import InputError
+from parlour_envs.history.observation_options import ObservationOptions
 from parlour_envs.registry import find_game
+from parlour_envs.seating.actors import weighted
+from parlour_envs.utils.checks import as_list
+from parlour_envs.utils.extras import require
 
 if TYPE_CHECKING:
-    from parlour_agents.players.trained import TrainedAgent
-    from parlour_train.collecting import Collector
-    from parlour_train.runs import Result
-    from parlour_train.seats import SeatVecEnv
+    from parlour_agents.policies.trained_agent import TrainedAgent
+    from parlour_train.rollouts.collector import Collector
+    from parlour_train.rollouts.vec_env import SeatVecEnv
+    from parlour_train.runs.launch import Result
 
 __all__ = ["collector", "export", "resume", "train", "vec_env"]
 
@@ -43,9 +44,9 @@ def train(
     module or its class. `callback` is an SB3 callback, or a list of them.
     """
     require_torch()
-    from parlour_train.config import load_config
-    from parlour_train.runs import start_run
-    from parlour_train.trainer import as_callbacks
+    from parlour_train.runs.config import load_config
+    from parlour_train.runs.launch import start_run
+    from parlour_train.runs.trainer import as_callbacks
 
     return start_run(load_config(game, config, options or {}, settings), out, quiet, as_callbacks(callback))
 
@@ -59,8 +60,8 @@ def resume(
     `opponents` or `exploit`, if it was your own code.
     """
     require_torch()
-    from parlour_train.runs import resume_run
-    from parlour_train.trainer import as_callbacks
+    from parlour_train.runs.launch import resume_run
+    from parlour_train.runs.trainer import as_callbacks
 
     return resume_run(Path(folder), game, settings, quiet, as_callbacks(callback))
 
@@ -74,16 +75,23 @@ def vec_env(
     draws one for its table. `events=` and `memory=` are for the learner's seat alone.
     """
     require_torch()
-    from parlour_train.seats import SeatVecEnv
+    from parlour_train.rollouts.vec_env import SeatVecEnv
 
     found = find_game(game)
     given = opponents if isinstance(opponents, Mapping) else as_list("random" if opponents is None else opponents)
     if not given or "self" in given:
-        raise ValueError(
+        raise InputError(
             "vec_env needs agents as opponents. For self-play, put from_sb3(model, game) in env.opponents."
         )
-    senses, options = Senses.apart(found, options)
-    return SeatVecEnv(found, [found.configure({"on_illegal": "raise"} | options)], given, num_envs, seed, senses=senses)
+    observation_options, options = ObservationOptions.apart(found, options)
+    return SeatVecEnv(
+        found,
+        [found.configure({"on_illegal": "raise"} | options)],
+        given,
+        num_envs,
+        seed,
+        observation_options=observation_options,
+    )
 
 
 def collector(
@@ -101,13 +109,13 @@ def collector(
     other agent one, and the weights are shares of the seats that it takes. `players` lists sizes of table to mix.
     """
     from parlour_agents import load
-    from parlour_train.collecting import Collector
-    from parlour_train.config import is_self
+    from parlour_train.rollouts.collector import Collector
+    from parlour_train.runs.config import is_self
 
     found, (listed, shares), counts = find_game(game), weighted(opponents), as_list(players)
-    senses, options = Senses.apart(found, options)
+    observation_options, options = ObservationOptions.apart(found, options)
     if counts and "num_players" in options:
-        raise ValueError("Give players or num_players, not both.")
+        raise InputError("Give players or num_players, not both.")
     sizes = [{"num_players": count} for count in counts] or [{}]
     mix = [found.configure({"on_illegal": "raise"} | options | size) for size in sizes]
     return Collector(
@@ -117,7 +125,7 @@ def collector(
         shares,
         num_envs,
         seed,
-        senses=senses,
+        observation_options=observation_options,
     )
 
 
@@ -138,11 +146,11 @@ def export(
     for each row as its last argument, and gives their next values as its last output.
     """
     require_torch()
-    from parlour_train.exporting import as_agent
-    from parlour_train.folders import is_run
+    from parlour_train.models.onnx_export import as_agent
+    from parlour_train.runs.folders import is_run
 
     if is_run(Path(folder)):
-        raise ValueError(f"{folder} holds a run, and a run is never overwritten. Choose another folder.")
+        raise InputError(f"{folder} holds a run, and a run is never overwritten. Choose another folder.")
     agent = as_agent(
         model, find_game(game), normalizer, Allowed("", bool, optional=True).check("greedy", greedy), events, memory
     )

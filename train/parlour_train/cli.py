@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import parlour_train
-from parlour_agents.arena.jobs import MOST_WORKERS
 from parlour_agents.cli.shared import Parser, add_option_flag, add_scale_flags, run_command
 from parlour_agents.formats.documents import parse_assignments, parse_value
+from parlour_agents.jobs.dispatch import MOST_WORKERS
 from parlour_envs.core.options import brief
+from parlour_envs.errors import InputError
 from parlour_envs.registry import GAMES
-from parlour_train.config import AGENT_KEYS, Config, load_config
-from parlour_train.settings import Settings
+from parlour_train.runs.config import AGENT_KEYS, Config, load_config
+from parlour_train.runs.settings import Settings
 
 INTERRUPTED = 130
 MOST_SEEDS = 10_000
@@ -54,7 +55,7 @@ def parse_seeds(text: str) -> list[int]:
         found = re.fullmatch(r"\s*(\d{1,10})\s*(?:-\s*(\d{1,10})\s*)?", part)
         span = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
         if not 0 < len(span) <= MOST_SEEDS - len(seeds):
-            raise ValueError(f"--seeds takes up to {MOST_SEEDS:,} seeds, such as 0-4 or 1,3,7, not {brief(text)}.")
+            raise InputError(f"--seeds takes up to {MOST_SEEDS:,} seeds, such as 0-4 or 1,3,7, not {brief(text)}.")
         seeds += span
     return list(dict.fromkeys(seeds))
 
@@ -66,13 +67,13 @@ def _weighted(words: list[str], role: str) -> list[str] | dict[str, Any]:
     if not table:
         return words
     if len(table) != len(words):
-        raise ValueError(f"--{role} needs a weight for each agent, once, or for none: such as heuristic=0.3 ppo=0.7.")
+        raise InputError(f"--{role} needs a weight for each agent, once, or for none: such as heuristic=0.3 ppo=0.7.")
     return table
 
 
 def _sweep(root: Path, runs: Sequence[Any], configs: Sequence[Config], arguments: argparse.Namespace) -> int:
-    from parlour_train.resuming import resume_command
-    from parlour_train.sweeps import run_sweep
+    from parlour_train.runs.resuming import resume_command
+    from parlour_train.runs.sweeps import run_sweep
 
     flags: list[object] = ["--workers", arguments.workers] if arguments.workers > 1 else []
     flags += ["--ray", arguments.ray][: 0 if arguments.ray is None else 1 + bool(arguments.ray)]
@@ -89,15 +90,15 @@ def _sweep(root: Path, runs: Sequence[Any], configs: Sequence[Config], arguments
 
 def _check(configs: Iterable[Config], arguments: argparse.Namespace) -> None:
     """Every mistake is found before any run starts."""
-    from parlour_train.trainer import check_config
+    from parlour_train.runs.trainer import check_config
 
     for config in {config.game: config for config in configs}.values():
         check_config(config, here=arguments.ray is None)
 
 
 def _train_many(configs: list[Config], arguments: argparse.Namespace) -> int:
-    from parlour_train.folders import new_folder
-    from parlour_train.sweeps import new_runs
+    from parlour_train.runs.folders import new_folder
+    from parlour_train.runs.sweeps import new_runs
 
     runs = len(configs) * (len(parse_seeds(arguments.seeds)) if arguments.seeds else 1)
     at_once = min(runs, arguments.workers) if arguments.ray is None else MOST_WORKERS  # Ray gives each run one core
@@ -113,7 +114,7 @@ def _train_many(configs: list[Config], arguments: argparse.Namespace) -> int:
 
 
 def _resume_many(settings: dict[str, Any], arguments: argparse.Namespace) -> int:
-    from parlour_train.sweeps import stored_runs
+    from parlour_train.runs.sweeps import stored_runs
 
     runs, configs = stored_runs(arguments.resume, arguments.game or [], settings)
     _check(configs, arguments)
@@ -130,12 +131,12 @@ def _train(arguments: argparse.Namespace, algo: str | None) -> int:
             settings[role] = _weighted(words, role)
     for first, second in (("seed", "seeds"), ("opponents", "exploit")):
         if getattr(arguments, first) is not None and getattr(arguments, second) is not None:
-            raise ValueError(f"Give --{first} or --{second}, not both.")
+            raise InputError(f"Give --{first} or --{second}, not both.")
     if arguments.resume:
         if given := [name for name in ("config", "out", "option", "seeds") if getattr(arguments, name)]:
-            raise ValueError(f"A resumed run keeps its config and its folder, so --{given[0]} cannot be given.")
+            raise InputError(f"A resumed run keeps its config and its folder, so --{given[0]} cannot be given.")
         parlour_train.require_torch()
-        from parlour_train.folders import is_run
+        from parlour_train.runs.folders import is_run
 
         if not is_run(arguments.resume) or arguments.ray is not None or len(arguments.game or ()) > 1:
             return _resume_many(settings, arguments)
@@ -148,7 +149,7 @@ def _train(arguments: argparse.Namespace, algo: str | None) -> int:
         parlour_train.require_torch()
         if arguments.seeds or len(configs) > 1 or arguments.ray is not None:
             return _train_many(configs, arguments)
-        from parlour_train.runs import start_run
+        from parlour_train.runs.launch import start_run
 
         result = start_run(configs[0], arguments.out, quiet=False)
     print(result.report)

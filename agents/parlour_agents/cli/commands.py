@@ -8,26 +8,27 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from parlour_agents.arena.jobs import run_jobs
-from parlour_agents.arena.schedule import Fault
+from parlour_agents.cli.precompile import compile_game
+from parlour_agents.evaluation.matches import match, runs_of
+from parlour_agents.evaluation.schedule import Fault
 from parlour_agents.formats.documents import parse_assignments, read_json
 from parlour_agents.formats.tables import as_plain
+from parlour_agents.jobs.dispatch import run_jobs
+from parlour_agents.llm.language_agent import LanguageAgent
 from parlour_agents.loading import is_built_in, load, names_model, opponent_name, search, split_label
-from parlour_agents.matches import match, runs_of
-from parlour_agents.play import recording
-from parlour_agents.play.sitting import Sitting
+from parlour_agents.play import replay_files
+from parlour_agents.play.table_game import TableGame
 from parlour_agents.play.terminal import play_in_terminal
-from parlour_agents.players.compiling import compile_game
-from parlour_agents.players.language import LanguageAgent
-from parlour_agents.players.trained import CARD
-from parlour_agents.solving.measuring import Estimated, exploitability, solved_options
+from parlour_agents.policies.trained_agent import AGENT_FILE
+from parlour_agents.solving.exact_exploitability import Estimated, exploitability, solved_options
 from parlour_envs import GAMES, find_game, from_replay
 from parlour_envs.core.options import COMMON_OPTIONS, Allowed
-from parlour_envs.extras import require
-from parlour_envs.files import write_atomically
-from parlour_envs.imports import names_code
-from parlour_envs.pictures.text import as_text
+from parlour_envs.errors import InputError
+from parlour_envs.pictures.plain_text import as_text
 from parlour_envs.testing import Unchecked, check_game
+from parlour_envs.utils.extras import require
+from parlour_envs.utils.files import write_atomically
+from parlour_envs.utils.imports import names_code
 
 _TABLES = ("markdown", "latex", "csv")
 
@@ -76,9 +77,9 @@ def _check_not_an_agent(flag: str, word: str | None) -> None:
         or names_model(source)
         or names_code(source)
         or "*" in source
-        or Path(source, CARD).is_file()
+        or Path(source, AGENT_FILE).is_file()
     ):
-        raise ValueError(
+        raise InputError(
             f"--{flag} took {word!r} for its file, but that looks like an agent. Put --{flag} after the agents, "
             f"or name a file, or write --{flag} - to print it."
         )
@@ -90,7 +91,7 @@ def run_match(arguments: argparse.Namespace) -> int:
         _check_not_an_agent(kind, getattr(arguments, kind))
     options, scale = parse_assignments(arguments.option, "--option"), (arguments.workers, arguments.ray)
     if arguments.transcript and not any(names_model(split_label(each)[1]) for each in arguments.agents):
-        raise ValueError("--transcript is of a language model's replies, and no agent is named as llm:MODEL.")
+        raise InputError("--transcript is of a language model's replies, and no agent is named as llm:MODEL.")
     settings = parse_assignments(arguments.llm, "--llm")
     result = match(
         arguments.game,
@@ -139,8 +140,8 @@ def run_exploitability(arguments: argparse.Namespace) -> int:
 
 def run_leaderboard(arguments: argparse.Namespace) -> int:
     require("site", "The leaderboard", "scipy", "choix", "jinja2", "matplotlib", "tqdm")
-    from parlour_agents.ranking.downloads import overall_rows, summary_rows
-    from parlour_agents.ranking.leaderboard import build_leaderboard
+    from parlour_agents.leaderboard.build import build_leaderboard
+    from parlour_agents.leaderboard.downloads import overall_rows, summary_rows
 
     entries = (arguments.game, arguments.suite, arguments.agent)
     results, played, stored = build_leaderboard(
@@ -158,10 +159,10 @@ def run_leaderboard(arguments: argparse.Namespace) -> int:
 
 def run_curves(arguments: argparse.Namespace) -> int:
     require("site", "A chart", "scipy", "matplotlib")
-    from parlour_agents.ranking.curves import KINDS, curves_figure, read_history
+    from parlour_agents.evaluation.curves import KINDS, curves_figure, read_history
 
     if (kind := arguments.out.suffix.lower()) not in KINDS:
-        raise ValueError(f"--out must end in {', '.join(KINDS)}, which {arguments.out} does not.")
+        raise InputError(f"--out must end in {', '.join(KINDS)}, which {arguments.out} does not.")
     methods: dict[str, list[Any]] = {}
     for label, spec in map(split_label, arguments.agents):
         methods.setdefault(label or spec, []).extend(read_history(Path(run).expanduser()) for run in runs_of(spec))
@@ -171,27 +172,27 @@ def run_curves(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _sitting(arguments: argparse.Namespace, names: Sequence[str], seat: int | None) -> Sitting:
+def _sitting(arguments: argparse.Namespace, names: Sequence[str], seat: int | None) -> TableGame:
     game, options = find_game(arguments.game), parse_assignments(arguments.option, "--option")
     game.configure(options)
     if (settings := parse_assignments(arguments.llm, "--llm")) and not any(map(names_model, names)):
-        raise ValueError("--llm is for a language model, and no agent is named as llm:MODEL.")
+        raise InputError("--llm is for a language model, and no agent is named as llm:MODEL.")
     agents = [load(name, game, llm=settings if names_model(name) else None) for name in names or [opponent_name(game)]]
-    return Sitting(game, options, agents, seat, arguments.seed)
+    return TableGame(game, options, agents, seat, arguments.seed)
 
 
-def _report_usage(sitting: Sitting) -> None:
-    for agent in dict.fromkeys(sitting.agents.values()):
+def _report_usage(table_game: TableGame) -> None:
+    for agent in dict.fromkeys(table_game.agents.values()):
         if isinstance(agent, LanguageAgent):
             print(f"{agent.name} gave {agent.usage}.", file=sys.stderr)
 
 
 def run_play(arguments: argparse.Namespace) -> int:
-    sitting = _sitting(arguments, arguments.opponents, arguments.seat)
-    opponent = next(iter(sitting.agents.values()))
+    table_game = _sitting(arguments, arguments.opponents, arguments.seat)
+    opponent = next(iter(table_game.agents.values()))
     can_guide = opponent.game.resample and not (opponent.remembers or opponent.searches)
-    play_in_terminal(sitting, search(opponent) if can_guide else opponent)
-    _report_usage(sitting)
+    play_in_terminal(table_game, search(opponent) if can_guide else opponent)
+    _report_usage(table_game)
     return 0
 
 
@@ -206,28 +207,28 @@ def run_serve(arguments: argparse.Namespace) -> int:
 def _show(replay: Any, arguments: argparse.Namespace) -> int:
     if arguments.out:
         frames = Allowed("", int, 2, 10_000).check("--frames", arguments.frames)
-        recording.write_recording(replay, arguments.out, arguments.seat, frames)
+        replay_files.write_recording(replay, arguments.out, arguments.seat, frames)
         print(f"{from_replay(replay).scene().result} Wrote {arguments.out}".strip())
     else:
         from_replay(replay)  # so that a bad one prints its error and nothing else
-        for scene in recording.scenes(replay, arguments.seat):
+        for scene in replay_files.scenes(replay, arguments.seat):
             print(as_text(scene), end="\n\n")
     return 0
 
 
 def run_watch(arguments: argparse.Namespace) -> int:
     if arguments.out:
-        recording.check_format(arguments.out)
-    sitting = _sitting(arguments, arguments.agents, None)
-    for _ in sitting.play():
+        replay_files.check_format(arguments.out)
+    table_game = _sitting(arguments, arguments.agents, None)
+    for _ in table_game.play():
         pass
-    _report_usage(sitting)
-    return _show(sitting.replay(), arguments)
+    _report_usage(table_game)
+    return _show(table_game.replay(), arguments)
 
 
 def run_replay(arguments: argparse.Namespace) -> int:
-    if arguments.file.suffix.lower() in set(recording.FORMATS) - {".json"}:
-        raise ValueError(f"{arguments.file} is for a browser or a picture viewer. `replay` reads a .json replay.")
+    if arguments.file.suffix.lower() in set(replay_files.FORMATS) - {".json"}:
+        raise InputError(f"{arguments.file} is for a browser or a picture viewer. `replay` reads a .json replay.")
     replay = read_json(arguments.file)
     if arguments.game:
         from_replay(replay, game=arguments.game)  # which registers it, and checks that it is the replay's

@@ -10,10 +10,10 @@ from typing import Any
 from parlour_agents.cli import commands
 from parlour_agents.cli.shared import Parser, add_option_flag, add_scale_flags, add_workers_flag
 from parlour_agents.formats.documents import tidy_key
-from parlour_agents.play import recording
-from parlour_agents.players.endpoint import LlmSettings
+from parlour_agents.llm.endpoint import LlmSettings
+from parlour_agents.play import replay_files
 from parlour_envs import GAMES, find_game
-from parlour_envs.imports import names_code
+from parlour_envs.utils.imports import names_code
 
 AGENT = (
     "random, heuristic, ismcts[:BUDGET], ppo, search[:WORLDS], a saved agent's folder, llm:MODEL, best:AGENT, "
@@ -112,10 +112,12 @@ def make_parser() -> Parser:
     replay.add_argument("--game", metavar="NAME", help="module:attribute, for a game that is not installed")
     for each in (watch, replay):
         each.add_argument(
-            "--out", type=Path, metavar="FILE", help=f"{', '.join(recording.FORMATS)} (default: print it)"
+            "--out", type=Path, metavar="FILE", help=f"{', '.join(replay_files.FORMATS)} (default: print it)"
         )
         each.add_argument("--seat", type=_seat, metavar="N", help="show one seat's view")
-        each.add_argument("--frames", type=int, default=recording.DEFAULT_FRAMES, metavar="N", help="the most in a GIF")
+        each.add_argument(
+            "--frames", type=int, default=replay_files.DEFAULT_FRAMES, metavar="N", help="the most in a GIF"
+        )
     return parser
 
 

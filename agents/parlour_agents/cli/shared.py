@@ -8,10 +8,10 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from parlour_agents.arena import stopping
-from parlour_agents.arena.jobs import MOST_WORKERS
+from parlour_agents.jobs import stopping
+from parlour_agents.jobs.dispatch import MOST_WORKERS
 from parlour_envs import __version__
-from parlour_envs.extras import MissingExtra
+from parlour_envs.utils.extras import MissingExtra
 
 
 class Parser(argparse.ArgumentParser):

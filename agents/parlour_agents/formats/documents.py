@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from parlour_envs.core.options import brief
+from parlour_envs.errors import InputError
 
 LARGEST_TOML = 1 << 20
 LARGEST_JSON = 64 << 20
@@ -29,9 +30,9 @@ def read_text(path: Path, limit: int) -> str:
         with path.open("rb") as file:
             content = file.read(limit + 1)
     except OSError as error:
-        raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(content) > limit:
-        raise ValueError(f"{path} is larger than the limit of {limit >> 20} MB.")
+        raise InputError(f"{path} is larger than the limit of {limit >> 20} MB.")
     try:
         text = content.decode("utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
     except UnicodeDecodeError:
@@ -44,9 +45,9 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(text)
     except ValueError as error:
-        raise ValueError(f"{path} is cut short or is not JSON: {error}.") from None
+        raise InputError(f"{path} is cut short or is not JSON: {error}.") from None
     except RecursionError:
-        raise ValueError(f"{path} is nested too deeply.") from None
+        raise InputError(f"{path} is nested too deeply.") from None
 
 
 def tidy_key(key: str) -> str:
@@ -63,7 +64,7 @@ def _tidy_table(table: dict[str, Any], path: Path, verbatim: Collection[str] = (
     tidy: dict[str, Any] = {}
     for key, value in table.items():
         if tidy_key(key) in tidy:
-            raise ValueError(f"{path} sets {tidy_key(key)!r} twice.")
+            raise InputError(f"{path} sets {tidy_key(key)!r} twice.")
         tidy[tidy_key(key)] = (
             _tidy_table(value, path) if isinstance(value, dict) and tidy_key(key) not in verbatim else value
         )
@@ -78,10 +79,10 @@ def read_toml(path: Path, verbatim: Collection[str] = ()) -> dict[str, Any]:
         try:
             document = _parse_toml(text)
         except ValueError as error:
-            raise ValueError(f"{path} is not valid TOML: {error}.") from None
+            raise InputError(f"{path} is not valid TOML: {error}.") from None
         return _tidy_table(document, path, verbatim)
     except RecursionError:
-        raise ValueError(f"{path} is nested too deeply: a key may have up to {DEEPEST_KEY} parts.") from None
+        raise InputError(f"{path} is nested too deeply: a key may have up to {DEEPEST_KEY} parts.") from None
 
 
 def parse_value(text: str) -> Any:
@@ -105,6 +106,6 @@ def parse_assignments(assignments: Iterable[str], flag: str) -> dict[str, Any]:
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals or not name.strip():
-            raise ValueError(f"{flag} needs NAME=VALUE, not {brief(assignment)}.")
+            raise InputError(f"{flag} needs NAME=VALUE, not {brief(assignment)}.")
         values[tidy_key(name)] = parse_value(value)
     return values

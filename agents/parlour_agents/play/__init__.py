@@ -1,1 +1,1 @@
-"""Sitting down against the agents, and watching them."""
+"""TableGame down against the agents, and watching them."""

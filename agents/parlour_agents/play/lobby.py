@@ -8,13 +8,14 @@ from typing import Any
 
 from parlour_agents.base import Agent
 from parlour_agents.loading import built_in_names, describe, load, load_for_games, opponent_name
-from parlour_agents.play.sitting import Sitting
-from parlour_agents.play.tables import OpenGame, Refusal
+from parlour_agents.play.browser_game import BrowserGame, Refusal
+from parlour_agents.play.table_game import TableGame
 from parlour_envs import GAMES, find_game
 from parlour_envs.core.game import Game
 from parlour_envs.core.hosting import Wording
 from parlour_envs.core.options import COMMON_OPTIONS, Allowed, BaseOptions, unknown
 from parlour_envs.core.scene import Token
+from parlour_envs.errors import InputError
 from parlour_envs.registry import registered_game
 
 MOST_GAMES = 200
@@ -32,7 +33,7 @@ class Lobby:
         for spec in extra_agents:
             for agent in load_for_games(spec, list(self.agents)):
                 self.agents[agent.game][agent.name] = agent
-        self.games: dict[str, OpenGame] = {}
+        self.games: dict[str, BrowserGame] = {}
         self._lock = threading.Lock()
 
     def catalogue(self) -> list[dict[str, Any]]:
@@ -44,20 +45,20 @@ class Lobby:
 
     def game(self, name: object) -> Game:
         if (game := registered_game(name)) not in self.agents:
-            raise ValueError(unknown("game", name, [each.short_id for each in self.agents]))
+            raise InputError(unknown("game", name, [each.short_id for each in self.agents]))
         return game
 
-    def open(self, request: dict[str, Any]) -> tuple[str, OpenGame]:
+    def open(self, request: dict[str, Any]) -> tuple[str, BrowserGame]:
         game, options, names = self.game(request.get("game", "")), request.get("options", {}), request.get("opponents")
         checked_rules(game, options)
         offered, names = self.agents[game], names if isinstance(names, list) else [names or opponent_name(game)]
         for name in names:
             if not isinstance(name, str) or name not in offered:
-                raise ValueError(unknown("agent", name, offered))
+                raise InputError(unknown("agent", name, offered))
         seat = Allowed("", int, 0, game.table.SEATS - 1).check("seat", request.get("seat", 0))
         if isinstance(seed := request.get("seed"), str) and seed.isdecimal() and len(seed) < 20:
             seed = int(seed)  # a browser would round a large number
-        opened = OpenGame(Sitting(game, options, [offered[name] for name in names], seat, seed), offered)
+        opened = BrowserGame(TableGame(game, options, [offered[name] for name in names], seat, seed), offered)
         with self._lock:
             if len(self.games) >= MOST_GAMES:
                 self._make_room()
@@ -65,7 +66,7 @@ class Lobby:
             self.games[key] = opened
         return key, opened
 
-    def find(self, key: str) -> OpenGame:
+    def find(self, key: str) -> BrowserGame:
         if (found := self.games.get(key)) is None:
             raise Refusal(404, "That game is no longer open.")
         found.used = time.monotonic()
@@ -78,7 +79,7 @@ class Lobby:
 
     def _make_room(self) -> None:
         stale = time.monotonic() - IDLE_SECONDS
-        spare = [key for key, each in self.games.items() if each.sitting.over or each.used < stale]
+        spare = [key for key, each in self.games.items() if each.table_game.over or each.used < stale]
         if not spare:
             raise Refusal(429, f"{MOST_GAMES} games are open, which is the limit. Finish one, or restart the server.")
         del self.games[min(spare, key=lambda key: self.games[key].used)]
@@ -86,7 +87,7 @@ class Lobby:
 
 def checked_rules(game: Game, options: Any) -> BaseOptions:
     if not isinstance(options, dict) or set(options) & set(COMMON_OPTIONS):
-        raise ValueError("options must be an object that holds only rules of the game.")
+        raise InputError("options must be an object that holds only rules of the game.")
     return game.configure(options)
 
 

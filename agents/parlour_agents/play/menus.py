@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from parlour_agents.play.telling import Json, with_names
-from parlour_envs.base import TableEnv
+from parlour_agents.play.frames import Json, with_names
 from parlour_envs.core.packs import card_words
+from parlour_envs.envs.table_env import TableEnv
 
 Clicks = list[tuple[str, str]]  # each target, and the words on its button if it has one
 _NOUNS = {"card": "a card", "rank": "a rank", "suit": "a suit", "seat": "a player", "place": "a card", "pile": "a pile"}

@@ -25,14 +25,15 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from parlour_agents.arena import stopping
 from parlour_agents.formats.documents import read_text
+from parlour_agents.jobs import stopping
+from parlour_agents.play.browser_game import GO_ON, BrowserGame, Refusal
 from parlour_agents.play.lobby import Lobby, checked_rules
-from parlour_agents.play.recording import replay_script
-from parlour_agents.play.tables import GO_ON, OpenGame, Refusal
+from parlour_agents.play.replay_files import replay_script
 from parlour_envs.core.game import Game
-from parlour_envs.opponents import Unreachable
+from parlour_envs.errors import InputError
 from parlour_envs.registry import file_of
+from parlour_envs.seating.actors import ServiceUnavailable
 
 LARGEST_REQUEST = 16_384
 LARGEST_PAGE = 1 << 20
@@ -72,7 +73,7 @@ async def _read_body(request: Request) -> dict[str, Any]:
     except (ValueError, RecursionError):
         body = None
     if not isinstance(body, dict):
-        raise ValueError("A request must be a JSON object.")
+        raise InputError("A request must be a JSON object.")
     return body
 
 
@@ -89,7 +90,7 @@ def _route(method: str, path: str, answer: Callable[..., Any], lobby: Lobby | No
                 return found if isinstance(found, Response) else JSONResponse(found)
         except ClientDisconnect:
             return Response(status_code=400)
-        except Unreachable as failure:
+        except ServiceUnavailable as failure:
             return JSONResponse({"error": str(failure)}, 502)
         except ValueError as mistake:
             return JSONResponse({"error": str(mistake)}, getattr(mistake, "status", 400))
@@ -111,7 +112,7 @@ def guide(game: Game, options: Any) -> dict[str, Any]:
     }
 
 
-def _replay_page(game: OpenGame, request: Request, body: dict[str, Any]) -> Response:
+def _replay_page(game: BrowserGame, request: Request, body: dict[str, Any]) -> Response:
     digest = base64.b64encode(hashlib.sha256(replay_script().encode()).digest()).decode()
     return HTMLResponse(
         game.replay_page(), headers={"Content-Security-Policy": f"{_POLICY}; script-src 'sha256-{digest}'"}
@@ -140,18 +141,18 @@ def make_app(lobby: Lobby) -> Starlette:
         key, game = lobby.open(body)
         return {"id": key, **game.whole_state()}
 
-    def play(game: OpenGame, request: Request, body: dict[str, Any]) -> Any:
+    def play(game: BrowserGame, request: Request, body: dict[str, Any]) -> Any:
         return game.play(body.get("turn"), body.get("action", GO_ON), body.get("skip", False))
 
     def start(request: Request, body: dict[str, Any]) -> Any:
         key, game = lobby.open(body)
-        dealt = (game.sitting.scene, "")
+        dealt = (game.table_game.scene, "")
         return {"id": key, **game.view([dealt, *game.play_to_move()], narrow(request))}
 
-    def move(game: OpenGame, request: Request, body: dict[str, Any]) -> Any:
+    def move(game: BrowserGame, request: Request, body: dict[str, Any]) -> Any:
         return game.view(game.move(body.get("turn"), body.get("action")), narrow(request))
 
-    def at_table(method: str, path: str, answer: Callable[[OpenGame, Request, dict[str, Any]], Any]) -> Route:
+    def at_table(method: str, path: str, answer: Callable[[BrowserGame, Request, dict[str, Any]], Any]) -> Route:
         return _route(method, "games/{id}" + path, answer, lobby)
 
     routes = [
@@ -180,7 +181,7 @@ def serve(port: int, agents: Sequence[str], games: Sequence[str] = ()) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise ValueError(f"Cannot listen on port {port}: {error.strerror}. Try another --port, or 0 for any.") from None
+        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Try another --port, or 0 for any.") from None
     print(f"Parlour is at http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl-C stops it)", flush=True)
     # In the main thread, uvicorn would hold Ctrl-C back until every request had been answered.
     server = threading.Thread(target=uvicorn.Server(uvicorn.Config(app, log_level="warning")).run, args=([listener],))

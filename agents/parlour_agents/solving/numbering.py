@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from parlour_envs.compiler.kernels import FLAG, INT, Kernel, array_of, kernel
 from parlour_envs.core.records import Ints
-from parlour_envs.engine.compiler import FLAG, INT, Kernel, array_of, kernel
 
 UNKNOWN = -1
 

@@ -8,6 +8,7 @@ from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import highest_ranks
 from parlour_envs.core.records import RankSet, SeatCards, SeatRanks
 from parlour_envs.core.table import BaseTable
+from parlour_envs.errors import InputError
 
 MOST_PLAYERS = 6
 
@@ -21,13 +22,13 @@ class Options(BaseOptions):
 
     def check(self) -> None:
         if self.num_players == MOST_PLAYERS and self.ranks < RANKS:
-            raise ValueError(f"With six players ranks must be 13, not {self.ranks}. Fewer players may lower it.")
+            raise InputError(f"With six players ranks must be 13, not {self.ranks}. Fewer players may lower it.")
         if self.ranks < self.num_players:
-            raise ValueError(
+            raise InputError(
                 f"With {self.num_players} players ranks must be {self.num_players} to 13, not {self.ranks}."
             )
         if self.fouls and not self.stakes:
-            raise ValueError("fouls=True needs stakes=True, since a foul costs chips.")
+            raise InputError("fouls=True needs stakes=True, since a foul costs chips.")
 
     def pack(self) -> int:
         return highest_ranks(self.ranks)

@@ -11,6 +11,7 @@ from parlour_envs.core.jit import rule
 from parlour_envs.core.options import BaseOptions, brief, option, player_count
 from parlour_envs.core.records import Ints, SeatInts, Stored
 from parlour_envs.core.table import BaseTable
+from parlour_envs.errors import InputError
 
 MOST_PLAYERS = 6
 PATHS = 6
@@ -41,11 +42,11 @@ def checked_path(number: int, path: Any) -> tuple[int, ...]:
     """A custom path's safe spaces in order, with both ends."""
     spaces: Any = path if isinstance(path, list | tuple | range | np.ndarray) else [None]
     if not all(isinstance(s, int | np.integer) and not isinstance(s, bool) and 0 <= s <= RENDEZVOUS for s in spaces):
-        raise ValueError(f"Path {number} of the board must be a list of spaces from 0 to 49, not {brief(path)}.")
+        raise InputError(f"Path {number} of the board must be a list of spaces from 0 to 49, not {brief(path)}.")
     spaces = sorted({0, RENDEZVOUS, *map(int, spaces)})
     for here, there in itertools.pairwise(spaces):
         if there - here > WIDEST_GAP:
-            raise ValueError(f"Path {number} of the board has a gap from {here} to {there}; the widest allowed is 6.")
+            raise InputError(f"Path {number} of the board has a gap from {here} to {there}; the widest allowed is 6.")
     return tuple(spaces)
 
 
@@ -57,7 +58,7 @@ class Options(BaseOptions):
     def check(self) -> None:
         if self.board is not None:
             if len(self.board) != PATHS:
-                raise ValueError(f"The board must have six paths, not {len(self.board)}.")
+                raise InputError(f"The board must have six paths, not {len(self.board)}.")
             object.__setattr__(self, "board", tuple(itertools.starmap(checked_path, enumerate(self.board))))
 
     def pack(self) -> int:

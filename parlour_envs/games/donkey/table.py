@@ -11,6 +11,7 @@ from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import highest_ranks
 from parlour_envs.core.records import Bytes, Ints, SeatDoubles, SeatInts, SeatSet, Stack, Stored
 from parlour_envs.core.table import BaseTable, everyone
+from parlour_envs.errors import InputError
 
 MOST_PLAYERS = 13
 WATCH, CLAIM = RANKS, RANKS + 1
@@ -55,7 +56,7 @@ class SpoonsOptions(DonkeyOptions):
 
     def check(self) -> None:
         if self.packs == 1 and self.num_players > 10:
-            raise ValueError(f"One pack serves at most ten players, so {self.num_players} need packs=2.")
+            raise InputError(f"One pack serves at most ten players, so {self.num_players} need packs=2.")
 
     def pack(self) -> int:
         return ALL_CARDS

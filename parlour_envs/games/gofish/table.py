@@ -10,6 +10,7 @@ from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import highest_ranks
 from parlour_envs.core.records import Bookkeeping, Bytes, RankSet, SeatCards, SeatRanks, Stored
 from parlour_envs.core.table import BaseTable
+from parlour_envs.errors import InputError
 
 ENDINGS = ("first_out", "stock_out", "all_books")
 FIRST_OUT, STOCK_OUT, ALL_BOOKS = range(3)
@@ -32,7 +33,7 @@ class Options(BaseOptions):
 
     def check(self) -> None:
         if self.dealt > (most := (SUITS * self.ranks - 1) // self.num_players):
-            raise ValueError(
+            raise InputError(
                 f"The deal must leave a stock, so with {self.num_players} players and ranks={self.ranks}, hand must be "
                 f"from 1 to {most}, not {self.dealt}."
             )

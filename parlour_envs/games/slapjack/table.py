@@ -10,6 +10,7 @@ from parlour_envs.core.jit import rule
 from parlour_envs.core.options import Allowed, BaseOptions, option, player_count
 from parlour_envs.core.records import Bytes, Doubles, Floats, SeatCards, SeatStacks, Stored
 from parlour_envs.core.table import BaseTable, everyone
+from parlour_envs.errors import InputError
 
 MOST_PLAYERS = 8
 MOST_TICKS = 4
@@ -24,7 +25,7 @@ class SlapJackOptions(BaseOptions):
 
     def check(self) -> None:
         if not 1 <= len(self.clarity) <= MOST_TICKS:
-            raise ValueError(f"clarity must hold one to four chances, not {len(self.clarity)}.")
+            raise InputError(f"clarity must hold one to four chances, not {len(self.clarity)}.")
         chance = Allowed("", float, 0, 1)
         object.__setattr__(self, "clarity", tuple(chance.check("Each chance in clarity", c) for c in self.clarity))
 

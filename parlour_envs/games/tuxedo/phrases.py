@@ -9,6 +9,7 @@ from parlour_envs.core.cards import has
 from parlour_envs.core.machine import count, lowest
 from parlour_envs.core.packs import ROOK, members
 from parlour_envs.core.scene import listed
+from parlour_envs.errors import InputError
 from parlour_envs.games.tuxedo.piles import (
     builds_worth,
     capturing_values,
@@ -59,7 +60,7 @@ def _capture(table: Table, card: int, tops: int) -> list[int]:
     ordered = None if sum(each for each, _ in loose) % worth else _in_groups(loose, worth)
     if ordered is None or any(each != worth for each, _ in builds):
         taken = listed(ROOK.named(tops))
-        raise ValueError(
+        raise InputError(
             f"{ROOK.names[card]} cannot capture {taken}: each build or group of loose cards must be worth {worth}."
         )
     could_go_on = has(capturing_values(table, tops), worth - 1)
@@ -102,9 +103,9 @@ def _find(table: Table, word: str, places: int, where: str) -> int:
     else:
         fits = [card for card in members(places) if ROOK.names[card].lower() == word]
     if len(fits) > 1:
-        raise ValueError(f"{word} is ambiguous. It could mean {listed(ROOK.names[card] for card in fits)}.")
+        raise InputError(f"{word} is ambiguous. It could mean {listed(ROOK.names[card] for card in fits)}.")
     if not fits:
-        raise ValueError(f"That is not a legal move: there is no {word.upper()} {where}.")
+        raise InputError(f"That is not a legal move: there is no {word.upper()} {where}.")
     return fits[0]
 
 
@@ -124,14 +125,14 @@ def read_move(table: Table, text: str) -> list[int] | None:
     cards.remove(played)
     named = [_find(table, word, table.loose | table.builds | table.buried, "in the centre") for word in cards]
     if len(set(named)) < len(named):
-        raise ValueError("That is not a legal move: it names a card twice.")
+        raise InputError("That is not a legal move: it names a card twice.")
     tops = sum(1 << top for top in piles if any(has(cards_under(table, 1 << top), each) for each in named))
     if _VERBS[verb] == CAPTURE:
         return _capture(table, card, tops)
     if count(tops) > 1 or not tops & piles_to_build_on(table, card):
-        raise ValueError(
+        raise InputError(
             "That is not a legal build: put your card on one pile, to make the value of another in your hand."
         )
     if total not in (None, made := worth_of(table, lowest(tops)) + value(card)):
-        raise ValueError(f"That is not a legal build of {total}: those cards make {made}.")
+        raise InputError(f"That is not a legal build of {total}: those cards make {made}.")
     return [CARDS * BUILD + card, CARDS * PICK + lowest(tops)]

@@ -1,1 +1,0 @@
-"""Agents at the table together: seating, duplicate play, the schedule, jobs and statistics."""

@@ -1,0 +1,1 @@
+"""Agents that search: they try moves in resampled worlds before they choose."""

@@ -1,0 +1,1 @@
+"""Agents that choose without looking ahead: heuristics, our network, ONNX graphs and SB3 models."""

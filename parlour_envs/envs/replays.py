@@ -1,0 +1,85 @@
+"""Turn a saved game back into an env, checking it move by move."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from parlour_envs.core.game import Game
+from parlour_envs.core.options import brief
+from parlour_envs.envs.aec import TurnEnv
+from parlour_envs.envs.factory import make
+from parlour_envs.envs.parallel import SimultaneousEnv
+from parlour_envs.envs.table_env import REPLAY_FORMAT, replay_checksum
+from parlour_envs.errors import InputError
+from parlour_envs.registry import stored_game
+from parlour_envs.utils.checks import OrderError
+
+MOST_STEPS = 2_000_000
+_KEYS = {"game": str, "options": dict, "seed": str, "actions": list, "steps": int, "position": dict, "checksum": str}
+
+
+def _check_shape(data: Any) -> None:
+    if not isinstance(data, Mapping) or "format" not in data:
+        raise InputError("This is not a Parlour replay: it should be a JSON object with a 'format' key.")
+    if data["format"] != REPLAY_FORMAT:
+        raise InputError(f"The replay's format version is {brief(data['format'])}; this Parlour reads {REPLAY_FORMAT}.")
+    for key, kind in _KEYS.items():
+        if not isinstance(data.get(key), kind):
+            raise InputError(f"The replay's {key!r} is missing, or is not of type {kind.__name__}.")
+    if len(data["actions"]) > MOST_STEPS:
+        raise InputError(f"The replay has {len(data['actions']):,} steps, and the limit is {MOST_STEPS:,}.")
+    if len(data["actions"]) != data["steps"]:
+        how = "cut short" if len(data["actions"]) < data["steps"] else "altered"
+        raise InputError(f"The replay is {how}: its actions stop at step {len(data['actions'])} of {data['steps']}.")
+
+
+def replay_steps(
+    data: Any, render_mode: str | None = None, game: str | Game | None = None
+) -> Iterator[TurnEnv | SimultaneousEnv]:
+    """The same env, after the deal and after each step. The end is checked once the last has been taken."""
+    _check_shape(data)
+    try:
+        found = stored_game(data["game"], game, data.get("variant"))
+    except ValueError as error:
+        raise InputError(f"The replay cannot be played. {error}") from None
+    try:
+        env = make(found, **data["options"] | {"render_mode": render_mode})
+        env.reset(seed=int(data["seed"]), options={"deck": data.get("deck")})
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The replay fails at its deal: {error}") from None
+    yield env
+    for number, action in enumerate(data["actions"], 1):
+        try:
+            _play(env, action, forfeits=number == data["steps"])
+        except (ValueError, TypeError, OrderError) as error:
+            raise InputError(f"The replay fails at step {number}: {error}") from None
+        yield env
+    reached, recorded = env.position(), data["position"]
+    for key in reached:
+        if reached[key] != recorded.get(key):
+            raise InputError(f"The replay was altered: after step {data['steps']}, {key!r} is not as it records.")
+    if replay_checksum(env.replay()) != data["checksum"]:
+        raise InputError(f"The replay was altered: its {data['steps']} steps can be played, but its checksum differs.")
+
+
+def _play(env: TurnEnv | SimultaneousEnv, action: Any, forfeits: bool) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        if isinstance(env, TurnEnv):
+            if action is None:
+                raise InputError("the action is missing.")
+            env.step(action)
+        elif isinstance(action, list) and len(action) == len(env.possible_agents):
+            env.step(dict(zip(env.possible_agents, action, strict=True)))
+        else:
+            raise InputError(f"it needs a list of {len(env.possible_agents)} actions, not {brief(action)}.")
+    if not forfeits and env.forfeited:
+        raise InputError(f"{brief(action)} is not legal there.")
+
+
+def from_replay(data: Any, render_mode: str | None = None, game: str | Game | None = None) -> TurnEnv | SimultaneousEnv:
+    """The env that gave `data = env.replay()`, in its native API. A bad replay is a `ValueError` that says where.
+
+    `game` is for a game that is not registered.
+    """
+    *_, env = replay_steps(data, render_mode, game)
+    return env

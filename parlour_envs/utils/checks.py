@@ -1,0 +1,84 @@
+"""Checks on the seeds, seats and actions that callers pass in."""
+
+import hashlib
+import operator
+import secrets
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from parlour_envs.core.options import brief, unknown
+from parlour_envs.core.records import Bytes
+from parlour_envs.core.scene import player
+from parlour_envs.core.table import DERIVED
+from parlour_envs.errors import InputError
+
+
+class OrderError(RuntimeError):
+    """A call came before `reset`, or after the game had ended."""
+
+
+class NotAnInteger(TypeError, InputError):
+    """The wrong type of thing, which is also outside the action space."""
+
+
+def as_integer(value: Any, what: str) -> int:
+    """A Python int, a NumPy int or a zero-dimensional array, as a Python int."""
+    try:
+        if not isinstance(value, bool | np.bool_):
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise NotAnInteger(f"{what} must be an integer, not {type(value).__name__} {brief(value)}.")
+
+
+def as_integers(values: ArrayLike, what: str) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.size == 0:  # NumPy takes an empty list for floats
+        return np.zeros(array.shape, np.int64)
+    if array.dtype.kind not in "iu":
+        raise NotAnInteger(f"{what} must be integers, not {array.dtype}.")
+    return array
+
+
+def as_list(given: Any) -> list[Any]:
+    """For an argument that takes one thing or several."""
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def as_seed(seed: Any) -> int:
+    """A seed that fits in a table. None draws entropy."""
+    if seed is None:
+        return secrets.randbits(62) | DERIVED
+    seed = as_integer(seed, "The seed")
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    if seed >> 63:
+        return int.from_bytes(hashlib.sha256(hex(seed).encode()).digest()[:7]) | DERIVED
+    return seed  # type: ignore[no-any-return]
+
+
+def as_seat(seat: Any, players: int) -> int:
+    """The number of a seat that is given by its name or its number."""
+    names, name = list(map(player, range(players))), player(seat) if isinstance(seat, int | np.integer) else seat
+    if not isinstance(name, str) or name not in names:
+        raise InputError(unknown("seat", seat, names))
+    return names.index(name)
+
+
+def as_action(action: Any, action_count: int) -> int:
+    number = as_integer(action, "An action")
+    if not 0 <= number < action_count:
+        raise InputError(f"Action {number} is outside the action space, which runs from 0 to {action_count - 1}.")
+    return number
+
+
+def as_flags(masks: ArrayLike) -> Bytes:
+    """Masks as zeros and ones. An empty one, as a vector env gives after a game's last step, allows action 0."""
+    given = np.asarray(masks)
+    if given.ndim != 2 or given.shape[1] == 0 or given.dtype.kind not in "biuf":
+        raise InputError(f"masks must be numbers of shape (rows, actions), not {given.dtype} of shape {given.shape}.")
+    flags = np.not_equal(given, 0, order="C")
+    flags[:, 0] |= ~flags.any(axis=1)
+    return flags.view(np.int8)

@@ -1,0 +1,191 @@
+"""The table, as a person uses it in Chromium."""
+
+import socket
+import threading
+
+import pytest
+import uvicorn
+from helpers import GAMES
+
+import parlour_envs
+from parlour_agents.play.lobby import Lobby
+from parlour_agents.play.server import make_app
+
+SHORTEST = {
+    "diamondthief": {"board": str([list(range(50))] * 6)},
+    "authors": {"ranks": 13},
+    "ginpoker": {"max_rounds": 2, "deals": 2},
+    "donkey": {"losses": 1},
+    "pig": {"losses": 1},
+}
+# Clicks at random until the game is over. Each click goes to whatever is on screen at its point, as a finger's would.
+PLAY = """async () => {
+  const $ = (query) => document.querySelector(query), places = new Set(), missed = [];
+  let luck = 1;
+  while (true) {
+    while ($("#game").ariaBusy !== "false") await new Promise((resume) => setTimeout(resume));
+    if ($("#replay")) return [[...places].map((each) => JSON.parse(each)), missed];
+    const legal = [...document.querySelectorAll($("#sheet").hidden ? ".legal" : "#buttons .go")];
+    for (const each of legal) {
+      const box = each.getBoundingClientRect(), found = document.elementFromPoint(box.x + 6, box.y + 8);
+      if (box.bottom > innerHeight || !(found?.closest("[data-target], button") === each)) missed.push(each.outerHTML);
+    }
+    places.add(JSON.stringify([".mine", "#buttons"].map((each) => $(each).getBoundingClientRect())));
+    luck = (luck * 48271) % 2147483647;
+    legal[luck % legal.length].click();
+  }
+}"""
+TOTALS = """(seats) => Array.from({length: seats}, (_, seat) => [...document.querySelectorAll("#log .gain")]
+  .filter(({dataset}) => [`${seat}`, "all"].includes(dataset.seat))
+  .reduce((sum, each) => sum + +each.dataset.amount, 0))"""
+
+
+@pytest.fixture(scope="module")
+def lobby():
+    return Lobby()
+
+
+@pytest.fixture(scope="module")
+def address(lobby):
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = uvicorn.Server(uvicorn.Config(make_app(lobby), log_level="warning"))
+    thread = threading.Thread(target=server.run, args=([listener],))
+    thread.start()
+    yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+    server.should_exit = True
+    thread.join()
+
+
+def sit_down(page, name, clock=0, pace=0, **options):
+    page.evaluate(f"localStorage.pace = {pace}" + f"; localStorage['clock {name}'] = {clock}" * (clock is not None))
+    page.reload()
+    page.click(f"[data-game={name}] button")
+    page.check("[name=opponents][value=heuristic]")
+    page.click("summary")
+    for option, value in options.items():
+        (page.select_option if option == "num_players" else page.fill)(f"[name={option}]", str(value))
+    page.fill("#seed", "1")
+    page.click("#setup .go")
+    return settled(page)
+
+
+def settled(page):
+    page.wait_for_selector("#game[aria-busy=false]")
+    return page
+
+
+def env_of(page, lobby):
+    return lobby.games[page.evaluate("sessionStorage.game")].table_game.env
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_each_largest_table_is_played_on_a_phone_where_nothing_shifts_and_the_log_adds_up(
+    open_page, address, lobby, name
+):
+    most = parlour_envs.GAMES[name].player_counts[-1]
+    page = sit_down(open_page(address, 360, 640), name, num_players=most, **SHORTEST.get(name, {}))
+    places, missed = page.evaluate(PLAY)
+    assert missed == []
+    assert len({(hand["bottom"], buttons["top"], buttons["bottom"]) for hand, buttons in places}) == 1
+    assert all(hand["top"] > 0 and buttons["bottom"] <= 640 for hand, buttons in places)
+    assert page.evaluate("[document.documentElement.scrollWidth, document.documentElement.scrollHeight]") == [360, 640]
+    scores = env_of(page, lobby).position()["scores"]
+    assert page.evaluate(TOTALS, most) == pytest.approx(scores)
+    shown = [float(each.replace("\u2212", "-")) for each in page.locator(".sheet .total").all_inner_texts()]
+    assert shown == pytest.approx(scores, abs=0.006)
+
+
+@pytest.mark.slow
+def test_snap_runs_on_a_clock_so_that_only_the_snaps_are_clicks(open_page, address, lobby):
+    page = open_page(address)
+    # The same timers, with none of the waiting.
+    page.add_init_script(
+        "{ const later = setTimeout; window.setTimeout = (task, _, ...rest) => later(task, 0, ...rest) }"
+    )
+    sit_down(page, "snap", clock=None)
+    assert (page.input_value("#clock"), page.locator("#buttons button").all_inner_texts()) == (
+        "900",
+        ["Snap!", "Start the clock"],
+    )
+    clicks = page.evaluate(
+        """() => new Promise((finish) => {
+          const $ = (query) => document.querySelector(query), rank = (card) => card?.dataset.name?.[0];
+          let clicks = 1;
+          new MutationObserver(() => {
+            if ($("#replay")) return finish(clicks);
+            if ($("#game").ariaBusy !== "false") return;
+            const seen = $(".centre [data-name$='!']"), turner = $(".note").textContent.split(" ").at(-1).toLowerCase();
+            const others = [...document.querySelectorAll(".seat")]
+              .filter((seat) => seat.querySelector("b").textContent.toLowerCase() !== turner);
+            const matches = seen && others.some((seat) => rank(seat.querySelector("[data-name]")) === rank(seen));
+            const wanted = $("#sheet").hidden ? matches && $("#buttons .legal") : $("#buttons .go");
+            if (wanted) clicks += 1, wanted.click();
+          }).observe($("#buttons"), {childList: true});
+          $("#buttons .go").click();
+        })"""
+    )
+    assert 3 < clicks < 60 and env_of(page, lobby).replay()["steps"] > 100
+
+
+def test_a_double_click_on_claim_loses_one_deal_and_waits(open_page, address, lobby):
+    page = sit_down(open_page(address), "donkey")
+    box = page.locator("#buttons .legal").last.bounding_box()
+    page.mouse.move(box["x"] + 20, box["y"] + 20)
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        settled(page)
+    assert (env_of(page, lobby).position()["scores"][0], page.inner_text(".sheet h2")) == (-1, "End of deal 1")
+    assert page.locator(".mine .letter:not(.faint)").all_inner_texts() == ["DON"]
+    page.reload()
+    settled(page).click("text=Next deal")
+    assert settled(page).inner_text(".note") == "Deal 2"
+
+
+def test_keys_hints_reloads_tabs_and_remembered_choices(open_page, address):
+    page = sit_down(open_page(address), "gofish", num_players=2)
+    for key in ("ArrowRight", "Enter", "Enter"):
+        page.keyboard.press(key)
+    page.wait_for_selector("#log :text('You ask Ben')")
+    table = settled(page).text_content("#table")
+    page.keyboard.press("h")
+    assert page.inner_text("#hint:visible").startswith("Thinker would\nask Ben for")
+    page.reload()
+    assert settled(page).text_content("#table") == table
+    page.click("#show-rules")
+    assert page.inner_text("dialog[open] h3") == "The goal"
+    page.keyboard.press("Escape")
+    page.click("#new-game")
+    page.click("text=Keep playing")
+    assert page.is_visible("#game")
+    other = open_page(address)
+    other.click("[data-game=gofish] button")
+    assert (other.input_value("[name=num_players]"), other.is_checked("[value=heuristic]")) == ("2", True)
+    page.click("#new-game")
+    page.click("#end-game")
+    page.wait_for_selector(".tile")
+
+
+@pytest.mark.parametrize("is_made", [False, True])
+def test_a_failed_request_can_be_tried_again(browser, address, lobby, is_made):
+    with browser.new_page() as page:
+        page.goto(address)
+        sit_down(page, "myshipsails")
+        page.route("**/play", lambda route: (is_made and route.fetch(), route.abort()), times=1)
+        page.locator(".legal").first.click()
+        page.click("#buttons :text('Try again')")
+        assert settled(page).inner_text(".note") == "1 of 50 passes"
+        assert env_of(page, lobby).replay()["steps"] == 1
+
+
+@pytest.mark.parametrize(("motion", "moves"), [("no-preference", True), ("reduce", False)])
+def test_cards_move_unless_motion_is_reduced(open_page, address, motion, moves):
+    page = open_page(address)
+    page.emulate_media(reduced_motion=motion)
+    page.add_init_script(
+        "{ const go = Element.prototype.animate; Element.prototype.animate = function (...given) {"
+        "window.moved = true; return go.apply(this, given) } }"
+    )
+    sit_down(page, "myshipsails", pace=350).locator(".legal").first.click()
+    page.wait_for_selector(".mine .marked")
+    assert page.evaluate("Boolean(window.moved)") == moves

@@ -1,0 +1,217 @@
+"""What the browser table is sent: frames, amounts, score sheets and menus."""
+
+import json
+import random
+import re
+
+import numpy as np
+import pytest
+from helpers import GAMES
+
+import parlour_envs
+from parlour_agents import load
+from parlour_agents.play import browser_game
+from parlour_agents.play.browser_game import BrowserGame
+from parlour_agents.play.frames import FrameBuilder, scene_json
+from parlour_agents.play.lobby import Lobby
+from parlour_agents.play.menus import menu
+from parlour_agents.play.server import guide
+from parlour_agents.play.table_game import TableGame
+
+VARIANTS = [
+    ("gofish", {"ending": "all_books"}),
+    ("authors", {"ranks": 5, "stakes": True, "fouls": True}),
+    ("tuxedo", {"num_players": 3, "deals": 2, "call_orange": True}),
+    ("ginpoker", {"guts": True, "kitty": True, "high_low": True, "deals": 4, "max_rounds": 2}),
+    ("ginpoker", {"guts": True}),
+    ("oldmaid", {"losses": 2}),
+    ("diamondclub", {"may_go_out": True, "low_wins": True}),
+    ("spoons", {"num_players": 9}),
+]
+
+
+def sit(name, options=None, seed=0, seat=0):
+    game = parlour_envs.find_game(name)
+    return BrowserGame(TableGame(game, options or {}, [load("heuristic", game)], seat, seed), {})
+
+
+def any_action(node, rng):
+    choice = rng.choice(node["choices"])
+    return choice["action"] if "action" in choice else any_action(choice, rng)
+
+
+def states(table, seed=0, skip=False):
+    rng, state = random.Random(seed), table.whole_state()
+    state["frames"][0]["lines"] = state["log"][:]
+    while True:
+        yield state
+        if state["frames"] and (state["frames"][-1]["sheet"] or {}).get("over"):
+            return
+        state = table.play(state["turn"], any_action(state["menu"], rng) if state["menu"] else browser_game.GO_ON, skip)
+
+
+def every_action(node):
+    return [a for each in node["choices"] for a in ([each["action"]] if "action" in each else every_action(each))]
+
+
+@pytest.mark.parametrize(("name", "options"), [*((name, {}) for name in GAMES), *VARIANTS])
+def test_the_amounts_add_up_to_the_score_at_every_move_and_each_deal_has_a_sheet(name, options):
+    table = sit(name, options, seat=1)
+    env, sheets = table.table_game.env, []
+    totals = np.zeros(env.options.num_players)
+    for state in states(table):
+        for frame in state["frames"]:
+            for seat, amount in (each for line in frame["lines"] for each in line["gains"].items()):
+                totals[seat] += amount
+            if frame["sheet"]:
+                assert frame is state["frames"][-1]
+                assert frame["sheet"]["totals"] == pytest.approx(totals)
+                sheets.append(frame["sheet"])
+        if state["menu"]:
+            assert totals == pytest.approx(env.position()["scores"])
+            assert sorted(every_action(state["menu"])) == sorted(env.gestures(1))
+        assert "player_" not in json.dumps(state)
+    assert totals == pytest.approx(env.position()["scores"])
+    assert len(sheets) - (env.position()["deal"] + 1) in (0, table.builder.is_out)
+    assert sheets[-1]["because"] or sheets[-1]["title"] == "It is a tie"
+
+
+@pytest.mark.parametrize(("name", "options"), [*((name, {}) for name in GAMES), *VARIANTS])
+def test_no_card_is_sent_before_the_seat_has_seen_it_and_hidden_ones_change_nothing(name, options):
+    table = sit(name, options, seed=1)
+    env, host, known = table.table_game.env, table.builder.host, set()
+
+    def shown(world):
+        scene = world.scene(0)
+        if host.dress:
+            host.dress(world._tables[0], 0, scene)
+        return scene_json(scene, 0), menu(world, 0, scene_json(scene, 0))
+
+    for number, state in zip(range(40), states(table), strict=False):
+        if table.table_game.over:
+            break
+        known |= set(re.findall(r"\w+", json.dumps(env.history(0))))
+        assert set(re.findall(r"\w+", json.dumps(state["frames"]))) & set(env.game.pack.names) <= known
+        if state["menu"]:
+            assert shown(env) == shown(env.resample(0, seed=number))
+
+
+def test_guts_shows_every_showdown_and_a_second_click_cannot_play_into_the_next_deal():
+    table, showdowns = sit("ginpoker", {"guts": True}, seed=2), 0
+    for state in states(table):
+        if (sheet := state["frames"][-1]["sheet"]) and not sheet.get("over"):
+            shown = [line["seat"] for line in sheet["lines"] if " show" in line["text"] and line["seat"] is not None]
+            assert all(len(sheet["hands"][seat]) == 5 for seat in shown)
+            assert [hand for seat, hand in enumerate(sheet["hands"]) if seat and seat not in shown and hand] == []
+            showdowns += bool(shown)
+            with pytest.raises(ValueError, match="not a legal move"):
+                table.play(state["turn"], 106)
+    assert showdowns > 2
+
+
+def test_only_the_best_paid_win():
+    game = parlour_envs.find_game("ginpoker")
+    for seed in range(20):
+        list((table_game := TableGame(game, {"guts": True}, [load("heuristic", game)], None, seed)).play())
+        if len({score for score in table_game.env.position()["scores"] if score > 0}) > 1:
+            break
+    env = table_game.env
+    assert sum(score > 0 for score in env.position()["scores"]) > 1
+    best = int(np.argmax(env.position()["scores"]))
+    assert env.scene().result == f"Game over: player_{best} wins."
+    assert [each["winners"] for each in env.history() if each["kind"] == "end"] == [[best]]
+
+
+def choose(table, state, *targets):
+    node = state["menu"]
+    for target in targets:
+        node = next(each for each in node["choices"] if each["target"].startswith(target))
+    return table.play(state["turn"], node["action"])
+
+
+def test_a_capture_shows_its_sum_says_why_not_and_can_be_taken_back():
+    table = sit("tuxedo")
+    env = table.table_game.env
+    env.reset(options={"deck": ["R9", "B13", "B14", "G13", "G14", "Y13", "Y14", "R13", "G4", "G5", "Y6", "R2"]})
+    table = BrowserGame(table.table_game, {})
+    start, before = table.play(0), env.position()
+    assert "may not lay down" in start["menu"]["refusals"]["card:B14"]
+    state = choose(table, choose(table, start, "card:R9", "say:Capture"), "card:G4")
+    assert state["menu"]["prompt"] == "Picked: 4. Pick 5 more, to make up a group of 9."
+    assert state["menu"]["refusals"]["card:Y6"] == "The yellow 6 is in no group that makes 5."
+    state = table.take_back(state["turn"])
+    assert (state["menu"], table.table_game.env.position(), table.table_game.env.replay()["steps"]) == (
+        start["menu"],
+        before,
+        0,
+    )
+    state = choose(table, choose(table, choose(table, state, "card:R9", "say:Capture"), "card:G4"), "card:G5")
+    assert state["frames"][0]["marked"] == ["G4", "G5", "R9"]
+    assert ["R9"] in [pile["cards"] for pile in state["frames"][0]["scene"]["centre"]]
+    with pytest.raises(ValueError, match="no unfinished move"):
+        table.take_back(state["turn"])
+
+
+@pytest.mark.parametrize("name", ["donkey", "spoons", "myshipsails"])
+def test_the_card_that_is_clicked_is_the_one_that_is_passed(name):
+    table, passed = sit(name), 0
+    state = table.play(0)
+    for _ in range(12):
+        if cards := [each for each in (state["menu"] or {}).get("choices", []) if each["target"].startswith("card:")]:
+            step = table.table_game.env.replay()["steps"] + 1
+            state = table.play(state["turn"], cards[-1]["action"])
+            for event in table.table_game.env.history(0):
+                if (event["step"], event["kind"]) == (step, "pass"):
+                    assert f"card:{event['card']}" == cards[-1]["target"]
+                    passed += 1
+        elif state["menu"]:
+            state = choose(table, state, "say:Watch")
+    assert passed > 2
+
+
+def test_a_player_who_is_knocked_out_sees_that_first_and_may_skip_the_rest():
+    table = sit("spoons")
+    state = choose(table, table.play(0), "say:Take a spoon")
+    sheet = state["frames"][-1]["sheet"]
+    assert (sheet["title"], table.table_game.over) == ("You are out", False)
+    assert "You lose the deal for claiming with no set" in json.dumps(sheet["lines"])
+    assert len(table.table_game.env.replay()["actions"]) == 1
+    while not (state := table.play(state["turn"], skip=True))["frames"][-1]["sheet"]:
+        assert len(state["frames"]) == 1
+    assert state["frames"][-1]["sheet"]["over"]
+
+
+def test_a_long_log_is_shortened_and_still_adds_up(monkeypatch):
+    monkeypatch.setattr(browser_game, "MOST_LINES", 20)
+    table = sit("slapjack")
+    for _ in states(table, skip=True):
+        pass
+    log = table.whole_state()["log"]
+    assert len(log) <= 20
+    totals = [sum(line["gains"].get(seat, 0) for line in log) for seat in range(4)]
+    assert totals == table.table_game.env.position()["scores"]
+
+
+def test_a_game_with_no_words_of_its_own_shows_no_scores_until_the_end():
+    from parlour_poker.kuhn import KUHN
+
+    table = BrowserGame(TableGame(KUHN, {}, [load("random", KUHN)], 0, 0), {})
+    frames = [frame for state in states(table) for frame in state["frames"]]
+    assert not any(line["gains"] for frame in frames for line in frame["lines"])
+    assert frames[-1]["sheet"]["totals"] == list(table.table_game.env.rewards.values())
+    assert FrameBuilder(table.table_game.env, None).follow()[-1]["sheet"]["title"].endswith("wins")
+
+
+def test_every_game_is_described_in_a_players_words_and_its_examples_are_valid():
+    lobby = Lobby()
+    for entry in lobby.catalogue():
+        game = lobby.game(entry["name"])
+        names = {option["name"] for option in entry["options"]}
+        assert set(game.host.options) == names - {"num_players"}
+        words = json.dumps(list(guide(game, {}).values()))
+        assert entry["line"] and game.host.goal and game.host.how and not re.search(r"_|`|=", words)
+        for option in entry["options"]:
+            if option["kind"] == "tuple":
+                game.configure({option["name"]: json.loads(option["example"])})
+        for _, options in entry["lengths"]:
+            game.configure(options)

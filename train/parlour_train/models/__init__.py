@@ -1,0 +1,1 @@
+"""Torch networks, and their export as agents."""
