@@ -37,6 +37,16 @@ def array_of(dtype: Any, dimensions: int = 1) -> Any:
     return numba.types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C")
 
 
+def tuple_of(*members: Any, named: type | None = None) -> Any:
+    """The type of a tuple, for a kernel's signature.
+
+    Args:
+        *members: The type of each member of the tuple, such as `INT` or a result of `array_of`.
+        named: The `NamedTuple` class, if the tuple is an instance of such a class.
+    """
+    return numba.types.BaseTuple.from_types(members, named)
+
+
 def _say_once(topic: str, notice: str) -> None:
     if topic not in said and sys.stderr:
         said.add(topic)
