@@ -107,7 +107,8 @@ def legal(table: Table) -> None:
 
 @rule
 def apply(table: Table, place: int) -> None:
-    drawer, offered = table.turn, table.hands[table.offerer]
+    drawer = table.turn
+    offered = table.hands[table.offerer]
     # A random cut makes every place equally likely to hold every card, just as a whole shuffle would.
     card = nth(offered, (place + random_below(table, count(offered))) % count(offered))
     table.hands[table.offerer] &= ~only(card)
@@ -125,7 +126,7 @@ def standing(table: Table, payoffs: Doubles) -> None:
 
 @rule
 def pairs_in(hand: int, rank: int) -> int:
-    """Of three alike, the two lowest suits."""
+    """The cards of this rank that form pairs in a hand. Of three such cards, the two lowest suits are the pair."""
     alike = hand & of_rank(rank)
     kept = without_lowest(without_lowest(alike)) if count(alike) == 3 else 0
     return alike & ~kept if count(alike) > 1 else 0
@@ -141,7 +142,7 @@ def discard(table: Table, seat: int, pairs: int) -> None:
 
 @rule
 def offer_from(table: Table, seat: int) -> None:
-    """This seat offers its hand, or else the next that has cards."""
+    """This seat offers its hand. If its hand is empty, the next seat that has cards offers instead."""
     holders = holding_cards(table, table.hands)
     table.offerer = seat if table.hands[seat] else next_among(table, seat, holders)
     table.turn = next_among(table, table.offerer, holders)
@@ -170,7 +171,7 @@ def deal(table: Table) -> None:
 
 @rule
 def settle(table: Table) -> None:
-    """While only the odd queen is left, its holder loses the deal."""
+    """If only the odd queen is left, its holder loses the deal, and the game ends or a new deal begins."""
     while table.turn == table.offerer:
         loser = table.offerer
         table.scores[loser] -= 1
@@ -198,7 +199,8 @@ def observe(table: Table, seat: int, view: View) -> None:
 
 @rule
 def resample(table: Table, seat: int) -> None:
-    slots, unseen = scratch(SLOTS), table.pack & ~table.discarded & ~table.hands[seat]
+    slots = scratch(SLOTS)
+    unseen = table.pack & ~table.discarded & ~table.hands[seat]
     for other in range(table.players):
         if other != seat:
             add_slots(slots, other, unseen, count(table.hands[other]))
@@ -207,8 +209,8 @@ def resample(table: Table, seat: int) -> None:
 
 
 @rule
-def choose(view: View, mask: Bytes, luck: int) -> int:
-    return any_legal(mask, luck)
+def choose(view: View, mask: Bytes, noise: int) -> int:
+    return any_legal(mask, noise)
 
 
 def position(table: Table) -> dict[str, Any]:
@@ -226,7 +228,8 @@ def gesture(table: Table, place: int) -> tuple[str, ...]:
 def scene(table: Table, viewer: Viewer) -> Scene:
     seats = []
     for seat in range(table.players):
-        hand, notes = hand_pile(table.hands[seat], seat, viewer, ""), [plural(abs(table.scores[seat]), "loss")]
+        hand = hand_pile(table.hands[seat], seat, viewer, "")
+        notes = [plural(abs(table.scores[seat]), "loss")]
         if seat == table.offerer != table.turn:
             notes.append("offering")
             hand.picks = "place" if viewer == table.turn else ""

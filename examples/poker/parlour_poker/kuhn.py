@@ -28,13 +28,13 @@ def start(table: Table) -> None:
 
 
 def legal(table: Table) -> None:
-    table.legal[0] = 0b11
+    table.legal[0] = core.only(0) | core.only(1)  # action 0 passes, and action 1 bets
 
 
 def apply(table: Table, bets: int) -> None:
-    table.bettors |= bets << table.turn
+    table.bettors |= core.only(table.turn) if bets else 0
     if table.steps == 2 or (table.steps == 1 and table.bettors != core.only(1)):
-        table.status = core.ENDED
+        table.status = core.ENDED  # only a pass and then a bet leads to a third move
     table.turn = 1 - table.turn
 
 
@@ -45,7 +45,8 @@ def observe(table: Table, seat: int, view: View) -> None:
 
 
 def standing(table: Table, payoffs: core.Doubles) -> None:
-    winner = core.lowest(table.bettors) if core.count(table.bettors) == 1 else int(table.hands[1] > table.hands[0])
+    higher_card = 1 if table.hands[1] > table.hands[0] else 0
+    winner = core.lowest(table.bettors) if core.count(table.bettors) == 1 else higher_card  # a lone bettor wins
     payoffs[winner] = 2 if core.count(table.bettors) == 2 else 1
     payoffs[1 - winner] = -payoffs[winner]
 

@@ -58,34 +58,44 @@ class View:
 
 @core.rule
 def rank_of(card: int) -> int:
-    """Of a set of one card."""
+    """The rank of a card, which is given as a set of one card."""
     return core.lowest(card) % RANKS
 
 
 @core.rule
 def strength(table: Table, seat: int) -> int:
+    """A hand's strength. Any pair with the board beats any single card."""
     rank = rank_of(table.hands[seat])
-    return rank + RANKS * (table.board != 0 and rank == rank_of(table.board))
+    is_pair = table.board != 0 and rank == rank_of(table.board)
+    return rank + RANKS if is_pair else rank
 
 
 @core.rule
 def owed(table: Table) -> int:
+    """The chips that the mover must put in to call."""
     return table.staked[1 - table.turn] - table.staked[table.turn]
 
 
 @core.rule
 def word_for(table: Table, action: int) -> int:
+    """The index in WORDS of an action's name. With nothing owed, a call is a check and a raise is a bet."""
     return action if owed(table) or action == FOLD else action + 2
 
 
 @core.rule
 def settle(table: Table) -> None:
+    """End the game, show the hands unless someone folded, and pay the winner."""
     table.status = core.ENDED
-    for seat in range(0 if table.folded else 2):
-        core.tell(table, SHOW, seat, core.lowest(table.hands[seat]))
-    if table.folded or strength(table, 0) != strength(table, 1):
-        loser = core.lowest(table.folded) if table.folded else int(strength(table, 1) < strength(table, 0))
-        table.scores[loser], table.scores[1 - loser] = -table.staked[loser], table.staked[loser]
+    if table.folded:
+        loser = core.lowest(table.folded)
+    else:
+        for seat in range(2):
+            core.tell(table, SHOW, seat, core.lowest(table.hands[seat]))
+        if strength(table, 0) == strength(table, 1):
+            return
+        loser = 0 if strength(table, 0) < strength(table, 1) else 1
+    table.scores[loser] = -table.staked[loser]
+    table.scores[1 - loser] = table.staked[loser]
 
 
 def start(table: Table) -> None:
@@ -105,8 +115,11 @@ def legal(table: Table) -> None:
 
 
 def apply(table: Table, action: int) -> None:
-    seat, stage = table.turn, table.stage
-    chips = 0 if action == FOLD else owed(table) + RAISE_SIZES[stage] * (action == RAISE)
+    seat = table.turn
+    stage = table.stage
+    chips = 0 if action == FOLD else owed(table)
+    if action == RAISE:
+        chips += RAISE_SIZES[stage]
     core.tell(table, BET, seat, word_for(table, action), chips)
     if action == FOLD:
         table.folded = core.only(seat)
@@ -119,7 +132,9 @@ def apply(table: Table, action: int) -> None:
     elif table.raises[stage] + table.checks[stage] == 0:
         table.checks[stage] = 1
     elif stage == 0:
-        table.board, table.stage, table.turn = core.only(core.pop(table.stock)), 1, 0
+        table.board = core.only(core.pop(table.stock))
+        table.stage = 1
+        table.turn = 0
         core.tell(table, BOARD, core.lowest(table.board))
     else:
         settle(table)
@@ -129,12 +144,14 @@ def observe(table: Table, seat: int, view: View) -> None:
     view.card[rank_of(table.hands[seat])] = 1
     if table.board:
         view.board[rank_of(table.board)] = 1
-    view.paired, view.first = strength(table, seat) >= RANKS, seat == 0
+    view.paired = strength(table, seat) >= RANKS
+    view.first = seat == 0
     for stage in range(ROUNDS):
         view.checks[stage] = table.checks[stage]
         for number in range(table.raises[stage]):
             view.raises[stage, number] = 1
-    view.staked[0], view.staked[1] = table.staked[seat] / MOST_STAKED, table.staked[1 - seat] / MOST_STAKED
+    view.staked[0] = table.staked[seat] / MOST_STAKED
+    view.staked[1] = table.staked[1 - seat] / MOST_STAKED
 
 
 @core.rule
@@ -151,11 +168,11 @@ def resample(table: Table, seat: int) -> None:
     table.hands[1 - seat] = shown or core.only(core.pop(table.stock))
 
 
-def heuristic(view: View, mask: core.Bytes, luck: int) -> int:
+def heuristic(view: View, mask: core.Bytes, noise: int) -> int:
     """Raise with a pair or a king, fold a jack or a late queen to a bet, and bluff now and then."""
     late = view.board[JACK] + view.board[QUEEN] + view.board[KING] > 0
     strong = view.paired > 0 or (view.card[KING] > 0 and not (late and mask[FOLD]))
-    if mask[RAISE] and (strong or (not mask[FOLD] and core.fraction(luck, 0) < 0.15)):
+    if mask[RAISE] and (strong or (not mask[FOLD] and core.fraction(noise, 0) < 0.15)):
         return RAISE
     weak = view.card[JACK] > 0 or (late and view.card[QUEEN] > 0 and view.board[KING] == 0)
     return FOLD if mask[FOLD] and weak and not strong else CALL

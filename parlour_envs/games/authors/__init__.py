@@ -5,13 +5,11 @@ import numpy as np
 from parlour_envs.core.cards import CARDS, RANKS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
-from parlour_envs.games.authors.events import EVENTS
 from parlour_envs.games.authors.heuristic import choose
-from parlour_envs.games.authors.host import HOST
-from parlour_envs.games.authors.knowledge import View, observe, resample
-from parlour_envs.games.authors.rules import apply, legal, standing, start
+from parlour_envs.games.authors.observation import View, observe, resample
+from parlour_envs.games.authors.presentation import HOST, action_name, briefing, gesture, position, scene
+from parlour_envs.games.authors.rules import EVENTS, apply, legal, standing, start
 from parlour_envs.games.authors.table import MOST_PLAYERS, Options, Table
-from parlour_envs.games.authors.words import action_name, briefing, gesture, position, scene
 
 AUTHORS = Game(
     name="authors",

@@ -4,7 +4,7 @@ from parlour_envs.core.cards import CARDS, RANKS, SUITS
 from parlour_envs.core.heuristics import WORST, any_legal, tie_break
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
-from parlour_envs.games.authors.knowledge import View
+from parlour_envs.games.authors.observation import View
 from parlour_envs.games.authors.table import MOST_PLAYERS
 
 
@@ -13,7 +13,8 @@ def weight(view: View, opponent: int, card: int) -> float:
     """How well it fits that this opponent holds the card."""
     if not view.may_hold[opponent, card]:
         return 0.0
-    chance, candidates = float(view.chance[opponent]), 0
+    chance = float(view.chance[opponent])
+    candidates = 0
     if not view.holds_some[opponent, card % RANKS]:
         return chance + 1e-3
     for suit in range(SUITS):
@@ -23,7 +24,7 @@ def weight(view: View, opponent: int, card: int) -> float:
 
 
 @rule
-def choose(view: View, mask: Bytes, luck: int) -> int:
+def choose(view: View, mask: Bytes, noise: int) -> int:
     chosen, best = -1, WORST
     for card in range(CARDS):
         if not view.wanted[card]:
@@ -35,7 +36,7 @@ def choose(view: View, mask: Bytes, luck: int) -> int:
             action = CARDS * opponent + card
             if mask[action] and view.may_hold[opponent, card]:
                 hit = 2.0 if view.holds[opponent, card] else weight(view, opponent, card) / total
-                merit = hit + 0.2 * float(view.placed[card % RANKS]) + tie_break(luck, action)
+                merit = hit + 0.2 * float(view.placed[card % RANKS]) + tie_break(noise, action)
                 if merit > best:
                     chosen, best = action, merit
-    return chosen if chosen >= 0 else any_legal(mask, luck)
+    return chosen if chosen >= 0 else any_legal(mask, noise)

@@ -1,8 +1,8 @@
-"""Authors: the options, and what is on the table."""
+"""Authors: the options, the state of a game, and what the players remember."""
 
 from dataclasses import dataclass
 
-from parlour_envs.core.cards import RANKS, of_ranks, ranks_in
+from parlour_envs.core.cards import RANKS, has, of_rank, of_ranks, only, ranks_in
 from parlour_envs.core.jit import rule
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import highest_ranks
@@ -62,9 +62,58 @@ class Table(BaseTable):
 
 @rule
 def in_play(table: Table) -> int:
+    """The cards that have not been laid down in a book."""
     return table.pack & ~of_ranks(table.booked)
 
 
 @rule
 def proper_asks(hand: int) -> int:
+    """The cards that a hand may ask for without a foul: those that it lacks, of the ranks that it holds."""
     return of_ranks(ranks_in(hand)) & ~hand
+
+
+# The rules call the functions below to record what the asks have told everyone about each hand.
+
+
+@rule
+def known_ranks(table: Table, seat: int) -> int:
+    """The ranks that everyone knows a seat to hold."""
+    return ranks_in(table.holds[seat]) | table.holds_some[seat]
+
+
+@rule
+def _note_held(table: Table, seat: int, card: int) -> None:
+    if not has(table.holds[seat], card):
+        table.holds_some[seat] &= ~only(card % RANKS)
+    table.holds[seat] |= only(card)
+
+
+@rule
+def note_ask(table: Table, asker: int, asked: int, card: int) -> None:
+    """The asker holds the card's rank but not the card. After a hit or a miss, the asked seat lacks the card too."""
+    table.holds_some[asker] |= only(card % RANKS) & ~known_ranks(table, asker)
+    table.lacks[asker] |= only(card)
+    table.lacks[asked] |= only(card)
+
+
+@rule
+def note_foul(table: Table, asker: int, card: int) -> None:
+    """A foul means that the asker holds the card, or else none of its rank. Earlier asks may tell which."""
+    if has(known_ranks(table, asker), card % RANKS):
+        _note_held(table, asker, card)
+    elif has(table.lacks[asker], card):
+        table.lacks[asker] |= of_rank(card % RANKS)
+
+
+@rule
+def note_handed(table: Table, card: int, giver: int, taker: int) -> None:
+    _note_held(table, giver, card)
+    table.holds[giver] &= ~only(card)
+    table.holds[taker] |= only(card)
+    table.lacks[taker] &= ~only(card)
+
+
+@rule
+def note_book(table: Table, seat: int, rank: int) -> None:
+    table.holds[seat] &= ~of_rank(rank)
+    table.holds_some[seat] &= ~only(rank)

@@ -4,13 +4,11 @@ from parlour_envs.core.cards import CARDS, RANKS, SUITS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
 from parlour_envs.core.table import best_score_wins
-from parlour_envs.games.diamondclub.events import EVENTS
 from parlour_envs.games.diamondclub.heuristic import choose
-from parlour_envs.games.diamondclub.host import HOST
-from parlour_envs.games.diamondclub.knowledge import View, observe, resample
-from parlour_envs.games.diamondclub.rules import apply, legal, start
+from parlour_envs.games.diamondclub.observation import View, observe, resample
+from parlour_envs.games.diamondclub.presentation import HOST, action_name, briefing, gesture, position, scene
+from parlour_envs.games.diamondclub.rules import EVENTS, apply, legal, start
 from parlour_envs.games.diamondclub.table import GO_OUT, MOST_PLAYERS, Options, Table
-from parlour_envs.games.diamondclub.words import action_name, briefing, gesture, position, scene
 
 DIAMONDCLUB = Game(
     name="diamondclub",

@@ -1,4 +1,4 @@
-"""Diamond Club: the options, and what is on the table."""
+"""Diamond Club: the options, the state of a game, and what the players remember."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -57,3 +57,17 @@ class Table(BaseTable):
 @rule
 def still_in(table: Table) -> int:
     return everyone(table) & ~table.out
+
+
+# The rules call the functions below to record the cards that everyone knows each hand to lack.
+
+
+@rule
+def note_lacking(table: Table, seat: int, cards: int) -> None:
+    table.lacks[seat] |= cards
+
+
+@rule
+def note_shared_card(table: Table, giver: int, receiver: int) -> None:
+    """The receiver gets an unseen card, which might be any card that the giver might have held."""
+    table.lacks[receiver] &= table.lacks[giver]

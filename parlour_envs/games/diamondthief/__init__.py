@@ -3,13 +3,11 @@
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Layout
 from parlour_envs.core.table import best_score_wins
-from parlour_envs.games.diamondthief.events import EVENTS
 from parlour_envs.games.diamondthief.heuristic import choose
-from parlour_envs.games.diamondthief.host import HOST
-from parlour_envs.games.diamondthief.knowledge import LONGEST_MOVE, View, observe, resample
-from parlour_envs.games.diamondthief.rules import apply, legal, prospects, start
+from parlour_envs.games.diamondthief.observation import LONGEST_MOVE, View, observe, resample
+from parlour_envs.games.diamondthief.presentation import HOST, action_name, briefing, gesture, position, scene
+from parlour_envs.games.diamondthief.rules import EVENTS, apply, legal, prospects, start
 from parlour_envs.games.diamondthief.table import MOST_PLAYERS, PATHS, SPACES, STOP, Options, Table
-from parlour_envs.games.diamondthief.words import action_name, briefing, gesture, position, scene
 
 DIAMONDTHIEF = Game(
     name="diamondthief",

@@ -3,7 +3,7 @@
 from parlour_envs.core.heuristics import any_legal
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
-from parlour_envs.games.diamondthief.knowledge import LONGEST_MOVE, View
+from parlour_envs.games.diamondthief.observation import LONGEST_MOVE, View
 from parlour_envs.games.diamondthief.table import LONGER, RENDEZVOUS, SHORTER, STOP, THROW_AGAIN
 
 
@@ -15,11 +15,11 @@ def worth_of_move(view: View, move: int) -> float:
 
 
 @rule
-def choose(view: View, mask: Bytes, luck: int) -> int:
+def choose(view: View, mask: Bytes, noise: int) -> int:
     if mask[SHORTER] and mask[LONGER]:
         return LONGER if worth_of_move(view, 1) >= worth_of_move(view, 0) else SHORTER
     if not mask[STOP]:
-        return any_legal(mask, luck)
+        return any_legal(mask, noise)
     # Stopping only puts off the next throw. It pays while others' verdicts may yet make that throw safer.
     known = 0
     for path in range(len(view.possible)):

@@ -1,4 +1,4 @@
-"""Diamond Thief: the options, and what is on the table."""
+"""Diamond Thief: the options, the state of a game, and what the players remember."""
 
 import itertools
 from dataclasses import dataclass
@@ -95,7 +95,7 @@ def space_of(table: Table, seat: int) -> int:
 
 @rule
 def distance(table: Table, move: int) -> int:
-    """Either die, or on a double one die or the total."""
+    """How far the SHORTER or LONGER move goes: by one of the dice, except that on a double LONGER is their total."""
     if move == SHORTER:
         return table.low_die
     return 2 * table.low_die if table.low_die == table.high_die else table.high_die
@@ -103,7 +103,28 @@ def distance(table: Table, move: int) -> int:
 
 @rule
 def paths_through(table: Table, space: int) -> int:
+    """The paths on which this space is safe."""
     paths = 0
     for path in range(PATHS):
         paths |= has(table.board[path], space) << path
     return paths
+
+
+# The rules call the functions below to record the paths that fit all that everyone has seen.
+
+
+@rule
+def paths_open_to_thief(table: Table) -> int:
+    """The paths on which this throw gives the thief a move."""
+    here = space_of(table, THIEF)
+    return paths_through(table, here + distance(table, SHORTER)) | paths_through(table, here + distance(table, LONGER))
+
+
+@rule
+def note_thief_stuck(table: Table) -> None:
+    table.possible &= ~paths_open_to_thief(table)
+
+
+@rule
+def note_verdict(table: Table, space: int, safe: bool) -> None:
+    table.possible &= paths_through(table, space) if safe else ~paths_through(table, space)

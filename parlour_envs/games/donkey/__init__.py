@@ -5,11 +5,19 @@ import dataclasses
 from parlour_envs.core.cards import RANKS, SUITS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
-from parlour_envs.games.donkey.events import EVENTS
 from parlour_envs.games.donkey.heuristic import choose
-from parlour_envs.games.donkey.host import DONKEY_HOST, PIG_HOST, SPOONS_HOST
-from parlour_envs.games.donkey.knowledge import View, observe, resample
-from parlour_envs.games.donkey.rules import apply, legal, standing, start
+from parlour_envs.games.donkey.observation import View, observe, resample
+from parlour_envs.games.donkey.presentation import (
+    DONKEY_HOST,
+    PIG_HOST,
+    SPOONS_HOST,
+    action_name,
+    briefing,
+    gesture,
+    position,
+    scene,
+)
+from parlour_envs.games.donkey.rules import EVENTS, apply, legal, standing, start
 from parlour_envs.games.donkey.table import (
     CLAIM,
     MOST_PLAYERS,
@@ -19,7 +27,6 @@ from parlour_envs.games.donkey.table import (
     SpoonsOptions,
     Table,
 )
-from parlour_envs.games.donkey.words import action_name, briefing, gesture, position, scene
 
 DONKEY = Game(
     name="donkey",

@@ -4,7 +4,7 @@ from parlour_envs.core.cards import CARDS, RANKS
 from parlour_envs.core.heuristics import WORST, fraction
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
-from parlour_envs.games.donkey.knowledge import View
+from parlour_envs.games.donkey.observation import View
 from parlour_envs.games.donkey.table import CLAIM, WATCH
 
 DOUBT, CONVICTION = 0.4, 0.9
@@ -12,7 +12,7 @@ CARDS_PER_TICK = 6  # a set takes about one tick for this many cards in the game
 
 
 @rule
-def choose(view: View, mask: Bytes, luck: int) -> int:
+def choose(view: View, mask: Bytes, noise: int) -> int:
     if not mask[CLAIM]:
         return WATCH
     # With one rival a claim ends the deal at once, so every cue is a false alarm.
@@ -25,7 +25,7 @@ def choose(view: View, mask: Bytes, luck: int) -> int:
         return WATCH
     chosen, best = WATCH, WORST
     for rank in range(RANKS):
-        merit = -float(view.hand[rank]) + 0.01 * fraction(luck, rank)
+        merit = -float(view.hand[rank]) + 0.01 * fraction(noise, rank)
         if mask[rank] and merit > best:
             chosen, best = rank, merit
     return chosen

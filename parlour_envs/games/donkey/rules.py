@@ -1,7 +1,9 @@
-"""Donkey, Pig and Spoons: the rules."""
+"""Donkey, Pig and Spoons: the rules, and then the events that they tell to the players."""
+
+from typing import Any
 
 from parlour_envs.core.cards import CARDS, NO_CARD, RANKS, card_at, has, move_all, only, pop, push, remove_at, size
-from parlour_envs.core.events import tell
+from parlour_envs.core.events import Events, tell
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest, wipe
 from parlour_envs.core.records import Bytes, Doubles, Ints
@@ -23,9 +25,18 @@ from parlour_envs.core.table import (
     shuffle,
     shuffle_pack,
 )
-from parlour_envs.games.donkey import events
-from parlour_envs.games.donkey.memory import forget, note_arrival, note_cue
-from parlour_envs.games.donkey.table import CLAIM, PIG_RULES, SPOONS_RULES, WATCH, Table, still_in, unclaimed
+from parlour_envs.games.donkey.table import (
+    CLAIM,
+    PIG_RULES,
+    SPOONS_RULES,
+    WATCH,
+    Table,
+    forget,
+    note_arrival,
+    note_cue,
+    still_in,
+    unclaimed,
+)
 
 
 @rule
@@ -58,7 +69,7 @@ def apply(table: Table, actions: Ints) -> None:
     if has_loser:
         lose_deal(table, claimers, false_start)
     else:
-        tell(table, events.THROWN_IN, table.tick)
+        tell(table, THROWN_IN_EVENT, table.tick)
     if table.status == PLAYING:
         move_deal_on(table)
         deal(table)
@@ -83,13 +94,13 @@ def deal(table: Table) -> None:
     for _ in range(4 * count(still_in(table))):
         seat = next_among(table, seat, still_in(table))
         push(table.hands[seat], pop(table.stock))
-    tell(table, events.DEAL, table.dealer, table.deal + 1)
+    tell(table, DEAL_EVENT, table.dealer, table.deal + 1)
     for seat in range(table.players):
         forget(table, seat)
         tell_hand(table, seat)
     draw_for_line(table)
     if table.received[table.dealer] != NO_CARD:
-        tell(table, events.RECEIVE, table.dealer, table.received[table.dealer])
+        tell(table, RECEIVE_EVENT, table.dealer, table.received[table.dealer])
 
 
 @rule
@@ -105,27 +116,31 @@ def play_tick(table: Table, actions: Ints) -> None:
     for seat in range(table.players):
         tell_move(table, seat, actions[seat], table.passed[seat])
         if table.received[seat] != NO_CARD:
-            tell(table, events.RECEIVE, seat, table.received[seat])
+            tell(table, RECEIVE_EVENT, seat, table.received[seat])
         if has(table.cues[seat], 0):
-            tell(table, events.CUE, seat)
+            tell(table, CUE_EVENT, seat)
 
 
 @rule
 def lose_deal(table: Table, claimers: int, false_start: bool) -> None:
-    """`claimers` are this tick's."""
-    tell(table, events.CLAIMS, table.claimed, holding_sets(table, table.claimed))
+    """Find the loser of the deal, and count the loss. `claimers` are the seats that claimed on this tick."""
+    tell(table, CLAIMS_EVENT, table.claimed, holding_sets(table, table.claimed))
     if false_start or unclaimed(table) == 0:
-        among = claimers & ~holding_sets(table, claimers) or claimers
+        without_sets = claimers & ~holding_sets(table, claimers)
+        among = without_sets if without_sets else claimers
         loser = by_lot(table, among)
-        why = events.FALSE_START if false_start else events.BY_LOT if count(among) > 1 else events.LAST
+        why = FALSE_START
+        if not false_start:
+            why = BY_LOT if count(among) > 1 else LAST_TO_CLAIM
         if count(among) > 1:
-            tell(table, events.LOT, loser, claimers, among)
+            tell(table, LOT_EVENT, loser, claimers, among)
     else:
-        loser, why = lowest(unclaimed(table)), events.UNCLAIMED
+        loser = lowest(unclaimed(table))
+        why = UNCLAIMED
     table.scores[loser] -= 1
-    tell(table, events.LOSE, loser, why, -table.scores[loser], table.losses)
+    tell(table, LOSE_EVENT, loser, why, -table.scores[loser], table.losses)
     if -table.scores[loser] == table.losses:
-        tell(table, events.OUT if table.rules == SPOONS_RULES else events.LOSER, loser)
+        tell(table, OUT_EVENT if table.rules == SPOONS_RULES else LOSER_EVENT, loser)
         if table.rules == SPOONS_RULES:
             table.eliminated |= only(loser)
         if table.rules != SPOONS_RULES or count(still_in(table)) == 1:
@@ -149,6 +164,7 @@ def pass_cards(table: Table, actions: Ints) -> None:
 
 @rule
 def give_cue(table: Table, seat: int, watching: bool) -> None:
+    """Decide by chance whether this seat gets a cue: a private hint, maybe false, that someone has claimed."""
     notice = table.notice_watching if watching else table.notice_passing
     if table.rules == PIG_RULES and has(table.claimed, left(table, seat, table.players - 1)):
         notice = table.notice_watching
@@ -160,6 +176,7 @@ def give_cue(table: Table, seat: int, watching: bool) -> None:
 
 @rule
 def draw_for_line(table: Table) -> None:
+    """In Spoons, the first seat in the line draws a fifth card from the stock."""
     if table.rules == SPOONS_RULES and size(table.hands[first_in_line(table)]) == 4:
         if size(table.stock) == 0:
             move_all(table.waste, table.stock)
@@ -169,14 +186,16 @@ def draw_for_line(table: Table) -> None:
 
 @rule
 def take_out(table: Table, hand: Bytes, action: int) -> int:
-    """The lowest suit of the chosen rank, or for a watcher any card."""
+    """Take the card to pass out of a hand: the lowest suit of the chosen rank, or a random card for a watcher."""
     if action == WATCH:
         return remove_at(hand, random_below(table, size(hand)))
-    chosen, least = 0, CARDS
+    chosen = 0
+    least = CARDS
     for place in range(size(hand)):
         card = card_at(hand, place)
         if card % RANKS == action and card < least:
-            chosen, least = place, card
+            chosen = place
+            least = card
     return remove_at(hand, chosen)
 
 
@@ -206,6 +225,7 @@ def first_in_line(table: Table) -> int:
 
 @rule
 def holding_sets(table: Table, seats: int) -> int:
+    """Which of these seats hold a set, which is four cards of a rank."""
     holders = 0
     for seat in range(table.players):
         if has(seats, seat) and longest_run(table.hands[seat]) >= 4:
@@ -215,7 +235,7 @@ def holding_sets(table: Table, seats: int) -> int:
 
 @rule
 def longest_run(hand: Bytes) -> int:
-    """The most cards of one rank."""
+    """The greatest number of cards of one rank in a hand."""
     tallies = longest = 0  # four bits for each rank
     for place in range(size(hand)):
         shift = 4 * (card_at(hand, place) % RANKS)
@@ -235,21 +255,65 @@ def ranks_held(hand: Bytes) -> int:
 @rule
 def tell_move(table: Table, seat: int, action: int, passed: int) -> None:
     if action == CLAIM:
-        tell(table, events.CLAIM, seat)
+        tell(table, CLAIM_EVENT, seat)
     elif action == WATCH:
-        tell(table, events.WATCH, seat, passed)
+        tell(table, WATCH_EVENT, seat, passed)
     elif passed == NO_CARD:
-        tell(table, events.LATE, seat, action)
+        tell(table, LATE_EVENT, seat, action)
     else:
-        tell(table, events.PASS, seat, passed)
+        tell(table, PASS_EVENT, seat, passed)
 
 
 @rule
 def tell_hand(table: Table, seat: int) -> None:
-    """Two packs can deal a card twice."""
+    """Tell a seat its hand. With two packs, a hand can hold the same card twice."""
     once = twice = 0
     for place in range(size(table.hands[seat])):
         twice |= once & only(card_at(table.hands[seat], place))
         once |= only(card_at(table.hands[seat], place))
     if once:
-        tell(table, events.HAND, seat, once, twice)
+        tell(table, HAND_EVENT, seat, once, twice)
+
+
+# The events: each has a name, a sentence for people, and the details that `tell` must give, in order.
+# Until a deal ends, a seat is told only of its own moves, the cards that reach it, and its cues.
+
+EVENTS = Events()
+DEAL_EVENT = EVENTS.add("deal", "{seat:deals} four cards each, for deal {number}", seat="seat", number="number")
+_OWN: dict[str, Any] = {"private": True, "seat": "seat"}
+HAND_EVENT = EVENTS.add(
+    "hand", "{seat:is} dealt {cards}[, with a second copy of {twice}]", **_OWN, cards="cards", twice="cards"
+)
+PASS_EVENT = EVENTS.add("pass", "{seat:passes} {card}", **_OWN, card="card")
+WATCH_EVENT = EVENTS.add("watch", "{seat:watches}[, and {seat:~passes} {card} without looking]", **_OWN, card="card")
+CLAIM_EVENT = EVENTS.add("claim", "{seat:claims}", **_OWN)
+LATE_EVENT = EVENTS.add("late", "{seat:is} about to pass {rank:one}", **_OWN, rank="rank")
+RECEIVE_EVENT = EVENTS.add("receive", "{card} reaches {seat}", **_OWN, card="card")
+CUE_EVENT = EVENTS.add("cue", "{seat:thinks} that someone may have claimed", **_OWN)
+CLAIMS_EVENT = EVENTS.add("claims", "{seats:has} claimed, and {sets:holds} four of a rank", seats="seats", sets="seats")
+LOT_EVENT = EVENTS.add(
+    "lot",
+    "{seats:claims} at the same moment, so lots are drawn among {among}, and the lot falls on {seat}",
+    seat="seat",
+    seats="seats",
+    among="seats",
+)
+LOSE_EVENT = EVENTS.add(
+    "lose",
+    "{seat:loses} the deal {why}, and {seat:~has} {losses:loss} of {limit}",
+    seat="seat",
+    why={
+        "false_start": "for claiming with no set",
+        "unclaimed": "as the only one not to claim",
+        "lot": "by lot",
+        "last": "as the last to claim with no set",
+    },
+    losses="number",
+    limit="number",
+)
+FALSE_START, UNCLAIMED, BY_LOT, LAST_TO_CLAIM = range(4)
+THROWN_IN_EVENT = EVENTS.add(
+    "thrown_in", "nobody has lost after {ticks:tick}, so the deal is thrown in", ticks="number"
+)
+OUT_EVENT = EVENTS.add("out", "{seat:is} out of the game", seat="seat")
+LOSER_EVENT = EVENTS.add("loser", "{seat:has} lost too many deals, and {seat:~loses} the game", seat="seat")

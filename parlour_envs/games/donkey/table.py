@@ -1,12 +1,13 @@
-"""Donkey, Pig and Spoons: the options, and what is on the table."""
+"""Donkey, Pig and Spoons: the options, the state of a game, and what the players remember."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
-from parlour_envs.core.cards import ALL_CARDS, CARDS, RANKS
+from parlour_envs.core.cards import ALL_CARDS, CARDS, NO_CARD, RANKS, only
 from parlour_envs.core.jit import rule
+from parlour_envs.core.machine import wipe
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import highest_ranks
 from parlour_envs.core.records import Bytes, Ints, SeatDoubles, SeatInts, SeatSet, Stack, Stored
@@ -98,4 +99,38 @@ def still_in(table: Table) -> int:
 
 @rule
 def unclaimed(table: Table) -> int:
+    """The seats that are still in the game and have not claimed in this deal."""
     return still_in(table) & ~table.claimed
+
+
+# The rules call the functions below to record what each seat remembers of this deal, and what it makes of its cues.
+
+
+HAZARD = 0.05  # the chance of a first claim on any tick, as `suspicion` assumes it
+
+
+@rule
+def forget(table: Table, seat: int) -> None:
+    table.passed[seat] = table.received[seat] = NO_CARD
+    table.cues[seat] = table.watched[seat] = 0
+    table.suspicion[seat] = 0
+    wipe(table.arrivals[seat])
+
+
+@rule
+def note_arrival(table: Table, seat: int, card: int) -> None:
+    table.received[seat] = card
+    table.arrivals[seat, card % RANKS] = min(8, table.arrivals[seat, card % RANKS] + 1)
+
+
+@rule
+def note_cue(table: Table, seat: int, watching: bool, cue: bool) -> None:
+    """Record whether a seat watched and got a cue, and update its belief that someone has claimed."""
+    table.cues[seat] = (table.cues[seat] << 1 | cue) & (only(REMEMBERED) - 1)
+    table.watched[seat] = (table.watched[seat] << 1 | watching) & (only(REMEMBERED) - 1)
+    # Bayes' rule, on nothing but the seat's own choice and cue.
+    prior = table.suspicion[seat] + (1 - table.suspicion[seat]) * HAZARD
+    quiet_if_claimed = (1 - table.false_alarm) * (1 - (table.notice_watching if watching else table.notice_passing))
+    claimed = prior * (1 - quiet_if_claimed if cue else quiet_if_claimed)
+    either = claimed + (1 - prior) * (table.false_alarm if cue else 1 - table.false_alarm)
+    table.suspicion[seat] = claimed / either if either > 0 else 1.0

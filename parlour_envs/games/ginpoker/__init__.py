@@ -5,14 +5,12 @@ import numpy as np
 from parlour_envs.core.cards import CARDS, RANKS, SUITS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
-from parlour_envs.games.ginpoker.events import EVENTS
 from parlour_envs.games.ginpoker.heuristic import choose
-from parlour_envs.games.ginpoker.host import HOST
-from parlour_envs.games.ginpoker.knowledge import View, observe, resample
+from parlour_envs.games.ginpoker.observation import View, observe, resample
 from parlour_envs.games.ginpoker.poker import CATEGORIES
-from parlour_envs.games.ginpoker.rules import apply, legal, standing, start
+from parlour_envs.games.ginpoker.presentation import HOST, action_name, briefing, gesture, position, scene
+from parlour_envs.games.ginpoker.rules import EVENTS, apply, legal, standing, start
 from parlour_envs.games.ginpoker.table import DISCARD, KNOCK, MOST_PLAYERS, OUT, Options, Table
-from parlour_envs.games.ginpoker.words import action_name, briefing, gesture, position, scene
 
 GINPOKER = Game(
     name="ginpoker",

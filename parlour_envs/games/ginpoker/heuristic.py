@@ -5,7 +5,7 @@ from parlour_envs.core.heuristics import WORST, set_of, tie_break, whole
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest
 from parlour_envs.core.records import Bytes
-from parlour_envs.games.ginpoker.knowledge import View, graded, graded_low
+from parlour_envs.games.ginpoker.observation import View, graded, graded_low
 from parlour_envs.games.ginpoker.poker import high_strength
 from parlour_envs.games.ginpoker.table import DRAW, IN, MOST_PLAYERS, OUT, TAKE
 
@@ -19,36 +19,44 @@ def made(view: View, hand: int) -> float:
 
 @rule
 def promise(view: View, hand: int) -> float:
-    """Its worth with a draw to come: four to a flush or a straight is as good as a fair pair."""
-    worth, ranks, cards = made(view, hand), ranks_in(hand), hand
+    """A hand's worth with a draw to come: four cards of a flush or a straight are as good as a fair pair."""
+    worth = made(view, hand)
+    ranks = ranks_in(hand)
+    cards = hand
     if not view.knocked or worth < 1.5:
         for suit in range(SUITS):
             worth = max(worth, 1.9 * (count(hand & of_suit(suit)) == 4))
         for low in range(RANKS - 4):
             worth = max(worth, 1.7 * ((ranks >> low) & 0b1111 == 0b1111))
     while cards:  # other things being equal, keep high cards that can still be paired
-        rank, cards = lowest(cards) % RANKS, without_lowest(cards)
+        rank = lowest(cards) % RANKS
+        cards = without_lowest(cards)
         worth += 0.001 * rank + 0.04 * float(view.live[rank])
     return worth
 
 
 @rule
-def best_discard(view: View, cards: int, luck: int) -> tuple[int, float]:
-    chosen, best, choices = 0, WORST, cards
+def best_discard(view: View, cards: int, noise: int) -> tuple[int, float]:
+    """The best card to discard from these six, and the worth of the five that are left."""
+    chosen = 0
+    best = WORST
+    choices = cards
     while choices:
-        card, choices = lowest(choices), without_lowest(choices)
-        merit = promise(view, cards & ~only(card)) + tie_break(luck, card)
+        card = lowest(choices)
+        choices = without_lowest(choices)
+        merit = promise(view, cards & ~only(card)) + tie_break(noise, card)
         if merit > best:
             chosen, best = card, merit
     return chosen, best
 
 
 @rule
-def choose(view: View, mask: Bytes, luck: int) -> int:
-    hand, rivals = set_of(view.hand), whole(view.players, MOST_PLAYERS) - 1 + whole(view.kitty, 1)
+def choose(view: View, mask: Bytes, noise: int) -> int:
+    hand = set_of(view.hand)
+    rivals = whole(view.players, MOST_PLAYERS) - 1 + whole(view.kitty, 1)
     if mask[IN]:
         return IN if promise(view, hand) > (1.0 + 0.15 * rivals) * float(view.risk) else OUT
-    card, merit = best_discard(view, set_of(view.choice), luck)
+    card, merit = best_discard(view, set_of(view.choice), noise)
     if mask[TAKE]:
         return TAKE if merit > promise(view, hand) + 0.4 else DRAW
     rounds = 4 * float(view.rounds) / (1 - float(view.rounds))

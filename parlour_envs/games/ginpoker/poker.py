@@ -22,7 +22,7 @@ _WORST_LOW = STRAIGHT_FLUSH << 2 * RANKS
 
 @rule
 def _ranked(category: int, major: int, minor: int) -> int:
-    """Sets of ranks of one size compare as integers just as they do card by card."""
+    """Pack a strength into an integer. Sets of equally many ranks compare as integers as they do card by card."""
     return category << 2 * RANKS | major << RANKS | minor
 
 
@@ -55,7 +55,9 @@ def _by_matches(clubs: int, diamonds: int, hearts: int, spades: int) -> int:
 @rule
 def high_strength(hand: int) -> int:
     """The better of two hands has the greater strength."""
-    clubs, diamonds, hearts = ranks_in_suit(hand, 0), ranks_in_suit(hand, 1), ranks_in_suit(hand, 2)
+    clubs = ranks_in_suit(hand, 0)
+    diamonds = ranks_in_suit(hand, 1)
+    hearts = ranks_in_suit(hand, 2)
     spades = ranks_in_suit(hand, 3)
     ranks = clubs | diamonds | hearts | spades
     if count(ranks) == 5:

@@ -1,11 +1,11 @@
-"""Gin Poker: the options, and what is on the table."""
+"""Gin Poker: the options, the state of a game, and what the players remember."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from parlour_envs.core.cards import CARDS
+from parlour_envs.core.cards import CARDS, only
 from parlour_envs.core.jit import rule
-from parlour_envs.core.machine import count
+from parlour_envs.core.machine import count, wipe
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.records import CardSet, SeatCards, SeatSet, Stack
 from parlour_envs.core.table import ENDED, BaseTable
@@ -73,7 +73,7 @@ class Table(BaseTable):
 
 @rule
 def is_contested(table: Table) -> bool:
-    """A lone player shows only to beat a kitty."""
+    """Whether hands must be shown. A lone player shows a hand only if there is a kitty to beat."""
     return count(table.playing) + table.kitty > 1
 
 
@@ -81,3 +81,28 @@ def is_contested(table: Table) -> bool:
 def is_shown_down(table: Table) -> bool:
     """Whether the last deal's hands lie face up."""
     return table.status == ENDED and not table.offenders and is_contested(table)
+
+
+# The rules call the functions below to record the cards that everyone has seen go into a hand, or into the stock.
+
+
+@rule
+def forget_deal(table: Table) -> None:
+    wipe(table.taken)
+    table.restocked = 0
+
+
+@rule
+def note_held(table: Table, seat: int, cards: int) -> None:
+    table.taken[seat] |= cards
+
+
+@rule
+def note_discard(table: Table, seat: int, card: int) -> None:
+    table.taken[seat] &= ~only(card)
+    table.restocked &= ~only(card)
+
+
+@rule
+def note_restock(table: Table, cards: int) -> None:
+    table.restocked = cards

@@ -3,13 +3,11 @@
 from parlour_envs.core.cards import RANKS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
-from parlour_envs.games.gofish.events import EVENTS
 from parlour_envs.games.gofish.heuristic import choose
-from parlour_envs.games.gofish.host import HOST
-from parlour_envs.games.gofish.knowledge import View, observe, resample
-from parlour_envs.games.gofish.rules import apply, legal, standing, start
+from parlour_envs.games.gofish.observation import View, observe, resample
+from parlour_envs.games.gofish.presentation import HOST, action_name, briefing, gesture, position, scene
+from parlour_envs.games.gofish.rules import EVENTS, apply, legal, standing, start
 from parlour_envs.games.gofish.table import ENDINGS, MOST_PLAYERS, Options, Table
-from parlour_envs.games.gofish.words import action_name, briefing, gesture, position, scene
 
 GOFISH = Game(
     name="gofish",

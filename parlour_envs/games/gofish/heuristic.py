@@ -8,13 +8,13 @@ from parlour_envs.core.cards import RANKS
 from parlour_envs.core.heuristics import WORST, tie_break, whole
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Bytes
-from parlour_envs.games.gofish.knowledge import MOST_IN_HAND, View
+from parlour_envs.games.gofish.observation import MOST_IN_HAND, View
 from parlour_envs.games.gofish.table import ALL_BOOKS
 
 
 @rule
 def chance_of_hit(view: View, opponent: int, rank: int) -> float:
-    """The chance that an opponent holds an unplaced card of this rank, which may be any card that might be of it."""
+    """The chance that an opponent holds at least one of this rank's cards whose place is unknown."""
     places = whole(view.stock, 52)
     for other in range(len(view.might_be)):
         places += whole(view.might_be[other, rank], MOST_IN_HAND)
@@ -23,16 +23,19 @@ def chance_of_hit(view: View, opponent: int, rank: int) -> float:
 
 
 @rule
-def choose(view: View, mask: Bytes, luck: int) -> int:
-    stock, lead = whole(view.stock, 52), whole(view.lead + 1, RANKS) - RANKS
+def choose(view: View, mask: Bytes, noise: int) -> int:
+    stock = whole(view.stock, 52)
+    lead = whole(view.lead + 1, RANKS) - RANKS
     can_go_out = view.open_ranks == 1
     harvest = can_go_out or view.last_turn > 0 or view.ending[ALL_BOOKS] > 0
     chosen, best = 0, WORST
     for action in range(len(mask)):
         if mask[action]:
             opponent, rank = action // RANKS, action % RANKS
-            missing, hit = whole(view.unplaced[rank], 4), chance_of_hit(view, opponent, rank)
-            held, shown = whole(view.hand[rank], 4), whole(view.shown[opponent, rank], 4)
+            missing = whole(view.unplaced[rank], 4)
+            hit = chance_of_hit(view, opponent, rank)
+            held = whole(view.hand[rank], 4)
+            shown = whole(view.shown[opponent, rank], 4)
             # A hit is welcome if it brings a book nearer, and unwelcome if it leaves a hand small enough to go out.
             welcome = 2 * (held - 2) - 4 / (1 + whole(view.cards[opponent], MOST_IN_HAND) - max(1, shown))
             if harvest:
@@ -41,6 +44,7 @@ def choose(view: View, mask: Bytes, luck: int) -> int:
                 merit = welcome + (stock / 5 - lead + 1 if missing == 0 else -3)
             else:
                 merit = hit * (welcome + (4 if missing == 1 else -1))
-            if merit + tie_break(luck, action) > best:
-                chosen, best = action, merit + tie_break(luck, action)
+            if merit + tie_break(noise, action) > best:
+                chosen = action
+                best = merit + tie_break(noise, action)
     return chosen

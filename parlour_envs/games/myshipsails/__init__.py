@@ -3,13 +3,11 @@
 from parlour_envs.core.cards import CARDS, SUITS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
-from parlour_envs.games.myshipsails.events import EVENTS
 from parlour_envs.games.myshipsails.heuristic import choose
-from parlour_envs.games.myshipsails.host import HOST
-from parlour_envs.games.myshipsails.knowledge import View, observe, resample
-from parlour_envs.games.myshipsails.rules import apply, legal, standing, start
+from parlour_envs.games.myshipsails.observation import View, observe, resample
+from parlour_envs.games.myshipsails.presentation import HOST, action_name, briefing, gesture, position, scene
+from parlour_envs.games.myshipsails.rules import EVENTS, apply, legal, standing, start
 from parlour_envs.games.myshipsails.table import Options, Table
-from parlour_envs.games.myshipsails.words import action_name, briefing, gesture, position, scene
 
 MYSHIPSAILS = Game(
     name="myshipsails",

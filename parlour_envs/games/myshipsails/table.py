@@ -1,11 +1,12 @@
-"""My Ship Sails: the options, and what is on the table."""
+"""My Ship Sails: the options, the state of a game, and what the players remember."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
-from parlour_envs.core.cards import SUITS
+from parlour_envs.core.cards import RANKS, SUITS
+from parlour_envs.core.jit import rule
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.packs import highest_ranks
 from parlour_envs.core.records import Floats, Ints, SeatCards, SeatInts, Stored
@@ -44,3 +45,16 @@ class Table(BaseTable):
     inflow: Annotated[Floats, Stored(np.float32, (MOST_PLAYERS, SUITS))]
     outflow: Annotated[Floats, Stored(np.float32, (MOST_PLAYERS, SUITS))]
     arrived: Annotated[Ints, Stored(np.int64, (MOST_PLAYERS, SUITS))]  # the tick on which each suit last came
+
+
+# The rules call the functions below to record what each seat remembers of the cards that it has passed and received.
+
+
+@rule
+def remember(table: Table, seat: int, passed: int, received: int) -> None:
+    table.passed[seat] = passed
+    table.received[seat] = received
+    table.arrived[seat, received // RANKS] = table.tick
+    for suit in range(SUITS):
+        table.inflow[seat, suit] = 0.75 * float(table.inflow[seat, suit]) + 0.25 * (suit == received // RANKS)
+        table.outflow[seat, suit] = 0.75 * float(table.outflow[seat, suit]) + 0.25 * (suit == passed // RANKS)

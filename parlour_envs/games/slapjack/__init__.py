@@ -5,13 +5,19 @@ import dataclasses
 from parlour_envs.core.cards import RANKS
 from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Layout
-from parlour_envs.games.slapjack.events import EVENTS
 from parlour_envs.games.slapjack.heuristic import choose
-from parlour_envs.games.slapjack.host import SLAPJACK_HOST, SNAP_HOST
-from parlour_envs.games.slapjack.knowledge import View, observe, resample
-from parlour_envs.games.slapjack.rules import apply, legal, standing, start
+from parlour_envs.games.slapjack.observation import View, observe, resample
+from parlour_envs.games.slapjack.presentation import (
+    SLAPJACK_HOST,
+    SNAP_HOST,
+    action_name,
+    briefing,
+    gesture,
+    position,
+    scene,
+)
+from parlour_envs.games.slapjack.rules import EVENTS, apply, legal, standing, start
 from parlour_envs.games.slapjack.table import MOST_PLAYERS, MOST_TICKS, SlapJackOptions, SnapOptions, Table
-from parlour_envs.games.slapjack.words import action_name, briefing, gesture, position, scene
 
 SLAPJACK = Game(
     name="slapjack",

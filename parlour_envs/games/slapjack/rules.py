@@ -1,4 +1,4 @@
-"""Slap Jack and Snap: the rules."""
+"""Slap Jack and Snap: the rules, and then the events that they tell to the players."""
 
 from parlour_envs.core.cards import (
     JACK,
@@ -15,7 +15,7 @@ from parlour_envs.core.cards import (
     size,
     top,
 )
-from parlour_envs.core.events import tell
+from parlour_envs.core.events import Events, tell
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest, wipe
 from parlour_envs.core.records import Bytes, Doubles, Ints
@@ -32,16 +32,26 @@ from parlour_envs.core.table import (
     shuffle,
     shuffle_pack,
 )
-from parlour_envs.games.slapjack import events
-from parlour_envs.games.slapjack.memory import expect_open_card, note_face_up, note_payment, note_redeal, note_taken
-from parlour_envs.games.slapjack.table import CENTRE, CLAIM, WAIT, Table, still_in, turners_pile
+from parlour_envs.games.slapjack.table import (
+    CENTRE,
+    CLAIM,
+    WAIT,
+    Table,
+    expect_open_card,
+    note_face_up,
+    note_payment,
+    note_redeal,
+    note_taken,
+    still_in,
+    turners_pile,
+)
 
 
 @rule
 def start(table: Table) -> None:
     shuffle_pack(table)
     deal_round(table, table.stock, table.dealer)
-    tell(table, events.DEAL, table.dealer)
+    tell(table, DEAL_EVENT, table.dealer)
     table.turn = table.dealer
     turn_next_card(table)
     show_tick(table)
@@ -73,10 +83,14 @@ def apply(table: Table, actions: Ints) -> None:
 @rule
 def standing(table: Table, payoffs: Doubles) -> None:
     """Most cards wins, among the seats still in."""
-    most, winners = -1.0, 0
+    most = -1.0
+    winners = 0
     for seat in range(table.players):
         if has(still_in(table), seat) and table.scores[seat] >= most:
-            most, winners = table.scores[seat], only(seat) | (winners if table.scores[seat] == most else 0)
+            if table.scores[seat] > most:
+                winners = 0
+            most = table.scores[seat]
+            winners |= only(seat)
     declare_winners(table, winners, payoffs)
 
 
@@ -85,14 +99,15 @@ def turn_next_card(table: Table) -> None:
     if with_cards(table) == 0:
         shuffle(table, table.piles[CENTRE])
         deal_round(table, table.piles[CENTRE], table.turn)
-        tell(table, events.REDEAL)
+        tell(table, REDEAL_EVENT)
         note_redeal(table)
     table.turn = next_among(table, table.turn, with_cards(table))
-    has_card_to_give(table, table.turn)
-    table.open_card, table.tick = pop(table.hands[table.turn]), 0
+    refill_pack(table, table.turn)
+    table.open_card = pop(table.hands[table.turn])
+    table.tick = 0
     if not table.snap:
         table.owned[table.turn] &= ~only(table.open_card)
-    tell(table, events.TURN, table.turn)
+    tell(table, TURN_EVENT, table.turn)
     expect_open_card(table)
     count_stakes(table)
     wipe(table.glimpses)
@@ -100,41 +115,44 @@ def turn_next_card(table: Table) -> None:
 
 @rule
 def show_tick(table: Table) -> None:
+    """Give every seat its glimpse of the open card, and bring the scores up to date."""
     for seat in range(table.players):
         glimpse(table, seat, table.tick)
-        tell(table, events.GLIMPSE, seat, table.glimpses[seat, table.tick])
+        tell(table, GLIMPSE_EVENT, seat, table.glimpses[seat, table.tick])
         table.scores[seat] = count(table.owned[seat])
 
 
 @rule
 def close_card(table: Table, claimers: int) -> None:
-    card, table.open_card = table.open_card, NO_CARD
+    """Show everyone the open card, settle any claims on it, and see whether the game is over."""
+    card = table.open_card
+    table.open_card = NO_CARD
     push(table.piles[turners_pile(table)], card)
-    tell(table, events.CLOSE, card, claimers)
+    tell(table, CLOSE_EVENT, card, claimers)
     note_face_up(table, card)
     if claimers and table.stakes[card % RANKS]:
         win_piles(table, claimers, card % RANKS)
     elif claimers:
-        put_out(table, claimers & ~with_cards(table), events.WRONG)
+        put_out(table, claimers & ~with_cards(table), WRONG)
         for places in range(table.players):
             if has(claimers, left(table, table.turn, places)):
                 pay_fine(table, left(table, table.turn, places))
     if table.snap or card % RANKS == JACK:
-        put_out(table, everyone(table) & ~with_cards(table), events.EMPTY)
+        put_out(table, everyone(table) & ~with_cards(table), EMPTY)
     if count(still_in(table)) == 1:
         table.status = ENDED
-        tell(table, events.LAST, lowest(still_in(table)))
+        tell(table, LAST_EVENT, lowest(still_in(table)))
     elif table.snap and not can_still_match(table):
         table.status = ENDED
-        tell(table, events.NO_MATCH)
+        tell(table, NO_MATCH_EVENT)
 
 
 @rule
 def win_piles(table: Table, claimers: int, rank: int) -> None:
     winner = by_lot(table, claimers)
     if count(claimers) > 1:
-        tell(table, events.LOT, winner, claimers)
-    tell(table, events.WIN, winner, table.stakes[rank])
+        tell(table, LOT_EVENT, winner, claimers)
+    tell(table, WIN_EVENT, winner, table.stakes[rank])
     for pile in range(table.players):
         if size(table.piles[pile]) and top(table.piles[pile]) % RANKS == rank:
             take_pile(table, pile, winner)
@@ -145,12 +163,12 @@ def win_piles(table: Table, claimers: int, rank: int) -> None:
 def pay_fine(table: Table, payer: int) -> None:
     for places in range(1, table.players):
         seat = left(table, payer, places)
-        if has(still_in(table), seat) and has_card_to_give(table, payer):
+        if has(still_in(table), seat) and refill_pack(table, payer):
             card = pop(table.hands[payer])
             put_under(table.hands[seat], card)
             table.owned[payer] &= ~only(card)
             table.owned[seat] |= only(card)
-            tell(table, events.FINE, payer, seat)
+            tell(table, FINE_EVENT, payer, seat)
             note_payment(table, payer)
 
 
@@ -158,13 +176,13 @@ def pay_fine(table: Table, payer: int) -> None:
 def put_out(table: Table, seats: int, why: int) -> None:
     """These seats are out, unless that would be everyone."""
     if still_in(table) & ~seats and still_in(table) & seats:
-        tell(table, events.OUT, still_in(table) & seats, why)
+        tell(table, OUT_EVENT, still_in(table) & seats, why)
         table.eliminated |= seats
 
 
 @rule
 def count_stakes(table: Table) -> None:
-    """The cards that a claim would win, for each rank that the open card may have. With none, the claim is wrong."""
+    """Count the cards that a claim would win, for each rank of the open card. A claim that wins none is wrong."""
     wipe(table.stakes)
     own_pile = size(table.piles[turners_pile(table)]) + 1
     if not table.snap:
@@ -183,9 +201,10 @@ def glimpse(table: Table, seat: int, tick: int) -> None:
 
 
 @rule
-def has_card_to_give(table: Table, seat: int) -> bool:
+def refill_pack(table: Table, seat: int) -> bool:
+    """In Snap, a seat with an empty pack shuffles its pile to make another. Returns whether the pack has a card."""
     if table.snap and size(table.hands[seat]) == 0 and size(table.piles[seat]):
-        tell(table, events.SHUFFLE, seat, size(table.piles[seat]))
+        tell(table, SHUFFLE_EVENT, seat, size(table.piles[seat]))
         take_pile(table, seat, seat)
         shuffle(table, table.hands[seat])
     return size(table.hands[seat]) > 0
@@ -215,6 +234,7 @@ def deal_round(table: Table, cards: Bytes, after: int) -> None:
 
 @rule
 def with_cards(table: Table) -> int:
+    """The seats that own any cards."""
     seats = 0
     for seat in range(table.players):
         seats |= (table.owned[seat] != 0) << seat
@@ -223,8 +243,42 @@ def with_cards(table: Table) -> int:
 
 @rule
 def can_still_match(table: Table) -> bool:
+    """Whether two different seats own cards of the same rank."""
     once = twice = 0
     for seat in range(table.players):
         twice |= once & ranks_in(table.owned[seat])
         once |= ranks_in(table.owned[seat])
     return twice != 0
+
+
+# The events: each has a name, a sentence for people, and the details that `tell` must give, in order.
+
+EVENTS = Events()
+DEAL_EVENT = EVENTS.add("deal", "{seat:deals} the whole pack, face down", seat="seat")
+TURN_EVENT = EVENTS.add("turn", "{seat:turns} a card", seat="seat")
+GLIMPSE_EVENT = EVENTS.add("glimpse", "{seat:glimpses} {rank:one}", private=True, seat="seat", rank="rank")
+# A fine mixes up a pack, and everyone then loses track of the cards in it.
+CLOSE_EVENT = EVENTS.add(
+    "close", "{claimers:claims}, and the card proves to be {card}", fleeting=True, card="card", claimers="seats"
+)
+LOT_EVENT = EVENTS.add(
+    "lot",
+    "{seats:claims} rightly at the same moment, so lots are drawn, and the lot falls on {seat}",
+    seat="seat",
+    seats="seats",
+)
+WIN_EVENT = EVENTS.add("win", "{seat:wins} {count:card}", seat="seat", count="number")
+FINE_EVENT = EVENTS.add("fine", "{seat:pays} {taker} a card, for a wrong claim", seat="seat", taker="seat")
+SHUFFLE_EVENT = EVENTS.add(
+    "shuffle", "{seat:shuffles} a face-up pile of {count:card} into a new pack", seat="seat", count="number"
+)
+REDEAL_EVENT = EVENTS.add("redeal", "nobody has a card to turn, so the pile is shuffled and dealt again")
+OUT_EVENT = EVENTS.add(
+    "out",
+    "{seats:is} out, {why}",
+    seats="seats",
+    why={"wrong": "for a wrong claim with no cards to pay", "empty": "with no cards left"},
+)
+WRONG, EMPTY = range(2)
+LAST_EVENT = EVENTS.add("last", "{seat:is} the last one in", seat="seat")
+NO_MATCH_EVENT = EVENTS.add("no_match", "no two players own cards of one rank, so most cards wins")

@@ -1,12 +1,13 @@
-"""Slap Jack and Snap: the options, and what is on the table."""
+"""Slap Jack and Snap: the options, the state of a game, and what the players remember."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
-from parlour_envs.core.cards import CARDS, RANKS
+from parlour_envs.core.cards import ALL_CARDS, CARDS, RANKS, of_rank, only, size
 from parlour_envs.core.jit import rule
+from parlour_envs.core.machine import count
 from parlour_envs.core.options import Allowed, BaseOptions, option, player_count
 from parlour_envs.core.records import Bytes, Doubles, Floats, SeatCards, SeatStacks, Stored
 from parlour_envs.core.table import BaseTable, everyone
@@ -75,3 +76,50 @@ def still_in(table: Table) -> int:
 @rule
 def turners_pile(table: Table) -> int:
     return table.turn if table.snap else CENTRE
+
+
+# The rules call the functions below to record the cards that everyone can keep track of.
+
+
+@rule
+def note_face_up(table: Table, card: int) -> None:
+    table.face_up |= only(card)
+    table.in_pack[table.turn] &= ~only(card)
+
+
+@rule
+def note_taken(table: Table, seat: int, cards: int) -> None:
+    table.face_up &= ~cards
+    table.in_pack[seat] |= cards
+
+
+@rule
+def note_payment(table: Table, payer: int) -> None:
+    """A payment moves an unseen card, so everyone loses track of the cards in the payer's pack."""
+    table.in_pack[payer] = 0
+
+
+@rule
+def note_redeal(table: Table) -> None:
+    table.face_up = 0
+
+
+@rule
+def untracked(table: Table) -> int:
+    """The cards of which nobody knows the place."""
+    cards = ALL_CARDS & ~table.face_up
+    for seat in range(table.players):
+        cards &= ~table.in_pack[seat]
+    return cards
+
+
+@rule
+def expect_open_card(table: Table) -> None:
+    """Work out the chance of each rank for the open card, before anyone has glimpsed it."""
+    known = table.in_pack[table.turn]
+    pool = untracked(table)
+    cards = size(table.hands[table.turn]) + 1
+    each_known = 1 / cards
+    each_unknown = (cards - count(known)) / (cards * max(1, count(pool)))
+    for rank in range(RANKS):
+        table.expected[rank] = count(known & of_rank(rank)) * each_known + count(pool & of_rank(rank)) * each_unknown

@@ -6,12 +6,10 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
 from parlour_envs.core.packs import ROOK
 from parlour_envs.core.table import best_score_wins
-from parlour_envs.games.tuxedo.events import EVENTS
 from parlour_envs.games.tuxedo.heuristic import choose
-from parlour_envs.games.tuxedo.host import HOST
-from parlour_envs.games.tuxedo.knowledge import View, observe, resample
-from parlour_envs.games.tuxedo.phrases import read_move, whole_moves
-from parlour_envs.games.tuxedo.rules import apply, legal, prospects, start
+from parlour_envs.games.tuxedo.observation import View, observe, resample
+from parlour_envs.games.tuxedo.presentation import HOST, action_name, briefing, gesture, position, scene
+from parlour_envs.games.tuxedo.rules import EVENTS, apply, legal, prospects, start
 from parlour_envs.games.tuxedo.table import (
     BUILD,
     CALL_ORANGE,
@@ -24,7 +22,7 @@ from parlour_envs.games.tuxedo.table import (
     Options,
     Table,
 )
-from parlour_envs.games.tuxedo.words import action_name, briefing, gesture, position, scene
+from parlour_envs.games.tuxedo.whole_moves import read_move, whole_moves
 
 TUXEDO = Game(
     name="tuxedo",

@@ -13,6 +13,7 @@ def value(card: int) -> int:
 
 @rule
 def values_in(cards: int) -> int:
+    """The set of values that these cards have."""
     return (cards | cards >> VALUES | cards >> 2 * VALUES | cards >> 3 * VALUES) & ALL_VALUES
 
 
@@ -31,7 +32,9 @@ def can_join_group(loose: int, need: int) -> int:
     """The loose cards that are part of some group worth `need`."""
     loose &= ONES * (only(need) - 1)
     # Going up, note what the earlier cards can add up to. Coming down, track what the later ones leave wanting.
-    earlier, cards, rest = scratch(CARDS), 0, loose
+    earlier = scratch(CARDS)
+    cards = 0
+    rest = loose
     earlier[0] = 1
     for place in range(count(loose) - 1):
         earlier[place + 1] = (earlier[place] | earlier[place] << value(lowest(rest))) & SUMS
@@ -40,19 +43,22 @@ def can_join_group(loose: int, need: int) -> int:
     for place in range(count(loose) - 1, -1, -1):
         card = highest(loose)
         cards |= (earlier[place] & wanting >> value(card) != 0) << card
-        wanting, loose = wanting | wanting >> value(card), loose & ~only(card)
+        wanting = wanting | wanting >> value(card)
+        loose = loose & ~only(card)
     return cards
 
 
 @rule
 def worth_of(table: Table, top: int) -> int:
+    """The worth of a pile, given its top card: a build's total, or a loose card's value."""
     return int(table.totals[top]) if has(table.builds, top) else value(top)
 
 
 @rule
 def cards_under(table: Table, tops: int) -> int:
     """Every card of the piles with these top cards."""
-    cards, builds = tops, tops & table.builds
+    cards = tops
+    builds = tops & table.builds
     while builds:
         card = lowest(builds)
         while table.under[card]:
@@ -64,11 +70,13 @@ def cards_under(table: Table, tops: int) -> int:
 
 @rule
 def capturing_values(table: Table, picked: int) -> int:
+    """The values that could capture something from the piles that are not `picked`."""
     return sums_of(table.loose & ~picked) >> 1 | build_totals(table, table.builds & ~picked)
 
 
 @rule
 def builds_worth(table: Table, builds: int, worth: int) -> int:
+    """Which of these builds have exactly this worth."""
     matching = 0
     while builds:
         matching |= (worth_of(table, lowest(builds)) == worth) << lowest(builds)
@@ -78,6 +86,7 @@ def builds_worth(table: Table, builds: int, worth: int) -> int:
 
 @rule
 def piles_to_capture(table: Table) -> int:
+    """The piles that the mover may pick next, in the capture that is under way."""
     worth = value(table.playing)
     piles = can_join_group(table.loose & ~table.picked, table.need or worth)
     return piles if table.need else piles | builds_worth(table, table.builds & ~table.picked, worth)
@@ -91,8 +100,10 @@ def worths_to_build_on(hand: int, card: int) -> int:
 
 @rule
 def piles_to_build_on(table: Table, card: int) -> int:
+    """The piles on which the mover may build with this card."""
     worths = worths_to_build_on(table.hands[table.turn], card)
-    piles, builds = table.loose & ONES * worths, table.builds
+    piles = table.loose & ONES * worths
+    builds = table.builds
     while builds:
         piles |= has(worths, worth_of(table, lowest(builds)) - 1) << lowest(builds)
         builds = without_lowest(builds)
@@ -101,6 +112,7 @@ def piles_to_build_on(table: Table, card: int) -> int:
 
 @rule
 def build_totals(table: Table, builds: int) -> int:
+    """The set of values that these builds are worth."""
     totals = 0
     while builds:
         totals |= only(table.totals[lowest(builds)] - 1)

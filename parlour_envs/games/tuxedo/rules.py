@@ -1,7 +1,9 @@
-"""Tuxedo: the rules."""
+"""Tuxedo: the rules, and then the events that they tell to the players."""
+
+from typing import Any
 
 from parlour_envs.core.cards import NO_CARD, has, only, pop, size, without_lowest
-from parlour_envs.core.events import tell
+from parlour_envs.core.events import Events, tell
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest, scratch, wipe
 from parlour_envs.core.records import Doubles
@@ -15,8 +17,6 @@ from parlour_envs.core.table import (
     shuffle_pack,
     subtract_mean,
 )
-from parlour_envs.games.tuxedo import events
-from parlour_envs.games.tuxedo.memory import note_denial, note_new_hands, note_played, note_promise
 from parlour_envs.games.tuxedo.piles import (
     build_totals,
     capturing_values,
@@ -54,6 +54,10 @@ from parlour_envs.games.tuxedo.table import (
     VALUES,
     YELLOWS,
     Table,
+    note_denial,
+    note_new_hands,
+    note_played,
+    note_promise,
 )
 
 
@@ -87,8 +91,10 @@ def apply(table: Table, action: int) -> None:
     row, card = action // CARDS, action % CARDS
     turn_over = True
     if row in (CAPTURE, BUILD):
-        table.phase, table.playing, turn_over = (CAPTURING if row == CAPTURE else BUILDING), card, False
-        tell(table, events.BEGIN, table.turn, row == BUILD, card)
+        table.phase = CAPTURING if row == CAPTURE else BUILDING
+        table.playing = card
+        turn_over = False
+        tell(table, BEGIN_EVENT, table.turn, row == BUILD, card)
     elif row == LAY:
         lay_down(table, card)
     elif table.phase == BUILDING:
@@ -99,7 +105,8 @@ def apply(table: Table, action: int) -> None:
         turn_over = False
     elif capture(table):
         begin_turn(table, table.turn)
-        table.phase, turn_over = CALLING, False
+        table.phase = CALLING
+        turn_over = False
     if turn_over:
         end_turn(table)
 
@@ -114,7 +121,7 @@ def play_card(table: Table, card: int) -> None:
 
 @rule
 def lay_down(table: Table, card: int) -> None:
-    tell(table, events.LAY, table.turn, card)
+    tell(table, LAY_EVENT, table.turn, card)
     if not table.free_lay:
         note_denial(table, capturing_values(table, 0))
     play_card(table, card)
@@ -123,10 +130,12 @@ def lay_down(table: Table, card: int) -> None:
 
 @rule
 def build(table: Table, top: int) -> None:
-    card, total = table.playing, worth_of(table, top) + value(table.playing)
-    tell(table, events.BUILD, table.turn, card, top, total)
+    card = table.playing
+    total = worth_of(table, top) + value(table.playing)
+    tell(table, BUILD_EVENT, table.turn, card, top, total)
     play_card(table, card)
-    table.totals[card], table.under[card] = total, top + 1
+    table.totals[card] = total
+    table.under[card] = top + 1
     table.loose &= ~only(top)
     table.builds = table.builds & ~only(top) | only(card)
     table.buried |= only(top)
@@ -135,8 +144,8 @@ def build(table: Table, top: int) -> None:
 
 @rule
 def pick_for_capture(table: Table, top: int) -> bool:
-    """Add a pile to the capture. Says whether that finishes it."""
-    tell(table, events.PICK, table.turn, top)
+    """Add a pile to the capture. Returns whether the capture is finished, since no more can be added."""
+    tell(table, PICK_EVENT, table.turn, top)
     table.need = (table.need or value(table.playing)) - worth_of(table, top)
     table.picked |= only(top)
     return table.need == 0 and not has(capturing_values(table, table.picked), value(table.playing) - 1)
@@ -144,9 +153,11 @@ def pick_for_capture(table: Table, top: int) -> bool:
 
 @rule
 def capture(table: Table) -> bool:
-    """Take the picked piles and score them. Says whether an orange is now waiting to be called."""
-    seat, taken, played = table.turn, cards_under(table, table.picked), only(table.playing)
-    tell(table, events.CAPTURE, seat, table.playing, taken)
+    """Take the picked piles and score them. Returns whether an orange is waiting to be called."""
+    seat = table.turn
+    taken = cards_under(table, table.picked)
+    played = only(table.playing)
+    tell(table, CAPTURE_EVENT, seat, table.playing, taken)
     play_card(table, table.playing)
     table.loose &= ~taken
     table.builds &= ~taken
@@ -155,10 +166,10 @@ def capture(table: Table) -> bool:
     score_fives(table, (taken | played) & FIVES)
     if table.loose | table.builds == 0:
         table.scores[seat] += sweep_points(count(taken))
-        tell(table, events.SWEEP, seat, sweep_points(count(taken)), sweep_points(count(taken)) == BIG_SWEEP)
+        tell(table, SWEEP_EVENT, seat, sweep_points(count(taken)), sweep_points(count(taken)) == BIG_SWEEP)
     orange = is_orange(taken | played if table.orange_counts_played else taken)
     if orange and table.call_orange:
-        tell(table, events.UNCALLED)
+        tell(table, UNCALLED_EVENT)
     elif orange:
         score_orange(table)
     return orange and table.call_orange
@@ -169,13 +180,13 @@ def score_fives(table: Table, fives: int) -> None:
     table.scores[table.turn] += 5 * count(fives)
     for colour in range(4):
         if has(fives, VALUES * colour + 4):
-            tell(table, events.FIVE, table.turn, 5, VALUES * colour + 4)
+            tell(table, FIVE_EVENT, table.turn, 5, VALUES * colour + 4)
 
 
 @rule
 def score_orange(table: Table) -> None:
     table.scores[table.turn] += ORANGE
-    tell(table, events.ORANGE, table.turn, ORANGE)
+    tell(table, ORANGE_EVENT, table.turn, ORANGE)
 
 
 @rule
@@ -190,8 +201,8 @@ def sweep_points(cards: int) -> int:
 
 @rule
 def answer_orange(table: Table, calls: bool) -> bool:
-    """Call or keep silent. Says whether that settles the orange."""
-    tell(table, events.CALL if calls else events.SILENT, table.turn)
+    """Call the orange or keep silent. Returns whether the orange is settled."""
+    tell(table, CALL_EVENT if calls else SILENT_EVENT, table.turn)
     if calls:
         score_orange(table)
     table.turn = left(table, table.turn, 1)
@@ -200,7 +211,11 @@ def answer_orange(table: Table, calls: bool) -> bool:
 
 @rule
 def begin_turn(table: Table, seat: int) -> None:
-    table.turn, table.phase, table.playing, table.picked, table.need = seat, CHOOSING, NO_CARD, 0, 0
+    table.turn = seat
+    table.phase = CHOOSING
+    table.playing = NO_CARD
+    table.picked = 0
+    table.need = 0
 
 
 @rule
@@ -215,7 +230,7 @@ def end_turn(table: Table) -> None:
 @rule
 def deal(table: Table) -> None:
     shuffle_pack(table)
-    tell(table, events.DEAL, table.dealer, table.deal + 1)
+    tell(table, DEAL_EVENT, table.dealer, table.deal + 1)
     table.loose = table.builds = table.buried = 0
     wipe(table.captured)
     wipe(table.under)
@@ -238,7 +253,7 @@ def refill_hands(table: Table) -> None:
 def deal_hands(table: Table, each: int) -> None:
     deal_out(table, table.hands, each * table.players)
     for seat in range(table.players if each else 0):
-        tell(table, events.HAND, seat, table.hands[seat])
+        tell(table, HAND_EVENT, seat, table.hands[seat])
 
 
 @rule
@@ -248,22 +263,22 @@ def turn_up(table: Table, number: int) -> None:
         cards |= only(pop(table.stock))
     table.loose |= cards
     if cards:
-        tell(table, events.CENTRE, cards)
+        tell(table, CENTRE_EVENT, cards)
 
 
 @rule
 def end_deal(table: Table) -> None:
-    tell(table, events.LEFT_OVER, table.loose | table.builds | table.buried)
+    tell(table, LEFT_OVER_EVENT, table.loose | table.builds | table.buried)
     score_most_cards(table)
     for seat in range(table.players):
-        tell(table, events.TOTAL, seat, table.scores[seat])
+        tell(table, TOTAL_EVENT, seat, table.scores[seat])
     ahead = leaders(table, table.scores, 1)
     if count(ahead) == 1 and table.scores[lowest(ahead)] >= table.target:
         table.status = ENDED
-        tell(table, events.TARGET, lowest(ahead), table.target)
+        tell(table, TARGET_EVENT, lowest(ahead), table.target)
     elif table.deal + 1 == table.deals:
         table.status = ENDED
-        tell(table, events.LAST)
+        tell(table, LAST_EVENT)
     else:
         move_deal_on(table)
         deal(table)
@@ -279,14 +294,51 @@ def score_most_cards(table: Table) -> None:
     for seat in range(table.players):
         if has(most, seat):
             table.scores[seat] += points
-            tell(table, events.MOST_CARDS, seat, points, cards[seat], most & ~only(seat))
+            tell(table, MOST_CARDS_EVENT, seat, points, cards[seat], most & ~only(seat))
 
 
 @rule
 def prospects(table: Table, payoffs: Doubles) -> None:
-    """The standing by degrees, with each captured card counted as a share of the points for most cards."""
+    """Estimate the payoffs for a search that stops early. Each captured card counts towards having most cards."""
     for seat in range(table.players):
         payoffs[seat] = table.scores[seat] + CARD_WORTH * count(table.captured[seat])
     subtract_mean(table, payoffs)
     for seat in range(table.players):
         payoffs[seat] /= abs(payoffs[seat]) + 50
+
+
+# The events: each has a name, a sentence for people, and the details that `tell` must give, in order.
+
+EVENTS = Events()
+DEAL_EVENT = EVENTS.add("deal", "{seat:shuffles} for deal {number}", seat="seat", number="number")
+HAND_EVENT = EVENTS.add("hand", "{seat:is} dealt {cards}", private=True, seat="seat", cards="cards")
+CENTRE_EVENT = EVENTS.add("centre", "the centre gets {cards}", cards="cards")
+BEGIN_EVENT = EVENTS.add(
+    "begin", "{seat:starts} a {move} with {card}", private=True, seat="seat", move=("capture", "build"), card="card"
+)
+PICK_EVENT = EVENTS.add("pick", "{seat:picks} {card}", private=True, seat="seat", card="card")
+CAPTURE_EVENT = EVENTS.add("capture", "{seat:captures} {cards} with {card}", seat="seat", card="card", cards="cards")
+BUILD_EVENT = EVENTS.add(
+    "build", "{seat:builds} {total}, with {card} on {onto}", seat="seat", card="card", onto="card", total="number"
+)
+LAY_EVENT = EVENTS.add("lay", "{seat:lays} down {card}", seat="seat", card="card")
+_SCORE: dict[str, Any] = {"seat": "seat", "points": "number"}
+FIVE_EVENT = EVENTS.add("five", "{seat:scores} {points:point} for {card}", **_SCORE, card="card")
+SWEEP_EVENT = EVENTS.add("sweep", "{seat:scores} {points:point} for a {size} Sweep", **_SCORE, size=("Little", "Big"))
+ORANGE_EVENT = EVENTS.add("orange", "{seat:scores} {points:point} for an orange", **_SCORE)
+UNCALLED_EVENT = EVENTS.add("uncalled", "that makes an orange, for whoever calls it")
+CALL_EVENT = EVENTS.add("call", "{seat:calls} orange", seat="seat")
+SILENT_EVENT = EVENTS.add("silent", "{seat:keeps} silent", seat="seat")
+LEFT_OVER_EVENT = EVENTS.add("left_over", "the deal ends[, and nobody gets {cards}]", cards="cards")
+MOST_CARDS_EVENT = EVENTS.add(
+    "most_cards",
+    "{seat:scores} {points:point} for most cards, with {count}[, tied with {tied}]",
+    **_SCORE,
+    count="number",
+    tied="seats",
+)
+TOTAL_EVENT = EVENTS.add("total", "{seat:has} {points:point} in all", **_SCORE)
+TARGET_EVENT = EVENTS.add(
+    "target", "{seat:has} the highest total, and {seat:~has} reached the target of {points}", **_SCORE
+)
+LAST_EVENT = EVENTS.add("last", "that was the last deal, so the highest total wins")

@@ -1,10 +1,13 @@
-"""Tuxedo: the options, and what is on the table."""
+"""Tuxedo: the options, the state of a game, and what the players remember."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
 
+from parlour_envs.core.cards import only
+from parlour_envs.core.jit import rule
+from parlour_envs.core.machine import wipe
 from parlour_envs.core.options import BaseOptions, option, player_count
 from parlour_envs.core.records import Bookkeeping, Bytes, CardSet, SeatCards, SeatRanks, Stored
 from parlour_envs.core.table import BaseTable
@@ -79,3 +82,28 @@ class Table(BaseTable):
     orange_counts_played: bool
     call_orange: bool
     player: Bookkeeping  # whose card was played last: the turn goes on from there, whoever calls an orange
+
+
+# The rules call the functions below to record the values that everyone knows each hand to hold, and to lack.
+
+
+@rule
+def note_played(table: Table, worth: int) -> None:
+    table.promised[table.turn] &= ~only(worth - 1)
+
+
+@rule
+def note_promise(table: Table, total: int) -> None:
+    """A builder holds a card of the build's total."""
+    table.promised[table.turn] |= only(total - 1)
+
+
+@rule
+def note_denial(table: Table, values: int) -> None:
+    """Whoever has to lay down holds none of the values that could capture."""
+    table.denied[table.turn] |= values
+
+
+@rule
+def note_new_hands(table: Table) -> None:
+    wipe(table.denied)

@@ -1,4 +1,4 @@
-"""Go Fish: what a seat sees, and the worlds that fit it."""
+"""Go Fish: what a seat observes, and how to resample what it cannot see."""
 
 from typing import Annotated
 
@@ -60,7 +60,8 @@ def observe(table: Table, seat: int, view: View) -> None:
     spread(view.booked, 0, table.booked, RANKS)
     write_rank_counts(view.my_shown, table.shown[seat])
     scale(view.my_might_be, table.might_be[seat], 1 / MOST_IN_HAND, RANKS)
-    most_books, unplaced = 0.0, unseen_by(table, seat)
+    most_books = 0.0
+    unplaced = unseen_by(table, seat)
     for opponent in range(table.players - 1):
         other = left(table, seat, opponent + 1)
         most_books = max(most_books, table.scores[other])
@@ -80,16 +81,19 @@ def observe(table: Table, seat: int, view: View) -> None:
     view.players = table.players * (1 / MOST_PLAYERS)
     view.my_turn = table.turn == seat
     view.ending[table.ending] = 1
-    view.again_on_asked, view.again_on_book = table.again_on_asked, table.again_on_book
+    view.again_on_asked = table.again_on_asked
+    view.again_on_book = table.again_on_book
 
 
 @rule
 def resample(table: Table, seat: int) -> None:
-    slots, unseen = scratch(SLOTS), unseen_by(table, seat)
+    slots = scratch(SLOTS)
+    unseen = unseen_by(table, seat)
     for other in range(table.players):
         if other == seat:
             continue
-        shown, cards = 0, count(table.hands[other])
+        shown = 0
+        cards = count(table.hands[other])
         for rank in range(RANKS):
             for _ in range(count(table.shown[other] & of_rank(rank))):
                 shown |= only(by_lot(table, unseen & of_rank(rank) & ~shown))

@@ -1,4 +1,4 @@
-"""Slap Jack and Snap: what a seat sees, and the worlds that fit it."""
+"""Slap Jack and Snap: what a seat observes, and how to resample what it cannot see."""
 
 from typing import Annotated
 
@@ -8,9 +8,8 @@ from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, scale, scratch_floats, spread, wipe
 from parlour_envs.core.records import Doubles, Floats
 from parlour_envs.core.table import by_lot, left, places_left, random_fraction, seen_from, shuffle
-from parlour_envs.games.slapjack.memory import untracked
 from parlour_envs.games.slapjack.rules import glimpse
-from parlour_envs.games.slapjack.table import MOST_PLAYERS, MOST_TICKS, Table, still_in
+from parlour_envs.games.slapjack.table import MOST_PLAYERS, MOST_TICKS, Table, still_in, untracked
 
 
 class View:
@@ -40,7 +39,8 @@ def weigh_ranks(table: Table, seat: int, weights: Doubles) -> None:
     for rank in range(RANKS):
         weights[rank] = table.expected[rank]
     for tick in range(table.tick + 1):
-        seen, blur = table.glimpses[seat, tick], (1 - table.clarity[tick]) * (1 / RANKS)
+        seen = table.glimpses[seat, tick]
+        blur = (1 - table.clarity[tick]) * (1 / RANKS)
         matching = weights[seen] * (table.clarity[tick] + blur)
         for rank in range(RANKS):
             weights[rank] *= blur
@@ -49,7 +49,11 @@ def weigh_ranks(table: Table, seat: int, weights: Doubles) -> None:
 
 @rule
 def observe_odds(table: Table, seat: int, view: View) -> None:
-    weights, total, right, prize = scratch_floats(RANKS), 0.0, 0.0, 0.0
+    """Fill in how likely a claim is to be right, and what it would win or cost."""
+    weights = scratch_floats(RANKS)
+    total = 0.0
+    right = 0.0
+    prize = 0.0
     weigh_ranks(table, seat, weights)
     for rank in range(RANKS):
         total += weights[rank]
@@ -57,7 +61,9 @@ def observe_odds(table: Table, seat: int, view: View) -> None:
         prize += weights[rank] * table.stakes[rank]
     fine = min(count(still_in(table)) - 1, table.scores[seat])
     gain = (prize - (total - right) * fine) / total
-    view.chance, view.fine, view.gain = right / total, fine * (1 / 7), gain / (abs(gain) + 2)
+    view.chance = right / total
+    view.fine = fine * (1 / 7)
+    view.gain = gain / (abs(gain) + 2)
     view.prize = prize / (right * CARDS) if right > 0 else 0.0
 
 
@@ -71,7 +77,8 @@ def observe(table: Table, seat: int, view: View) -> None:
     scale(view.stakes, table.stakes, 1 / CARDS, RANKS)
     for tick in range(MOST_TICKS):
         view.clarity[tick] = table.clarity[tick]
-    view.tick[table.tick], view.last_tick = 1, table.tick + 1 == table.ticks
+    view.tick[table.tick] = 1
+    view.last_tick = table.tick + 1 == table.ticks
     for places in range(table.players):
         other = left(table, seat, places)
         view.packs[places] = size(table.hands[other]) * (1 / CARDS)
@@ -87,7 +94,8 @@ def imagine_open_card(table: Table, seat: int) -> int:
     """A card that the turner may have turned, as likely as the seat's glimpses make it."""
     weights = scratch_floats(RANKS)
     weigh_ranks(table, seat, weights)
-    chosen, total = 0, 0.0
+    chosen = 0
+    total = 0.0
     for rank in range(RANKS):
         total += weights[rank]
         if random_fraction(table) * total < weights[rank]:

@@ -1,15 +1,98 @@
-"""Donkey, Pig and Spoons: at the browser table."""
+"""Donkey, Pig and Spoons: what people and language models see and read. None of it is a rule."""
 
 import dataclasses
+from typing import Any
 
 from parlour_envs.core.cards import RANKS, has, size
 from parlour_envs.core.hosting import Event, Host, earns
 from parlour_envs.core.machine import count
-from parlour_envs.core.packs import RANK_LETTERS, card_words
-from parlour_envs.core.scene import Scene, Token, Viewer, plural
+from parlour_envs.core.packs import RANK_LETTERS, RANK_PLURALS, STANDARD, a_rank, card_words
+from parlour_envs.core.scene import Pile, Scene, Seat, Token, Viewer, plural, sees, sentences
 from parlour_envs.games.donkey.rules import longest_run, may_pass
-from parlour_envs.games.donkey.table import CLAIM, PIG_RULES, SPOONS_RULES, WATCH, Table, still_in
-from parlour_envs.games.donkey.words import hand_names
+from parlour_envs.games.donkey.table import CLAIM, PIG_RULES, SPOONS_RULES, WATCH, DonkeyOptions, Table, still_in
+
+
+def flags(table: Table, seats: int) -> list[bool]:
+    return [bool(has(seats, seat)) for seat in range(table.players)]
+
+
+def hand_names(table: Table, seat: int) -> list[str]:
+    return sorted(STANDARD.stacked(table.hands[seat]), key=STANDARD.names.index)
+
+
+def position(table: Table) -> dict[str, Any]:
+    keys: dict[str, Any] = {
+        "hands": [hand_names(table, seat) for seat in range(table.players)],
+        "claimed": flags(table, table.claimed),
+        "cue": [bool(cues & 1) for cues in table.cues[: table.players]],
+    }
+    if table.rules == SPOONS_RULES:
+        keys |= {"stock": STANDARD.stacked(table.stock), "waste": STANDARD.stacked(table.waste)}
+        keys["out"] = flags(table, table.eliminated)
+    return keys
+
+
+def action_name(table: Table, action: int) -> str:
+    return {WATCH: "watch", CLAIM: "claim"}.get(action) or f"pass {a_rank(action)}"
+
+
+def gesture(table: Table, action: int) -> tuple[str, ...]:
+    return (f"rank:{RANK_LETTERS[action]}" if action < RANKS else f"say:{action_name(table, action)}",)
+
+
+def scene(table: Table, viewer: Viewer) -> Scene:
+    seats = []
+    for seat in range(table.players):
+        notes = [plural(abs(table.scores[seat]), "loss")] + ["dealer"] * bool(seat == table.dealer)
+        if has(table.eliminated, seat):
+            seats.append(Seat([], [*notes, "out"]))
+        elif sees(viewer, seat):
+            names = sorted(hand_names(table, seat), key=lambda name: RANK_LETTERS.index(name[0]))
+            notes += ["claimed"] * bool(has(table.claimed, seat)) + ["CUE"] * int(table.cues[seat] & 1)
+            seats.append(Seat([Pile("", names, picks="rank" if viewer == seat else "")], notes))
+        else:  # the size of another's hand could give a claim away
+            seats.append(Seat([Pile("", [None], squared=True, counted=False)], notes))
+    centre = []
+    if table.rules == SPOONS_RULES:
+        for label, stack in (("stock", table.stock), ("waste", table.waste)):
+            centre.append(Pile(label, [None] * (size(stack) if viewer is None else 1), True, counted=viewer is None))
+    return Scene(seats, centre, note=f"Deal {table.deal + 1}, tick {table.tick}.")
+
+
+def briefing(options: DonkeyOptions) -> str:
+    fields = options.table_fields()
+    losses = plural(options.losses, "deal")
+    pack = f"the four cards of each rank from the {RANK_PLURALS[-options.num_players]} up"
+    if spoons := fields.get("rules") == SPOONS_RULES:
+        pack = plural(fields["packs"], "whole pack")
+    line = [
+        "Cards travel along a line that starts at the dealer and runs left",
+        "The first in line draws a fifth card from the stock, and the last passes to a waste pile",
+        "Only a player with five cards passes. With four, you can only watch or claim",
+    ]
+    return sentences(
+        [
+            f"Each player is dealt four cards, from {pack}. Collect four of a rank, and do not be the last to claim",
+            "On each tick, everyone at the same time either passes a card of a chosen rank left, watches, or claims",
+            "A watcher passes a random card. Whoever has claimed keeps their cards, and cards go past them",
+            *line * spoons,
+            "The first claim of a deal needs four of a rank, or a claimer loses the deal. After that, anyone may claim",
+            "The last player who has not claimed loses the deal. A tie goes by lot, among any who have no set",
+            "You cannot see others claim, but after each tick you may get a cue that someone has",
+            f"You notice each claimer with a chance of {options.notice_watching:.0%} if you watched, "
+            f"and {options.notice_passing:.0%} if you passed",
+            "You always notice a claimer on your right as if you had watched" * (fields.get("rules") == PIG_RULES),
+            f"A false cue comes with a chance of {options.false_alarm:.1%}",
+            f"A deal with no loser after {plural(options.max_ticks, 'tick')} is thrown in",
+            f"Whoever loses {losses} is out, and the last one in wins"
+            if spoons
+            else f"The first to lose {losses} loses the game, and the others win",
+        ]
+    )
+
+
+# The rest is for the browser table. `Host` says when each function is called.
+
 
 WORDS = ("DONKEY", "PIG", "SPOON")  # by `table.rules`
 CLAIMS = ("Claim", "Touch your nose", "Take a spoon")
@@ -18,7 +101,9 @@ _SUSPECTS = "someone may have claimed!"
 
 def letters(table: Table, seat: int) -> list[Token]:
     """The word is shared out among the lives, if it has enough letters."""
-    word, lives, lost = WORDS[table.rules], int(table.losses), int(-table.scores[seat])
+    word = WORDS[table.rules]
+    lives = int(table.losses)
+    lost = int(-table.scores[seat])
     meaning = f"{lost} of {plural(lives, 'deal')} lost"
     if lives > len(word):
         return [Token("letter", f"{lost} of {lives} lost", meaning, not lost)]
@@ -43,7 +128,8 @@ def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
 
 def enact(scene: Scene, event: Event) -> None:
     if event["kind"] == "claims":
-        spoons, scene.tokens = [Token("spoon", meaning="a spoon")] * (len(scene.centre) > 0), ()
+        spoons = [Token("spoon", meaning="a spoon")] * (len(scene.centre) > 0)
+        scene.tokens = ()
         for seat, place in enumerate(scene.seats):
             place.tokens = [each for each in place.tokens if each.shape == "letter"] + spoons * (seat in event["seats"])
             if seat in event["seats"]:

@@ -1,4 +1,4 @@
-"""Tuxedo: what a seat sees, and the worlds that fit it."""
+"""Tuxedo: what a seat observes, and how to resample what it cannot see."""
 
 from typing import Annotated
 
@@ -87,11 +87,13 @@ class View:
 
 @rule
 def of_value(worth: int) -> int:
+    """The four cards that have this value."""
     return ONES << (worth - 1)
 
 
 @rule
 def gone_cards(table: Table) -> int:
+    """The cards that have been captured in this deal, or lie under the top card of a build."""
     cards = table.buried
     for seat in range(table.players):
         cards |= table.captured[seat]
@@ -107,14 +109,18 @@ def with_card(sums: int, card: int) -> int:
 @rule
 def loose_sums(loose: int) -> tuple[int, int]:
     """The four sets of sums of these cards, and their total."""
-    sums, total = 1, 0
+    sums = 1
+    total = 0
     while loose:
-        sums, total, loose = with_card(sums, lowest(loose)), total + value(lowest(loose)), without_lowest(loose)
+        sums = with_card(sums, lowest(loose))
+        total = total + value(lowest(loose))
+        loose = without_lowest(loose)
     return sums, total
 
 
 @rule
 def build_sums(table: Table, builds: int) -> int:
+    """The four sets of sums of these builds. A build counts only alone, and never as part of a sum."""
     sums = 0
     while builds:
         pile = cards_under(table, only(lowest(builds)))
@@ -127,14 +133,15 @@ def build_sums(table: Table, builds: int) -> int:
 @rule
 def on_offer(loose: int, total: int, built: int) -> tuple[int, int, int, int]:
     """From the sums of a centre, the values that could take: anything, red and yellow, a five, and everything."""
-    sums, totals = (loose | built) >> 1, only(min(total, VALUES + 1)) >> 1 | (built & SUMS) >> 1
+    sums = (loose | built) >> 1
+    totals = only(min(total, VALUES + 1)) >> 1 | (built & SUMS) >> 1
     orange = sums >> WITH_RED & sums >> WITH_YELLOW & ALL_VALUES
     return sums & ALL_VALUES, orange, sums >> WITH_FIVE, totals & ALL_VALUES * (count(totals) == 1)
 
 
 @rule
 def risk_of(loose: int, total: int, built: int, unseen: int) -> float:
-    """From 0 to 1: the points that a centre offers to the average unseen card."""
+    """The points that a centre offers to the average unseen card, scaled to between 0 and 1."""
     takes, orange, five, sweeps = on_offer(loose, total, built)
     points = count(unseen & ONES * takes) + ORANGE * count(unseen & ONES * orange)
     points += 5 * count(unseen & ONES * five) + LITTLE_SWEEP * count(unseen & ONES * sweeps)
@@ -151,8 +158,10 @@ def risk_without(table: Table, taken: int, loose: int, builds: int, built: int, 
 @rule
 def observe_prospects(table: Table, hand: int, unseen: int, picked: int, view: View) -> None:
     """What the centre offers, now and after each choice that the mover has."""
-    loose, builds = table.loose & ~picked, table.builds & ~picked
-    (sums, total), built = loose_sums(loose), build_sums(table, builds)
+    loose = table.loose & ~picked
+    builds = table.builds & ~picked
+    (sums, total) = loose_sums(loose)
+    built = build_sums(table, builds)
     takes, orange, five, sweeps = on_offer(sums, total, built)
     spread(view.takes, 0, takes, VALUES)
     spread(view.takes_orange, 0, orange, VALUES)
@@ -160,25 +169,30 @@ def observe_prospects(table: Table, hand: int, unseen: int, picked: int, view: V
     spread(view.sweeps, 0, sweeps, VALUES)
     view.risk_now = risk_of(sums, total, built, unseen)
     if view.phase[CHOOSING]:
-        cards, capturers = hand, hand & ONES * takes
+        cards = hand
+        capturers = hand & ONES * takes
         while cards:
-            card, cards = lowest(cards), without_lowest(cards)
+            card = lowest(cards)
+            cards = without_lowest(cards)
             view.risk[card] = risk_of(with_card(sums, card), total + value(card), built, unseen)
         while capturers:
-            card, capturers = lowest(capturers), without_lowest(capturers)
+            card = lowest(capturers)
+            capturers = without_lowest(capturers)
             taken = can_join_group(loose, value(card)) | builds_worth(table, builds, value(card))
             view.haul[card] = min(8, count(cards_under(table, taken))) / 8
             view.risk_after[card] = risk_without(table, taken, loose, builds, built, unseen)
     elif view.phase[table.phase]:
         tops = table.legal[PICK]
         while tops:
-            top, tops = lowest(tops), without_lowest(tops)
+            top = lowest(tops)
+            tops = without_lowest(tops)
             view.risk[top] = risk_without(table, only(top), loose, builds, built, unseen)
 
 
 @rule
 def observe_pile(top: int, pile: int, worth: int, hand: int, unseen: int, view: View) -> None:
-    view.worth[top], view.depth[top] = FOURTEENTHS[worth], FOURTEENTHS[count(pile)]
+    view.worth[top] = FOURTEENTHS[worth]
+    view.depth[top] = FOURTEENTHS[count(pile)]
     view.fives[top] = QUARTERS[2 * count(pile & FIVES)]
     view.matched[top] = QUARTERS[count(hand & of_value(worth) & ~pile)]
     view.threat[top] = QUARTERS[count(unseen & of_value(worth))]
@@ -187,25 +201,32 @@ def observe_pile(top: int, pile: int, worth: int, hand: int, unseen: int, view: 
 @rule
 def observe_cards(table: Table, hand: int, unseen: int, picked: int, view: View) -> None:
     """The fields that describe each card in the hand and each pile in the centre."""
-    singles, builds, left_over = hand | table.loose, table.builds, 0
+    singles = hand | table.loose
+    builds = table.builds
+    left_over = 0
     spread(view.red, 0, singles & REDS, VALUES)
     spread(view.yellow, VALUES, (singles & YELLOWS) >> VALUES, VALUES)
     while singles:
-        card, singles = lowest(singles), without_lowest(singles)
+        card = lowest(singles)
+        singles = without_lowest(singles)
         observe_pile(card, only(card), value(card), hand, unseen, view)
         left_over += value(card) * (not has(hand | picked, card))
     while builds:
-        top, builds = lowest(builds), without_lowest(builds)
+        top = lowest(builds)
+        builds = without_lowest(builds)
         pile = cards_under(table, only(top))
         observe_pile(top, pile, worth_of(table, top), hand, unseen, view)
-        view.red[top], view.yellow[top] = pile & REDS != 0, pile & YELLOWS != 0
+        view.red[top] = pile & REDS != 0
+        view.yellow[top] = pile & YELLOWS != 0
         left_over += worth_of(table, top) * (not has(picked, top))
     view.left_over = min(1.0, left_over * (1 / CARDS))
 
 
 @rule
 def observe(table: Table, seat: int, view: View) -> None:
-    hand, gone, moving = table.hands[seat], gone_cards(table), table.turn == seat
+    hand = table.hands[seat]
+    gone = gone_cards(table)
+    moving = table.turn == seat
     unseen = ALL_CARDS & ~(hand | gone | table.loose | table.builds)
     picked = table.picked if moving else 0
     spread(view.hand, 0, hand, CARDS)
@@ -234,7 +255,8 @@ def observe(table: Table, seat: int, view: View) -> None:
     view.stock = size(table.stock) * (1 / CARDS)
     view.players = table.players * (1 / MOST_PLAYERS)
     view.last_deal = table.deal + 1 == table.deals
-    view.free_lay, view.call_orange = table.free_lay, table.call_orange
+    view.free_lay = table.free_lay
+    view.call_orange = table.call_orange
     view.orange_counts_played = table.orange_counts_played
 
 

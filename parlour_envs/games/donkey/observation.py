@@ -1,4 +1,4 @@
-"""Donkey, Pig and Spoons: what a seat sees, and the worlds that fit it."""
+"""Donkey, Pig and Spoons: what a seat observes, and how to resample what it cannot see."""
 
 from typing import Annotated
 
@@ -10,9 +10,8 @@ from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, scale, scratch, spread, wipe
 from parlour_envs.core.records import Bytes, Floats
 from parlour_envs.core.table import NOBODY, by_lot, left, places_left, random_fraction, seen_from, shuffle
-from parlour_envs.games.donkey.memory import forget
 from parlour_envs.games.donkey.rules import give_cue, longest_run, receive, receiver_from
-from parlour_envs.games.donkey.table import MOST_PLAYERS, REMEMBERED, SPOONS_RULES, Table, still_in, unclaimed
+from parlour_envs.games.donkey.table import MOST_PLAYERS, REMEMBERED, SPOONS_RULES, Table, forget, still_in, unclaimed
 
 
 class View:
@@ -54,8 +53,11 @@ def observe(table: Table, seat: int, view: View) -> None:
     scale(view.arrivals, table.arrivals[seat], 0.125, RANKS)
     spread(view.cues, 0, table.cues[seat], REMEMBERED)
     spread(view.watched, 0, table.watched[seat], REMEMBERED)
-    view.suspicion, view.claimed, view.fifth_card = table.suspicion[seat], has(table.claimed, seat), size(hand) == 5
-    view.tick, view.time_used = table.tick / (table.tick + 10), table.tick / table.max_ticks
+    view.suspicion = table.suspicion[seat]
+    view.claimed = has(table.claimed, seat)
+    view.fifth_card = size(hand) == 5
+    view.tick = table.tick / (table.tick + 10)
+    view.time_used = table.tick / table.max_ticks
     per_loss = 1 / table.losses
     for places in range(table.players):
         view.losses[places] = abs(table.scores[left(table, seat, places)]) * per_loss
@@ -63,12 +65,14 @@ def observe(table: Table, seat: int, view: View) -> None:
     view.rivals = 1 / max(1, count(still_in(table)) - 1)
     view.place = places_left(table, table.dealer, seat) * (1 / MOST_PLAYERS)
     view.pack = count(table.pack) * table.packs * (1 / (2 * CARDS))
-    view.notice_passing, view.notice_watching = table.notice_passing, table.notice_watching
+    view.notice_passing = table.notice_passing
+    view.notice_watching = table.notice_watching
     view.false_alarm = table.false_alarm
 
 
 @rule
 def take_from(pool: Bytes, card: int) -> int:
+    """Remove one copy of a card from the pool, and return it. Returns NO_CARD if the pool has none."""
     for place in range(size(pool)):
         if card_at(pool, place) == card:
             return remove_at(pool, place)
@@ -78,16 +82,19 @@ def take_from(pool: Bytes, card: int) -> int:
 @rule
 def imagine_claimer(table: Table, seat: int, pool: Bytes) -> None:
     """Give another seat a set and a claim, if the viewer's cues suggest one and the cards allow it."""
-    mine, others = table.claimed, still_in(table) & ~only(seat)
+    mine = table.claimed
+    others = still_in(table) & ~only(seat)
     follower = mine != 0 and longest_run(table.hands[seat]) < 4
     believed = follower or (has(unclaimed(table), seat) and random_fraction(table) < table.suspicion[seat])
-    tallies, ranks = scratch(RANKS), 0
+    tallies = scratch(RANKS)
+    ranks = 0
     for place in range(size(pool)):
         tallies[card_at(pool, place) % RANKS] += 1
     for rank in range(RANKS):
         ranks |= (tallies[rank] >= 4) << rank
     if believed and ranks and count(unclaimed(table)) > 2:
-        claimer, rank = by_lot(table, others), by_lot(table, ranks)
+        claimer = by_lot(table, others)
+        rank = by_lot(table, ranks)
         table.claimed |= only(claimer)
         for place in range(size(pool) - 1, -1, -1):
             if card_at(pool, place) % RANKS == rank and size(table.hands[claimer]) < 4:
@@ -96,7 +103,8 @@ def imagine_claimer(table: Table, seat: int, pool: Bytes) -> None:
 
 @rule
 def resample(table: Table, seat: int) -> None:
-    pool, passed = table.stock, table.passed[seat]
+    pool = table.stock
+    passed = table.passed[seat]
     wipe(pool)
     wipe(table.waste)
     for _ in range(table.packs):

@@ -1,4 +1,4 @@
-"""Gin Poker: what a seat sees, and the worlds that fit it."""
+"""Gin Poker: what a seat observes, and how to resample what it cannot see."""
 
 from typing import Annotated
 
@@ -27,7 +27,7 @@ from parlour_envs.core.table import NOBODY, left, places_left, random_below, shu
 from parlour_envs.games.ginpoker.poker import category_of, high_strength, leading_rank, low_rank
 from parlour_envs.games.ginpoker.table import DECLARING, DRAWING, MOST_PLAYERS, Table, is_shown_down
 
-IN_KITTY, IN_STOCK, OWNERS = range(MOST_PLAYERS, MOST_PLAYERS + 3)  # beyond the seats, where unseen cards may be
+IN_KITTY, IN_STOCK, HOLDERS = range(MOST_PLAYERS, MOST_PLAYERS + 3)  # beyond the seats, where unseen cards may be
 
 
 class View:
@@ -70,13 +70,13 @@ class View:
 
 @rule
 def graded(strength: int) -> float:
-    """A strength from 0 to 1: its category, then the rank that leads it."""
+    """Scale a hand's strength to between 0 and 1, by its category and then by its leading rank."""
     return (RANKS * category_of(strength) + leading_rank(strength)) * (1 / (9 * RANKS))
 
 
 @rule
 def graded_low(hand: int) -> float:
-    """From 0 to 1: a low with one pair starts at 0, and the wheel is near the top."""
+    """Grade a low hand from 0 to 1. Two pair or worse is 0, and 5-4-3-2-A is near the top."""
     return max(0.0, 1 - graded(low_rank(hand)) * 4.5)
 
 
@@ -86,7 +86,8 @@ def observe_hand(table: Table, hand: int, choice: int, view: View) -> None:
     best = high_strength(hand) if count(hand) == 5 else 0
     held = best
     view.low = graded_low(hand) if table.high_low and count(hand) == 5 else 0.0
-    cards, spare = (choice if count(choice) == 6 else 0), 0
+    cards = choice if count(choice) == 6 else 0
+    spare = 0
     while cards:
         card = lowest(cards)
         strength = high_strength(choice & ~only(card))
@@ -98,7 +99,8 @@ def observe_hand(table: Table, hand: int, choice: int, view: View) -> None:
             spare = 0
         if category_of(strength) >= category_of(best):
             spare |= only(card)
-        best, cards = max(best, strength), without_lowest(cards)
+        best = max(best, strength)
+        cards = without_lowest(cards)
     spread(view.spare, 0, spare, CARDS)
     view.category[category_of(best)] = 1
     view.leading = leading_rank(best) / 12
@@ -107,7 +109,9 @@ def observe_hand(table: Table, hand: int, choice: int, view: View) -> None:
 
 @rule
 def observe(table: Table, seat: int, view: View) -> None:
-    hand, discards, moving = table.hands[seat], cards_in(table.discards), table.turn == seat
+    hand = table.hands[seat]
+    discards = cards_in(table.discards)
+    moving = table.turn == seat
     face_up = only(top(table.discards)) if discards else 0
     choice = hand | face_up if moving and table.phase == DRAWING else hand
     observe_hand(table, hand, choice, view)
@@ -144,12 +148,15 @@ def observe(table: Table, seat: int, view: View) -> None:
     view.risk = min(table.pot, table.max_match) / table.pot if table.guts and table.pot > 0 else 0.0
     view.stock = size(table.stock) / CARDS
     view.players = table.players / MOST_PLAYERS
-    view.guts, view.kitty, view.high_low = table.guts, table.kitty, table.high_low
+    view.guts = table.guts
+    view.kitty = table.kitty
+    view.high_low = table.high_low
 
 
 @rule
 def resample(table: Table, seat: int) -> None:
-    slots, hands = scratch(SLOTS), scratch(OWNERS)
+    slots = scratch(SLOTS)
+    hands = scratch(HOLDERS)
     hands[IN_KITTY] = table.kitty_cards if is_shown_down(table) else 0
     unseen = ALL_CARDS & ~cards_in(table.discards) & ~hands[IN_KITTY]
     for other in range(table.players):

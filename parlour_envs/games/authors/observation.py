@@ -1,4 +1,4 @@
-"""Authors: what a seat sees, and the worlds that fit it."""
+"""Authors: what a seat observes, and how to resample what it cannot see."""
 
 from typing import Annotated
 
@@ -9,8 +9,7 @@ from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, scratch, spread
 from parlour_envs.core.records import Floats, Ints
 from parlour_envs.core.table import left
-from parlour_envs.games.authors.memory import known_ranks
-from parlour_envs.games.authors.table import MOST_PLAYERS, Table, in_play, proper_asks
+from parlour_envs.games.authors.table import MOST_PLAYERS, Table, in_play, known_ranks, proper_asks
 
 
 class View:
@@ -39,7 +38,7 @@ class View:
 
 @rule
 def narrow_down(table: Table, seat: int, cards: int, holds: int, may_hold: int) -> tuple[int, int]:
-    """What follows for one hand of this many cards from its size, and from the ranks that it must have."""
+    """Refine what one hand holds and may hold, using its size (`cards`) and the ranks that it is known to have."""
     options = may_hold & ~table.holds[seat]
     holds |= options & of_ranks(table.holds_some[seat] & ~repeated_ranks(options))
     unnamed = table.holds_some[seat] & ~ranks_in(holds & ~table.holds[seat])
@@ -49,15 +48,19 @@ def narrow_down(table: Table, seat: int, cards: int, holds: int, may_hold: int) 
 
 @rule
 def deduce(table: Table, seat: int, holds: Ints, may_hold: Ints) -> int:
-    """Work out what each opponent holds and may hold, until nothing more follows. Returns all cards placed."""
-    opponents, placed = table.players - 1, table.hands[seat]
+    """Work out what each opponent holds and may hold. Returns all the cards whose holder is then known."""
+    opponents = table.players - 1
+    placed = table.hands[seat]
     for opponent in range(opponents):
         other = left(table, seat, opponent + 1)
-        holds[opponent], may_hold[opponent] = table.holds[other], in_play(table) & ~table.lacks[other]
+        holds[opponent] = table.holds[other]
+        may_hold[opponent] = in_play(table) & ~table.lacks[other]
         placed |= holds[opponent]
     learning = True
     while learning:
-        learning, once, twice = False, 0, 0
+        learning = False
+        once = 0
+        twice = 0
         for opponent in range(opponents):
             may_hold[opponent] &= holds[opponent] | ~placed
             twice |= once & may_hold[opponent]
@@ -67,14 +70,17 @@ def deduce(table: Table, seat: int, holds: Ints, may_hold: Ints) -> int:
             sole = holds[opponent] | may_hold[opponent] & ~twice
             sure, possible = narrow_down(table, other, count(table.hands[other]), sole, may_hold[opponent])
             learning |= sure != holds[opponent] or possible != may_hold[opponent]
-            holds[opponent], may_hold[opponent] = sure, possible
+            holds[opponent] = sure
+            may_hold[opponent] = possible
             placed |= sure
     return placed
 
 
 @rule
 def observe(table: Table, seat: int, view: View) -> None:
-    hand, holds, may_hold = table.hands[seat], scratch(MOST_PLAYERS), scratch(MOST_PLAYERS)
+    hand = table.hands[seat]
+    holds = scratch(MOST_PLAYERS)
+    may_hold = scratch(MOST_PLAYERS)
     write_rank_counts(view.placed, deduce(table, seat, holds, may_hold))
     write_rank_counts(view.held, hand)
     spread(view.hand, 0, hand, CARDS)
@@ -83,7 +89,8 @@ def observe(table: Table, seat: int, view: View) -> None:
     spread(view.admitted, 0, known_ranks(table, seat), RANKS)
     spread(view.booked, 0, ~ranks_in(in_play(table)), RANKS)
     for opponent in range(table.players - 1):
-        other, sure = left(table, seat, opponent + 1), holds[opponent]
+        other = left(table, seat, opponent + 1)
+        sure = holds[opponent]
         spread(view.holds[opponent], 0, sure, CARDS)
         spread(view.may_hold[opponent], 0, may_hold[opponent], CARDS)
         spread(view.holds_some[opponent], 0, table.holds_some[other] & ~ranks_in(sure & ~table.holds[other]), RANKS)
@@ -95,12 +102,14 @@ def observe(table: Table, seat: int, view: View) -> None:
     view.my_books = count(table.books[seat]) * (1 / RANKS)
     view.players = table.players * (1 / MOST_PLAYERS)
     view.my_turn = table.turn == seat
-    view.stakes, view.fouls = table.stakes, table.fouls
+    view.stakes = table.stakes
+    view.fouls = table.fouls
 
 
 @rule
 def resample(table: Table, seat: int) -> None:
-    slots, unseen = scratch(SLOTS), in_play(table) & ~table.hands[seat]
+    slots = scratch(SLOTS)
+    unseen = in_play(table) & ~table.hands[seat]
     for other in range(table.players):
         if other != seat:
             unnamed = count(table.hands[other]) - count(table.holds[other]) - count(table.holds_some[other])

@@ -1,4 +1,4 @@
-"""Diamond Club: what a seat sees, and the worlds that fit it."""
+"""Diamond Club: what a seat observes, and how to resample what it cannot see."""
 
 from typing import Annotated
 
@@ -83,10 +83,12 @@ def observe(table: Table, seat: int, view: View) -> None:
     view.rivals = count(still_in(table) & ~only(seat)) / (MOST_PLAYERS - 1)
     view.best_score = best / MOST_POINTS
     view.pile_points = points(cards_in(table.pile)) / MOST_POINTS
-    view.hand_points, view.unseen_points = points(hand) / MOST_POINTS, points(unseen) / MOST_POINTS
+    view.hand_points = points(hand) / MOST_POINTS
+    view.unseen_points = points(unseen) / MOST_POINTS
     view.players = table.players / MOST_PLAYERS
     view.my_turn = table.turn == seat
-    view.may_go_out, view.low_wins = table.may_go_out, table.low_wins
+    view.may_go_out = table.may_go_out
+    view.low_wins = table.low_wins
 
 
 @rule

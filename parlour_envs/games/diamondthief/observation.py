@@ -1,4 +1,4 @@
-"""Diamond Thief: what a seat sees, and the worlds that fit it."""
+"""Diamond Thief: what a seat observes, and how to resample what it cannot see."""
 
 from typing import Annotated
 
@@ -10,7 +10,6 @@ from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, spread
 from parlour_envs.core.records import Floats
 from parlour_envs.core.table import by_lot, left
-from parlour_envs.games.diamondthief.memory import paths_open_to_thief
 from parlour_envs.games.diamondthief.table import (
     LONGER,
     MOST_PLAYERS,
@@ -24,6 +23,7 @@ from parlour_envs.games.diamondthief.table import (
     THIEF,
     Table,
     distance,
+    paths_open_to_thief,
     space_of,
 )
 
@@ -55,11 +55,12 @@ class View:
 
 @rule
 def observe_choice(table: Table, paths: int, here: int, view: View) -> None:
-    """The odds behind the decision that the viewer must now make."""
+    """Fill in the chances that bear on the decision that the observing seat must make."""
     if table.phase == MOVING:
         for move in range(2):
             steps = distance(table, SHORTER + move)
-            view.safe[move], view.wins[move] = view.ahead[steps - 1], here + steps == RENDEZVOUS
+            view.safe[move] = view.ahead[steps - 1]
+            view.wins[move] = here + steps == RENDEZVOUS
             safe_after = 0
             for path in range(PATHS):
                 safe_after += has(paths, path) * count((table.board[path] >> (here + steps + 1)) & 0b111111)
@@ -76,24 +77,28 @@ def observe_choice(table: Table, paths: int, here: int, view: View) -> None:
 
 @rule
 def observe(table: Table, seat: int, view: View) -> None:
-    paths, here = table.possible, space_of(table, seat)
+    paths = table.possible
+    here = space_of(table, seat)
     for path in range(PATHS):
         spread(view.board[path], 0, table.board[path], SPACES)
     spread(view.possible, 0, paths, PATHS)
     if seat == THIEF and table.path != NO_PATH:
-        paths, view.my_path[table.path] = only(table.path), 1
+        paths = only(table.path)
+        view.my_path[table.path] = 1
     counts = 0  # four bits for each space ahead, so that one addition counts a whole path
     for path in range(PATHS):
         counts += has(paths, path) * NIBBLES[(table.board[path] >> (here + 1)) & 0xFFF]
     for steps in range(LONGEST_MOVE):
         view.ahead[steps] = ((counts >> 4 * steps) & 15) / np.float32(count(paths))
-    view.moves[0], view.moves[1] = distance(table, SHORTER) / LONGEST_MOVE, distance(table, LONGER) / LONGEST_MOVE
+    view.moves[0] = distance(table, SHORTER) / LONGEST_MOVE
+    view.moves[1] = distance(table, LONGER) / LONGEST_MOVE
     if table.turn == seat:
         view.phase[table.phase] = 1
         observe_choice(table, paths, here, view)
     for places in range(table.players):
         other = left(table, seat, places)
-        view.spaces[places], view.thief[places] = table.scores[other] / RENDEZVOUS, other == THIEF
+        view.spaces[places] = table.scores[other] / RENDEZVOUS
+        view.thief[places] = other == THIEF
         if places and other != THIEF:
             view.best_rival = max(view.best_rival, view.spaces[places])
     view.thief_space = table.scores[THIEF] / RENDEZVOUS

@@ -1,4 +1,4 @@
-"""My Ship Sails: what a seat sees, and the worlds that fit it."""
+"""My Ship Sails: what a seat observes, and how to resample what it cannot see."""
 
 from typing import Annotated
 
@@ -8,9 +8,8 @@ from parlour_envs.core.layout import Remembered, Seen
 from parlour_envs.core.machine import count, spread, wipe
 from parlour_envs.core.records import Floats
 from parlour_envs.core.table import ENDED, by_lot, left
-from parlour_envs.games.myshipsails.memory import remember
 from parlour_envs.games.myshipsails.rules import longest_suit
-from parlour_envs.games.myshipsails.table import HAND, MOST_PLAYERS, Table
+from parlour_envs.games.myshipsails.table import HAND, MOST_PLAYERS, Table, remember
 
 PATIENCE = 16  # the longest wait for a suit that an observation tells apart
 
@@ -34,7 +33,8 @@ def observe(table: Table, seat: int, view: View) -> None:
     spread(view.hand, 0, table.hands[seat], CARDS)
     for suit in range(SUITS):
         view.suits[suit] = count(table.hands[seat] & of_suit(suit)) * (1 / HAND)
-        view.inflow[suit], view.outflow[suit] = table.inflow[seat, suit], table.outflow[seat, suit]
+        view.inflow[suit] = table.inflow[seat, suit]
+        view.outflow[suit] = table.outflow[seat, suit]
         view.waited[suit] = min(PATIENCE, table.tick - table.arrived[seat, suit]) * (1 / PATIENCE)
     if table.tick:
         view.passed[table.passed[seat] // RANKS] = view.received[table.received[seat] // RANKS] = 1
@@ -49,7 +49,8 @@ def resample(table: Table, seat: int) -> None:
     passed = only(table.passed[seat]) if table.tick else 0
     sailing = True
     while sailing:
-        sailing, unseen = False, table.pack & ~table.hands[seat] & ~passed
+        sailing = False
+        unseen = table.pack & ~table.hands[seat] & ~passed
         for places in range(1, table.players):
             hand = passed if places == 1 else 0
             while count(hand) < HAND:
@@ -59,7 +60,8 @@ def resample(table: Table, seat: int) -> None:
             sailing |= longest_suit(hand) == HAND and table.status != ENDED
     received = table.passed[seat]
     for places in range(1, table.players if table.tick else 0):
-        other, after = left(table, seat, places), left(table, seat, places + 1)
+        other = left(table, seat, places)
+        after = left(table, seat, places + 1)
         gave = table.received[seat] if after == seat else by_lot(table, table.hands[after])
         wipe(table.inflow[other])
         wipe(table.outflow[other])

@@ -56,7 +56,9 @@ def _worths(table: Table, tops: int) -> Worths:
 
 
 def _capture(table: Table, card: int, tops: int) -> list[int]:
-    worth, builds, loose = int(value(card)), _worths(table, tops & table.builds), _worths(table, tops & table.loose)
+    worth = int(value(card))
+    builds = _worths(table, tops & table.builds)
+    loose = _worths(table, tops & table.loose)
     ordered = None if sum(each for each, _ in loose) % worth else _in_groups(loose, worth)
     if ordered is None or any(each != worth for each, _ in builds):
         taken = listed(ROOK.named(tops))
@@ -72,7 +74,8 @@ def _captures(table: Table, card: int) -> list[int]:
     worth = int(value(card))
     builds = [1 << top for top in members(builds_worth(table, table.builds, worth))]
     loose = itertools.islice(_groups(_worths(table, table.loose), worth), _MOST_WEIGHED)
-    groups, found = builds + [sum(1 << top for _, top in group) for group in loose], {0}
+    groups = builds + [sum(1 << top for _, top in group) for group in loose]
+    found = {0}
     for group in groups:
         found = set(
             sorted(found | {tops | group for tops in found if not tops & group}, key=lambda tops: (-count(tops), tops))[
@@ -118,10 +121,12 @@ def read_move(table: Table, text: str) -> list[int] | None:
     if not all(re.fullmatch(r"[rygb]?[0-9]{1,2}", word) for word in cards):
         return None
     states_total = verb == "build" and len(cards) == 3 and cards[0].isdigit()
-    total, hand = int(cards.pop(0)) if states_total else None, int(table.hands[table.turn])
+    total = int(cards.pop(0)) if states_total else None
+    hand = int(table.hands[table.turn])
     after_with = [word for before, word in itertools.pairwise(words) if before in ("with", "using") and word in cards]
     played = (after_with or [word for word in cards if word.upper() in ROOK.named(hand)] or cards)[0]
-    card, piles = _find(table, played, hand, "in your hand"), members(table.loose | table.builds)
+    card = _find(table, played, hand, "in your hand")
+    piles = members(table.loose | table.builds)
     cards.remove(played)
     named = [_find(table, word, table.loose | table.builds | table.buried, "in the centre") for word in cards]
     if len(set(named)) < len(named):

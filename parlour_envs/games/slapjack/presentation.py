@@ -1,0 +1,165 @@
+"""Slap Jack and Snap: what people and language models see and read. None of it is a rule."""
+
+import dataclasses
+from typing import Any
+
+from parlour_envs.core.cards import NO_CARD, RANKS, has, size, top
+from parlour_envs.core.hosting import Event, Gains, Host, Scoring, Wording
+from parlour_envs.core.packs import RANK_LETTERS, STANDARD, a_rank
+from parlour_envs.core.scene import Pile, Scene, Seat, Viewer, face_down, player, plural, sees, sentences
+from parlour_envs.games.slapjack.table import CENTRE, WAIT, SlapJackOptions, Table, turners_pile
+
+
+def position(table: Table) -> dict[str, Any]:
+    piles = [STANDARD.stacked(pile) for pile in table.piles[: table.players]]
+    if table.open_card != NO_CARD:
+        piles[turners_pile(table)].insert(0, STANDARD.names[table.open_card])
+    return {
+        "hands": [STANDARD.stacked(hand) for hand in table.hands],
+        "out": [bool(has(table.eliminated, seat)) for seat in range(table.players)],
+        "glimpse": table.glimpses[: table.players, table.tick].tolist(),
+        "turner": int(table.turn),
+    } | ({"piles": piles} if table.snap else {"pile": piles[CENTRE]})
+
+
+def action_name(table: Table, action: int) -> str:
+    return "wait" if action == WAIT else "snap" if table.snap else "slap"
+
+
+def gesture(table: Table, action: int) -> tuple[str, ...]:
+    return (f"say:{action_name(table, action)}",)
+
+
+def scene(table: Table, viewer: Viewer) -> Scene:
+    seats = []
+    for seat in range(table.players):
+        piles = [face_down("pack", size(table.hands[seat]))]
+        piles += [Pile("pile", STANDARD.stacked(table.piles[seat]), squared=True)] if table.snap else []
+        notes = ["out" if has(table.eliminated, seat) else plural(table.scores[seat], "card")]
+        if sees(viewer, seat) and table.open_card != NO_CARD:
+            notes.append("glimpse: " + " ".join(RANK_LETTERS[rank] for rank in table.glimpses[seat, : table.tick + 1]))
+        seats.append(Seat(piles, notes))
+    centre = [] if table.snap else [Pile("pile", STANDARD.stacked(table.piles[CENTRE]), squared=True)]
+    if table.open_card == NO_CARD:
+        return Scene(seats, centre)
+    # A seat's view shows its glimpse as a card with a rank and no suit.
+    seen = "" if viewer is None else RANK_LETTERS[table.glimpses[viewer, table.tick]] + "?"
+    label = f"glimpse, {table.clarity[table.tick]:.0%} clear" if seen else "open card"
+    centre.append(Pile(label, [seen or STANDARD.names[table.open_card]]))
+    note = f"{player(table.turn)} has turned a card. Tick {table.tick + 1} of {table.ticks}."
+    return Scene(seats, centre, note=note)
+
+
+def briefing(options: SlapJackOptions) -> str:
+    snap = "snap" in options.table_fields()
+    chances = ", then ".join(f"{each:.0%}" for each in options.clarity)
+    own_rules = (
+        [
+            "Each player turns cards onto their own face-up pile",
+            "A snap is right if the open card has the rank of the top card of another pile, and wins those piles",
+            "A player who needs a card and has an empty pack shuffles their pile. One with no cards at all is out",
+            "If no two players own cards of one rank, the game ends and most cards wins",
+        ]
+        if snap
+        else [
+            "Cards are turned onto one pile in the centre. A slap is right on a jack, and it wins the pile",
+            "With no cards you may still slap. You are then out if you slap wrongly, or still have none after a jack",
+        ]
+    )
+    return sentences(
+        [
+            "The whole pack is dealt face down, and nobody sees their own cards. Each player in turn turns one up",
+            f"The card stays open for {plural(len(options.clarity), 'tick')}, and on each you get a private glimpse",
+            f"A glimpse is of its true rank with a chance of {chances}. Otherwise it is of a random rank",
+            f"On each tick, everyone at the same time either waits or claims, with a {'snap' if snap else 'slap'}",
+            "The first claim closes the card, and everyone then sees it. Several right claims are settled by lot",
+            *own_rules,
+            "A wrong claim costs a card to every other player who is still in. The last one in wins",
+        ]
+    )
+
+
+# The rest is for the browser table. `Host` says when each function is called.
+
+
+def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
+    for place in scene.seats:
+        place.notes = place.notes[:1]
+    scene.note = "" if table.open_card == NO_CARD else f"Turned by {player(table.turn)}"
+    if table.open_card != NO_CARD and viewer is not None:
+        clarity = table.clarity[table.tick]
+        glimpse = scene.centre[-1]
+        glimpse.label = "seen clearly" if clarity == 1 else f"a glimpse, {clarity:.0%} clear"
+        glimpse.cards = [f"{glimpse.cards[0]}"[0] + ("!" if clarity == 1 else "?")]
+
+
+def enact(scene: Scene, event: Event) -> bool:
+    """A card that is claimed is seen for what it is."""
+    if is_claimed := event["kind"] == "close" and bool(event["claimers"]):
+        scene.centre[-1] = Pile("the card", [event["card"]])
+    return is_claimed
+
+
+def dealt(event: Event, before: Table, after: Table) -> Gains:
+    """Nobody held a card before, and in Slap Jack one has since been turned."""
+    return {seat: after.scores[seat] + (seat == after.turn and not after.snap) for seat in range(after.players)}
+
+
+def won(event: Event, before: Table, after: Table) -> Gains:
+    """In Snap a face-up pile belongs to its player until it is won."""
+    gains = dict.fromkeys(range(before.players), 0)
+    for seat, pile in enumerate(before.piles[: before.players * before.snap]):
+        if seat == before.turn or (size(pile) and top(pile) % RANKS == before.open_card % RANKS):
+            gains[seat] -= int(size(pile)) + int(seat == before.turn)
+    gains[event["seat"]] += event["count"]
+    return gains
+
+
+def clicks(table: Table, seat: int, action: int) -> tuple[str, ...]:
+    return ("say:Wait" if action == WAIT else "say:Snap!" if table.snap else "say:Slap!",)
+
+
+def prompt(table: Table, seat: int, picks: tuple[str, ...]) -> str:
+    seen = "It is" if table.clarity[table.tick] == 1 else "It may be"
+    wanted = "Snap if it matches another pile." if table.snap else "Slap if it is a jack."
+    return f"{seen} {a_rank(table.glimpses[seat, table.tick])}. {wanted}"
+
+
+def because(table: Table) -> str:
+    if table.eliminated.bit_count() == table.players - 1:
+        return "The last one in wins."
+    return "No two players hold cards of one rank, so most cards wins."
+
+
+_CLARITY = Wording("How clear each look at a card is, from 0 to 1", example="[0.35, 1]")
+SLAPJACK_HOST = Host(
+    line="Slap the jacks: on a blurred glimpse, or once you are sure and may be too late.",
+    emblem=("4C", "JH"),
+    goal="Be the last one in, by slapping jacks to win the pile.",
+    how="Cards are turned on a clock, which you can set or pause. You see each as a glimpse that may be wrong, and "
+    "then clearly. Press Slap, or the space bar, when you think it is a jack. Doing nothing is waiting.",
+    options={"clarity": _CLARITY},
+    dress=dress,
+    enact=enact,
+    quiet=lambda event: event["kind"] == "glimpse",
+    scoring={
+        "deal": Scoring("Dealt", dealt),
+        "redeal": Scoring("Dealt", dealt),
+        "turn": Scoring("Turned", lambda event, _, after: {event["seat"]: 0 if after.snap else -1}),
+        "win": Scoring("Piles", won),
+        "fine": Scoring("Fines", lambda event, *_: {event["seat"]: -1, event["taker"]: 1}),
+    },
+    unit=lambda options: "card",
+    because=because,
+    clicks=clicks,
+    prompt=prompt,
+    idle=WAIT,
+    tick=0.9,
+)
+SNAP_HOST = dataclasses.replace(
+    SLAPJACK_HOST,
+    line="Be first to see that the new card matches a pile, and pay if you are wrong.",
+    emblem=("6S", "6D"),
+    goal="Be the last one in, by calling Snap on matching cards to win their piles.",
+    how=SLAPJACK_HOST.how.replace("Press Slap", "Press Snap").replace("is a jack", "matches another player's pile"),
+)
