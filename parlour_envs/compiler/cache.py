@@ -1,7 +1,8 @@
-"""Compiled code on disk: a file for each kernel, named by a digest of all that the machine code depends on.
+"""The cache of compiled code on disk. Each kernel has a file, named by a digest of all that its code depends on.
 
-Numba's own cache notices neither closures nor edits to a callee's file, and its shared index can lose a race.
-This one needs a few of Numba's internals. If one has gone, or a file cannot be read or written, that costs a compile.
+Numba's own cache is not enough: it notices neither closures nor edits to the file of a called function, and two
+processes can race on its shared index. This cache needs a few of Numba's internals. If one of them is missing, or if a
+file cannot be read or written, the kernel is simply compiled again.
 """
 
 import contextlib
@@ -40,21 +41,22 @@ def _path(name: str, key: str) -> Path:
 
 
 def load(name: str, key: str) -> Any:
-    """Numba's result of a compile, or None."""
+    """Return Numba's compile result for the kernel with this name and key, or None if no sound file holds it."""
     with contextlib.suppress(*_UNAVAILABLE):
         from numba.core.compiler import CompileResult
 
         stored = _path(name, key).read_bytes()
-        checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        checksum = stored[:_CHECKSUM_BYTES]
+        payload = stored[_CHECKSUM_BYTES:]
         if hashlib.sha256(payload).digest() == checksum:
             return CompileResult._rebuild(_context(), *pickle.loads(payload))
     return None
 
 
 def save(name: str, key: str, result: Any) -> str | None:
-    """Keep the result of a compile, or say why it cannot be kept."""
+    """Store Numba's compile `result`. Return None on success, or else the reason why it could not be stored."""
     try:
-        if result.library.has_dynamic_globals:  # the code holds an address, which is good only in this process
+        if result.library.has_dynamic_globals:  # The code holds an address that is valid only in this process.
             return "it reads an array of over 1 MB"
         payload = pickle.dumps(result._reduce())
         write_atomically(_path(name, key), hashlib.sha256(payload).digest() + payload)

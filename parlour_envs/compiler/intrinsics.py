@@ -1,4 +1,9 @@
-"""The operations of `core.machine` as the processor's own instructions. A test holds the two together."""
+"""Intrinsics: functions whose calls compile to hand-written LLVM instructions.
+
+Each intrinsic is defined by a Python function, here or in `core.machine`, which runs when the JIT is off. The matching
+`_emit_` function writes the instructions. A test checks that the two agree. A *lane* is one number in a vector (SIMD)
+register.
+"""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -15,19 +20,24 @@ from numba.np.arrayobj import populate_array
 from parlour_envs.core import machine
 
 _I32, _I64, _F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
-_CACHE_LINE = 64
-_MOST_UNROLLED = 2048  # floats that are cleared sooner in place than by a call of memset
+_CACHE_LINE = 64  # bytes
+BLOCK_BYTES = 1 << 20  # The size and the alignment of the blocks in which `record_at_block_start` works.
+_MOST_UNROLLED_FLOATS = 2048  # Up to this many floats are cleared faster by inline stores than by calling memset.
 
-NATIVE: dict[Callable[..., Any], tuple[Any, ...]] = {}  # each with the code of the modules that define it
-_DEFINITION = inspect.currentframe().f_code  # type: ignore[union-attr]  # this module as it was loaded, for the cache
+# Each intrinsic, with the code of the modules that define its instructions. That code is part of the cache's key.
+NATIVE: dict[Callable[..., Any], tuple[Any, ...]] = {}
+_THIS_MODULE = inspect.currentframe().f_code  # type: ignore[union-attr]
 
 
 def fetch_ahead(array: Any, index: int) -> None:
-    """Hint that `array[index]` will soon be wanted in the processor's cache. The index may be past the end."""
+    """Ask the processor to load `array[index]` into its cache. The index may be past the end of the array."""
 
 
 def copy_items(target: Any, at: int, source: Any, start: int, count: int) -> None:
-    """Between two contiguous vectors of one type, which do not overlap."""
+    """Copy `count` items from `source[start:]` to `target[at:]`.
+
+    Both arrays must be contiguous vectors of the same type, and must not overlap.
+    """
     target[at : at + count] = source[start : start + count]
 
 
@@ -37,9 +47,21 @@ def as_record(vector: Any, dtype: Any) -> Any:
 
 
 def as_blank_record(vector: Any, dtype: Any) -> Any:
-    """As `as_record`, with every field set to zero."""
+    """Set a flat vector to zero, and view it as one record of `dtype`."""
     vector[:] = 0
     return as_record(vector, dtype)
+
+
+def record_at_block_start(array: Any, dtype: Any) -> Any:
+    """Return the record of `dtype` at the start of the block of memory in which `array` lies.
+
+    The caller must have put the record at an address that is a multiple of `BLOCK_BYTES`, with `array` less than
+    `BLOCK_BYTES` after it. A function that is given only the array can then find the record.
+    """
+    while array.base is not None:
+        array = array.base
+    start = -array.ctypes.data % BLOCK_BYTES
+    return array[start : start + dtype.itemsize].view(dtype)[0]
 
 
 def native(
@@ -49,9 +71,17 @@ def native(
     constant_last: bool = False,
     defined_in: Any = None,
 ) -> None:
-    """Compile calls of `function` to `emit`'s instructions. Integers reach `emit` as int64.
+    """Make compiled calls of `function` use the instructions that `emit` writes.
 
-    With no `returns`, the last argument is a dtype, and the result is of that type.
+    Args:
+        function: The Python definition of the operation.
+        returns: The Numba type of the result. None means that the last argument is a dtype, and that the result is a
+            record of that dtype.
+        emit: It is called with Numba's context, an LLVM builder and the arguments. Integers arrive as int64, and floats
+            as float32.
+        constant_last: Whether the last argument must be a constant, which `emit` then gets as a Python int.
+        defined_in: The code object of the module that defines `emit`, if that is another module. Editing that module
+            then invalidates the cached machine code.
     """
 
     def typer(*arguments: Any) -> Any:
@@ -79,11 +109,11 @@ def native(
     typer.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     type_callable(function)(lambda context: typer)
     lower_builtin(function, types.VarArg(types.Any))(lower)
-    NATIVE[function] = _DEFINITION, defined_in
+    NATIVE[function] = _THIS_MODULE, defined_in
 
 
 def vector_at(context: Any, builder: Any, array: Any, start: Any, width: int) -> Any:
-    """A pointer to `width` items of a contiguous array."""
+    """Return a pointer to `width` items of a contiguous array, from the index `start` on."""
     if context.enable_boundscheck:
         for index in (start, builder.add(start, _I64(width - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
@@ -99,57 +129,68 @@ def _emit_scramble(context: Any, builder: Any, number: Any) -> Any:
     return builder.lshr(number, _I64(2))
 
 
-def _registers(width: int, most: int) -> tuple[int, list[int]]:
-    """The lanes in a register, and where each starts. The last overlaps its neighbour: a ragged end is slower."""
-    lanes = min(most, 1 << width.bit_length() - 1)
-    return lanes, sorted({*range(0, width - lanes, lanes), width - lanes})
+def _split_into_registers(width: int, most: int) -> tuple[int, list[int]]:
+    """Cover `width` items with registers of up to `most` lanes. Return the lanes, and where each register starts.
+
+    The last register overlaps the one before it, because a partly filled register is slower.
+    """
+    power_of_two = 1 << (width.bit_length() - 1)
+    lanes = min(most, power_of_two)
+    last_start = width - lanes
+    return lanes, [*range(0, last_start, lanes), last_start]
 
 
 def in_every_lane(builder: Any, value: Any, lanes: int) -> Any:
+    """Return a vector that holds `value` in each of its lanes."""
     vector = ir.VectorType(value.type, lanes)
     first = builder.insert_element(vector(ir.Undefined), value, _I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
 
 
-def _lanes(kind: Any, values: Iterable[Any]) -> Any:
+def _constant_vector(kind: Any, values: Iterable[Any]) -> Any:
     constants = [kind(value) for value in values]
     return ir.VectorType(kind, len(constants))(constants)
 
 
 def _emit_spread(context: Any, builder: Any, out: Any, start: Any, bits: Any, width: int) -> None:
     item = out.data.type.pointee
-    lanes, offsets = _registers(width, 8 if item == _F32 else 32)
+    lanes, offsets = _split_into_registers(width, 8 if item == _F32 else 32)
     for offset in offsets:
-        if item == _F32:  # several registers test their own bits of one copy
-            word = in_every_lane(builder, builder.trunc(builder.lshr(bits, _I64(offset // 24 * 24)), _I32), lanes)
-            own = _lanes(_I32, (1 << offset % 24 + lane for lane in range(lanes)))
-            flags = builder.icmp_unsigned("==", builder.and_(word, own), own)
+        if item == _F32:
+            # Three registers in a row share one broadcast word, and each lane tests its own bit of that word.
+            word = builder.trunc(builder.lshr(bits, _I64(offset // 24 * 24)), _I32)
+            words = in_every_lane(builder, word, lanes)
+            own_bits = _constant_vector(_I32, (1 << (offset % 24 + lane) for lane in range(lanes)))
+            flags = builder.icmp_unsigned("==", builder.and_(words, own_bits), own_bits)
         else:
             part = builder.trunc(builder.lshr(bits, _I64(offset)), ir.IntType(lanes))
             flags = builder.bitcast(part, ir.VectorType(ir.IntType(1), lanes))
-        values = builder.select(flags, _lanes(item, [1] * lanes), _lanes(item, [0] * lanes))
+        values = builder.select(flags, _constant_vector(item, [1] * lanes), _constant_vector(item, [0] * lanes))
         builder.store(values, vector_at(context, builder, out, builder.add(start, _I64(offset)), lanes), align=1)
 
 
 def _emit_count_suits(context: Any, builder: Any, out: Any, cards: Any, width: int) -> None:
-    lanes, offsets = _registers(width, 8)
+    lanes, offsets = _split_into_registers(width, 8)
+    # Each half of the pack holds two suits, and fits in 32 bits.
     halves = [
         in_every_lane(builder, builder.trunc(half, _I32), lanes)
         for half in (cards, builder.lshr(cards, _I64(2 * width)))
     ]
     for offset in offsets:
-        ranks, two_suits = _lanes(_I32, range(offset, offset + lanes)), _lanes(_I32, [1 | 1 << width] * lanes)
+        ranks = _constant_vector(_I32, range(offset, offset + lanes))
+        two_suits = _constant_vector(_I32, [1 | 1 << width] * lanes)
         pairs = builder.add(*(builder.and_(builder.lshr(half, ranks), two_suits) for half in halves))
-        cards = builder.and_(
-            builder.add(pairs, builder.lshr(pairs, _lanes(_I32, [width] * lanes))), _lanes(_I32, [7] * lanes)
-        )
-        quarters = builder.fmul(builder.sitofp(cards, ir.VectorType(_F32, lanes)), _lanes(_F32, [0.25] * lanes))
+        upper_suits = builder.lshr(pairs, _constant_vector(_I32, [width] * lanes))
+        counts = builder.and_(builder.add(pairs, upper_suits), _constant_vector(_I32, [7] * lanes))
+        as_floats = builder.sitofp(counts, ir.VectorType(_F32, lanes))
+        quarters = builder.fmul(as_floats, _constant_vector(_F32, [0.25] * lanes))
         builder.store(quarters, vector_at(context, builder, out, _I64(offset), lanes), align=1)
 
 
 def _emit_scale(context: Any, builder: Any, out: Any, numbers: Any, factor: Any, width: int) -> None:
-    lanes, offsets = _registers(width, 8)
-    vector, factors = ir.VectorType(_F32, lanes), in_every_lane(builder, factor, lanes)
+    lanes, offsets = _split_into_registers(width, 8)
+    vector = ir.VectorType(_F32, lanes)
+    factors = in_every_lane(builder, factor, lanes)
     for offset in offsets:
         part = builder.load(vector_at(context, builder, numbers, _I64(offset), lanes), align=1)
         if part.type != vector:
@@ -158,10 +199,14 @@ def _emit_scale(context: Any, builder: Any, out: Any, numbers: Any, factor: Any,
 
 
 def _in_place(change: Callable[..., Any]) -> Callable[..., None]:
-    """Emit `change` on an array's first items as one register, and on numbers that fill one each."""
+    """Return an `emit` function that loads an array's first items as one vector, and stores `change` of it.
+
+    `change` gets the builder, that vector, and each number argument repeated in every lane.
+    """
 
     def emit(context: Any, builder: Any, array: Any, *numbers: Any) -> None:
-        item, width = array.data.type.pointee, numbers[-1]
+        item = array.data.type.pointee
+        width = numbers[-1]
         place = vector_at(context, builder, array, _I64(0), width)
         filled = (in_every_lane(builder, builder.trunc(each, item), width) for each in numbers[:-1])
         builder.store(change(builder, builder.load(place, align=1), *filled), place, align=1)
@@ -170,7 +215,8 @@ def _in_place(change: Callable[..., Any]) -> Callable[..., None]:
 
 
 def _close_gap(builder: Any, numbers: Any, floor: Any, gap: Any) -> Any:
-    excess, zeros = builder.sub(numbers, floor), numbers.type(None)
+    zeros = numbers.type(None)
+    excess = builder.sub(numbers, floor)
     excess = builder.select(builder.icmp_signed(">", excess, zeros), excess, zeros)
     return builder.sub(numbers, builder.select(builder.icmp_signed("<", excess, gap), excess, gap))
 
@@ -185,27 +231,40 @@ def _emit_copy_items(context: Any, builder: Any, target: Any, at: Any, source: A
 
 
 def _emit_blank_record(context: Any, builder: Any, vector: Any, record: Any) -> Any:
-    if (width := context.get_abi_sizeof(record.pointee) // 4) > _MOST_UNROLLED:
+    width = context.get_abi_sizeof(record.pointee) // 4
+    if width > _MOST_UNROLLED_FLOATS:
         _emit_wipe(context, builder, vector)
     else:
-        lanes, offsets = _registers(width, 8)
+        lanes, offsets = _split_into_registers(width, 8)
         for offset in offsets:
-            builder.store(_lanes(_F32, [0] * lanes), vector_at(context, builder, vector, _I64(offset), lanes), align=1)
+            builder.store(
+                _constant_vector(_F32, [0] * lanes), vector_at(context, builder, vector, _I64(offset), lanes), align=1
+            )
     return builder.bitcast(vector.data, record)
 
 
+def _emit_record_at_block_start(context: Any, builder: Any, array: Any, record: Any) -> Any:
+    address = builder.ptrtoint(array.data, _I64)
+    return builder.inttoptr(builder.and_(address, _I64(-BLOCK_BYTES)), record)
+
+
+def _emit_highest(context: Any, builder: Any, bits: Any) -> Any:
+    return builder.sub(_I64(63), builder.ctlz(bits, cgutils.false_bit))
+
+
 def _emit_fetch_ahead(context: Any, builder: Any, array: Any, index: Any) -> None:
-    bytes_at = ir.IntType(8).as_pointer()
+    byte_pointer = ir.IntType(8).as_pointer()
     hint = builder.module.declare_intrinsic(
-        "llvm.prefetch", [bytes_at], ir.FunctionType(ir.VoidType(), [bytes_at, _I32, _I32, _I32])
+        "llvm.prefetch", [byte_pointer], ir.FunctionType(ir.VoidType(), [byte_pointer, _I32, _I32, _I32])
     )
     length = builder.extract_value(array.strides, 0)
-    start = builder.gep(builder.bitcast(array.data, bytes_at), [builder.mul(index, length)])
+    start = builder.gep(builder.bitcast(array.data, byte_pointer), [builder.mul(index, length)])
     with cgutils.for_range_slice(builder, _I64(0), length, _I64(_CACHE_LINE)) as (offset, _):
         builder.call(hint, [builder.gep(start, [offset]), _I32(1), _I32(2), _I32(1)])
 
 
 def _native_scratch(function: Callable[[int], Any]) -> None:
+    """Compile calls of `scratch` or `scratch_floats` to a zeroed array on the call stack."""
     dtype: np.dtype[Any] = function(0).dtype
     kind = types.Array(numba.from_dtype(dtype), 1, "C")
 
@@ -221,9 +280,7 @@ def _native_scratch(function: Callable[[int], Any]) -> None:
 
 native(machine.count, types.int64, lambda _, builder, bits: builder.ctpop(bits))
 native(machine.lowest, types.int64, lambda _, builder, bits: builder.cttz(bits, cgutils.true_bit))
-native(
-    machine.highest, types.int64, lambda _, builder, bits: builder.sub(_I64(63), builder.ctlz(bits, cgutils.false_bit))
-)
+native(machine.highest, types.int64, _emit_highest)
 native(machine.scramble, types.int64, _emit_scramble)
 native(machine.spread, types.none, _emit_spread, constant_last=True)
 native(machine.count_suits, types.none, _emit_count_suits, constant_last=True)
@@ -235,5 +292,6 @@ native(copy_items, types.none, _emit_copy_items)
 native(fetch_ahead, types.none, _emit_fetch_ahead)
 native(as_record, None, lambda _, builder, vector, record: builder.bitcast(vector.data, record))
 native(as_blank_record, None, _emit_blank_record)
+native(record_at_block_start, None, _emit_record_at_block_start)
 _native_scratch(machine.scratch)
 _native_scratch(machine.scratch_floats)

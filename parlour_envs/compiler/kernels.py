@@ -1,4 +1,4 @@
-"""Kernels: the compiled functions that Python calls."""
+"""Kernels, which are the compiled functions that Python calls, and the types for their signatures."""
 
 import contextlib
 import gc
@@ -12,19 +12,23 @@ import numba
 import numpy as np
 
 from parlour_envs.compiler import cache
-from parlour_envs.compiler.freezing import digest_of, freeze
-from parlour_envs.compiler.shortcuts import Effort
-from parlour_envs.core.jit import JIT_OPTIONS
+from parlour_envs.compiler.freezing import JIT_OPTIONS, digest_of, freeze
+from parlour_envs.compiler.shortcuts import Optimization
 from parlour_envs.errors import InputError
 
 Kernel = Callable[..., Any]
-CONFIG: Any = numba.config
+_CONFIG: Any = numba.config
+
+# These are the types of an integer and a boolean, for a kernel's signature.
 INT = numba.int64
 FLAG = numba.boolean
 
-NOTICES = FIRST_USE, NOT_KEPT = "first use", "not kept"
-said: set[str] = set()  # notices that this process has given, or is not to give
-_LOADED: dict[str, tuple[Kernel, Any]] = {}  # an entry point is valid only while its owner lives
+FIRST_USE = "first use"
+NOT_CACHED = "not cached"
+NOTICES = (FIRST_USE, NOT_CACHED)
+said: set[str] = set()  # The notices that this process has already printed, or must not print.
+# Each kernel is kept with the Numba object that owns its machine code, since the code is freed with that object.
+_LOADED: dict[str, tuple[Kernel, Any]] = {}
 _LOCK = threading.RLock()
 
 
@@ -33,7 +37,7 @@ class CompileError(InputError):
 
 
 def array_of(dtype: Any, dimensions: int = 1) -> Any:
-    """The type of a C-contiguous array, for a kernel's signature."""
+    """Return the type of a C-contiguous array with this `dtype` and number of `dimensions`, for a signature."""
     return numba.types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C")
 
 
@@ -47,24 +51,31 @@ def tuple_of(*members: Any, named: type | None = None) -> Any:
     return numba.types.BaseTuple.from_types(members, named)
 
 
+def bounds_checks_are_disabled() -> bool:
+    """Return whether `NUMBA_BOUNDSCHECK=0` has turned off the bounds checks of every kernel."""
+    return _CONFIG.BOUNDSCHECK == 0 and not _CONFIG.DISABLE_JIT
+
+
 def _say_once(topic: str, notice: str) -> None:
     if topic not in said and sys.stderr:
         said.add(topic)
         print(notice, file=sys.stderr, flush=True)
 
 
-def _innermost(error: Exception) -> str:
-    """Numba wraps the cause in a report on each caller. This is the cause, and the line at fault."""
+def _root_cause(error: Exception) -> str:
+    """Return the cause of a compile error and the line at fault, without Numba's report on each caller."""
     report = re.sub(r"\x1b\[\d+m", "", str(error))
     cause = re.split(r"Failed in nopython mode pipeline \(step: [^)]*\)", report)[-1].strip()
     place = re.search(r'File "[^"\n]*", line \d+', cause)
-    words = " ".join(re.split(r"\n\s*\n *(?:There are|During|File)|\n *During", cause)[0].split())
-    return re.sub(r"Record\(.*?;\d+;True\)", "a record", words) + (f" ({place[0]})" if place else "")
+    first_paragraph = re.split(r"\n\s*\n *(?:There are|During|File)|\n *During", cause)[0]
+    one_line = " ".join(first_paragraph.split())
+    one_line = re.sub(r"Record\(.*?;\d+;True\)", "a record", one_line)  # Numba lists every field of the table.
+    return f"{one_line} ({place[0]})" if place else one_line
 
 
 @contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """A compile makes millions of objects, and searching them for garbage would take a tenth of its time."""
+def _without_garbage_collection() -> Iterator[None]:
+    """Pause the garbage collector, which would take a tenth of the time of a compile."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -82,30 +93,49 @@ def kernel(
     hot: bool = False,
     **options: Any,
 ) -> Kernel:
-    """Compile `function`, or load it from disk. `subject` names it to the user, and `checked` checks its indices.
+    """Compile `function` to machine code, or load its machine code from the cache.
 
-    A `hot` kernel is one that does much work in each call, and so repays a slower compile.
-    The result releases the GIL and skips Numba's dispatch, so callers must pass exactly the types in `signature`.
+    Args:
+        function: The function to compile. It may call rules.
+        signature: The type of each argument: `INT`, `FLAG`, or a result of `array_of` or `tuple_of`.
+        subject: What to call the code in messages, as in "Parlour is compiling ...".
+        checked: Whether an index that is out of bounds raises `IndexError`.
+        hot: Whether the kernel does so much work in each call that a slower, more thorough compile is worthwhile.
+        **options: Further options for `numba.njit`.
+
+    Returns:
+        The compiled function. It releases the GIL. It also skips Numba's check of the arguments, so callers must pass
+            exactly the types in `signature`. With `NUMBA_DISABLE_JIT=1`, the result is `function` itself.
+
+    Raises:
+        CompileError: If Numba cannot compile the function or one of its rules.
     """
-    if CONFIG.DISABLE_JIT:
+    if _CONFIG.DISABLE_JIT:
         return function
-    with _LOCK, _without_collection():
+    with _LOCK, _without_garbage_collection():
         (copy,), digest, unknown = freeze([function], checked)
         options |= {"nogil": True, "boundscheck": checked, **JIT_OPTIONS}
-        key, name = digest_of(digest, signature, hot, sorted(options.items())), function.__name__.strip("_<>")
+        key = digest_of(digest, signature, hot, sorted(options.items()))
+        name = function.__name__.strip("_<>")
         if key in _LOADED:
             return _LOADED[key][0]
-        if not unknown and (stored := cache.load(name, key)):
+        stored = None if unknown else cache.load(name, key)
+        if stored:
             _LOADED[key] = stored.entry_point, stored
-            return _LOADED[key][0]
+            return stored.entry_point
+
         _say_once(FIRST_USE, f"Parlour is compiling {subject} to machine code. This is done once for new rules.")
         copy.__qualname__ = f"{name}_{key[:16]}"
-        dispatcher, Effort.thorough = numba.njit(**options)(copy), hot
+        dispatcher = numba.njit(**options)(copy)
+        Optimization.before_inlining = hot
         try:
             _LOADED[key] = dispatcher.compile(signature), dispatcher
         except (numba.NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
             hint = f" It uses {unknown}." if unknown else ""
-            raise CompileError(f"Cannot compile {subject}: {_innermost(error)}.{hint}") from error
-        if obstacle := f"it uses {unknown}" if unknown else cache.save(name, key, dispatcher.overloads[signature]):
-            _say_once(NOT_KEPT, f"The code for {subject} cannot be kept, so every run will compile it: {obstacle}.")
+            raise CompileError(f"Cannot compile {subject}: {_root_cause(error)}.{hint}") from error
+
+        obstacle = f"it uses {unknown}" if unknown else cache.save(name, key, dispatcher.overloads[signature])
+        if obstacle:
+            notice = f"The code for {subject} cannot be cached, so every run will compile it: {obstacle}."
+            _say_once(NOT_CACHED, notice)
         return _LOADED[key][0]

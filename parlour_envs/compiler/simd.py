@@ -1,4 +1,8 @@
-"""Sixteen floats as one value, which compiled code keeps in registers. The Python here defines each operation."""
+"""Vector (SIMD) operations on sixteen floats, or *lanes*, which compiled code keeps in registers.
+
+The compiled network builds its matrix products from these operations. Each Python function defines an operation, and
+runs when the JIT is off. The matching `_emit_` function writes its LLVM instructions.
+"""
 
 import functools
 import inspect
@@ -16,34 +20,43 @@ LANES = 16
 
 
 def load(matrix: Floats, row: int, column: int) -> Floats:
+    """Return the sixteen floats that start at `matrix[row, column]`."""
     return matrix[row, column : column + LANES].copy()
 
 
 def store(matrix: Floats, row: int, column: int, lanes: Floats) -> None:
+    """Write sixteen floats to `matrix`, starting at `matrix[row, column]`."""
     matrix[row, column : column + LANES] = lanes
 
 
 def repeat(number: Any) -> Floats:
+    """Return `number` in every lane."""
     return np.full(LANES, number, np.float32)
 
 
 def repeat_from(matrix: Floats, row: int, column: int) -> Floats:
+    """Return `matrix[row, column]` in every lane."""
     return repeat(matrix[row, column])
 
 
 def add(first: Floats, second: Floats) -> Floats:
+    """Return the sum of two vectors."""
     return first + second
 
 
 def multiply_add(first: Floats, second: Floats, total: Floats) -> Floats:
+    """Return `first * second + total`, in one instruction if the processor has such an instruction."""
     return first * second + total
 
 
 def where_positive(gate: Floats, lanes: Floats) -> Floats:
+    """Return `lanes` where `gate` is above zero, and zero in the other lanes."""
     return np.where(gate <= 0, np.float32(0), lanes)
 
 
 class LanesType(types.Type):
+    """The Numba type of a vector of sixteen floats."""
+
     pass
 
 
@@ -51,20 +64,20 @@ _LANES, _VECTOR = LanesType("lanes"), ir.VectorType(ir.FloatType(), LANES)
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _place(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
+def _flat_index(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
     return builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)
 
 
 def _emit_load(context: Any, builder: Any, matrix: Any, *at: Any) -> Any:
-    return builder.load(vector_at(context, builder, matrix, _place(builder, matrix, *at), LANES), align=1)
+    return builder.load(vector_at(context, builder, matrix, _flat_index(builder, matrix, *at), LANES), align=1)
 
 
 def _emit_store(context: Any, builder: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> None:
-    builder.store(lanes, vector_at(context, builder, matrix, _place(builder, matrix, row, column), LANES), align=1)
+    builder.store(lanes, vector_at(context, builder, matrix, _flat_index(builder, matrix, row, column), LANES), align=1)
 
 
 def _emit_repeat_from(context: Any, builder: Any, matrix: Any, *at: Any) -> Any:
-    return in_every_lane(builder, builder.load(builder.gep(matrix.data, [_place(builder, matrix, *at)])), LANES)
+    return in_every_lane(builder, builder.load(builder.gep(matrix.data, [_flat_index(builder, matrix, *at)])), LANES)
 
 
 def _emit_multiply_add(context: Any, builder: Any, first: Any, second: Any, total: Any) -> Any:

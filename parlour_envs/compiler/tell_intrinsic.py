@@ -1,4 +1,8 @@
-"""`tell` as machine code. It writes a row if the table's record has room for events, and is otherwise nothing."""
+"""The machine code for `core.tell`.
+
+If the table's record has a buffer for events, `tell` writes one row to the buffer. The records of ordinary play have no
+buffer, and for them `tell` compiles to nothing.
+"""
 
 import inspect
 from typing import Any
@@ -17,9 +21,12 @@ _I64 = ir.IntType(64)
 @infer_global(events.tell)
 class _Typing(AbstractTemplate):
     def generic(self, arguments: Any, keywords: Any) -> Any:
-        numbers = all(isinstance(each, types.Integer | types.Float | types.Boolean) for each in arguments[1:])
-        fits = len(arguments) > 1 and isinstance(arguments[0], types.Record) and numbers and not keywords
-        return signature(types.none, *arguments) if fits else None
+        """Accept a table and then one or more numbers, all given by position."""
+        if keywords or len(arguments) < 2 or not isinstance(arguments[0], types.Record):
+            return None
+        if not all(isinstance(each, types.Integer | types.Float | types.Boolean) for each in arguments[1:]):
+            return None
+        return signature(types.none, *arguments)
 
 
 def _emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
@@ -31,15 +38,25 @@ def _emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
         start = builder.bitcast(values[0], ir.IntType(8).as_pointer())
         return builder.bitcast(builder.gep(start, [_I64(record.offset(name))]), _I64.as_pointer())
 
-    (room, width), count = record.typeof("told_rows").shape, builder.load(field("told_count"))
+    capacity, width = record.typeof("told_rows").shape
+    count = builder.load(field("told_count"))
+
+    # The code records how many details were really passed, so that a wrong number can be reported later.
     kind = context.cast(builder, values[1], call.args[1], types.int64)
-    code = builder.or_(builder.and_(kind, _I64(~(255 << events.COUNT_AT))), _I64(len(values) - 2 << events.COUNT_AT))
+    detail_count = len(values) - 2
+    without_count = builder.and_(kind, _I64(~(255 << events.COUNT_AT)))
+    code = builder.or_(without_count, _I64(detail_count << events.COUNT_AT))
+
     row = [builder.load(field("told_game")), builder.load(field("told_step")), code]
     for place, (given, value) in enumerate(zip(call.args[2:], values[2:], strict=True)):
         is_amount = builder.trunc(builder.lshr(kind, _I64(events.AMOUNTS_AT + place)), ir.IntType(1))
         amount = builder.bitcast(context.cast(builder, value, given, types.float64), _I64)
         row.append(builder.select(is_amount, amount, context.cast(builder, value, given, types.int64)))
-    start = builder.mul(builder.select(builder.icmp_signed("<", count, _I64(room)), count, _I64(room - 1)), _I64(width))
+
+    # A full buffer overwrites its last row. The count still grows, so that the overflow can be reported.
+    fits = builder.icmp_signed("<", count, _I64(capacity))
+    row_number = builder.select(fits, count, _I64(capacity - 1))
+    start = builder.mul(row_number, _I64(width))
     for place, value in enumerate(row[:width]):
         builder.store(value, builder.gep(field("told_rows"), [builder.add(start, _I64(place))]))
     builder.store(builder.add(count, _I64(1)), field("told_count"))

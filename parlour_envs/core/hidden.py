@@ -1,6 +1,7 @@
-"""Deal the cards that a seat cannot see, in any way that fits what it knows. `resample` is built on this.
+"""Deal the cards that a seat cannot see, in a way that fits what the seat knows. Use this in a game's `resample`.
 
-Each unseen card is a *slot*, with an owner and the set of cards that it might be.
+Each hidden card is a *slot*, which has an owner and the set of cards that it might be. Make an empty list of slots with
+`scratch(SLOTS)`, fill it with `add_slots` and `add_rank_slots`, and then call `deal_hidden`.
 """
 
 from parlour_envs.core.cards import RANKS, has, of_rank, only, without_lowest
@@ -9,40 +10,56 @@ from parlour_envs.core.machine import count, lowest, scratch
 from parlour_envs.core.records import Ints
 from parlour_envs.core.table import BaseTable, by_lot, random_below
 
-_MOST = 56
-SLOTS = 1 + 2 * _MOST  # the length of `scratch` for a list of slots: how many, then each one's owner and choices
+_MOST_SLOTS = 56
+SLOTS = 1 + 2 * _MOST_SLOTS
+"""The length of an array that holds a list of up to 56 slots. Make an empty list with `scratch(SLOTS)`.
+
+The array holds the number of slots, then each slot's owner, and then each slot's set of possible cards.
+"""
 NO_LIMIT = 4
-_REPAIRS = 400
+"""The `limit` for `deal_hidden` that lets a seat hold any number of cards of one rank."""
+_MOST_SWAPS = 400
 
 
 @rule
 def add_slots(slots: Ints, owner: int, choices: int, number: int) -> None:
-    """Give an owner this many unseen cards, each of which is one of `choices`."""
+    """Add `number` hidden cards of `owner` to the list `slots`. Each may be any card in the set `choices`."""
     for _ in range(number):
         slots[1 + slots[0]] = owner
-        slots[1 + _MOST + slots[0]] = choices
+        slots[1 + _MOST_SLOTS + slots[0]] = choices
         slots[0] += 1
 
 
 @rule
 def _choices(slots: Ints, slot: int) -> int:
-    return slots[1 + _MOST + slot]
+    """Return the set of the cards that `slot` might be."""
+    return slots[1 + _MOST_SLOTS + slot]
 
 
 @rule
 def _make_room(table: BaseTable, slots: Ints, dealt: Ints, needy: int, free: int) -> int:
-    """Fill a slot whose choices are all taken, by passing cards along a chain. Returns the free card used."""
-    queue, wanted_by = scratch(_MOST), scratch(_MOST)
-    queue[0], head, tail, reached = needy, 0, 1, only(needy)
+    """Fill the slot `needy`, whose possible cards are all taken, and return the `free` card that was used.
+
+    Cards are passed from slot to slot, as along an augmenting path in bipartite matching.
+    """
+    # Search breadth first for a slot that can take a free card.
+    queue = scratch(_MOST_SLOTS)
+    wanted_by = scratch(_MOST_SLOTS)
+    queue[0] = needy
+    head, tail = 0, 1
+    reached = only(needy)
     while not _choices(slots, queue[head]) & free:
         for other in range(slots[0]):
             if dealt[other] >= 0 and not has(reached, other) and has(_choices(slots, queue[head]), dealt[other]):
                 reached |= only(other)
-                queue[tail], wanted_by[other] = other, queue[head]
+                queue[tail] = other
+                wanted_by[other] = queue[head]
                 tail += 1
         head += 1
         if head == tail:
             raise AssertionError("no deal fits what the seat knows")
+
+    # That slot takes the free card, and each slot on the path passes its old card to the slot that wanted it.
     slot = queue[head]
     card = used = by_lot(table, _choices(slots, slot) & free)
     while slot != needy:
@@ -54,14 +71,16 @@ def _make_room(table: BaseTable, slots: Ints, dealt: Ints, needy: int, free: int
 
 @rule
 def _fill(table: BaseTable, slots: Ints, pool: int, dealt: Ints) -> None:
-    """Give every slot a card: first those with fewer choices than the whole pool, in a random order."""
-    narrow = 0
+    """Deal a card from `pool` to every slot. The slots that cannot take every card go first, in a random order."""
+    restricted = 0
     for slot in range(slots[0]):
         dealt[slot] = -1
-        narrow |= (pool & ~_choices(slots, slot) != 0) << slot
-    waiting, free = only(slots[0]) - 1, pool
+        is_restricted = pool & ~_choices(slots, slot) != 0
+        restricted |= is_restricted << slot
+    waiting = only(slots[0]) - 1
+    free = pool
     while waiting:
-        slot = by_lot(table, waiting & narrow) if waiting & narrow else lowest(waiting)
+        slot = by_lot(table, waiting & restricted) if waiting & restricted else lowest(waiting)
         waiting &= ~only(slot)
         if _choices(slots, slot) & free:
             dealt[slot] = by_lot(table, _choices(slots, slot) & free)
@@ -72,7 +91,7 @@ def _fill(table: BaseTable, slots: Ints, pool: int, dealt: Ints) -> None:
 
 @rule
 def _excess(table: BaseTable, hands: Ints, owner: int, limit: int) -> int:
-    """How many cards a seat holds beyond `limit` of a rank. Owners past the last seat may hold anything."""
+    """Return how many cards `owner` holds beyond `limit` of a rank. An owner that is not a seat has no limit."""
     excess = 0
     if owner < table.players and limit < NO_LIMIT:
         for rank in range(RANKS):
@@ -82,6 +101,7 @@ def _excess(table: BaseTable, hands: Ints, owner: int, limit: int) -> int:
 
 @rule
 def _swap(slots: Ints, dealt: Ints, hands: Ints, one: int, other: int) -> None:
+    """Exchange the cards that were dealt to two slots."""
     both = only(dealt[one]) | only(dealt[other])
     hands[slots[1 + one]] ^= both
     hands[slots[1 + other]] ^= both
@@ -90,14 +110,15 @@ def _swap(slots: Ints, dealt: Ints, hands: Ints, one: int, other: int) -> None:
 
 @rule
 def _repair(table: BaseTable, slots: Ints, dealt: Ints, hands: Ints, limit: int) -> bool:
-    """Swap cards at random, never for the worse, until no seat holds too many of a rank."""
+    """Swap cards at random until no seat holds over `limit` of a rank, and return whether that succeeded."""
     excess = 0
     for seat in range(table.players):
         excess += _excess(table, hands, seat, limit)
-    for _ in range(_REPAIRS):
+    for _ in range(_MOST_SWAPS):
         if excess == 0:
             break
-        one, other = random_below(table, slots[0]), random_below(table, slots[0])
+        one = random_below(table, slots[0])
+        other = random_below(table, slots[0])
         if has(_choices(slots, one), dealt[other]) and has(_choices(slots, other), dealt[one]):
             first, second = slots[1 + one], slots[1 + other]
             change = -_excess(table, hands, first, limit) - _excess(table, hands, second, limit)
@@ -112,11 +133,21 @@ def _repair(table: BaseTable, slots: Ints, dealt: Ints, hands: Ints, limit: int)
 
 @rule
 def deal_hidden(table: BaseTable, slots: Ints, pool: int, hands: Ints, limit: int) -> int:
-    """Add a card from `pool` to `hands[owner]` for each slot, so that no seat has over `limit` of a rank.
+    """Deal a card to each slot, and add the card to the hand of the slot's owner.
 
-    Returns the cards left over. Every fitting deal can come up, but not all equally often.
+    Every deal that fits the slots can come up, but the deals are not all equally likely.
+
+    Args:
+        table: The table, whose generator is used.
+        slots: A list of slots, filled by `add_slots` and `add_rank_slots`.
+        pool: The set of the cards that may be dealt.
+        hands: A set of cards for each owner. An owner numbered past the last seat can stand for a hidden pile.
+        limit: The most cards of one rank that a seat may hold, or `NO_LIMIT`.
+
+    Returns:
+        The set of the cards of `pool` that were not dealt.
     """
-    dealt = scratch(_MOST)
+    dealt = scratch(_MOST_SLOTS)
     while True:
         _fill(table, slots, pool, dealt)
         for slot in range(slots[0]):
@@ -133,7 +164,10 @@ def deal_hidden(table: BaseTable, slots: Ints, pool: int, hands: Ints, limit: in
 
 @rule
 def add_rank_slots(slots: Ints, owner: int, choices: int, ranks: int) -> None:
-    """One slot for some card of each of these ranks."""
+    """For each rank in the set `ranks`, add to `slots` one hidden card of `owner` that has that rank.
+
+    The card must also be in the set `choices`.
+    """
     while ranks:
         add_slots(slots, owner, choices & of_rank(lowest(ranks)), 1)
         ranks = without_lowest(ranks)

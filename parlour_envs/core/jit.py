@@ -1,4 +1,4 @@
-"""The mark of a function that is to become machine code. With `NUMBA_DISABLE_JIT=1` it stays as it is."""
+"""The decorator that marks a function as part of a game's compiled rules."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -7,13 +7,19 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Without Numba's runtime there is no reference counting to pay for, and no way to allocate in a step.
-JIT_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
 
 def rule(function: F) -> F:
-    """Let compiled code call this function. It stays callable from Python."""
+    """Mark a helper function, so that a game's compiled rules can call it. Use it as the decorator `@rule`.
+
+    The function can still be called from Python. With `NUMBA_DISABLE_JIT=1`, it is never compiled.
+
+    Args:
+        function: A function that Numba can compile. It must not allocate arrays, other than with `scratch`.
+
+    Returns:
+        The same function.
+    """
     function.is_rule = True  # type: ignore[attr-defined]
-    # The engine compiles a frozen copy. This is for people who call a rule from Numba code of their own.
-    register_jitable(forceinline=True, **JIT_OPTIONS)(function)
+    # The engine compiles a frozen copy of the function. This line serves people who call it from their own Numba code.
+    register_jitable(forceinline=True, error_model="numpy")(function)
     return function

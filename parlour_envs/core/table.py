@@ -1,4 +1,4 @@
-"""The fields that every game's table has, and the rules common to all: seats, chance, dealing and payoffs."""
+"""The fields that every game's table has, and the rules that games share: seats, chance, dealing and payoffs."""
 
 from typing import Annotated, Any
 
@@ -19,68 +19,108 @@ from parlour_envs.core.records import (
     Stored,
 )
 
-PLAYING, ENDED, TRUNCATED = range(3)
-FORFEIT, RAISE, SUBSTITUTE = range(3)
+PLAYING = 0
+"""The value of `table.status` while the game goes on."""
+ENDED = 1
+"""The value that `apply` gives to `table.status` when the game is over."""
+TRUNCATED = 2
+"""The value that the engine gives to `table.status` when the game reaches its limit of steps."""
+FORFEIT, RAISE, SUBSTITUTE = range(3)  # These are the values of `table.on_illegal`.
 NOBODY = -1
-# Seeds that Parlour derives have this bit set. So training never meets a deal that someone chose by number.
+"""The value for a field that holds no seat at the moment."""
+# Every seed that Parlour derives has this bit set. So training never uses a deal whose seed a user chose by hand.
 DERIVED = 1 << 62
 
 
 class BaseTable:
-    """A game's whole state. A subclass adds its own fields, and sets the constants that size the arrays."""
+    """The whole state of one game, including the hidden cards.
 
-    SEATS = 0  # the most players
-    ROWS = 1  # rows of actions, or one row for each seat in a simultaneous game
+    Subclass `BaseTable`, set `SEATS`, and declare your game's own fields with annotations such as `hands: SeatCards`.
+    Parlour never makes an instance of the class. It makes a NumPy record with the same fields, and passes that record
+    to your rules as `table`. Your own fields start at zero, unless an option sets them.
+
+    A *seat* is a player's number, from 0 to `players - 1`. The seat on the left of seat 0 is seat 1.
+    """
+
+    SEATS = 0
+    """The greatest number of players. Every subclass must set it."""
+    ROWS = 1
+    """The number of rows in `legal`. A simultaneous game has one row for each seat. See `Game.row`."""
     CARDS = 52
+    """The number of different cards that a set of cards can hold."""
     RANKS = 13
+    """The number of different ranks that a set of ranks can hold."""
     STACK = 53
+    """The length of a stack's array, which is one more than the number of cards that the stack can hold."""
 
     status: int
+    """`PLAYING`, until your `apply` sets it to `ENDED`."""
     players: int
+    """The number of players. The rules must not change it."""
     turn: int
-    legal: Annotated[Ints, Stored(np.int64, ("ROWS",), "omit")]  # the set of legal actions in each row
+    """The seat that must move next. Your rules pass the turn by setting it."""
+    legal: Annotated[Ints, Stored(np.int64, ("ROWS",), "omit")]
+    """The set of legal actions in each row. Your `legal` function fills it in."""
     steps: Bookkeeping
+    """The number of steps that have been played. The engine adds 1 after each call of `apply`."""
     max_cycles: Bookkeeping
+    """The number of steps after which the engine truncates the game."""
     rng: Bookkeeping
+    """The state of the table's random generator. Use it only through functions such as `random_below`."""
     rewards_score: Bookkeeping
+    """1 if the option `reward` is `"score"`, and otherwise 0."""
     scores: SeatDoubles
+    """Each seat's points or chips, which your rules keep up to date."""
     seed: Bookkeeping
+    """The seed of this game."""
     redeals: Bookkeeping
+    """How many first deals the engine threw away because they ended the game before anyone had moved."""
     dealer: int
+    """The dealer's seat. It starts as the last seat, so that seat 0 is dealt the first card."""
     deal: int
+    """The number of the current deal, counted from 0, in a game of several deals."""
     pack: CardSet
+    """The set of the cards in use."""
     packs: int
-    score_sign: int  # -1 where a low score is good
-    eliminated: SeatSet  # seats that have lost already, and will decide nothing more
+    """The number of copies of each card, which is 1 or 2."""
+    score_sign: int
+    """1 if a high score is good, or -1 if a low score is good."""
+    eliminated: SeatSet
+    """The set of the seats that have already lost, and will make no more decisions."""
     on_illegal: Bookkeeping
+    """The option `on_illegal`, as a number."""
     offenders: Bookkeeping
+    """The set of the seats that forfeited the game by playing an illegal action."""
     worst_payoff: Annotated[float, Stored(np.float64, state="omit")]
-    payoffs: Annotated[Doubles, Stored(np.float64, ("SEATS",), "omit")]  # the standing, once the game is over
-    stock: Stack  # before the first deal, the stacked cards
+    """The payoff of a seat that forfeits."""
+    payoffs: Annotated[Doubles, Stored(np.float64, ("SEATS",), "omit")]
+    """Each seat's payoff. The engine fills it in from your `standing` when the game is over."""
+    stock: Stack
+    """The face-down pile from which cards are dealt. When `start` is called, it holds any stacked `deck`."""
 
 
 @rule
 def left(table: BaseTable, seat: int, places: int) -> int:
-    """The seat this many places to the left, for at most one round."""
+    """Return the seat that is `places` places to the left of `seat`. `places` must be from 0 to `table.players`."""
     other = seat + places
     return other - table.players if other >= table.players else other
 
 
 @rule
 def places_left(table: BaseTable, seat: int, other: int) -> int:
-    """How many places to the left of `seat` the other sits."""
+    """Return how many places to the left of `seat` the seat `other` is."""
     return other - seat if other >= seat else other - seat + table.players
 
 
 @rule
 def everyone(table: BaseTable) -> int:
-    """The set of all the seats."""
+    """Return the set of all the seats at `table`."""
     return only(table.players) - 1
 
 
 @rule
 def next_among(table: BaseTable, seat: int, seats: int) -> int:
-    """The first of `seats` to the left of `seat`, coming round to `seat` itself last."""
+    """Return the first seat to the left of `seat` that is in the set `seats`, or `seat` itself if no other is."""
     for places in range(1, table.players):
         if has(seats, left(table, seat, places)):
             return left(table, seat, places)
@@ -89,63 +129,73 @@ def next_among(table: BaseTable, seat: int, seats: int) -> int:
 
 @rule
 def seen_from(table: BaseTable, seat: int, seats: int) -> int:
-    """A set of seats, renumbered so that `seat` is 0."""
+    """Return the set `seats`, renumbered so that `seat` is 0, the seat on its left is 1, and so on.
+
+    Use this function in `observe`, so that an observation means the same thing in every seat.
+    """
     return (seats >> seat | seats << (table.players - seat)) & everyone(table)
 
 
 @rule
 def holding_cards(table: BaseTable, hands: Ints) -> int:
-    """The seats whose hands are not empty."""
+    """Return the set of the seats whose hands are not empty. `hands` holds a set of cards for each seat."""
     seats = 0
     for seat in range(table.players):
-        seats |= (hands[seat] != 0) << seat
+        seats |= (hands[seat] != 0) << seat  # A shift avoids a branch that the processor would mispredict.
     return seats
 
 
 @rule
 def blend(seed: int, number: int) -> int:
+    """Return a random-looking number that depends only on `seed` and `number`."""
     return scramble(scramble(seed) ^ number)
 
 
 @rule
 def derive_seed(seed: int, number: int) -> int:
+    """Return a new seed that depends only on `seed` and `number`, and has the bit `DERIVED` set."""
     return blend(~seed, number) | DERIVED
 
 
 @rule
 def pick_below(bits: int, limit: int) -> int:
-    """A number from 0 to `limit - 1`, chosen by the output of `scramble`."""
+    """Turn `bits`, which is an output of `scramble`, into a number from 0 to `limit - 1`."""
     return ((bits >> 30) * limit) >> 32
 
 
 @rule
 def random_below(table: BaseTable, limit: int) -> int:
-    """A random number from 0 to `limit - 1`."""
+    """Return a random whole number from 0 to `limit - 1`, drawn from the table's generator."""
     table.rng += 1
     return pick_below(scramble(table.rng), limit)
 
 
 @rule
 def random_fraction(table: BaseTable) -> float:
-    """A random number from 0 up to 1."""
+    """Return a random number that is at least 0 and less than 1, drawn from the table's generator.
+
+    A game that calls this function cannot be solved exactly, because its outcomes cannot be listed. Prefer `chance` or
+    `random_below` where they are enough.
+    """
     table.rng += 1
     return (scramble(table.rng) >> 9) * 2.0**-53
 
 
 @rule
 def chance(table: BaseTable, probability: float) -> bool:
-    """True with this probability. Unlike `random_fraction`, it has outcomes that a solver can list."""
+    """Return True with the given `probability`. A solver can list both outcomes, unlike those of `random_fraction`."""
     return random_fraction(table) < probability
 
 
 @rule
 def by_lot(table: BaseTable, members: int) -> int:
-    """A random member of a set that is not empty."""
+    """Return a random member of the set `members`, which must not be empty."""
     return nth(members, random_below(table, count(members)))
 
 
 @rule
 def shuffle_bottom(table: BaseTable, stack: Bytes, cards: int) -> None:
+    """Shuffle the bottom `cards` cards of `stack`."""
     for place in range(cards, 1, -1):
         other = 1 + random_below(table, place)
         stack[place], stack[other] = stack[other], stack[place]
@@ -153,45 +203,61 @@ def shuffle_bottom(table: BaseTable, stack: Bytes, cards: int) -> None:
 
 @rule
 def shuffle(table: BaseTable, stack: Bytes) -> None:
-    """Shuffle a stack."""
+    """Shuffle `stack` in place, with the table's generator."""
     shuffle_bottom(table, stack, size(stack))
 
 
 @rule
 def keep_unseen(table: BaseTable, stack: Bytes) -> None:
-    """Declare that a stack is as good as shuffled, as when it was dealt face down. In play this does nothing."""
+    """Tell solvers that nobody knows the order of `stack`, for example because it was dealt face down.
+
+    A solver then treats the stack as shuffled. In ordinary play, this function does nothing.
+    """
 
 
 @rule
 def seed_this_deal(table: BaseTable) -> None:
+    """Seed the table's generator from the game's seed and the number of the deal."""
     table.rng = blend(table.seed, table.deal + (table.redeals << 32))
 
 
 @rule
 def shuffle_pack(table: BaseTable) -> None:
-    """Make the stock for this deal from the seed and the deal's number alone, under any stacked cards."""
+    """Fill `table.stock` with the whole pack, shuffled. Call this function once at the start of each deal.
+
+    The order depends only on the game's seed and on `table.deal`, and not on the moves that were played. In the first
+    deal, any stacked `deck` stays on top.
+    """
     seed_this_deal(table)
     stock = table.stock
     if table.deal:
         wipe(stock)
-    stacked, total = size(stock), count(table.pack) * table.packs
-    once = twice = 0
+    stacked = size(stock)
+    total = count(table.pack) * table.packs
+
+    # Move any stacked cards to the top of the full stock.
+    stacked_once = stacked_twice = 0
     for place in range(stacked - 1, -1, -1):
         card = card_at(stock, place)
-        twice |= once & only(card)
-        once |= only(card)
+        stacked_twice |= stacked_once & only(card)
+        stacked_once |= only(card)
         stock[1 + total - stacked + place] = card
+
+    # Shuffle all the other cards underneath them.
     stock[0] = 0
-    push_all(stock, table.pack & ~once)
+    push_all(stock, table.pack & ~stacked_once)
     if table.packs == 2:
-        push_all(stock, table.pack & ~twice)
+        push_all(stock, table.pack & ~stacked_twice)
     shuffle(table, stock)
     stock[0] = total
 
 
 @rule
 def deal_out(table: BaseTable, hands: Ints, cards: int) -> None:
-    """Deal this many cards in all from the stock, one at a time, starting at the dealer's left."""
+    """Deal cards from `table.stock`, one at a time, starting with the seat on the dealer's left.
+
+    `hands` holds a set of cards for each seat. `cards` is the total number to deal, and not the number for each seat.
+    """
     seat = table.dealer
     for _ in range(cards):
         seat = left(table, seat, 1)
@@ -200,18 +266,20 @@ def deal_out(table: BaseTable, hands: Ints, cards: int) -> None:
 
 @rule
 def move_deal_on(table: BaseTable) -> None:
-    """Count a new deal, and pass it left."""
+    """Add 1 to `table.deal`, and move `table.dealer` left to the next seat that has not been eliminated."""
     table.deal += 1
     table.dealer = next_among(table, table.dealer, everyone(table) & ~table.eliminated)
 
 
 @rule
 def leaders(table: BaseTable, values: Any, sign: int) -> int:
-    """The seats with the highest value, or with `sign` -1 the lowest."""
-    best, seats = values[0] * sign, 0
+    """Return the set of the seats with the highest of `values` if `sign` is 1, or with the lowest if `sign` is -1."""
+    best = values[0] * sign
+    seats = 0
     for seat in range(table.players):
         if values[seat] * sign > best:
-            best, seats = values[seat] * sign, 0
+            best = values[seat] * sign
+            seats = 0
         if values[seat] * sign == best:
             seats |= only(seat)
     return seats
@@ -219,18 +287,23 @@ def leaders(table: BaseTable, values: Any, sign: int) -> int:
 
 @rule
 def best_paid(table: BaseTable) -> int:
-    """The winners of a game that is over. Where all are paid alike there are none."""
-    best, seats = 0.0, 0
+    """Return the set of the winners of a finished game. The set is empty if all seats have the same payoff."""
+    best = 0.0
     for seat in range(table.players):
         best = max(best, table.payoffs[seat])
+    seats = 0
     for seat in range(table.players):
-        seats |= int(best > 1e-9 and table.payoffs[seat] > best - 1e-9) << seat
+        if best > 1e-9 and table.payoffs[seat] > best - 1e-9:
+            seats |= only(seat)
     return seats
 
 
 @rule
 def share_out(table: BaseTable, winners: int, losers: int, payoffs: Doubles) -> None:
-    """Winners share +1 and losers share -1. With nobody on one side, or anybody on both, all tie."""
+    """Write `payoffs` in which the set of seats `winners` shares +1, and the set `losers` shares -1.
+
+    Other seats get 0. If either set is empty, or if a seat is in both sets, every seat gets 0.
+    """
     decided = winners != 0 and losers != 0 and winners & losers == 0
     for seat in range(table.players):
         payoffs[seat] = 0.0
@@ -242,18 +315,22 @@ def share_out(table: BaseTable, winners: int, losers: int, payoffs: Doubles) -> 
 
 @rule
 def declare_winners(table: BaseTable, winners: int, payoffs: Doubles) -> None:
-    """These seats share +1, and the rest share -1."""
+    """Write `payoffs` in which the set of seats `winners` shares +1, and all the other seats share -1."""
     share_out(table, winners, everyone(table) & ~winners, payoffs)
 
 
 @rule
 def best_score_wins(table: BaseTable, payoffs: Doubles) -> None:
-    """A `standing` in which the best scores share the win."""
+    """Write `payoffs` in which the seats with the best `table.scores` share +1, and the other seats share -1.
+
+    You can pass this function to `Game` as its `standing`.
+    """
     declare_winners(table, leaders(table, table.scores, table.score_sign), payoffs)
 
 
 @rule
 def seat_mean(table: BaseTable, values: Doubles) -> float:
+    """Return the mean of `values` over the seats at the table."""
     total = 0.0
     for seat in range(table.players):
         total += values[seat]
@@ -262,7 +339,7 @@ def seat_mean(table: BaseTable, values: Doubles) -> float:
 
 @rule
 def subtract_mean(table: BaseTable, payoffs: Doubles) -> None:
-    """Make the payoffs sum to zero."""
+    """Subtract the mean of `payoffs` from each seat's payoff, so that the payoffs sum to zero."""
     mean = seat_mean(table, payoffs)
     for seat in range(table.players):
         payoffs[seat] -= mean
@@ -270,6 +347,6 @@ def subtract_mean(table: BaseTable, payoffs: Doubles) -> None:
 
 @rule
 def pay_scores(table: BaseTable, payoffs: Doubles) -> None:
-    """For games played for chips."""
+    """Copy `table.scores` to `payoffs`. This is the `standing` of a game for chips, whose scores sum to zero."""
     for seat in range(table.players):
         payoffs[seat] = table.scores[seat]

@@ -1,6 +1,7 @@
-"""List all that can come of a step, by running a game's own rules with the stand-ins of `forks`.
+"""List every outcome of a step with its probability, by running a game's own rules with those of `chance_rules`.
 
-A *node* is a table as a row of words, after one word that says which of its stacks hold unsettled cards.
+A *node* is a position of the game tree, stored as a row of 64-bit words. Its first word is the set of the stacks that
+hold unsettled cards, and the rest is the table.
 """
 
 import contextlib
@@ -10,12 +11,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from parlour_envs.compiler.freezing import freeze, names_used
-from parlour_envs.compiler.intrinsics import as_blank_record, copy_items
-from parlour_envs.compiler.kernels import FLAG, INT, array_of, kernel
+from parlour_envs.compiler.intrinsics import BLOCK_BYTES, as_blank_record, copy_items
+from parlour_envs.compiler.kernels import FLAG, INT, array_of, kernel, tuple_of
 from parlour_envs.core.cards import nth
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import rule
@@ -25,77 +25,266 @@ from parlour_envs.core.packs import members
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints, stored_fields
 from parlour_envs.core.scene import listed
 from parlour_envs.core.table import PLAYING, blend, random_fraction
-from parlour_envs.engine import chance_rules as forking
 from parlour_envs.engine.chance_rules import (
-    BLOCK,
-    BY_CARD,
-    FORKS,
-    MOST_FORKS,
+    CHANCE_STATE,
+    EVERY_CARD_DIFFERS,
+    MOST_BRANCHES,
     MOST_STACKS,
-    STAND_INS,
+    REPLACEMENTS,
+    SAME_DEAL,
+    TOO_DEEP,
     arrange_all,
     branch,
-    next_script,
+    next_path,
+    settle_in_place,
 )
 from parlour_envs.engine.drivers import drivers
-from parlour_envs.engine.event_recorder import event_recorder, tell_ending, tellers
+from parlour_envs.engine.event_recorder import default_event_rules, event_recorder, tell_ending
 from parlour_envs.engine.referee import Rules, referee
 from parlour_envs.errors import InputError
 
-MOST_OUTCOMES = 250_000  # of one position, over all its moves
-AT_A_TIME = 4096
-# What is noted of each mover: its move, which of its legal moves that was, and what it has before it afterwards.
-ACTION, CHOICE, CHOICES, VIEW = range(4)
+MOST_OUTCOMES = 250_000  # This limit is for one position, over all of its moves.
+_OUTCOMES_AT_A_TIME = 4096
+
+# These are the columns of `Outcomes.movers`.
+ACTION = 0  # The action that the mover played.
+CHOICE = 1  # The position of that action among the mover's legal actions.
+CHOICES = 2  # The number of legal actions that the mover has after the step.
+VIEW = 3  # A hash of the mover's observation and mask after the step.
+
 _ORDER_MATTERS = "the order matters"
-_SCRIPT_BYTES = FORKS.fields["depth"][1]  # type: ignore[index]
-_FORBIDDEN = {"seed": "the table's seed", "redeals": "the table's seed", "rng": "the table's generator"}
-_FORBIDDEN |= {"random": "another random generator"}
+_PATH_BYTES = CHANCE_STATE.fields["depth"][1]  # type: ignore[index]
+# A rule that uses one of these names draws chance that the enumerator cannot see.
+_FORBIDDEN = {
+    "seed": "the table's seed",
+    "redeals": "the table's seed",
+    "rng": "the table's generator",
+    "random": "another random generator",
+}
 
 
 class Unsolvable(InputError):
-    """A game's tree cannot be built. The message says why."""
+    """A game cannot be solved exactly, because its tree cannot be built. The message says why."""
 
 
-class TooWide(Exception):
-    """Its text says which limit a step has passed."""
+class TooManyOutcomes(Exception):
+    """A step has too many outcomes to list. The message names the limit that the step passed."""
 
 
 class Outcomes(NamedTuple):
+    """Some outcomes of one step.
+
+    Attributes:
+        nodes: The node that each outcome reaches.
+        parents: The index of the node from which each outcome came.
+        chances: The probability of each outcome, given its parent and the actions.
+        hashes: A hash of each node.
+        movers: Facts about each mover, with shape [outcomes, movers, 4]. See `ACTION` and the constants after it.
+        rows: The events that were told. The `GAME` column of each row holds the index of its outcome.
+    """
+
     nodes: Ints
-    parents: Ints  # the node that each came from
-    chances: Doubles  # given that node and the move
-    hashes: Ints  # of the node
-    movers: Ints  # [outcomes, movers, 4]
-    rows: Ints  # the events told, each with the number of its outcome as its GAME
+    parents: Ints
+    chances: Doubles
+    hashes: Ints
+    movers: Ints
+    rows: Ints
+
+
+class _Workspace(NamedTuple):
+    """Four views of one block of memory, which holds a `ChanceState` and then a table with a buffer for events."""
+
+    state: Any
+    table: Tables
+    node: Ints
+    block: Bytes
 
 
 @rule
 def hash_words(words: Any) -> int:
+    """Return a hash of an array of 64-bit integers."""
     digest = 0
     for place in range(len(words)):
         digest ^= scramble(words[place] ^ (place + 1) * 0x1F3D_5B79_A3C1_7)
     return digest
 
 
+def _step_rule(game: Game, rules: Rules) -> Callable[..., None]:
+    """Return the rule that runs one step of `game` along the current path, and fills in the facts about its movers."""
+    game_referee = referee(game, rules)
+    deal = game_referee.deal
+    play = game_referee.play
+    tell_moves, tell_views = default_event_rules(game, rules)
+    observe = rules.observe
+    view_dtype = game.layout.dtype
+    simultaneous = game.simultaneous
+    most_seats = game.table.SEATS
+    width = game.row
+    rows = 1 if simultaneous else game.table.ROWS
+
+    @rule
+    def legal_count(table: Any, mover: int) -> int:
+        total = 0
+        for row in range(rows):
+            total += count(table.legal[mover + row])
+        return total
+
+    @rule
+    def nth_legal(table: Any, mover: int, index: int) -> int:
+        row = 0
+        while row + 1 < rows and index >= count(table.legal[row]):
+            index -= count(table.legal[row])
+            row += 1
+        return width * row + nth(table.legal[mover + row], index)
+
+    @rule
+    def run_step(table: Any, state: Any, dealing: bool, given: Ints, movers: Ints, view: Floats) -> None:
+        actions = scratch(most_seats)
+        turn = table.turn
+        if dealing:
+            table.told_step = 0
+            deal(table, table.seed, 0)
+            tell_views(table, True, True)
+        else:
+            for mover in range(len(movers)):
+                if len(given):
+                    choice = 0
+                    actions[mover] = given[mover]
+                else:
+                    choice = branch(state, legal_count(table, mover))
+                    actions[mover] = nth_legal(table, mover, choice)
+                movers[mover, CHOICE] = choice
+                movers[mover, ACTION] = actions[mover]
+            table.told_step = table.steps + 1
+            tell_views(table, False, False)
+            play(table, actions)
+            tell_moves(table, turn, actions)
+            tell_views(table, True, False)
+            tell_ending(table)
+
+        # Observing is part of the step, because `observe` may look at a shuffled card, which settles the card.
+        for seat in range(table.players):
+            is_mover = simultaneous or seat == table.turn
+            if is_mover or state.noise:
+                observe(table, seat, as_blank_record(view, view_dtype))
+            if is_mover:
+                mover = seat if simultaneous else 0
+                movers[mover, CHOICES] = legal_count(table, mover)
+                movers[mover, VIEW] = blend(hash_words(view.view(np.int64)), hash_words(table.legal[mover:][:rows]))
+
+    return run_step
+
+
+def _compile_kernel(game: Game, rules: Rules) -> Callable[..., tuple[int, int, int]]:
+    run_step = _step_rule(game, rules)
+
+    def list_outcomes(
+        sources: Ints,
+        first: int,
+        dealing: bool,
+        given: Ints,
+        noise: int,
+        trials: int,
+        workspace: tuple[Any, Tables, Ints, Bytes],
+        view: Floats,
+        out: tuple[Ints, Ints, Doubles, Ints, Ints, Ints],
+    ) -> tuple[int, int, int]:
+        """Fill `out`. Return the source to continue from, the number of outcomes and the number of events."""
+        states, tables, node, block = workspace
+        state = states[0]
+        table = tables[0]
+        nodes, parents, chances, hashes, movers, events = out
+        source = first
+        done = 0
+        event_count = 0
+        while source < len(sources) and done < len(nodes) and event_count + len(table.told_rows) <= len(events):
+            if sources[source, 1] != PLAYING:  # `status` is the first field of the table.
+                source += 1
+                continue
+
+            # Each further trial stores the unsettled cards in another order, which must not change the outcome.
+            trial = 0
+            expected = 0
+            while trial == 0 or (trial <= trials and state.ever_shuffled):
+                copy_items(node, 0, sources[source], 0, len(node))
+                state.depth = 0
+                state.probability = 1.0
+                state.noise = noise
+                state.ever_shuffled = state.shuffled
+                state.mix_seed = blend(expected, trial) | 1 if trial else 0
+                table.told_game = done
+                table.told_count = 0
+                if trial:
+                    arrange_all(state, block, state.mix_seed)
+                run_step(table, state, dealing, given, movers[done], view)
+                arrange_all(state, block, 0)
+
+                digest = hash_words(node)
+                hashes[done] = digest
+                for mover in range(movers.shape[1]):
+                    digest = blend(digest, movers[done, mover, VIEW])
+                for row in range(table.told_count):
+                    copy_items(events[event_count + row], 0, table.told_rows[row], 0, events.shape[1])
+                    digest = blend(digest, hash_words(table.told_rows[row]))
+                    wipe(table.told_rows[row])  # `tell` does not clear the columns that an event leaves unused.
+                if trial and digest != expected:
+                    raise RuntimeError(_ORDER_MATTERS)
+                expected = digest
+                trial += 1
+
+            copy_items(nodes[done], 0, node, 0, len(node))
+            parents[done] = source
+            chances[done] = state.probability
+            done += 1
+            event_count += table.told_count
+            state.outcome_count += 1
+            if not next_path(state):
+                source += 1
+                state.outcome_count = 0
+        return source, done, event_count
+
+    ints = array_of(np.int64)
+    int_rows = array_of(np.int64, 2)
+    workspace = tuple_of(array_of(CHANCE_STATE), array_of(event_recorder(game).dtype), ints, array_of(np.int8))
+    out = tuple_of(int_rows, ints, array_of(np.float64), ints, array_of(np.int64, 3), int_rows)
+    signature = (int_rows, INT, FLAG, ints, INT, INT, workspace, array_of(np.float32), out)
+    return kernel(list_outcomes, signature, f"the tree of {game.title}", checked=True)
+
+
 class ChanceEnumerator:
+    """Lists the outcomes of the deals and steps of one game. Solvers build the game's tree from these outcomes."""
+
     def __init__(self, game: Game) -> None:
-        self.game, self._narrator = game, event_recorder(game)
-        self._rules = Rules._make([*freeze(drivers(game).rules[:5], True, STAND_INS).value, None, None, None])
-        self._stacks, self._stack_names, self._rooms = list[tuple[int, int]](), list[str](), threading.local()
-        for name, kept in stored_fields(game.table).items():
-            if kept.dtype == np.int8 and kept.shape:
-                first, length = game.dtype.fields[name][1], int(kept.shape[-1])  # type: ignore[index]
-                starts = range(first, first + game.dtype[name].itemsize, length)
-                self._stacks += [(start, length) for start in starts]
-                self._stack_names += [name] * len(starts)
-        if FORKS.itemsize + game.dtype.itemsize > BLOCK:
-            raise Unsolvable(f"The table of {game.title} is over the limit of {BLOCK - FORKS.itemsize:,} bytes.")
+        self.game = game
+        self._recorder = event_recorder(game)
+        self._workspaces = threading.local()
+
+        # Only the rules from `start` to `standing` take part in a step.
+        self._original_rules = drivers(game).rules[:5]
+        frozen = freeze(self._original_rules, checked=True, swaps=REPLACEMENTS)
+        self._rules = Rules._make([*frozen.value, None, None, None])
+
+        # Any int8 array of the table may be a stack, and so may each row of such an array.
+        self._stacks: list[tuple[int, int]] = []
+        self._stack_names: list[str] = []
+        for name, stored in stored_fields(game.table).items():
+            if stored.dtype == np.int8 and stored.shape:
+                offset = game.dtype.fields[name][1]  # type: ignore[index]
+                length = int(stored.shape[-1])
+                for start in range(offset, offset + game.dtype[name].itemsize, length):
+                    self._stacks.append((start, length))
+                    self._stack_names.append(name)
+        del self._stacks[MOST_STACKS:]  # Any further stack is shuffled card by card.
+
+        most_bytes = BLOCK_BYTES - CHANCE_STATE.itemsize
+        if game.dtype.itemsize > most_bytes:
+            raise Unsolvable(f"The table of {game.title} is over the limit of {most_bytes:,} bytes.")
 
     @functools.cached_property
     def unlisted_chance(self) -> str:
-        """How the rules come by chance that cannot be listed, if they do."""
+        """A description of how the rules draw chance that cannot be listed, or an empty string if they draw none."""
         uses = []
-        for code, names in names_used(drivers(self.game).rules[:5], skipped=STAND_INS):
+        for code, names in names_used(self._original_rules, skipped=REPLACEMENTS):
             if code.co_name == random_fraction.__name__:
                 uses.append("it calls `random_fraction`")
             else:
@@ -103,198 +292,140 @@ class ChanceEnumerator:
         return listed(dict.fromkeys(uses))
 
     def refusal(self, cause: str) -> Unsolvable:
+        """Return the error which says that the game's outcomes cannot be listed, because of `cause`."""
         return Unsolvable(
-            f"The outcomes of {self.game.title} cannot be listed: {cause}. They can if all its chance comes from "
-            "`random_below`, `by_lot`, `chance`, and card operations such as `pop` on a shuffled stack."
+            f"The outcomes of {self.game.title} cannot be listed: {cause}. A game can be solved only if all its chance "
+            "comes from `random_below`, `by_lot`, `chance`, and card operations such as `pop` on a shuffled stack."
         )
 
     def blank(self, options: BaseOptions) -> Ints:
-        """The node before the deal."""
-        return np.hstack([[[0]], self.game.blank(options).view(np.int64)[None]])
+        """Return an array of one node, which is the position before the deal."""
+        table_words = self.game.blank(options).view(np.int64)
+        return np.concatenate([[0], table_words])[None]
 
     def field(self, nodes: Ints, name: str) -> Any:
-        """A view of one field of their tables."""
+        """Return a view of the field `name` in the table of each node."""
         return nodes[:, 1:].view(self.game.dtype)[name][:, 0]
 
     def tables(self, nodes: Ints) -> Tables:
-        """Tables that any kernel can read."""
-        forking.settle_anyhow(nodes := nodes.copy(), self._stacks[:MOST_STACKS])
+        """Return the nodes as ordinary tables, which any kernel can read. Unsettled cards stay where they lie."""
+        nodes = nodes.copy()
+        settle_in_place(nodes, self._stacks)
         return np.ascontiguousarray(nodes[:, 1:]).view(self.game.dtype)[:, 0]
 
-    def _room(self) -> tuple[Any, Any, Ints, Bytes]:
-        """This thread's `Forks`, the table that follows it, the node in those two, and all of their bytes."""
-        if not hasattr(self._rooms, "views"):
-            length, table = FORKS.itemsize + self._narrator.dtype.itemsize, FORKS.itemsize
-            memory = np.zeros(BLOCK + length, np.int8)
-            block = memory[-memory.ctypes.data % BLOCK :][:length]
-            forks, node = block[:table].view(FORKS), block[table - 8 : table + self.game.dtype.itemsize].view(np.int64)
-            forks["starts"][0, : len(self._stacks)] = [table + start for start, _ in self._stacks[:MOST_STACKS]]
-            self._rooms.views = forks, block[table:].view(self._narrator.dtype), node, block
-        return self._rooms.views  # type: ignore[no-any-return]
+    def _workspace(self) -> _Workspace:
+        """Return this thread's workspace."""
+        if not hasattr(self._workspaces, "views"):
+            table_start = CHANCE_STATE.itemsize
+            length = table_start + self._recorder.dtype.itemsize
+            memory = np.zeros(BLOCK_BYTES + length, np.int8)
+            aligned = -memory.ctypes.data % BLOCK_BYTES
+            block = memory[aligned : aligned + length]
+            state = block[:table_start].view(CHANCE_STATE)
+            state["starts"][0, : len(self._stacks)] = [table_start + start for start, _ in self._stacks]
+            table = block[table_start:].view(self._recorder.dtype)
+            node = block[table_start - 8 : table_start + self.game.dtype.itemsize].view(np.int64)
+            self._workspaces.views = _Workspace(state, table, node, block)
+        return self._workspaces.views
 
     @property
     def _ranks(self) -> int:
-        return BY_CARD if self.game.suits_matter else self.game.table.RANKS
+        return EVERY_CARD_DIFFERS if self.game.suits_matter else self.game.table.RANKS
 
-    def guess_deals(self, options: BaseOptions, luck: int) -> float:
-        """One over the chance of a random first deal, whose mean is the number of deals. It compiles nothing."""
-        forks, wide, node, _ = self._room()
-        node[:], wide["told_count"] = self.blank(options)[0], 0
-        forks["luck"], forks["chance"], forks["ranks"], forks["disorder"] = luck, 1, self._ranks, 0
-        # A rule need not work uncompiled. If it does not, the kernel will count its deals.
+    def guess_deals(self, options: BaseOptions, seed: int) -> float:
+        """Estimate the number of possible first deals, without compiling anything.
+
+        The estimate is one over the probability of a deal that is sampled with `seed`. Its mean is the true number.
+        """
+        state, table, node, _ = self._workspace()
+        node[:] = self.blank(options)[0]
+        table["told_count"] = 0
+        state["noise"] = seed
+        state["probability"] = 1
+        state["ranks"] = self._ranks
+        state["mix_seed"] = 0
+        # A user's rule might work only when compiled. The kernel will then count the deals instead.
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
-            self._rules.start(wide[0])
-        wide["told_rows"] = 0
-        return float(1 / max(forks["chance"][0], 1e-300))
+            self._rules.start(table[0])
+        table["told_rows"] = 0
+        return float(1 / max(state["probability"][0], 1e-300))
 
     @functools.cached_property
-    def kernel(self) -> Callable[..., tuple[int, int, int]]:
-        game, rules = self.game, self._rules
-        judge, (tell_moves, tell_views) = referee(game, rules), tellers(game, rules)
-        deal, play, observe, view_dtype = judge.deal, judge.play, rules.observe, game.layout.dtype
-        simultaneous, most_seats, width = game.simultaneous, game.table.SEATS, game.row
-        rows = 1 if simultaneous else game.table.ROWS
-
-        @rule
-        def choices(table: Any, mover: int) -> int:
-            total = 0
-            for row in range(rows):
-                total += count(table.legal[mover + row])
-            return total
-
-        @rule
-        def nth_legal(table: Any, mover: int, index: int) -> int:
-            row = 0
-            while row + 1 < rows and index >= count(table.legal[row]):
-                index, row = index - count(table.legal[row]), row + 1
-            return width * row + nth(table.legal[mover + row], index)
-
-        @rule
-        def run(table: Any, forks: Any, dealing: bool, given: Ints, movers: Ints, view: Floats) -> None:
-            actions, turn = scratch(most_seats), table.turn
-            if dealing:
-                table.told_step = 0
-                deal(table, table.seed, 0)
-                tell_views(table, True, True)
-            else:
-                for mover in range(len(movers)):
-                    movers[mover, CHOICE] = choice = 0 if len(given) else branch(forks, choices(table, mover))
-                    actions[mover] = given[mover] if len(given) else nth_legal(table, mover, choice)
-                    movers[mover, ACTION] = actions[mover]
-                table.told_step = table.steps + 1
-                tell_views(table, False, False)
-                play(table, actions)
-                tell_moves(table, turn, actions)
-                tell_views(table, True, False)
-                tell_ending(table)
-            # A view may look at a card on a shuffled stack, which settles it.
-            for seat in range(table.players):
-                if forks.luck or simultaneous or seat == table.turn:
-                    observe(table, seat, as_blank_record(view, view_dtype))
-                if simultaneous or seat == table.turn:
-                    mover = seat if simultaneous else 0
-                    movers[mover, CHOICES] = choices(table, mover)
-                    movers[mover, VIEW] = blend(hash_words(view.view(np.int64)), hash_words(table.legal[mover:][:rows]))
-
-        def list_outcomes(
-            sources: Ints,
-            first: int,
-            dealing: bool,
-            given: Ints,
-            luck: int,
-            trials: int,
-            room: tuple[Any, Any, Ints, Bytes],
-            view: Floats,
-            out: tuple[Ints, Ints, Doubles, Ints, Ints, Ints],
-        ) -> tuple[int, int, int]:
-            """Returns the source to go on from, and the number of outcomes and of events."""
-            forks, table, node, block = room[0][0], room[1][0], room[2], room[3]
-            nodes, parents, chances, hashes, movers, told = out
-            source, done, told_count = first, 0, 0
-            while source < len(sources) and done < len(nodes) and told_count + len(table.told_rows) <= len(told):
-                if sources[source, 1] != PLAYING:
-                    source += 1
-                    continue
-                # Further trials put the unsettled cards in other orders, which a rule must not notice.
-                trial = expected = 0
-                while trial == 0 or (trial <= trials and forks.touched):
-                    copy_items(node, 0, sources[source], 0, len(node))
-                    forks.depth, forks.chance, forks.luck, forks.touched = 0, 1.0, luck, forks.shuffled
-                    forks.disorder = blend(expected, trial) | 1 if trial else 0
-                    table.told_game, table.told_count = done, 0
-                    if trial:
-                        arrange_all(forks, block, forks.disorder)
-                    run(table, forks, dealing, given, movers[done], view)
-                    arrange_all(forks, block, 0)
-                    hashes[done] = digest = hash_words(node)
-                    for mover in range(movers.shape[1]):
-                        digest = blend(digest, movers[done, mover, VIEW])
-                    for row in range(table.told_count):
-                        copy_items(told[told_count + row], 0, table.told_rows[row], 0, told.shape[1])
-                        digest = blend(digest, hash_words(table.told_rows[row]))
-                        wipe(table.told_rows[row])  # an event leaves the rest of its row as it finds it
-                    if trial and digest != expected:
-                        raise RuntimeError(_ORDER_MATTERS)
-                    trial, expected = trial + 1, digest
-                copy_items(nodes[done], 0, node, 0, len(node))
-                parents[done], chances[done] = source, forks.chance
-                done, told_count, forks.listed = done + 1, told_count + table.told_count, forks.listed + 1
-                if not next_script(forks):
-                    source, forks.listed = source + 1, 0
-            return source, done, told_count
-
-        ints, table = array_of(np.int64), array_of(np.int64, 2)
-        room = numba.types.Tuple((array_of(FORKS), array_of(self._narrator.dtype), ints, array_of(np.int8)))
-        out = numba.types.Tuple((table, ints, array_of(np.float64), ints, array_of(np.int64, 3), table))
-        signature = (table, INT, FLAG, ints, INT, INT, room, array_of(np.float32), out)
-        return kernel(list_outcomes, signature, f"the tree of {game.title}", checked=True)
+    def _kernel(self) -> Callable[..., tuple[int, int, int]]:
+        return _compile_kernel(self.game, self._rules)
 
     def outcomes(
-        self, sources: Ints, dealing: bool = False, actions: Any = (), luck: int = 0, trials: int = 1
+        self, sources: Ints, dealing: bool = False, actions: Any = (), seed: int = 0, trials: int = 1
     ) -> Iterator[Outcomes]:
-        """All that can come of these nodes, some at a time: of every legal move, unless `actions` gives the move.
+        """Yield every outcome of one step from each of some nodes, a few thousand outcomes at a time.
 
-        With some `luck`, one outcome is drawn. `trials` is how hard to look for a rule that reads a shuffled stack.
+        Args:
+            sources: The nodes to step from. A node whose game is over has no outcomes.
+            dealing: Whether the step is the first deal, in which case `sources` comes from `blank`.
+            actions: The action of each mover. By default, every legal action is tried.
+            seed: If this is not 0, one outcome is sampled with this seed, and the others are not listed.
+            trials: How many times to repeat each outcome, to catch a rule that reads a shuffled stack directly.
+
+        Raises:
+            Unsolvable: If the rules use chance in a way that cannot be listed.
+            TooManyOutcomes: If one step has too many outcomes or random draws.
         """
-        game, script, first = self.game, np.zeros(_SCRIPT_BYTES, np.int8), 0
+        game = self.game
         movers = int(self.field(sources[:1], "players")[0]) if game.simultaneous else 1
-        view, given = np.zeros(-(-game.layout.size // 2) * 2, np.float32), np.array(actions, np.int64)
+        view = np.zeros(game.layout.size + game.layout.size % 2, np.float32)  # It is hashed as 64-bit words.
+        given = np.array(actions, np.int64)
+        path = np.zeros(_PATH_BYTES, np.int8)
+        first = 0
         while first < len(sources):
-            forks, wide, _, block = room = self._room()
-            block[:_SCRIPT_BYTES], forks["ranks"] = script, BY_CARD if luck else self._ranks
-            most, (step_rows, width) = 1 if luck else AT_A_TIME, wide["told_rows"].shape[1:]
-            out = (
-                np.empty((most, sources.shape[1]), np.int64),
-                *(np.empty(most, kind) for kind in (np.int64, np.float64, np.int64)),
-                np.zeros((most, movers, 4), np.int64),
-                np.empty((step_rows + 4 * most, width), np.int64),
-            )
+            # The caller may use the workspace for other nodes between two yields, so the path is saved and restored.
+            workspace = self._workspace()
+            workspace.block[:_PATH_BYTES] = path
+            workspace.state["ranks"] = EVERY_CARD_DIFFERS if seed else self._ranks
+            out = self._empty_outcomes(1 if seed else _OUTCOMES_AT_A_TIME, sources.shape[1], movers)
             try:
-                first, done, told = self.kernel(sources, first, dealing, given, luck, trials, room, view, out)
+                first, done, event_count = self._kernel(
+                    sources, first, dealing, given, seed, trials, tuple(workspace), view, tuple(out)
+                )
             except (RuntimeError, IndexError) as error:
-                del self._rooms.views  # it was left in the middle of a step
-                raise self._explained(error, int(forks["touched"][0])) from None
-            if forks["listed"][0] > MOST_OUTCOMES:
-                raise TooWide(f"the limit of {MOST_OUTCOMES:,} outcomes")
-            self._narrator.check(out[5][:told])
-            script = block[:_SCRIPT_BYTES].copy()
+                del self._workspaces.views  # The workspace was left in the middle of a step.
+                raise self._explain(error, int(workspace.state["ever_shuffled"][0])) from None
+            if workspace.state["outcome_count"][0] > MOST_OUTCOMES:
+                raise TooManyOutcomes(f"the limit of {MOST_OUTCOMES:,} outcomes")
+            rows = out.rows[:event_count]
+            self._recorder.check(rows)
+            path = workspace.block[:_PATH_BYTES].copy()
             if done:
-                yield Outcomes._make([*(each[:done] for each in out[:5]), out[5][:told]])
+                yield Outcomes._make([*(each[:done] for each in out[:-1]), rows])
 
-    def _explained(self, error: Exception, stacks: int) -> Exception:
-        if str(error) == forking.TOO_DEEP:
-            return TooWide(f"the limit of {MOST_FORKS:,} random draws")
-        if str(error) == forking.SAME_DEAL:
+    def _empty_outcomes(self, capacity: int, node_words: int, movers: int) -> Outcomes:
+        buffer_rows, row_width = self._recorder.dtype["told_rows"].shape
+        return Outcomes(
+            nodes=np.empty((capacity, node_words), np.int64),
+            parents=np.empty(capacity, np.int64),
+            chances=np.empty(capacity, np.float64),
+            hashes=np.empty(capacity, np.int64),
+            movers=np.zeros((capacity, movers, 4), np.int64),
+            rows=np.empty((buffer_rows + 4 * capacity, row_width), np.int64),
+        )
+
+    def _explain(self, error: Exception, shuffled_stacks: int) -> Exception:
+        """Turn an error from the kernel into an error that a game's author can act on."""
+        if str(error) == TOO_DEEP:
+            return TooManyOutcomes(f"the limit of {MOST_BRANCHES:,} random draws")
+        if str(error) == SAME_DEAL:
             return self.refusal("it calls `shuffle_pack` twice in one deal, which repeats the order")
         if isinstance(error, RuntimeError) and str(error) != _ORDER_MATTERS:
             return error
-        if not stacks:
+        if not shuffled_stacks:
             return Unsolvable(f"A rule of {self.game.title} has an index out of bounds. Try `parlour check`.")
-        names = " or ".join(dict.fromkeys(f"`{self._stack_names[number]}`" for number in members(stacks)))
-        otherwise = ", or an index is out of bounds" * isinstance(error, IndexError)
-        return self.refusal(f"a rule reads the shuffled {names} by index{otherwise}")
+        names = dict.fromkeys(f"`{self._stack_names[number]}`" for number in members(shuffled_stacks))
+        cause = f"a rule reads the shuffled {' or '.join(names)} by index"
+        if isinstance(error, IndexError):
+            cause += ", or an index is out of bounds"
+        return self.refusal(cause)
 
 
 @functools.cache
 def chance_enumerator(game: Game) -> ChanceEnumerator:
+    """Return the one `ChanceEnumerator` of `game`."""
     return ChanceEnumerator(game)

@@ -1,4 +1,7 @@
-"""The compiled entry points: loops over tables, written once and specialised to each game on first use."""
+"""The drivers: compiled loops that reset, step and observe arrays of tables. Envs, batches and agents call them.
+
+Each loop is written once, and is compiled for a game when that game first needs it.
+"""
 
 import functools
 import sys
@@ -16,15 +19,22 @@ from parlour_envs.core.table import ENDED, PLAYING, RAISE, TRUNCATED, blend, der
 from parlour_envs.engine.referee import Rules, referee
 from parlour_envs.errors import InputError
 
-REFUSED, OVER = -1, -2  # what `step_one` returns in place of the next seat to move
-_CACHE_BYTES = 16 << 20  # a larger batch waits on memory, unless it asks for each game a little early
+REFUSED, OVER = -1, -2  # `step_one` returns these in place of the next seat to move.
+# A batch that is larger than this would wait for memory, so `step` fetches each game a little before it is needed.
+_PROCESSOR_CACHE_BYTES = 16 << 20
 
-_INTS, _INTS2, _FLAGS = array_of(np.int64), array_of(np.int64, 2), array_of(np.bool_)
-_VIEWS = (_INTS2, array_of(np.float32, 3), array_of(np.int8, 3))
+_INTS = array_of(np.int64)
+_INT_ROWS = array_of(np.int64, 2)
+_FLAGS = array_of(np.bool_)
+_VIEWS = (_INT_ROWS, array_of(np.float32, 3), array_of(np.int8, 3))  # seats, observations and masks
 
 
 class Drivers:
-    """One game's kernels. Those that take `first` and `stop` work on that range of tables, for threads."""
+    """The kernels of one game. Each kernel is a property, which compiles on first use.
+
+    A kernel that takes `first` and `stop` works only on `tables[first:stop]`, so that threads can share a batch. No
+    kernel checks its arguments, so callers must check shapes and ranges first.
+    """
 
     def __init__(self, game: Game) -> None:
         self.game = game
@@ -34,28 +44,36 @@ class Drivers:
         self._frozen = frozen
 
     def fingerprint(self) -> str | None:
-        """It changes with the rules, and may with the version of Python or Parlour. None if it cannot be known."""
-        game, layout = self.game, self.game.layout
+        """Return a hash that changes whenever the rules change, or None if the rules cannot be hashed.
+
+        The hash may also change with the version of Python or of Parlour.
+        """
+        if self._frozen.unknown:
+            return None
+        game = self.game
+        layout = game.layout
         shapes = (game.dtype, game.actions, game.row, game.simultaneous, game.horizon, layout.describe())
         with np.printoptions(threshold=sys.maxsize):
             items = repr(layout.items)
-        return None if self._frozen.unknown else digest_of(self._frozen.digest, shapes, items)[:24]
+        return digest_of(self._frozen.digest, shapes, items)[:24]
 
     def compile(self, function: Kernel, *arguments: Any, hot: bool = False) -> Kernel:
-        """Compile a function whose first argument is an array of this game's tables."""
+        """Compile a function that takes an array of this game's tables, and then `arguments` of these types."""
         game = self.game
-        return kernel(
-            function, (array_of(game.dtype), *arguments), game.title, game.bounds_checks, hot and not game.bounds_checks
-        )
+        signature = (array_of(game.dtype), *arguments)
+        return kernel(function, signature, game.title, checked=game.bounds_checks, hot=hot and not game.bounds_checks)
 
     def compile_all(self, *unwanted: str) -> None:
-        absent = {*unwanted, *(name for name in ("resample", "heuristic") if not getattr(self.rules, name))}
+        """Compile every kernel that the game supports, except those named in `unwanted`."""
+        skipped = set(unwanted)
+        skipped.update(name for name in ("resample", "heuristic") if not getattr(self.rules, name))
         for name, member in vars(Drivers).items():
-            if isinstance(member, functools.cached_property) and name not in absent:
+            if isinstance(member, functools.cached_property) and name not in skipped:
                 getattr(self, name)
 
     @functools.cached_property
     def reset(self) -> Kernel:
+        """The kernel that starts a new game in each table for which `where` is True."""
         begin = self.referee.begin
 
         def reset(tables: Tables, blanks: Tables, seeds: Ints, where: Flags) -> None:
@@ -67,7 +85,9 @@ class Drivers:
 
     @functools.cached_property
     def step_one(self) -> Kernel:
-        step, offenders = self.referee.step, self.referee.offenders
+        """The kernel that steps a single table. It returns the next seat to move, `OVER` or `REFUSED`."""
+        step = self.referee.step
+        offenders = self.referee.offenders
 
         def step_one(tables: Tables, actions: Ints, rewards: Doubles) -> int:
             table = tables[0]
@@ -81,6 +101,7 @@ class Drivers:
 
     @functools.cached_property
     def observe_one(self) -> Kernel:
+        """The kernel that writes one seat's observation and mask, for a single table."""
         show = self.referee.show
 
         def observe_one(tables: Tables, seat: int, observation: Floats, mask: Bytes) -> None:
@@ -90,6 +111,7 @@ class Drivers:
 
     @functools.cached_property
     def observe(self) -> Kernel:
+        """The kernel that writes the observations and masks of `seats`, in each table for which `where` is True."""
         show = self.referee.show
 
         def observe(tables: Tables, where: Flags, seats: Ints, observations: Floats, masks: Bytes) -> None:
@@ -102,7 +124,9 @@ class Drivers:
 
     @functools.cached_property
     def first_refused(self) -> Kernel:
-        offenders, action_count = self.referee.offenders, self.game.actions
+        """The kernel that returns the index of the first table whose actions must raise an error, or -1."""
+        offenders = self.referee.offenders
+        action_count = self.game.actions
 
         def first_refused(tables: Tables, actions: Ints, active: Flags, first: int, stop: int) -> int:
             for index in range(first, stop):
@@ -113,12 +137,20 @@ class Drivers:
                             return index
             return -1
 
-        return self.compile(first_refused, _INTS2, _FLAGS, INT, INT, hot=True)
+        return self.compile(first_refused, _INT_ROWS, _FLAGS, INT, INT, hot=True)
 
     @functools.cached_property
     def step(self) -> Kernel:
-        begin, advance, show = self.referee.begin, self.referee.step, self.referee.show
-        is_forced, simultaneous = self.referee.is_forced, self.game.simultaneous
+        """The kernel that steps each `active` table, and writes its rewards, its flags and its next observations.
+
+        With `autoreset`, a finished game starts again. With `skip_forced`, steps that offer no choice are played at
+        once. With `show_all`, the tables that did not move are observed too.
+        """
+        begin = self.referee.begin
+        advance = self.referee.step
+        show = self.referee.show
+        is_forced = self.referee.is_forced
+        simultaneous = self.game.simultaneous
 
         def step(
             tables: Tables,
@@ -138,61 +170,68 @@ class Drivers:
             stop: int,
         ) -> None:
             wipe(rewards[first:stop])
-            outgrows_cache = tables.nbytes + observations.nbytes > _CACHE_BYTES
+            outgrows_cache = tables.nbytes + observations.nbytes > _PROCESSOR_CACHE_BYTES
             for index in range(first, stop):
                 if outgrows_cache and active[index]:
                     fetch_ahead(tables, index + 2)
                     fetch_ahead(observations, index + 2)
                 table = tables[index]
-                moves = active[index] and table.status == PLAYING
-                while moves:
+                is_moving = active[index] and table.status == PLAYING
+                while is_moving:
                     advance(table, actions[index], rewards[index])
                     if not (skip_forced and is_forced(table, actions[index])):
                         break
-                terminated[index], truncated[index] = table.status == ENDED, table.status == TRUNCATED
+                terminated[index] = table.status == ENDED
+                truncated[index] = table.status == TRUNCATED
                 if autoreset and table.status != PLAYING:
                     begin(tables, index, blanks, derive_seed(table.seed, 0))
-                if moves or show_all:
+                if is_moving or show_all:
                     for mover in range(seats.shape[1] if simultaneous else 1):
-                        seats[index, mover] = seat = mover if simultaneous else table.turn
+                        seat = mover if simultaneous else table.turn
+                        seats[index, mover] = seat
                         show(table, seat, observations[index, mover], masks[index, mover])
 
-        inputs = (array_of(self.game.dtype), _INTS2, _FLAGS, FLAG, FLAG, FLAG)
+        inputs = (array_of(self.game.dtype), _INT_ROWS, _FLAGS, FLAG, FLAG, FLAG)
         return self.compile(step, *inputs, *_VIEWS, array_of(np.float32, 2), _FLAGS, _FLAGS, INT, INT, hot=True)
 
     @functools.cached_property
     def random_actions(self) -> Kernel:
-        random_action, simultaneous = self.referee.random_action, self.game.simultaneous
+        """The kernel that chooses a uniformly random legal action for each mover of each table."""
+        random_action = self.referee.random_action
+        simultaneous = self.game.simultaneous
 
-        def random_actions(tables: Tables, luck: int, actions: Ints, first: int, stop: int) -> None:
+        def random_actions(tables: Tables, seed: int, actions: Ints, first: int, stop: int) -> None:
             movers = actions.shape[1] if simultaneous else 1
             for index in range(first, stop):
                 for mover in range(movers):
-                    actions[index, mover] = random_action(tables[index], mover, luck + index * movers + mover)
+                    actions[index, mover] = random_action(tables[index], mover, seed + index * movers + mover)
 
-        return self.compile(random_actions, INT, _INTS2, INT, INT, hot=True)
+        return self.compile(random_actions, INT, _INT_ROWS, INT, INT, hot=True)
 
     @functools.cached_property
     def resample(self) -> Kernel:
+        """The kernel that turns each table into a world that looks the same to one of its seats."""
         if not self.rules.resample:
-            raise InputError(f"{self.game.title} has no `resample`, which search and imagined worlds need.")
-        reimagine = self.referee.reimagine
+            raise InputError(f"{self.game.title} has no `resample`, which search and resampled worlds need.")
+        resample_world = self.referee.reimagine
 
         def resample(tables: Tables, seats: Ints, seeds: Ints) -> None:
             for index in range(len(tables)):
-                reimagine(tables[index], seats[index], seeds[index])
+                resample_world(tables[index], seats[index], seeds[index])
 
         return self.compile(resample, _INTS, _INTS)
 
     @functools.cached_property
     def standings(self) -> Kernel:
-        return self._judge(self.rules.standing)
+        """The kernel that writes each seat's payoff as if the game ended now."""
+        return self._compile_standings(self.rules.standing)
 
     @functools.cached_property
     def prospects(self) -> Kernel:
-        return self._judge(self.rules.prospects or self.rules.standing)
+        """The kernel that writes a search's estimate of each seat's payoff."""
+        return self._compile_standings(self.rules.prospects or self.rules.standing)
 
-    def _judge(self, standing: Kernel) -> Kernel:
+    def _compile_standings(self, standing: Kernel) -> Kernel:
         def standings(tables: Tables, payoffs: Doubles) -> None:
             for index in range(len(tables)):
                 table = tables[index]
@@ -206,41 +245,53 @@ class Drivers:
 
     @functools.cached_property
     def play_out(self) -> Kernel:
-        play, random_action = self.referee.play, self.referee.random_action
-        simultaneous, most_seats = self.game.simultaneous, self.game.table.SEATS
+        """The kernel that plays each game to its end, with random legal actions."""
+        play = self.referee.play
+        random_action = self.referee.random_action
+        simultaneous = self.game.simultaneous
+        most_seats = self.game.table.SEATS
 
-        def play_out(tables: Tables, luck: int, first: int, stop: int) -> None:
+        def play_out(tables: Tables, seed: int, first: int, stop: int) -> None:
             actions = scratch(most_seats)
             for index in range(first, stop):
-                table, draw = tables[index], blend(luck, index)
+                table = tables[index]
+                noise = blend(seed, index)
                 while table.status == PLAYING:
                     for mover in range(table.players if simultaneous else 1):
-                        draw += 1
-                        actions[mover] = random_action(table, mover, draw)
+                        noise += 1
+                        actions[mover] = random_action(table, mover, noise)
                     play(table, actions)
 
         return self.compile(play_out, INT, INT, INT, hot=True)
 
     @functools.cached_property
     def heuristic(self) -> Kernel:
-        choose, view_dtype = self.rules.heuristic, self.game.layout.dtype
+        """The kernel that asks the game's heuristic for an action for each row of observations."""
+        choose = self.rules.heuristic
+        view_dtype = self.game.layout.dtype
 
-        def heuristic(observations: Floats, masks: Bytes, luck: Ints, actions: Ints) -> None:
+        def heuristic(observations: Floats, masks: Bytes, seeds: Ints, actions: Ints) -> None:
             for row in range(len(actions)):
-                mask, choices, last = masks[row], 0, 0
+                mask = masks[row]
+                legal_count = 0
+                chosen = 0
+                # Arithmetic on the flag, in place of a branch, lets the compiler vectorise this loop.
                 for action in range(len(mask)):
-                    choices, last = choices + (mask[action] != 0), max(last, action * (mask[action] != 0))
-                chosen = choose(as_record(observations[row], view_dtype), mask, luck[row]) if choices > 1 else last
+                    is_legal = mask[action] != 0
+                    legal_count += is_legal
+                    chosen = max(chosen, action * is_legal)
+                if legal_count > 1:
+                    chosen = choose(as_record(observations[row], view_dtype), mask, seeds[row])
                 if chosen < 0 or not mask[chosen]:
                     raise IndexError("the heuristic chose an action that is not legal")
                 actions[row] = chosen
 
-        # Its input comes from the caller, who may have made it up, so its indices are always checked.
+        # A caller can pass any observation, even an impossible one, so this kernel always checks its indices.
         signature = (array_of(np.float32, 2), array_of(np.int8, 2), _INTS, _INTS)
         return kernel(heuristic, signature, f"the heuristic of {self.game.title}", checked=True, hot=True)
 
 
 @functools.cache
 def drivers(game: Game) -> Drivers:
-    """A game's kernels. The first call fixes its rules."""
+    """Return the kernels of `game`. The first call freezes the game's rules."""
     return Drivers(game)

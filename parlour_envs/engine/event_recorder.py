@@ -1,6 +1,7 @@
-"""Hear a game's events, by playing its moves again on a record that has room for them.
+"""Record a game's events by replaying its moves on a table that has a buffer for events.
 
-So the kernels that play for real hold no trace of telling, and a game pays for its history only when it is read.
+The kernels of ordinary play have no such buffer, so `tell` costs them nothing. A game pays for its history only when
+somebody reads the history.
 """
 
 import functools
@@ -20,36 +21,48 @@ from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import scratch, scratch_floats
 from parlour_envs.core.plain import MOVE, SEE
 from parlour_envs.core.records import Flags, Ints, attribute_dtype, stored_fields
+from parlour_envs.core.scene import plural
 from parlour_envs.core.table import PLAYING, TRUNCATED, best_paid
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.referee import Rules, referee
 from parlour_envs.errors import InputError
 
-MOST_IN_A_STEP = 2048  # events
-TO_THE_END = 1 << 62
+MOST_EVENTS_IN_A_STEP = 2048
+TO_THE_END = 1 << 62  # As `until`, this replays every step.
 
 
 class Script(NamedTuple):
-    """How some games reached the tables that they are at."""
+    """Everything that is needed to replay some games from their deals.
+
+    Attributes:
+        tables: The tables that the games have reached.
+        blanks: The tables before the deal. Game `i` started from `blanks[i % len(blanks)]`.
+        moves: Each action plus one, with shape [games, steps, movers]. Zero means that the engine chose the action.
+        seeds: For each game, the seed with which the engine chose its random actions.
+    """
 
     tables: Tables
     blanks: Tables
-    moves: NDArray[Any]  # [games, steps, movers]: each action plus one, or zeros where the engine moved
-    lucks: Ints  # with which the engine chose its moves, unless they were forced
+    moves: NDArray[Any]
+    seeds: Ints
 
 
 def moves_dtype(game: Game) -> np.dtype[Any]:
+    """Return the smallest dtype that can hold any of the game's actions plus one."""
     return np.min_scalar_type(game.actions)
 
 
 @rule
 def _is_behind(table: Any, target: Any, until: int) -> bool:
-    """A forfeit ends a game without counting as a step."""
-    return table.status == PLAYING and table.steps < min(until, target.steps + (target.offenders != 0))
+    """Return whether `table` needs another step to catch up with `target`, without passing step `until`."""
+    # A forfeit ends a game without counting as a step, but it must be replayed too.
+    steps = target.steps + 1 if target.offenders else target.steps
+    return table.status == PLAYING and table.steps < min(until, steps)
 
 
 @rule
 def tell_ending(table: Any) -> None:
+    """Tell how the game ended and each seat's payoff, if the game is over."""
     if table.status == TRUNCATED:
         tell(table, TIMEOUT)
     elif table.status != PLAYING:
@@ -65,12 +78,19 @@ def _nothing(table: Any, first: Any, second: Any) -> None:
     pass
 
 
-def tellers(game: Game, rules: Rules) -> tuple[Any, Any]:
-    """What tells the moves and the views of a game with no events of its own."""
+def default_event_rules(game: Game, rules: Rules) -> tuple[Any, Any]:
+    """Return two rules, which tell each seat's moves and views in a game that declares no events.
+
+    For a game that has its own events, both rules do nothing.
+    """
     if game.events:
         return _nothing, _nothing
-    observe, view_dtype, size, simultaneous = rules.observe, game.layout.dtype, game.layout.size, game.simultaneous
-    rows, move = 1 if simultaneous else game.table.ROWS, game.told.kinds[MOVE].code
+    observe = rules.observe
+    view_dtype = game.layout.dtype
+    size = game.layout.size
+    simultaneous = game.simultaneous
+    rows = 1 if simultaneous else game.table.ROWS
+    move = game.told.kinds[MOVE].code
 
     @rule
     def tell_moves(table: Any, turn: int, actions: Ints) -> None:
@@ -78,126 +98,196 @@ def tellers(game: Game, rules: Rules) -> tuple[Any, Any]:
             tell(table, move, mover if simultaneous else turn, actions[mover])
 
     @rule
-    def tell_views(table: Any, changed: bool, unchanged: bool) -> None:
+    def tell_views(table: Any, if_changed: bool, if_unchanged: bool) -> None:
+        """Note what each seat sees. The flags say whether to tell a view that has changed, and one that has not."""
         for seat in range(table.players):
             observe(table, seat, as_blank_record(table.told_view, view_dtype))
-            row, before, differs = table.told_rows[table.told_count], table.told_before[seat], False
-            row[GAME], row[STEP], row[CODE], row[DETAILS] = table.told_game, table.told_step, SEE, seat
+            row = table.told_rows[table.told_count]
+            row[GAME] = table.told_game
+            row[STEP] = table.told_step
+            row[CODE] = SEE
+            row[DETAILS] = seat
             for each in range(rows):
-                row[DETAILS + 1 + each] = (
-                    table.legal[seat] if simultaneous else table.legal[each] * (table.turn == seat)
-                )
+                if simultaneous:
+                    row[DETAILS + 1 + each] = table.legal[seat]
+                else:
+                    row[DETAILS + 1 + each] = table.legal[each] if table.turn == seat else 0
             for place in range(size):
+                # Adding 0.0 turns -0.0 into 0.0, so that equal numbers have equal bits.
                 row[DETAILS + 1 + rows + place] = np.float64(table.told_view[place] + 0.0).view(np.int64)
+
+            before = table.told_before[seat]
+            changed = False
             for place in range(DETAILS, len(row)):
-                differs, before[place] = differs or before[place] != row[place], row[place]
-            table.told_count += changed if differs else unchanged
+                changed |= before[place] != row[place]
+                before[place] = row[place]
+            keep_row = if_changed if changed else if_unchanged
+            if keep_row:
+                table.told_count += 1
 
     return tell_moves, tell_views
 
 
 class EventRecorder:
+    """Replays one kind of game, and collects the events that its rules tell.
+
+    Attributes:
+        width: The number of integers in one row of events.
+        dtype: The game's table record, extended with a buffer for events.
+    """
+
     def __init__(self, game: Game) -> None:
-        self.game, kinds = game, game.told.kinds
+        self.game = game
+        kinds = game.told.kinds
         self.width = DETAILS + max(len(kind.details) for kind in kinds)
-        self._step_room = MOST_IN_A_STEP if game.events else max(8 * game.table.SEATS, 16_384 // self.width)
-        self._rooms, self._codes = threading.local(), np.array([kind.code for kind in kinds] + [0] * (256 - len(kinds)))
+        self._rows_for_a_step = (
+            MOST_EVENTS_IN_A_STEP if game.events else max(8 * game.table.SEATS, 16_384 // self.width)
+        )
+        self._buffers = threading.local()
+        # The lowest byte of a code is the number of its kind, so that byte can index this array.
+        self._codes = np.array([kind.code for kind in kinds] + [0] * (256 - len(kinds)))
+
+        # The record starts with the game's own fields, so the same memory can be viewed as an ordinary table.
         fields = [(name, kept.dtype, kept.shape) for name, kept in stored_fields(game.table).items()]
-        fields += [(name, np.int64, ()) for name in ("told_game", "told_step", "told_count", "told_amiss")]
+        fields += [(name, np.int64, ()) for name in ("told_game", "told_step", "told_count", "told_bad_code")]
         if not game.events:
             fields += [("told_before", np.int64, (game.table.SEATS, self.width))]
             fields += [("told_view", np.float32, (game.layout.size,))]
-        self.dtype = attribute_dtype([*fields, ("told_rows", np.int64, (2 * self._step_room, self.width))])
+        self.dtype = attribute_dtype([*fields, ("told_rows", np.int64, (2 * self._rows_for_a_step, self.width))])
 
     @functools.cached_property
     def kernel(self) -> Callable[..., int]:
-        """It always checks its indices, so `check_game` compiles no second one."""
-        game, enough, most_seats = self.game, self._step_room, self.game.table.SEATS
+        """The kernel that replays games. It always checks its indices, so `check_game` can use the same kernel."""
+        game = self.game
+        half_full = self._rows_for_a_step
+        most_seats = game.table.SEATS
+        simultaneous = game.simultaneous
+        codes = self._codes
         rules = Rules(*freeze(drivers(game).rules, checked=True).value)
-        judge, simultaneous = referee(game, rules), game.simultaneous
-        deal, step, random_action, codes = judge.deal, judge.step, judge.random_action, self._codes
-        tell_moves, tell_views = tellers(game, rules)
+        game_referee = referee(game, rules)
+        deal = game_referee.deal
+        step = game_referee.step
+        random_action = game_referee.random_action
+        tell_moves, tell_views = default_event_rules(game, rules)
 
-        def narrate(
-            shadows: Tables,
+        def record_events(
+            replayed: Tables,
             undealt: Flags,
             targets: Tables,
             blanks: Tables,
             moves: NDArray[Any],
-            lucks: Ints,
+            seeds: Ints,
             until: int,
-            wide: Tables,
-            narrow: Tables,
+            with_buffer: Tables,
+            table_only: Tables,
             first: int,
         ) -> int:
-            table, actions, rewards = wide[0], scratch(most_seats), scratch_floats(most_seats)
-            table.told_count, table.told_amiss, stop = 0, -1, len(shadows)
-            for index in range(first, len(shadows)):
-                target, table.told_game, dealing = targets[index], index, undealt[index]
+            """Replay games from `first` on, until the buffer is half full. Return the game to continue from."""
+            table = with_buffer[0]
+            actions = scratch(most_seats)
+            rewards = scratch_floats(most_seats)
+            table.told_count = 0
+            table.told_bad_code = -1
+            stop = len(replayed)
+            for index in range(first, len(replayed)):
+                target = targets[index]
+                dealing = undealt[index]
+                table.told_game = index
                 if dealing:
-                    narrow[0], table.told_step, undealt[index] = blanks[index % len(blanks)], 0, False
+                    table_only[0] = blanks[index % len(blanks)]
+                    table.told_step = 0
+                    undealt[index] = False
                     deal(table, target.seed, target.redeals)
-                elif _is_behind(shadows[index], target, until):
-                    narrow[0] = shadows[index]
+                elif _is_behind(replayed[index], target, until):
+                    table_only[0] = replayed[index]
                 else:
                     continue
                 tell_views(table, dealing, dealing)
-                while _is_behind(table, target, until) and table.told_count < enough:
-                    number, turn, movers = table.steps, table.turn, table.players if simultaneous else 1
+                while _is_behind(table, target, until) and table.told_count < half_full:
+                    number = table.steps
+                    turn = table.turn
+                    movers = table.players if simultaneous else 1
                     for mover in range(movers):
                         if number < moves.shape[1] and moves[index, number, 0]:
                             actions[mover] = np.int64(moves[index, number, mover]) - 1
                         else:
-                            actions[mover] = random_action(table, mover, lucks[index] + number * movers + mover + 1)
+                            actions[mover] = random_action(table, mover, seeds[index] + number * movers + mover + 1)
                     table.told_step = number + 1
                     step(table, actions, rewards)
                     tell_moves(table, turn, actions)
                     tell_views(table, True, False)
                     tell_ending(table)
-                shadows[index] = narrow[0]
-                if table.told_count >= enough:
+                replayed[index] = table_only[0]
+                if table.told_count >= half_full:
                     stop = index
                     break
             for row in table.told_rows[: table.told_count]:
                 if codes[row[CODE] & 255] != row[CODE]:
-                    table.told_amiss = row[CODE]
+                    table.told_bad_code = row[CODE]
             return stop
 
-        tables, moves = array_of(game.dtype), array_of(moves_dtype(game), 3)
-        script, room = (tables, tables, moves, array_of(np.int64)), (array_of(self.dtype), tables)
-        return kernel(narrate, (tables, array_of(np.bool_), *script, INT, *room, INT), game.title, checked=True)
+        tables = array_of(game.dtype)
+        played = (tables, tables, array_of(moves_dtype(game), 3), array_of(np.int64))
+        signature = (tables, array_of(np.bool_), *played, INT, array_of(self.dtype), tables, INT)
+        return kernel(record_events, signature, game.title, checked=True)
 
-    def follow(self, shadows: Tables, undealt: Flags, script: Script, until: int = TO_THE_END) -> Iterator[Ints]:
-        """Bring `shadows` up to the script's tables, dealing those that are `undealt`, and yield the rows told.
+    def follow(self, replayed: Tables, undealt: Flags, played: Script, until: int = TO_THE_END) -> Iterator[Ints]:
+        """Replay some games, and yield their events.
 
-        Each array of rows is good until this thread asks for another.
+        Args:
+            replayed: The tables as far as they have been replayed. They are advanced in place.
+            undealt: Which of those tables must be dealt first. These flags are cleared.
+            played: The moves to replay, and the tables to which they lead.
+            until: The number of steps at which to stop.
+
+        Yields:
+            Arrays with one row for each event. Each array is overwritten when this thread asks for more events.
+
+        Raises:
+            InputError: If the rules tell too many events in a step, or an event that does not match its declaration.
         """
-        if not hasattr(self._rooms, "views"):
-            room = np.zeros(self.dtype.itemsize, np.uint8)
-            wide, narrow = room.view(self.dtype), room[: self.game.dtype.itemsize].view(self.game.dtype)
-            self._rooms.views = wide, narrow, wide["told_rows"][0], wide["told_count"], wide["told_amiss"]
-        (wide, narrow, told, count, amiss), first = self._rooms.views, 0
-        while first < len(shadows):
-            first = self.kernel(shadows, undealt, *script, until, wide, narrow, first)
-            if count.item() > len(told):
-                raise InputError(f"{self.game.title} tells more than the limit of {MOST_IN_A_STEP:,} events in a step.")
-            if (code := amiss.item()) != -1:
-                raise InputError(self._mistake(code))
-            yield told[: count.item()]
+        if not hasattr(self._buffers, "views"):
+            self._buffers.views = self._make_buffer()
+        with_buffer, table_only, rows, count, bad_code = self._buffers.views
+        first = 0
+        while first < len(replayed):
+            first = self.kernel(replayed, undealt, *played, until, with_buffer, table_only, first)
+            if count.item() > len(rows):
+                raise InputError(
+                    f"{self.game.title} tells more than the limit of {MOST_EVENTS_IN_A_STEP:,} events in a step."
+                )
+            if bad_code.item() != -1:
+                raise InputError(self._explain_bad_code(bad_code.item()))
+            yield rows[: count.item()]
+
+    def _make_buffer(self) -> tuple[Tables, Tables, Ints, Ints, Ints]:
+        """Return a new record that has a buffer for events, and the views of it that a replay needs."""
+        memory = np.zeros(self.dtype.itemsize, np.uint8)
+        record = memory.view(self.dtype)
+        table_only = memory[: self.game.dtype.itemsize].view(self.game.dtype)
+        return record, table_only, record["told_rows"][0], record["told_count"], record["told_bad_code"]
 
     def check(self, rows: Ints) -> None:
-        """For rows that some other kernel has told."""
-        if len(amiss := rows[self._codes[rows[:, CODE] & 255] != rows[:, CODE], CODE]):
-            raise InputError(self._mistake(int(amiss[0])))
+        """Raise `InputError` if a row of events from another kernel does not match a declared kind of event."""
+        codes = rows[:, CODE]
+        bad_codes = codes[self._codes[codes & 255] != codes]
+        if len(bad_codes):
+            raise InputError(self._explain_bad_code(int(bad_codes[0])))
 
-    def _mistake(self, code: int) -> str:
+    def _explain_bad_code(self, code: int) -> str:
+        count_bits = 255 << COUNT_AT
         for kind in self.game.told.kinds:
-            if (kind.code ^ code) & ~(255 << COUNT_AT) == 0:
+            if kind.code & ~count_bits == code & ~count_bits:
+                given = plural((code & count_bits) >> COUNT_AT, "detail")
                 names = ", ".join(each.name for each in kind.details) or "none"
-                return f"A rule tells {kind.name!r} with {code >> COUNT_AT & 255} details. It needs these: {names}."
-        return f"A rule of {self.game.title} tells an event that is not among the `events` of its Game."
+                return f"A rule tells the event {kind.name!r} with {given}, but the event has these details: {names}."
+        return (
+            f"A rule of {self.game.title} tells an event that is not among the `events` of its Game. "
+            "Pass your `Events` object to `Game` as `events=`."
+        )
 
 
 @functools.cache
 def event_recorder(game: Game) -> EventRecorder:
+    """Return the one `EventRecorder` of `game`."""
     return EventRecorder(game)

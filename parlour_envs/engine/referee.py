@@ -1,4 +1,8 @@
-"""The rules that surround any game's own: starting, masks, illegal actions, truncation and rewards."""
+"""The referee, which wraps a game's rules in what all games share: masks, illegal actions, truncation and rewards.
+
+A *mover* is a position in the array of actions for one step. A simultaneous game has one mover for each seat. A game of
+turns has only mover 0, which is the seat whose turn it is.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,7 +20,7 @@ _MOST_REDEALS = 100_000
 
 
 class Rules(NamedTuple):
-    """The compiled functions of a `Game`, frozen."""
+    """Frozen copies of the functions of a `Game` that are compiled. The last three may be None."""
 
     start: Callable[..., None]
     legal: Callable[..., None]
@@ -29,7 +33,7 @@ class Rules(NamedTuple):
 
 
 class Referee(NamedTuple):
-    """Functions for compiled code, specialised to one game. A *mover* is a column of actions."""
+    """The rules that kernels call to run one game. The function `referee` defines and describes each of them."""
 
     deal: Callable[..., None]
     begin: Callable[..., None]
@@ -44,26 +48,37 @@ class Referee(NamedTuple):
 
 @rule
 def forfeit(table: BaseTable, offenders: int, rewards: Any) -> None:
-    """Each offender gets the worst payoff, and the others share the opposite. If all offend, all get 0."""
+    """End the game, giving the worst payoff to each seat in the set `offenders`.
+
+    The other seats share the opposite amount, so the payoffs sum to zero. If every seat offends, every seat gets 0.
+    """
     others = table.players - count(offenders)
     for seat in range(table.players):
         share = 1.0 if has(offenders, seat) else -count(offenders) / max(others, 1)
-        table.payoffs[seat] = rewards[seat] = table.worst_payoff * share if others else 0.0
-    table.status, table.offenders = ENDED, offenders
+        payoff = table.worst_payoff * share if others else 0.0
+        table.payoffs[seat] = payoff
+        rewards[seat] = payoff
+    table.status = ENDED
+    table.offenders = offenders
     wipe(table.legal)
 
 
 @rule
 def score_lead(table: BaseTable, seat: int) -> float:
-    """A seat's score less the table's mean, counted so that more is better."""
+    """Return how far a seat's score is ahead of the table's mean score. A higher result is always better."""
     return (table.scores[seat] - seat_mean(table, table.scores)) * table.score_sign
 
 
 def referee(game: Game, rules: Rules) -> Referee:
+    """Return the referee of `game`, built around these frozen `rules`."""
+    # Numba treats the variables of a closure as constants, so the functions below are specialised to this game.
     start, legal, apply, observe, standing, resample, _, _ = rules
     view_dtype = game.layout.dtype
-    simultaneous, action_count, width = game.simultaneous, game.actions, game.row
-    full_rows, last_width = divmod(action_count - 1, width)[0], (action_count - 1) % width + 1
+    simultaneous = game.simultaneous
+    action_count = game.actions
+    width = game.row
+    full_rows = (action_count - 1) // width  # These are the rows of `table.legal` before the last row.
+    last_width = action_count - full_rows * width
     rows = full_rows + 1
 
     if simultaneous:
@@ -76,14 +91,17 @@ def referee(game: Game, rules: Rules) -> Referee:
 
     @rule
     def deal(table: BaseTable, seed: int, redeals: int) -> None:
-        table.seed, table.redeals, table.rng = seed, redeals, blend(seed, redeals << 32)
+        """Seed a blank table, and make its first deal."""
+        table.seed = seed
+        table.redeals = redeals
+        table.rng = blend(seed, redeals << 32)
         start(table)
         if table.status == PLAYING:
             legal(table)
 
     @rule
     def begin(tables: Tables, index: int, blanks: Tables, seed: int) -> None:
-        """Start a game. A first deal that ends it at once is dealt again, unless it was stacked."""
+        """Start a game in `tables[index]`. A deal that ends the game at once is dealt again, unless it was stacked."""
         table = tables[index]
         for redeals in range(_MOST_REDEALS):
             tables[index] = blanks[index % len(blanks)]
@@ -95,7 +113,7 @@ def referee(game: Game, rules: Rules) -> Referee:
 
     @rule
     def play(table: BaseTable, actions: Ints) -> None:
-        """Make a legal move."""
+        """Play one step, whose actions must be legal. Then work out the next legal actions, or the payoffs."""
         apply_actions(table, actions)
         table.steps += 1
         if table.status == PLAYING and table.steps >= table.max_cycles:
@@ -110,7 +128,9 @@ def referee(game: Game, rules: Rules) -> Referee:
     def is_legal(table: BaseTable, mover: int, action: int) -> bool:
         if not 0 <= action < action_count:
             return False
-        return has(table.legal[mover], action) if rows == 1 else has(table.legal[action // width], action % width)
+        if rows == 1:
+            return has(table.legal[mover], action)
+        return has(table.legal[action // width], action % width)
 
     @rule
     def lowest_legal(table: BaseTable, mover: int) -> int:
@@ -121,7 +141,7 @@ def referee(game: Game, rules: Rules) -> Referee:
 
     @rule
     def is_forced(table: BaseTable, actions: Ints) -> bool:
-        """Whether the game goes on with no choice for anyone. The move is then in `actions`."""
+        """Return whether every mover has exactly one legal action. If so, `actions` then holds those actions."""
         for mover in range(table.players if simultaneous else 1):
             choices = 0
             for row in range(rows):
@@ -133,7 +153,7 @@ def referee(game: Game, rules: Rules) -> Referee:
 
     @rule
     def offenders(table: BaseTable, actions: Ints) -> int:
-        """The seats whose actions are not legal."""
+        """Return the set of the seats whose actions are not legal."""
         if not simultaneous:
             return 0 if is_legal(table, 0, actions[0]) else only(table.turn)
         seats = 0
@@ -143,7 +163,10 @@ def referee(game: Game, rules: Rules) -> Referee:
 
     @rule
     def step(table: BaseTable, actions: Ints, rewards: Doubles) -> None:
-        """Make a move, legal or not, and add to each seat's reward. Substitutes are written into `actions`."""
+        """Play one step, whose actions may be illegal, and add to each seat's reward.
+
+        If an illegal action is replaced with a legal action, the replacement is written to `actions`.
+        """
         at_fault = offenders(table, actions)
         if at_fault and table.on_illegal == FORFEIT:
             forfeit(table, at_fault, rewards)
@@ -172,34 +195,38 @@ def referee(game: Game, rules: Rules) -> Referee:
         if simultaneous:
             spread(mask, 0, table.legal[seat], action_count)
         else:
-            moving = seat == table.turn
+            moving = seat == table.turn  # Multiplying by this flag empties the mask of a waiting seat.
             for row in range(full_rows):
                 spread(mask, width * row, table.legal[row] * moving, width)
             spread(mask, width * full_rows, table.legal[full_rows] * moving, last_width)
 
     @rule
-    def random_action(table: BaseTable, mover: int, luck: int) -> int:
-        """Any legal action, each as likely as another, or 0 if there is none."""
+    def random_action(table: BaseTable, mover: int, noise: int) -> int:
+        """Return a uniformly random legal action, chosen by the integer `noise`, or 0 if no action is legal."""
         choices = 0
         for row in range(rows):
             choices += count(table.legal[mover + row])
         if choices == 0:
             return 0
-        index, row = pick_below(scramble(luck), choices), 0
-        for _ in range(rows - 1):  # always the same number of rounds, so there is no branch to mispredict
+        index = pick_below(scramble(noise), choices)
+        row = 0
+        # This loop has a fixed length and multiplies by a flag, so the processor has no branch to mispredict.
+        for _ in range(rows - 1):
             in_row = count(table.legal[row])
             beyond = index >= in_row
-            index, row = index - in_row * beyond, row + beyond
+            index -= in_row * beyond
+            row += beyond
         return width * row + nth(table.legal[mover + row], index)
 
     @rule
-    def reimagine(table: BaseTable, seat: int, seed: int) -> None:
-        """Turn the table into another that looks the same to `seat`, with a future of its own."""
-        table.seed = blend(seed, -1)  # not `seed` itself, which may happen to be the true one
-        table.redeals, table.rng = 0, scramble(seed)
+    def resample_world(table: BaseTable, seat: int, seed: int) -> None:
+        """Turn the table into another world that looks the same to `seat`, and that has its own future chance."""
+        table.seed = blend(seed, -1)  # `seed` itself might happen to be the seed of the true game.
+        table.redeals = 0
+        table.rng = scramble(seed)
         resample(table, seat)
         wipe(table.legal)
         if table.status == PLAYING:
             legal(table)
 
-    return Referee(deal, begin, play, is_forced, offenders, step, show, random_action, reimagine)
+    return Referee(deal, begin, play, is_forced, offenders, step, show, random_action, resample_world)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from parlour_envs.compiler.kernels import CONFIG
+from parlour_envs.compiler.kernels import bounds_checks_are_disabled
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS, Allowed
 from parlour_envs.engine.drivers import drivers
@@ -78,7 +78,7 @@ def check_game(
     _ = event_recorder(checked).kernel, history_kernels()
     trials = [Trial(checked, each, 1000 * number, deals, steps, watchdog) for number, each in enumerate(setups)]
     unchecked = []
-    if CONFIG.BOUNDSCHECK == 0 and not CONFIG.DISABLE_JIT:
+    if bounds_checks_are_disabled():
         unchecked.append("indices, since NUMBA_BOUNDSCHECK=0 turns bounds checks off")
 
     def check_all() -> None:

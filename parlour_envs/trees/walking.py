@@ -12,7 +12,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.scene import listed
 from parlour_envs.core.table import PLAYING, derive_seed
-from parlour_envs.engine.chance_enumerator import MOST_OUTCOMES, TooWide, Unsolvable, chance_enumerator
+from parlour_envs.engine.chance_enumerator import MOST_OUTCOMES, TooManyOutcomes, Unsolvable, chance_enumerator
 from parlour_envs.trees.layers import Layer, first_layer, joined
 
 MOST_POSITIONS = 200_000_000
@@ -76,7 +76,7 @@ def incomplete_history(game: Game, steps: int, of_moves: bool) -> Unsolvable:
 def _within_limits(game: Game, options: BaseOptions, dealing: bool) -> Iterator[None]:
     try:
         yield
-    except TooWide as limit:
+    except TooManyOutcomes as limit:
         cause = f"{'its deal' if dealing else 'one of its steps'} passes {limit}"
         raise too_large(game, options, cause, dealing) from None
 
@@ -94,7 +94,7 @@ def _deals(game: Game, options: BaseOptions) -> Layer:
         raise listing.refusal(listing.unlisted_chance)
     with _within_limits(game, options, dealing=True):
         if _deal_count(game, options) > 100 * MOST_OUTCOMES:
-            raise TooWide(f"the limit of {MOST_OUTCOMES:,} outcomes")
+            raise TooManyOutcomes(f"the limit of {MOST_OUTCOMES:,} outcomes")
         return first_layer(game, options, _SURVEY_TRIALS)
 
 

@@ -47,7 +47,10 @@ MISTOLD = [
     ("an event gives away something hidden", (SWAPPED, SWAPPED + SWAPPED.replace("GET, table.turn", "GET, 1"))),
     ("an event is missing.*field 'hand'", (SWAPPED, "")),
     ("an event is missing.*different moves", ("MOVE, table.turn, action", "MOVE, table.turn, 0"), (SWAPPED, "")),
-    ("tells 'move' with 1 details. It needs these: seat, what", ("table.turn, action)", "action)")),
+    (
+        "tells the event 'move' with 1 detail, but the event has these details: seat, what",
+        ("table.turn, action)", "action)"),
+    ),
     ("not among the `events`", (" events=EVENTS,", "")),
 ]
 
