@@ -15,6 +15,7 @@ from parlour_envs.history.handles import SeatHandle, SeatHandles
 from parlour_envs.pickling import register_pickling
 from parlour_envs.registration import register_all_names
 from parlour_envs.registry import GAMES, OURS, find_game, register
+from parlour_envs.seating.lineup import Lineup
 
 __version__ = "0.2.0"
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Column",
     "EventLayout",
     "InputError",
+    "Lineup",
     "SeatEnv",
     "SeatHandle",
     "SeatHandles",

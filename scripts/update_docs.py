@@ -160,7 +160,7 @@ def refreshed(page: Path) -> str:
 def draw_pictures() -> None:
     for game in OURS:
         table_game, player = (
-            TableGame(game, {}, [load(baseline_name(game), game)], seat=0, seed=3),
+            TableGame(game, {}, load(baseline_name(game), game), seat=0, seed=3),
             load(baseline_name(game), game, seed=0),
         )
         list(table_game.play())

@@ -1,4 +1,4 @@
-"""What all of our agents share, and the wrapper that gives the same to anyone else's."""
+"""The base class of our agents, and the wrapper that gives its methods to anyone else's agent."""
 
 import functools
 import uuid
@@ -17,19 +17,29 @@ from parlour_envs.seating.actors import (
     ask_probabilities,
     check_agent,
     decide,
-    decision,
-    handles,
+    observe_decision,
+    seat_handles,
 )
 from parlour_envs.utils.checks import as_flags, as_seed
 
-_SAMPLES = 200
+_SAMPLES = 200  # how often `chances` asks an agent that has no `probabilities`
+_SEARCH_SAMPLES = 10
 _LARGEST = 1_000_000
 
 
 class Agent:
-    """A player of one game.
+    """A player of one game. `parlour_agents.load` returns one of these.
 
-    `version` names its exact play: results are stored under it, and never for an agent with none.
+    Args:
+        game: The game that the agent plays.
+        seed: Seeds the generator that `choose` and `chances` use.
+
+    Attributes:
+        name: The agent's name in results.
+        version: A string that stands for the agent's exact play. A leaderboard stores its results under this string,
+            and stores nothing for an agent whose version is None.
+        searches: Whether `act` is also passed `worlds=`, from which the agent can draw resampled worlds.
+        remembers: Whether `act` is also passed `seats=`, which hold each seat's history and the agent's memory.
     """
 
     name = "agent"
@@ -46,43 +56,85 @@ class Agent:
 
     @functools.cached_property
     def memory_key(self) -> str:
-        """It keeps this agent's memories of a seat apart from those of any other that is asked about it."""
+        """A key that keeps this agent's memory of a seat apart from that of another agent, such as one giving hints."""
         return uuid.uuid4().hex
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> ArrayLike:
-        """One action for each row of `observations` and `masks`."""
+        """Choose an action for each of many decisions.
+
+        Args:
+            observations: One row for each decision.
+            masks: One row for each decision, with 1 for each legal action.
+            rng: The source of any randomness in the choice.
+
+        Returns:
+            One action for each row.
+        """
         raise NotImplementedError
 
     def choose(self, env: Any, seat: str) -> int:
-        """The action for one seat of a PettingZoo env, with this agent's own generator."""
+        """Choose the action for one seat of a PettingZoo env.
+
+        Args:
+            env: A Parlour env, which may be wrapped.
+            seat: The seat that is to move, such as `"player_0"`.
+
+        Returns:
+            A legal action.
+
+        Raises:
+            InputError: If the env is of another game, or if the seat has no legal action.
+        """
         check_agent(self, env.unwrapped.game)
         return decide(self, env.unwrapped, seat, self.rng)
 
     def chances(self, env: Any, seat: str) -> Doubles:
-        """How likely this agent is to choose each action: its `probabilities`, or else found by asking it often."""
-        seen, rows = self._decision(env, seat), 10 if self.searches else _SAMPLES
-        if hasattr(self, "probabilities"):
-            seats = handles(env.unwrapped, seat, self.memory_key) if self.remembers else None
-            return ask_probabilities(self, seen["observation"][None], seen["action_mask"][None], seats)[0]
-        observations, masks = (np.tile(seen[key], (rows, 1)) for key in ("observation", "action_mask"))
-        worlds = functools.partial(env.unwrapped.worlds, seat, rows)
-        trials = functools.partial(handles, env.unwrapped, seat, self.memory_key, rows)
-        actions = ask(self, observations, masks, self.rng, worlds, seats=trials)
-        return np.bincount(actions, minlength=self.game.actions) / rows
+        """Say how likely this agent is to choose each action, for one seat of a PettingZoo env.
 
-    def _decision(self, env: Any, seat: str) -> dict[str, Any]:
-        check_agent(self, env.unwrapped.game)
-        announce_rules([self], [env.unwrapped.options])
-        return decision(env.unwrapped, seat)
+        The answer is exact if the agent has `probabilities`. Otherwise it is estimated by asking the agent many times.
+
+        Args:
+            env: A Parlour env, which may be wrapped.
+            seat: The seat that is to move, such as `"player_0"`.
+
+        Returns:
+            The probability of each action.
+
+        Raises:
+            InputError: If the env is of another game, or if the seat has no legal action.
+        """
+        table = env.unwrapped
+        check_agent(self, table.game)
+        announce_rules([self], [table.options])
+        seen = observe_decision(table, seat)
+        if hasattr(self, "probabilities"):
+            seats = seat_handles(table, seat, self.memory_key) if self.remembers else None
+            return ask_probabilities(self, seen["observation"][None], seen["action_mask"][None], seats)[0]
+        samples = _SEARCH_SAMPLES if self.searches else _SAMPLES
+        actions = ask(
+            self,
+            np.tile(seen["observation"], (samples, 1)),
+            np.tile(seen["action_mask"], (samples, 1)),
+            self.rng,
+            worlds=lambda: table.worlds(seat, samples),
+            seats=lambda: seat_handles(table, seat, self.memory_key, samples),
+        )
+        return np.bincount(actions, minlength=self.game.actions) / samples
 
     def as_rows(self, observations: ArrayLike, masks: ArrayLike) -> tuple[Floats, Bytes]:
-        """The arguments of `act`, checked and laid out as compiled code needs them."""
-        given, flags = np.asarray(observations), as_flags(masks)
+        """Check the arguments of `act`, and return them as the contiguous arrays that compiled code needs.
+
+        Raises:
+            InputError: If either has the wrong shape, or if an observation is not a finite number of ordinary size.
+        """
+        given = np.asarray(observations)
+        flags = as_flags(masks)
         if given.dtype.kind not in "biuf":
             raise InputError(f"observations must be numbers, not {given.dtype}.")
         with np.errstate(over="ignore"):
             rows = np.require(given, np.float32, ["C", "W", "A"])
-        size, actions = self.game.layout.size, self.game.actions
+        size = self.game.layout.size
+        actions = self.game.actions
         if rows.ndim != 2 or rows.shape[1] != size or flags.shape != (len(rows), actions):
             raise InputError(
                 f"{self.game.title} needs observations of shape (rows, {size}) and masks of shape (rows, {actions}), "
@@ -94,18 +146,22 @@ class Agent:
 
 
 class RandomAgent(RandomActor, Agent):
-    name, version = "random", "random-v0"
+    """Chooses uniformly among the legal actions."""
+
+    name = "random"
+    version = "random-v0"
 
 
 class ExternalAgent(Agent):
-    """Anyone's object with `act`. Its `searches`, `remembers`, `probabilities` and `version` count, if it has them."""
+    """Wraps anyone's object that has `act`. Its `searches`, `remembers`, `probabilities` and `version` carry over."""
 
     imported_from: str | None = None
 
     def __init__(self, actor: Any, name: str, game: Game, seed: int | None = None) -> None:
         super().__init__(game, seed)
         check_agent(actor, game)
-        self.actor, self.name = actor, name
+        self.actor = actor
+        self.name = name
         self.searches = bool(getattr(actor, "searches", False))
         self.remembers = bool(getattr(actor, "remembers", False))
         if callable(getattr(actor, "probabilities", None)):

@@ -1,6 +1,5 @@
 """One seat of a game as a Gymnasium env. The other seats are played by agents."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -9,36 +8,47 @@ import numpy as np
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import RENDER_MODES, Allowed, BaseOptions, brief
 from parlour_envs.core.records import Flags
+from parlour_envs.core.scene import player
 from parlour_envs.core.table import DERIVED
 from parlour_envs.envs.aec import TickEnv, TurnEnv
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
-from parlour_envs.seating.actors import Actor, RandomActor, announce_rules, check_agent, decide, weighted
+from parlour_envs.seating.actors import Actor, RandomActor, announce_rules, check_agent
+from parlour_envs.seating.lineup import agents_by_seat
+from parlour_envs.seating.opponent_mix import OpponentMix, refuse_self
+from parlour_envs.seating.table_runner import TableRunner
 from parlour_envs.utils.checks import OrderError
 
 _MOST_REDEALS = 1000
 
 
-def going_left(opponents: Any, options: BaseOptions) -> list[Any]:
-    others = options.num_players - 1
-    given = list(opponents) if isinstance(opponents, list | tuple) else [opponents] * others
-    if len(given) != others:
-        raise InputError(
-            f"opponents must be one agent, a dict of weights, or a list of {others} going left, not {len(given)}."
-        )
-    return given
-
-
 def as_fixed_seat(seat: int | str | None, options: BaseOptions) -> int | None:
-    numbers: dict[Any, int] = {f"player_{number}": number for number in range(options.num_players)}
+    """The number of a seat that is given by its number or its name. None means that the seat is not fixed."""
+    numbers = {player(number): number for number in range(options.num_players)}
     number = numbers.get(seat, seat) if isinstance(seat, str) else seat
     return Allowed("", int, 0, options.num_players - 1, optional=True).check("seat", number)
 
 
-class SeatEnv(gymnasium.Env[Any, Any]):
-    """Make one with `parlour_envs.single_agent`. `seat` is the learner's, and `table` the whole game.
+def _as_actor(opponent: Any, game: Game) -> Actor:
+    """This package cannot load agents by name, so the only name that it knows is `random`."""
+    if isinstance(opponent, str) and opponent == "random":
+        return RandomActor()
+    if not isinstance(opponent, Actor):
+        example = f'parlour_agents.load("heuristic", game="{game.short_id}")'
+        raise InputError(f"An opponent must be an object with `act`, such as {example}, not {brief(opponent)}.")
+    check_agent(opponent, game)
+    return opponent
 
-    With `events=`, an observation is a dict of `observation` and `events`.
+
+class SeatEnv(gymnasium.Env[Any, Any]):
+    """One seat of a game as a Gymnasium env. Make one with `parlour_envs.single_agent`.
+
+    An observation is a flat vector. With `events=`, it is a dict of `observation` and `events`. The legal actions are
+    in `info["action_mask"]`.
+
+    Attributes:
+        seat: The number of the learner's seat in the current game.
+        table: The whole game, as a PettingZoo env. It holds the hidden cards, so never show it to an agent.
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 2}  # noqa: RUF012
@@ -47,38 +57,29 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         self,
         game: Game,
         options: BaseOptions,
-        opponents: Any,
+        opponents: OpponentMix,
         seat: int | str | None,
         observation_options: ObservationOptions = DEFAULT_OBSERVATION,
     ) -> None:
-        self.table = (TickEnv if game.simultaneous else TurnEnv)(game, options, observation_options)
-        self.table._shows_moves = False  # it would show every hand
-        self._shares: Any
-        given, self._shares = (
-            weighted(opponents) if isinstance(opponents, Mapping) else (going_left(opponents, options), None)
-        )
-        self._opponents: Sequence[Actor] = [
-            RandomActor() if each is None or (isinstance(each, str) and each == "random") else each for each in given
-        ]
-        for opponent in self._opponents:
-            if not isinstance(opponent, Actor):
-                example = f'parlour_agents.load("heuristic", game="{game.short_id}")'
-                raise InputError(f"An opponent must be an object with `act`, such as {example}, not {brief(opponent)}.")
-            check_agent(opponent, game)
-            announce_rules([opponent], [options])
+        env_class = TickEnv if game.simultaneous else TurnEnv
+        self.table = env_class(game, options, observation_options)
+        self.table._shows_moves = False  # It would show every hand.
+        refuse_self(opponents)
+        self._opponents = opponents.loaded(lambda opponent: _as_actor(opponent, game))
+        announce_rules(self._opponents.agents, [options])
         self._fixed_seat = as_fixed_seat(seat, options)
         self.seat: int = self._fixed_seat or 0
-        self.render_mode, self.observation_options = options.render_mode, observation_options
-        self.observation_space, self.action_space = (
-            observation_options.space(game),
-            gymnasium.spaces.Discrete(game.actions),
-        )
-        self._over, self._generator_was_set = True, False
-        self._paid_early = 0.0  # before the learner's first move, so it comes with the first step
+        self.render_mode = options.render_mode
+        self.observation_options = observation_options
+        self.observation_space = observation_options.space(game)
+        self.action_space = gymnasium.spaces.Discrete(game.actions)
+        self._awaits_learner = False
+        self._generator_was_set = False
+        self._early_reward = 0.0  # What the seat was paid before its first move comes with the first step.
 
     @property
     def np_random(self) -> np.random.Generator:
-        """Setting it fixes the games to come, as a seed does."""
+        """The env's random generator. Assigning one fixes the games to come, as a seed does."""
         return super().np_random
 
     @np_random.setter
@@ -87,79 +88,98 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         self._generator_was_set = True
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """Deal, and play up to the learner's first move. A game that ends before it is dealt again."""
-        drawn = seed is None and self._generator_was_set
-        self.table.reset(seed=int(self.np_random.integers(DERIVED)) | DERIVED if drawn else seed, options=options)
+        """Deal a game, and play up to the learner's first move. A game that ends before that move is dealt again.
+
+        Args:
+            seed: Fixes this game and those that follow it.
+            options: `{"deck": names}` stacks the first deal, with the top card first.
+
+        Returns:
+            The observation and the info.
+        """
+        deal_seed = seed
+        if seed is None and self._generator_was_set:
+            deal_seed = int(self.np_random.integers(DERIVED)) | DERIVED
+        self.table.reset(seed=deal_seed, options=options)
         self._generator_was_set = False
         super().reset(seed=None if seed is None else int(seed))
-        # Opponents get a generator of their own: `np_random` would tell them the seed, and so the deal.
-        self._opponents_rng = np.random.default_rng(self.np_random.integers(1 << 62))
-        players = len(self.table.possible_agents)
-        self.seat = int(self.np_random.integers(players)) if self._fixed_seat is None else self._fixed_seat
-        self._seated = self._opponents
-        if self._shares is not None:
-            self._seated = [self._opponents[self.np_random.choice(len(self._shares), p=self._shares)]] * (players - 1)
+        self._seat_players()
         for _ in range(_MOST_REDEALS):
-            self._play_others()
-            if not self._over:
-                self._paid_early = self.table._cumulative_rewards[self.table.possible_agents[self.seat]]
+            self._play_opponents()
+            if self._awaits_learner:
+                self._early_reward = self.table._cumulative_rewards[player(self.seat)]
                 return self._view()
             self.table.reset(options=options)
         raise InputError(f"With these options, the game keeps ending before seat {self.seat} has moved.")
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if self._over:
+        """Play the learner's action, and then the opponents' moves up to the learner's next turn.
+
+        Returns:
+            The observation, the reward, whether the game has ended, whether it was cut short, and the info.
+        """
+        if not self._awaits_learner:
             raise OrderError("No game is in progress. Call reset().")
-        self.table.step(action)
-        self._play_others()
-        me, (observation, info) = self.table.possible_agents[self.seat], self._view()
-        reward, self._paid_early = self.table._cumulative_rewards[me] + self._paid_early, 0.0
+        self._runner.move(action)
+        self._play_opponents()
+        me = player(self.seat)
+        observation, info = self._view()
+        reward = self.table._cumulative_rewards[me] + self._early_reward
+        self._early_reward = 0.0
         return observation, reward, self.table.terminations[me], self.table.truncations[me], info
 
     def action_masks(self) -> Flags:
-        """The legal actions, under the name that sb3-contrib looks for."""
-        return self.table.observe(self.table.possible_agents[self.seat], observation_options=DEFAULT_OBSERVATION)[
-            "action_mask"
-        ].astype(bool)  # type: ignore[no-any-return]
+        """Return the legal actions. sb3-contrib looks for a method of this name."""
+        seen = self.table.observe(player(self.seat), observation_options=DEFAULT_OBSERVATION)
+        return seen["action_mask"].astype(bool)
 
     def history(self) -> list[dict[str, Any]]:
-        """All that the learner's seat has witnessed in this game."""
+        """Return all that the learner's seat has witnessed in this game, oldest first."""
         return self.table.history(self.seat)
 
     def information_state(self) -> str:
-        """Of the learner's seat."""
+        """Return a string that stands for all that the learner's seat has seen and done."""
         return self.table.information_state(self.seat)
 
     def prompt(self) -> str:
-        """For a language model in the learner's seat."""
+        """Return the text that a language model in the learner's seat needs in order to move."""
         return self.table.prompt(self.seat)
 
     def parse(self, reply: str) -> list[int]:
-        """The actions of the last move in square brackets."""
+        """Return the actions of the last move that a reply gives in square brackets."""
         return self.table.parse(self.seat, reply)
 
     def render(self) -> Any:
+        """Draw the table as the learner's seat sees it."""
         return self.table.render(self.seat)
 
     def close(self) -> None:
         self.table.close()
 
+    def _seat_players(self) -> None:
+        """Choose the learner's seat and its opponents for a new game."""
+        # Opponents get a generator of their own, because `np_random` would tell them the seed, and so the deal.
+        opponents_rng = np.random.default_rng(self.np_random.integers(1 << 62))
+        players = len(self.table.possible_agents)
+        self.seat = int(self.np_random.integers(players)) if self._fixed_seat is None else self._fixed_seat
+        choices = self._opponents.choices
+        drawn = self._opponents.draw(np.array([players]), self.np_random)[0] if len(choices) > 1 else 0
+        agents = agents_by_seat(choices[drawn], players, self.seat)
+        self._runner = TableRunner(self.table, agents, dict.fromkeys(agents, opponents_rng))
+
+    def _play_opponents(self) -> None:
+        self._awaits_learner = False  # If an opponent fails, the learner must not be left to move in that seat.
+        while True:
+            if self.render_mode == "human":
+                self.render()
+            if self._runner.over or self._runner.is_to_move(self.seat):
+                break
+            self._runner.move()
+        self._awaits_learner = not self._runner.over
+
     def _view(self) -> tuple[Any, dict[str, Any]]:
-        me = self.table.possible_agents[self.seat]
+        me = player(self.seat)
         seen = self.table.observe(me)
         info = {"action_mask": seen.pop("action_mask"), **self.table.infos[me]}
-        return seen if "events" in seen else seen["observation"], info
-
-    def _play_others(self) -> None:
-        table, seats = self.table, self.table.possible_agents
-        self._over = True  # if an opponent fails, the learner must not be left to move in its seat
-        while True:
-            agent = table.agent_selection
-            over = table.terminations[agent] or table.truncations[agent]
-            places = (seats.index(agent) - self.seat) % len(seats)
-            if self.render_mode == "human" and (over or places == 0 or not table.game.simultaneous):
-                self.render()
-            if over or places == 0:
-                self._over = over
-                return
-            table.step(decide(self._seated[places - 1], table, agent, self._opponents_rng))
+        observation = seen if "events" in seen else seen["observation"]
+        return observation, info

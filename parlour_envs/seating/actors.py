@@ -1,53 +1,58 @@
-"""The agent interface, and the one way in which any driver asks an agent for its moves."""
+"""The interface of an agent, and the functions that ask an agent for its moves and check its answers."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import Allowed, BaseOptions, brief
+from parlour_envs.core.options import BaseOptions, brief
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.engine.worlds import Worlds
 from parlour_envs.errors import InputError
 from parlour_envs.history.handles import SeatHandle, SeatHandles
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION
-from parlour_envs.utils.checks import as_flags, as_list
+from parlour_envs.utils.checks import as_flags
 
-_WEIGHT = Allowed("", float, 0, 1e12)
-_SLACK = 1e-3  # in a sum of probabilities
+_TOLERANCE = 1e-3  # how far a row of probabilities may be from summing to 1
 
 
 @runtime_checkable
 class Actor(Protocol):
-    """An agent is any object with `act`. With `searches = True` it is also passed `worlds=`, and with
-    `remembers = True`, `seats=`. If it also has `probabilities(observations, masks)`, its exploitability is exact.
+    """An agent is any object with the method `act`.
+
+    An agent with `searches = True` is also passed `worlds=`, and an agent with `remembers = True` is passed `seats=`.
+    If an agent has a method `probabilities(observations, masks)`, its exploitability can be computed exactly.
     """
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> ArrayLike:
-        """One action for each row of `observations` and `masks`. Any randomness should come from `rng`."""
+        """Return one action for each row of `observations` and `masks`. Any randomness should come from `rng`."""
 
 
 class RandomActor:
+    """Chooses uniformly among the legal actions."""
+
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> Ints:
-        """Each legal action is as likely as another."""
+        """Return a random legal action for each row."""
         legal = as_flags(masks)
-        choices = np.count_nonzero(legal, axis=1)
-        places = np.cumsum(choices) - choices + rng.integers(choices)
-        return np.flatnonzero(legal)[places] % legal.shape[1]  # type: ignore[no-any-return]
+        counts = np.count_nonzero(legal, axis=1)
+        row_starts = np.cumsum(counts) - counts
+        picked = np.flatnonzero(legal)[row_starts + rng.integers(counts)]
+        return picked % legal.shape[1]
 
     def probabilities(self, observations: Floats, masks: Bytes) -> Doubles:
-        """The chance of each action, with one row for each decision."""
+        """Return the probability of each action, with one row for each decision."""
         legal = as_flags(masks)
-        return legal / legal.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+        return legal / legal.sum(axis=1, keepdims=True)
 
 
-def sample_actions(chances: Doubles, rng: np.random.Generator) -> Ints:
-    """One action for each row of probabilities."""
-    bounds = chances.cumsum(axis=1)
-    return (bounds <= rng.random((len(bounds), 1)) * bounds[:, -1:]).sum(axis=1)  # type: ignore[no-any-return]
+def sample_actions(probabilities: Doubles, rng: np.random.Generator) -> Ints:
+    """Draw one action for each row of probabilities."""
+    bounds = probabilities.cumsum(axis=1)
+    points = rng.random((len(bounds), 1)) * bounds[:, -1:]
+    return (bounds <= points).sum(axis=1)
 
 
 class AgentFault(RuntimeError, InputError):
@@ -55,49 +60,36 @@ class AgentFault(RuntimeError, InputError):
 
     def __init__(self, agent: Any, fault: str) -> None:
         super().__init__(agent, fault)
-        self.agent, self.fault = agent, fault
+        self.agent = agent
+        self.fault = fault
 
     def __str__(self) -> str:
-        return f"Agent {str(getattr(self.agent, 'name', type(self.agent).__name__))!r} {self.fault}"
+        name = str(getattr(self.agent, "name", type(self.agent).__name__))
+        return f"Agent {name!r} {self.fault}"
 
 
 class ServiceUnavailable(ConnectionError):
-    """A service that an agent needs has failed. That is not the agent's play, so it ends a match and is no fault."""
+    """A service that an agent needs has failed. This ends a match, and is not counted against the agent."""
 
 
 def check_agent(agent: Any, game: Game) -> None:
-    """Refuse an agent that says it was made for another game."""
+    """Refuse an agent that says that it was made for another game."""
     own = getattr(agent, "game", game)
-    if isinstance(own, Game) and not own.shares_agents_with(game):
-        if own.id == game.id:
-            raise InputError(f"That agent was made for other observations or actions than {game.id} now has.")
-        names = (own.id, game.id) if own.title == game.title else (own.title, game.title)
-        raise InputError(f"That agent plays {names[0]}, not {names[1]}.")
+    if not isinstance(own, Game) or own.shares_agents_with(game):
+        return
+    if own.id == game.id:
+        raise InputError(f"That agent was made for other observations or actions than {game.id} now has.")
+    if own.title == game.title:
+        raise InputError(f"That agent plays {own.id}, not {game.id}.")
+    raise InputError(f"That agent plays {own.title}, not {game.title}.")
 
 
 def announce_rules(agents: Iterable[Any], mix: Sequence[BaseOptions]) -> None:
-    """Tell any agent that cares under which rules it is about to play."""
-    for meet in filter(None, (getattr(agent, "_note_rules", None) for agent in agents)):
-        meet(mix)
-
-
-def shares_of(opponents: Sequence[Any], weights: Sequence[Any] = ()) -> Doubles:
-    """How often each is to be drawn: by its weight, or else equally."""
-    if not opponents:
-        raise InputError("opponents must hold at least one agent.")
-    pairs = zip(opponents, weights or [1] * len(opponents), strict=True)
-    checked = np.array([_WEIGHT.check(f"The weight of {brief(each)}", weight) for each, weight in pairs])
-    if not checked.any():
-        raise InputError("At least one opponent needs a weight above 0.")
-    return checked / checked.sum()
-
-
-def weighted(opponents: Any) -> tuple[list[Any], Doubles]:
-    """One agent, a list, or a dict with a weight for each, as a list and its shares."""
-    listed, weights = (
-        (list(opponents), list(opponents.values())) if isinstance(opponents, Mapping) else (as_list(opponents), [])
-    )
-    return listed, shares_of(listed, weights)
+    """Tell agents which options they are about to play under, so that a trained agent can warn of unfamiliar ones."""
+    for agent in agents:
+        note_rules = getattr(agent, "_note_rules", None)
+        if note_rules is not None:
+            note_rules(mix)
 
 
 def ask(
@@ -110,16 +102,31 @@ def ask(
     seeds: Callable[[], Ints] | None = None,
     seats: Callable[[], SeatHandles] | None = None,
 ) -> Ints:
-    """An agent's actions. One outside the action space is a fault, and with `strict` so is a masked one.
+    """Get an agent's actions for some decisions, and check them.
 
-    `seeds` gives each row's deal. An agent that `keeps_deals_apart` is told only which rows share one.
+    `worlds`, `seeds` and `seats` are functions, so that they cost nothing unless the agent needs them.
+
+    Args:
+        agent: Any object with `act`.
+        observations: One row for each decision.
+        masks: The legal actions of each decision.
+        rng: The agent's random generator.
+        worlds: Gives the resampled worlds, for an agent that searches.
+        strict: Whether an action that is masked is a fault. An action outside the action space always is.
+        seeds: Gives the seed of each row's deal. An agent with `keeps_deals_apart` learns only which rows share a deal.
+        seats: Gives the seats' handles, for an agent that remembers.
+
+    Raises:
+        AgentFault: If the agent raises an exception or gives a wrong answer.
     """
-    context: dict[str, Any] = {"worlds": worlds()} if getattr(agent, "searches", False) else {}
+    context: dict[str, Any] = {}
+    if getattr(agent, "searches", False):
+        context["worlds"] = worlds()
     if seats and getattr(agent, "remembers", False):
         context["seats"] = seats()
     if seeds and getattr(agent, "keeps_deals_apart", False):
-        _, firsts, which = np.unique(seeds(), return_index=True, return_inverse=True)
-        context["deals"] = firsts[which]
+        _, first_rows, deal_of_row = np.unique(seeds(), return_index=True, return_inverse=True)
+        context["deals"] = first_rows[deal_of_row]
     try:
         actions = np.asarray(agent.act(observations, masks.copy(), rng, **context))
     except ServiceUnavailable:
@@ -130,64 +137,82 @@ def ask(
         raise AgentFault(agent, f"must return {len(masks)} integer actions, but returned {brief(actions)}.")
     actions = actions.reshape(-1).astype(np.int64)
     inside = actions.clip(0, masks.shape[1] - 1)
-    wrong = (actions != inside) | (strict & (masks[np.arange(len(masks)), inside] == 0))
+    wrong = actions != inside
+    if strict:
+        wrong |= masks[np.arange(len(masks)), inside] == 0
     if wrong.any():
         raise AgentFault(agent, f"played the illegal action {actions[wrong][0]}.")
     return actions
 
 
 def ask_probabilities(agent: Any, observations: Floats, masks: Bytes, seats: SeatHandles | None = None) -> Doubles:
-    """An agent's exact policy, checked, and without the rounding of float32."""
+    """Get an agent's exact policy, check it, and normalise it to remove the rounding of float32."""
+    context = {} if seats is None else {"seats": seats}
     try:
-        given = agent.probabilities(observations, masks.copy(), **({} if seats is None else {"seats": seats}))
-        chances = np.array(given, np.float64)
+        given = np.array(agent.probabilities(observations, masks.copy(), **context), np.float64)
     except (Exception, SystemExit) as error:
         raise AgentFault(agent, f"raised {type(error).__name__} in `probabilities`: {error}") from error
-    if chances.shape != masks.shape:
-        raise AgentFault(agent, f"must give probabilities of shape {masks.shape}, but gave {chances.shape}.")
-    totals = (legal := chances * (masks != 0)).sum(axis=1)
-    wrong = ~((chances >= 0).all(axis=1) & (abs(totals - 1) < _SLACK) & (chances.sum(axis=1) - totals < _SLACK))
-    if wrong.any():
-        row = wrong.argmax()
+    if given.shape != masks.shape:
+        raise AgentFault(agent, f"must give probabilities of shape {masks.shape}, but gave {given.shape}.")
+    legal = given * (masks != 0)
+    totals = legal.sum(axis=1)
+    valid = (given >= 0).all(axis=1)
+    valid &= abs(totals - 1) < _TOLERANCE
+    valid &= given.sum(axis=1) - totals < _TOLERANCE
+    if not valid.all():
+        row = valid.argmin()
         raise AgentFault(
             agent,
             f"must give probabilities that sum to 1 over the legal actions {np.flatnonzero(masks[row]).tolist()}, "
-            f"and none below 0, but gave {brief(chances[row].round(4).tolist())}.",
+            f"and none below 0, but gave {brief(given[row].round(4).tolist())}.",
         )
-    return legal / totals[:, None]  # type: ignore[no-any-return]
+    return legal / totals[:, None]
 
 
 def memory_key_of(agent: Any) -> str:
-    """The name under which an agent's memories are kept. Only our own class can be asked about a seat by several."""
+    """The key under which an agent's memory of a seat is kept.
+
+    An object that is not an `Agent` needs no key of its own, because only the agent in a seat is ever asked about it.
+    """
     return getattr(agent, "memory_key", "")
 
 
-def decision(env: Any, seat: str | int) -> dict[str, Any]:
-    """What a seat that is to move sees."""
+def observe_decision(env: Any, seat: str | int) -> dict[str, Any]:
+    """The default observation and the mask of a seat that is to move in a single env."""
     seen = env.observe(seat, observation_options=DEFAULT_OBSERVATION)
     if not seen["action_mask"].any():
         raise InputError(f"{seat} has no legal action: it is not that seat's turn, or the game is over.")
     return seen
 
 
-def handles(env: Any, seat: str | int, owner: str, trials: int = 0) -> SeatHandles:
-    """For one decision at a single env. Or for some `trials` of it, each with a copy of the memory to spoil."""
-    record, number = env._record, env._seat_of(seat)
-    memory = record.memories.setdefault((owner, number), {})
-    each = [SeatHandle(record, number, own) for own in [copy.deepcopy(memory) for _ in range(trials)] or [memory]]
-    return SeatHandles(record.event_log, np.zeros(len(each), np.int64), np.full(len(each), number), each.__getitem__)
+def seat_handles(env: Any, seat: str | int, memory_key: str, trials: int = 0) -> SeatHandles:
+    """The handle of one seat of a single env, for an agent that remembers.
+
+    With `trials`, there are that many handles, and each has a copy of the memory, so that the real one is untouched.
+    """
+    history = env._record
+    number = env._seat_of(seat)
+    memory = history.memories.setdefault((memory_key, number), {})
+    memories = [copy.deepcopy(memory) for _ in range(trials)] if trials else [memory]
+    handles = [SeatHandle(history, number, each) for each in memories]
+    games = np.zeros(len(handles), np.int64)
+    return SeatHandles(history.event_log, games, np.full(len(handles), number), handles.__getitem__)
 
 
 def decide(agent: Any, env: Any, seat: str | int, rng: np.random.Generator, strict: bool = True) -> int:
-    """An agent's action for one seat of a single env. A forced move is made without asking."""
+    """Get an agent's action for one seat of a single env. A forced move is made without asking the agent."""
     announce_rules([agent], [env.options])
-    seen = decision(env, seat)
+    seen = observe_decision(env, seat)
     legal = np.flatnonzero(seen["action_mask"])
     if len(legal) == 1:
         return int(legal[0])
-    rows = seen["observation"][None], seen["action_mask"][None]
-    return int(
-        ask(
-            agent, *rows, rng, lambda: env.worlds(seat), strict, None, lambda: handles(env, seat, memory_key_of(agent))
-        )[0]
+    actions = ask(
+        agent,
+        seen["observation"][None],
+        seen["action_mask"][None],
+        rng,
+        worlds=lambda: env.worlds(seat),
+        strict=strict,
+        seats=lambda: seat_handles(env, seat, memory_key_of(agent)),
     )
+    return int(actions[0])

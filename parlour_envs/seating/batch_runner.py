@@ -1,4 +1,4 @@
-"""Agents seated at a batch of games. The arena and the training envs both play through this."""
+"""The runner for a batch of games. Matches, both vector envs and the collector all use it."""
 
 import functools
 import time
@@ -8,97 +8,154 @@ from typing import Any
 import numpy as np
 
 from parlour_envs.compiler.kernels import FLAG, array_of, kernel
-from parlour_envs.core.records import Bytes, Flags, Ints
+from parlour_envs.core.records import Bytes, Flags, Floats, Ints
 from parlour_envs.envs.batches import Batch, Step
 from parlour_envs.seating.actors import announce_rules, ask, memory_key_of
+from parlour_envs.seating.opponent_mix import LEARNER
 
-LEARNER, FORCED = -1, -2
+NOBODY = -2  # the decider of a forced move, or in a game that does not move
 
 
 def _find_deciders(
-    masks: Bytes, seats: Ints, owners: Ints, running: Flags, pause: bool, actions: Ints, deciders: Ints, needed: Flags
+    masks: Bytes, seats: Ints, seated: Ints, running: Flags, pause: bool, actions: Ints, deciders: Ints, needed: Flags
 ) -> None:
-    """Make the forced moves, say who must decide the others, and flag the agents that have a decision."""
+    """Write each forced move into `actions`, and into `deciders` the agent that must choose each other move.
+
+    `needed` flags the agents that have something to decide. With `pause`, a game stops running if the learner has.
+    """
     for game in range(len(running)):
         for mover in range(seats.shape[1]):
-            deciders[game, mover] = FORCED
+            deciders[game, mover] = NOBODY
         if not running[game]:
             continue
         for mover in range(seats.shape[1]):
-            mask, choices, total = masks[game, mover], 0, 0
+            mask = masks[game, mover]
+            legal_count = 0
+            legal_sum = 0  # with one legal action, this is that action. A sum needs no branch, so it is vectorised.
             for action in range(len(mask)):
-                choices += mask[action] != 0
-                total += action * (mask[action] != 0)
-            if choices > 1:
-                deciders[game, mover] = owners[game, seats[game, mover]]
-                running[game] &= not (pause and deciders[game, mover] == LEARNER)
-            else:
-                actions[game, mover] = total
+                legal_count += mask[action] != 0
+                legal_sum += action * (mask[action] != 0)
+            if legal_count <= 1:
+                actions[game, mover] = legal_sum
+                continue
+            deciders[game, mover] = seated[game, seats[game, mover]]
+            if pause and deciders[game, mover] == LEARNER:
+                running[game] = False
         for mover in range(seats.shape[1]):
             if not running[game]:
-                deciders[game, mover] = FORCED
+                deciders[game, mover] = NOBODY
             elif deciders[game, mover] >= 0:
                 needed[deciders[game, mover]] = True
 
 
 @functools.cache
 def compiled_find_deciders() -> Callable[..., None]:
-    table, flags = array_of(np.int64, 2), array_of(np.bool_)
-    return kernel(_find_deciders, (array_of(np.int8, 3), table, table, flags, FLAG, table, table, flags), hot=True)
+    matrix = array_of(np.int64, 2)
+    flags = array_of(np.bool_)
+    return kernel(_find_deciders, (array_of(np.int8, 3), matrix, matrix, flags, FLAG, matrix, matrix, flags), hot=True)
+
+
+def ask_in_batch(
+    agent: Any,
+    batch: Batch,
+    games: Ints,
+    seats: Ints,
+    observations: Floats,
+    masks: Bytes,
+    rng: np.random.Generator,
+    strict: bool = True,
+) -> Ints:
+    """Get an agent's actions for these seats in these games of a batch. It may search or remember."""
+    return ask(
+        agent,
+        observations,
+        masks,
+        rng,
+        worlds=lambda: batch.worlds(games, seats),
+        strict=strict,
+        seeds=lambda: batch.tables["seed"][games],
+        seats=lambda: batch.handles(games, seats, memory_key_of(agent)),
+    )
 
 
 class BatchRunner:
-    """`owners[game, seat]` is the index of the agent in that seat, or `LEARNER`. Nobody is asked for a forced move.
+    """Asks the seated agents for their moves, and steps a batch of games. No agent is asked for a forced move.
 
-    The batch must be made with `autoreset=False` and `copy=False`, and `step` is its one set of outputs.
-    Where the rules have `on_illegal="raise"`, a masked action is its agent's fault. Else it is counted in `illegal`.
+    Args:
+        games: A batch that was made with `autoreset=False` and `copy=False`.
+        step: What the batch's `reset` returned. Each step writes into these same arrays.
+        agents: The agents that can be seated.
+        rngs: The random generator of each agent.
+
+    Attributes:
+        seated: For each game and seat, an index into `agents`, or `LEARNER`. The caller fills it in.
+        seconds: The time that each agent has spent deciding.
+        decisions: The number of decisions that each agent has made.
+        illegal: How many of those were illegal. Under `on_illegal="raise"`, the first is an `AgentFault` instead.
     """
 
-    def __init__(self, games: Batch, step: Step, agents: Sequence[Any], rngs: Sequence[np.random.Generator]) -> None:
-        self.games, self.step, self.strict = games, step, games.options.on_illegal == "raise"
-        self.owners = np.zeros((games.num_envs, games.num_players), np.int64)
-        self._actions, self._deciders = np.zeros((2, games.num_envs, games.movers), np.int64)
+    def __init__(
+        self, games: Batch, step: Step, agents: Sequence[Any] = (), rngs: Sequence[np.random.Generator] = ()
+    ) -> None:
+        self.games = games
+        self.step = step
+        self.seated = np.zeros((games.num_envs, games.num_players), np.int64)
         self.agents: list[Any] = []
-        self.seat(agents, rngs)
+        self._strict = games.options.on_illegal == "raise"
+        self._actions = np.zeros((games.num_envs, games.movers), np.int64)
+        self._deciders = np.zeros((games.num_envs, games.movers), np.int64)
+        self.set_agents(agents, rngs)
 
-    def seat(self, agents: Sequence[Any], rngs: Sequence[np.random.Generator]) -> None:
-        """Take these agents. `owners` must then name none beyond them. Counts start afresh if their number changes."""
-        before, self.agents, self.rngs = self.agents, list(agents), rngs
-        announce_rules([agent for agent in agents if agent not in before], self.games.mix)
+    def set_agents(self, agents: Sequence[Any], rngs: Sequence[np.random.Generator]) -> None:
+        """Replace the agents, and start the counts afresh. `seated` must then hold no index beyond them."""
+        announce_rules([agent for agent in agents if agent not in self.agents], self.games.mix)
         if any(getattr(agent, "remembers", False) for agent in agents):
             self.games.listen()
-        if len(before) != len(agents):
-            self.seconds, (self.decisions, self.illegal) = np.zeros(len(agents)), np.zeros((2, len(agents)), np.int64)
+        self.agents = list(agents)
+        self._rngs = rngs
+        self.seconds = np.zeros(len(agents))
+        self.decisions = np.zeros(len(agents), np.int64)
+        self.illegal = np.zeros(len(agents), np.int64)
 
     def move(self, running: Flags, learner: Callable[[Ints, Ints], Ints] | None = None) -> bool:
-        """Make one move in each running game, and say whether any moved.
+        """Make one step in each running game, and return whether any game moved.
 
-        `learner(games, movers)` gives its actions. `running` is cleared for a game that ends and, with no `learner`,
-        for one that awaits it.
+        `learner(games, movers)` gives the actions of the learner's seats. `running` is updated in place: it is cleared
+        for a game that ends and, if no `learner` is given, for a game in which the learner must decide.
         """
-        step, actions, deciders = self.step, self._actions, self._deciders
-        pause, needed = learner is None, np.zeros(len(self.agents), bool)
-        compiled_find_deciders()(step.action_mask, step.seat, self.owners, running, pause, actions, deciders, needed)
+        step = self.step
+        needed = np.zeros(len(self.agents), bool)
+        compiled_find_deciders()(
+            step.action_mask, step.seat, self.seated, running, learner is None, self._actions, self._deciders, needed
+        )
         if not running.any():
             return False
         for index in np.flatnonzero(needed).tolist():
-            rows, began = np.nonzero(deciders == index), time.perf_counter()
-            seen, masks = step.observation[rows], step.action_mask[rows]
-            worlds = functools.partial(self.games.worlds, rows[0], step.seat[rows])
-            seeds = functools.partial(self._seeds, rows[0])
-            seats = functools.partial(self.games.handles, rows[0], step.seat[rows], memory_key_of(self.agents[index]))
-            chosen = ask(self.agents[index], seen, masks, self.rngs[index], worlds, self.strict, seeds, seats)
-            actions[rows] = chosen
-            self.seconds[index] += time.perf_counter() - began
-            self.decisions[index] += len(chosen)
-            if not self.strict:
-                self.illegal[index] += np.count_nonzero(masks[np.arange(len(chosen)), chosen] == 0)
+            self._ask_agent(index)
         if learner is not None:
-            rows = np.nonzero(deciders == LEARNER)
-            actions[rows] = learner(*rows)
-        self.games.step(actions, running)
+            rows = np.nonzero(self._deciders == LEARNER)
+            self._actions[rows] = learner(*rows)
+        self.games.step(self._actions, running)
         running &= ~(step.terminated | step.truncated)
         return True
 
-    def _seeds(self, games: Ints) -> Ints:
-        return self.games.tables["seed"][games]
+    def play_to_end(self) -> None:
+        """Finish every game. The learner must have no seat."""
+        running = np.ones(self.games.num_envs, bool)
+        while self.move(running):
+            pass
+
+    def _ask_agent(self, index: int) -> None:
+        """Get all of one agent's actions for this step, in one call."""
+        began = time.perf_counter()
+        agent = self.agents[index]
+        rows = np.nonzero(self._deciders == index)
+        masks = self.step.action_mask[rows]
+        seats = self.step.seat[rows]
+        seen = self.step.observation[rows]
+        chosen = ask_in_batch(agent, self.games, rows[0], seats, seen, masks, self._rngs[index], self._strict)
+        self._actions[rows] = chosen
+        self.seconds[index] += time.perf_counter() - began
+        self.decisions[index] += len(chosen)
+        if not self._strict:
+            self.illegal[index] += np.count_nonzero(masks[np.arange(len(chosen)), chosen] == 0)

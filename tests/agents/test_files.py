@@ -92,7 +92,7 @@ def test_a_damaged_block_is_played_again(parlour, signed):
 def test_a_sound_block_with_no_checksum_stays_good(name):
     game, store = parlour_envs.GAMES[name], ResultStore(Path("results"))
     agent, field = (Entrant.of(load(kind, game), kind) for kind in (baseline_name(game), "random"))
-    block = Pairing(game, game.configure({"on_illegal": "raise"}), agent, field, np.arange(20), 0)
+    block = Pairing(game, game.configure({"on_illegal": "raise"}), (agent, field), np.arange(20), 0)
     store.save(block, scores := block.play())
     (path,) = Path("results").rglob("*.json")
     signed = json.loads(path.read_text())

@@ -32,7 +32,7 @@ VARIANTS = [
 
 def sit(name, options=None, seed=0, seat=0):
     game = parlour_envs.find_game(name)
-    return BrowserGame(TableGame(game, options or {}, [load("heuristic", game)], seat, seed), {})
+    return BrowserGame(TableGame(game, options or {}, load("heuristic", game), seat, seed), {})
 
 
 def any_action(node, rng):
@@ -112,7 +112,7 @@ def test_guts_shows_every_showdown_and_a_second_click_cannot_play_into_the_next_
 def test_only_the_best_paid_win():
     game = parlour_envs.find_game("ginpoker")
     for seed in range(20):
-        list((table_game := TableGame(game, {"guts": True}, [load("heuristic", game)], None, seed)).play())
+        list((table_game := TableGame(game, {"guts": True}, load("heuristic", game), None, seed)).play())
         if len({score for score in table_game.env.position()["scores"] if score > 0}) > 1:
             break
     env = table_game.env
@@ -195,7 +195,7 @@ def test_a_long_log_is_shortened_and_still_adds_up(monkeypatch):
 def test_a_game_with_no_words_of_its_own_shows_no_scores_until_the_end():
     from parlour_poker.kuhn import KUHN
 
-    table = BrowserGame(TableGame(KUHN, {}, [load("random", KUHN)], 0, 0), {})
+    table = BrowserGame(TableGame(KUHN, {}, load("random", KUHN), 0, 0), {})
     frames = [frame for state in states(table) for frame in state["frames"]]
     assert not any(line["gains"] for frame in frames for line in frame["lines"])
     assert frames[-1]["sheet"]["totals"] == list(table.table_game.env.rewards.values())

@@ -278,7 +278,7 @@ def test_the_native_vector_env_keeps_each_autoreset_mode(name, mode):
 
 
 def test_the_native_vector_env_deals_and_seats_as_single_envs_do():
-    settings = {"seat": "player_0", "opponents": [Counting(), Counting()], "max_episode_steps": 2}
+    settings = {"seat": "player_0", "opponents": parlour_envs.Lineup(Counting(), Counting()), "max_episode_steps": 2}
     native, plain = (gymnasium.make_vec("parlour/gofish-v0", 5, mode, **settings) for mode in (None, "sync"))
     (seen, info), expected = native.reset(seed=7), plain.reset(seed=7)[0]
     for step in range(2):

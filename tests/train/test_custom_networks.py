@@ -127,7 +127,7 @@ def test_no_call_holds_two_rows_of_one_deal(name, monkeypatch):
     body = "zero = Constant<value_ints=[0]>() \n all = ReduceSum(action_mask, zero) \n logits = Add(action_mask, all)"
     content = parser.parse_model(f"{OPSET} g {head} {{ {body} }}").SerializeToString()
     agent, deal_of, calls = OnnxAgent(game, content), {}, []
-    session, runner = agent._graph().session, parlour_envs.runner.batch_runner.BatchRunner
+    session, runner = agent._graph().session, parlour_envs.seating.batch_runner.BatchRunner
     run, move = session.run, runner.move
 
     def noting_move(self, *arguments):

@@ -63,7 +63,7 @@ def test_memory_in_choose_single_agent_vec_env_and_play():
             single.reset()
     assert kept.history()[: len(before)] == before and kept.history()[-1]["kind"] == "payoff"
     diarist.fresh = 0
-    list(TableGame(env.game, {}, [agent], None, 0).play())
+    list(TableGame(env.game, {}, agent, None, 0).play())
     assert diarist.fresh == 3
 
 

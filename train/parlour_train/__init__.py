@@ -1,15 +1,17 @@
 """Self-play training on stable-baselines3. Importing this package does not import torch; using it does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed
+from parlour_envs.envs.factory import read_keywords
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import ObservationOptions
 from parlour_envs.registry import find_game
-from parlour_envs.seating.actors import weighted
+from parlour_envs.seating.lineup import with_num_players
+from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.utils.checks import as_list
 from parlour_envs.utils.extras import require
 
@@ -69,29 +71,29 @@ def resume(
 def vec_env(
     game: str | Game, opponents: Any = "random", num_envs: int = 256, seed: int | None = None, **options: Any
 ) -> "SeatVecEnv":
-    """A stable-baselines3 `VecEnv` with action masks, in which each stream is one seat's own experience.
+    """Make a stable-baselines3 `VecEnv` with action masks, in which your model plays one seat of each game.
 
-    `opponents` is anything that `parlour_agents.load` takes, a list of such, or a dict of their weights. Each game
-    draws one for its table. `events=` and `memory=` are for the learner's seat alone.
+    Args:
+        game: The game's name, such as `"gofish"`, or a `Game`.
+        opponents: One agent for all the other seats, or a `Lineup` with an agent for each. Given a list of those, or a
+            dict of their weights, each game draws one. An agent is anything that `parlour_agents.load` takes.
+        num_envs: The number of games.
+        seed: Fixes the deals and the opponents' choices.
+        **options: The game's options. `events` and `memory` change only what the learner's seat sees.
+
+    Returns:
+        The env.
+
+    Raises:
+        InputError: If an argument is not valid, or if `"self"` is among the opponents.
     """
     require_torch()
     from parlour_train.rollouts.vec_env import SeatVecEnv
 
-    found = find_game(game)
-    given = opponents if isinstance(opponents, Mapping) else as_list("random" if opponents is None else opponents)
-    if not given or "self" in given:
-        raise InputError(
-            "vec_env needs agents as opponents. For self-play, put from_sb3(model, game) in env.opponents."
-        )
-    observation_options, options = ObservationOptions.apart(found, options)
-    return SeatVecEnv(
-        found,
-        [found.configure({"on_illegal": "raise"} | options)],
-        given,
-        num_envs,
-        seed,
-        observation_options=observation_options,
-    )
+    mix = OpponentMix(opponents)
+    keywords = with_num_players({"on_illegal": "raise"} | options, mix.num_players)
+    found, rules, observation_options = read_keywords(game, keywords)
+    return SeatVecEnv(found, [rules], mix, num_envs, seed, observation_options=observation_options)
 
 
 def collector(
@@ -103,30 +105,36 @@ def collector(
     players: Sequence[int] = (),
     **options: Any,
 ) -> "Collector":
-    """Games in which your own policy plays, for a learner of your own. It needs no torch.
+    """Make a collector, which plays games with your policy and returns its decisions with their rewards.
 
-    Each game draws one of `opponents`, given as for `vec_env`. With `"self"` the policy takes every seat, and with any
-    other agent one, and the weights are shares of the seats that it takes. `players` lists sizes of table to mix.
+    It is for writing a learner of your own, and it needs no torch.
+
+    Args:
+        game: The game's name, such as `"gofish"`, or a `Game`.
+        num_envs: The number of games that are played side by side.
+        seed: Fixes the deals and every random choice.
+        opponents: As for `vec_env`, and `"self"` puts your policy in the other seats too. A weight is a share of your
+            policy's episodes, where an episode is one seat's part in one game.
+        players: The numbers of players to mix, such as `[2, 3, 4]`. By default every game has `num_players`.
+        **options: The game's options. `events` and `memory` change only what your policy sees.
+
+    Returns:
+        The collector. Call its `collect` for each rollout.
+
+    Raises:
+        InputError: If an argument is not valid.
     """
-    from parlour_agents import load
     from parlour_train.rollouts.collector import Collector
-    from parlour_train.runs.config import is_self
 
-    found, (listed, shares), counts = find_game(game), weighted(opponents), as_list(players)
+    found = find_game(game)
+    mix = OpponentMix(opponents)
     observation_options, options = ObservationOptions.apart(found, options)
+    counts = as_list(players)
     if counts and "num_players" in options:
         raise InputError("Give players or num_players, not both.")
-    sizes = [{"num_players": count} for count in counts] or [{}]
-    mix = [found.configure({"on_illegal": "raise"} | options | size) for size in sizes]
-    return Collector(
-        found,
-        mix,
-        [None if is_self(each) else load(each, found) for each in listed],
-        shares,
-        num_envs,
-        seed,
-        observation_options=observation_options,
-    )
+    sizes = [{"num_players": count} for count in counts] or [with_num_players(options, mix.num_players)]
+    rules = [found.configure({"on_illegal": "raise"} | options | size) for size in sizes]
+    return Collector(found, rules, mix, num_envs, seed, observation_options=observation_options)
 
 
 def export(

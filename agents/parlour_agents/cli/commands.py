@@ -21,7 +21,7 @@ from parlour_agents.play.table_game import TableGame
 from parlour_agents.play.terminal import play_in_terminal
 from parlour_agents.policies.trained_agent import AGENT_FILE
 from parlour_agents.solving.exact_exploitability import Estimated, exploitability, solved_options
-from parlour_envs import GAMES, find_game, from_replay
+from parlour_envs import GAMES, Lineup, find_game, from_replay
 from parlour_envs.core.options import COMMON_OPTIONS, Allowed
 from parlour_envs.errors import InputError
 from parlour_envs.pictures.plain_text import as_text
@@ -178,7 +178,8 @@ def _sitting(arguments: argparse.Namespace, names: Sequence[str], seat: int | No
     if (settings := parse_assignments(arguments.llm, "--llm")) and not any(map(names_model, names)):
         raise InputError("--llm is for a language model, and no agent is named as llm:MODEL.")
     agents = [load(name, game, llm=settings if names_model(name) else None) for name in names or [opponent_name(game)]]
-    return TableGame(game, options, agents, seat, arguments.seed)
+    opponents = agents[0] if len(agents) == 1 else Lineup(*agents)
+    return TableGame(game, options, opponents, seat, arguments.seed)
 
 
 def _report_usage(table_game: TableGame) -> None:

@@ -1,24 +1,20 @@
-"""Which of some agents, or of some methods with several runs each, is better."""
+"""`match`: find out which of some agents is better, or which of some methods with several runs each."""
 
-import dataclasses
 import glob
 import itertools
-import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from parlour_agents.evaluation.comparisons import Comparison, judge, payoff_range
-from parlour_agents.evaluation.duplicate import arena_options, deal_seeds, play_duplicate
-from parlour_agents.evaluation.schedule import MOST_DEALS, Entrant, Fault, Pairing, Schedule, distinct_names
-from parlour_agents.evaluation.statistics import Estimate, Term, measure
-from parlour_agents.formats.tables import as_csv, as_latex, as_markdown, as_plain
+from parlour_agents.evaluation.comparisons import judge, payoff_range
+from parlour_agents.evaluation.duplicate import Scores, arena_options, deal_seeds, play_duplicate
+from parlour_agents.evaluation.match_result import REST_OF_LINEUP, Match, Offences, explain_payoffs
+from parlour_agents.evaluation.schedule import MOST_DEALS, Entrant, Pairing, Schedule, distinct_names
 from parlour_agents.llm.costs import RequestCosts
-from parlour_agents.llm.language_agent import Usage
 from parlour_agents.loading import baseline_name, load, names_model, split_label
 from parlour_agents.policies.trained_agent import AGENT_FILE
 from parlour_envs.core.game import Game
@@ -26,161 +22,28 @@ from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Doubles, Ints
 from parlour_envs.errors import InputError
 from parlour_envs.registry import find_game
+from parlour_envs.seating.lineup import Lineup, with_num_players
 from parlour_envs.utils.checks import as_list, as_seed
 
 SEARCH_DEALS = 100
-_DECISIONS = 300_000  # for each pairing in a match of the default length
+_DECISIONS = 300_000  # for each pairing, in a match of the default length
+_PILOT_DEALS = 8
+
+Sides = dict[str, list[Entrant]]  # each agent or method by its name, with its runs
 
 
-class Offences(NamedTuple):
-    illegal: int
-    decisions: int
+class _Cell(NamedTuple):
+    """Where one entrant's scores belong: its side and run, and the side and run that it played against."""
 
-    def __str__(self) -> str:
-        return f"{self.illegal:,} of {self.decisions:,} decisions ({self.illegal / max(1, self.decisions):.1%})"
-
-
-@dataclass(frozen=True)
-class Match:
-    """`payoffs` holds each agent's mean payoff alone against a table of another, with its 95% interval."""
-
-    game: Game
-    options: BaseOptions
-    seeds: Ints
-    payoffs: dict[str, Estimate]
-    win_rates: dict[str, float]
-    runs: dict[str, list[str]]
-    comparisons: list[Comparison]
-    faults: list[Fault]
-    scores: dict[tuple[str, str], Doubles]  # for an agent and a table: [its runs, their runs, deals]
-    offences: dict[str, Offences] = dataclasses.field(default_factory=dict)  # each agent's illegal moves
-    usage: dict[str, Usage] = dataclasses.field(default_factory=dict)  # each language model's replies and tokens
-    transcript: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False)  # an item for each reply
-
-    @property
-    def cross(self) -> dict[str, dict[str, Estimate]]:
-        """Each agent's payoff, alone against a table of each other."""
-        found, bounds = {name: dict[str, Estimate]() for name in self.payoffs}, payoff_range(self.options, self.scores)
-        for pair, scores in self.scores.items():
-            found[pair[0]][pair[1]] = measure([Term(1, scores, pair)]).interval().within(*bounds)
-        return found
-
-    def rows(self) -> list[list[Any]]:
-        rows: list[list[Any]] = [["agent", "runs", "mean payoff", "95% interval", "win rate"]]
-        for name, payoff in self.payoffs.items():
-            rows.append(
-                [name, len(self.runs[name]), f"{payoff.mean:+.3f}", payoff.span(), f"{self.win_rates[name]:.1%}"]
-            )
-        if self.usage:
-            rows[0] += ["bad replies", "tokens"]
-            for row in rows[1:]:
-                used = self.usage.get(row[0])
-                row += (
-                    [f"{used.bad_share:.1%}", f"{used.prompt_tokens + used.completion_tokens:,}"] if used else ["", ""]
-                )
-        return rows
-
-    def __str__(self) -> str:
-        heading = (
-            f"{self.game.title}: {len(self.seeds):,} deals, each played from all {self.options.num_players} seats."
-        )
-        offences = [f"{name} moved illegally in {each}." for name, each in self.offences.items() if each.illegal]
-        usage = [f"{name} gave {each}." for name, each in self.usage.items()]
-        return "\n".join([heading, as_plain(self.rows()), *map(str, self.comparisons), *offences, *usage])
-
-    def as_json(self) -> dict[str, Any]:
-        agents = [
-            {"name": name, **payoff._asdict(), "win_rate": self.win_rates[name], "runs": self.runs[name]}
-            | self.offences.get(name, Offences(0, 0))._asdict()
-            | ({"usage": vars(used) | {"bad_share": used.bad_share}} if (used := self.usage.get(name)) else {})
-            for name, payoff in self.payoffs.items()
-        ]
-        comparisons = [each._asdict() | {"difference": each.difference._asdict()} for each in self.comparisons]
-        about = {"format": 1, "game": self.game.id, "options": self.options.as_json(), "deals": len(self.seeds)}
-        about["cross"] = {name: {b: each._asdict() for b, each in row.items()} for name, row in self.cross.items()}
-        return {"agents": agents, "comparisons": comparisons, "faults": list(map(vars, self.faults)), **about}
-
-    def as_markdown(self) -> str:
-        return as_markdown(self.rows())
-
-    def as_latex(self) -> str:
-        return as_latex(self.rows())
-
-    def as_csv(self) -> str:
-        """The score on every deal."""
-
-        def rows() -> Iterator[Sequence[Any]]:
-            yield "agent", "run", "against", "against_run", "deal", "seed", "payoff"
-            for (name, field), scores in self.scores.items():
-                for (run, other, deal), payoff in np.ndenumerate(scores):
-                    yield name, self.runs[name][run], field, self.runs[field][other], deal, self.seeds[deal], payoff
-
-        return as_csv(rows())
-
-    def as_jsonl(self) -> str:
-        """The transcript of the language models' prompts and replies, as JSON Lines."""
-        return "".join(json.dumps(each) + "\n" for each in self.transcript)
-
-
-def _as_pattern(spec: str) -> str:
-    """Folders that exist under their very names, such as `runs [v2]`, are not patterns."""
-    path = Path(spec).expanduser()
-    folder = next((parent for parent in path.parents if os.path.isdir(parent)), Path())  # noqa: PTH112
-    return str(Path(glob.escape(str(folder)), path.relative_to(folder)))
-
-
-def runs_of(spec: Any) -> list[Any]:
-    """A list, or a pattern such as `runs/a/*`, is one method with several runs."""
-    if (
-        isinstance(spec, str)
-        and glob.escape(spec) != spec
-        and not names_model(spec)
-        and not Path(spec).expanduser().exists()
-    ):
-        found = sorted(path for path in glob.glob(_as_pattern(spec)) if Path(path, AGENT_FILE).is_file())  # noqa: PTH207
-        if not found:
-            raise InputError(f"No saved agent matches {spec!r}.")
-        return found
-    return as_list(spec)
-
-
-def _sides(
-    game: Game, agents: Sequence[Any] | Mapping[str, Any], llm: Mapping[str, Any] | None
-) -> dict[str, list[Entrant]]:
-    if isinstance(agents, str) or len(agents) < 2:
-        raise InputError("A match needs at least two agents.")
-    labelled = (
-        agents.items()
-        if isinstance(agents, Mapping)
-        else [split_label(a) if isinstance(a, str) else (None, a) for a in agents]
-    )
-    names, sides, has_model = [], [], False
-    for label, spec in labelled:
-        runs = runs_of(spec)
-        loaded, has_model = (
-            [load(run, game, llm=llm if names_model(run) else None) for run in runs],
-            has_model or any(map(names_model, runs)),
-        )
-        sides.append([Entrant.of(agent, agent.name) for agent in loaded])
-        if not sides[-1]:
-            raise InputError("A method needs at least one run.")
-        names.append(label or (spec if isinstance(spec, str) else sides[-1][0].name))
-    if llm and not has_model:
-        raise InputError("There are settings for a language model, but no agent is named as llm:MODEL.")
-    return dict(zip(distinct_names(names), sides, strict=True))
-
-
-def default_deals(game: Game, options: BaseOptions) -> int:
-    """As many as take a few seconds, judged by how long the baseline's games are."""
-    baseline = load(baseline_name(game), game)
-    pilot = play_duplicate(baseline, baseline, options, deal_seeds(8, "pilot"))
-    decisions = max(1, pilot.decisions) * options.num_players / 8
-    return int(np.clip(round(_DECISIONS / decisions, -1), 60, 2000))
+    name: str
+    field: str
+    run: int
+    field_run: int
 
 
 def match(
     game: str | Game,
-    agents: Sequence[Any] | Mapping[str, Any],
+    agents: Sequence[Any] | Mapping[str, Any] | Lineup,
     deals: int | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
@@ -189,55 +52,178 @@ def match(
     progress: bool = False,
     llm: Mapping[str, Any] | None = None,
 ) -> Match:
-    """Play duplicate deals, with each agent alone against a table of each other.
+    """Play some agents against each other, and say which is better and by how much.
 
-    An agent is anything that `load` takes. A list of them, or a pattern such as `"runs/a/*"`, is one method,
-    and intervals then allow for its runs as well as the deals. An agent that fails is left out, in `faults`.
-    So is one that moves illegally, unless `options` has another `on_illegal`: then that is counted in `offences`.
-    `llm` holds the settings of each agent that is named as `llm:MODEL`.
+    Every deal is played once from each seat, so that the luck of the cards cancels. Given a list or a dict, each agent
+    plays alone, with copies of another agent in the other seats. Given a `Lineup`, the agents all sit at one table.
+
+    Args:
+        game: The game's name, such as `"gofish"`, or a `Game`.
+        agents: A list of two or more agents, a dict from names to agents, or a `Lineup`. An agent is anything that
+            `load` takes. In a list or a dict, an entry may also be a method with several runs: a list of agents, or a
+            pattern such as `"runs/a/*"`. Its interval then allows for the spread between the runs.
+        deals: The number of deals. The default takes a few seconds, or is 100 if an agent searches.
+        seed: Chooses the deals. The same seed gives the same result.
+        options: The game's options. By default an illegal move is a fault. With `on_illegal="forfeit"` or
+            `"substitute"`, the game goes on under that rule, and the result counts the move in `offences`.
+        workers: The number of processes. The result does not depend on it.
+        ray: The address of a Ray cluster to play on, or `""` to start one on this machine.
+        progress: Whether to show a progress bar.
+        llm: The settings of each agent that is named as `llm:MODEL`.
+
+    Returns:
+        The result. An agent that raised an exception or moved illegally is left out, and is named in `faults`.
+
+    Raises:
+        InputError: If an argument is not valid, if fewer than two agents finish, or if an agent in a `Lineup` fails.
     """
     found = find_game(game)
-    rules, sides = arena_options(found, options or {}), _sides(found, agents, llm)
-    if (bill := RequestCosts(found, rules, sides)) and (workers != 1 or ray is not None):
+    is_lineup = isinstance(agents, Lineup)
+    sides = _load_sides(found, agents, llm)
+    rules = arena_options(found, with_num_players(options or {}, len(agents) if is_lineup else None))
+    costs = RequestCosts(found, rules, sides, is_lineup)
+    if costs.models and (workers != 1 or ray is not None):
         raise InputError("A match with a language model takes no workers or Ray. Raise its concurrency instead.")
-    if deals is None and bill:
-        deals = bill.usual_deals()
-    elif deals is None:
-        searching = any(run.searches for runs in sides.values() for run in runs)
-        deals = SEARCH_DEALS if searching else default_deals(found, rules)
+    if deals is None:
+        deals = costs.default_deals() if costs.models else _default_deals(found, rules, sides)
     deals = Allowed("", int, 2, MOST_DEALS).check("deals", deals)
     seeds = deal_seeds(deals, "match", as_seed(seed))
-    numbers = {name: number for number, name in enumerate(sides)}
-    pairs = list((itertools.combinations if rules.num_players == 2 else itertools.permutations)(sides, 2))
-    places, pairings = [], []
-    for name, field in pairs:
-        for (run, one), (other, two) in itertools.product(enumerate(sides[name]), enumerate(sides[field])):
-            places.append((name, field, run, other))
-            stream = (numbers[name], run, numbers[field], other)
-            pairings.append(Pairing(found, rules, replace(one, name=name), replace(two, name=field), seeds, stream))
-    scores, wins = ({(a, b): np.zeros((len(sides[a]), len(sides[b]), deals)) for a, b in pairs} for _ in range(2))
-    schedule, counts = Schedule(pairings), {name: np.zeros(2, np.int64) for name in sides}
-    if bill:
-        bill.open(deals)
-    for (number, first), block in schedule.scores(workers, ray, progress):
-        name, field, run, other = places[number]
-        place = (run, other, slice(first, first + len(block.payoffs)))
-        scores[name, field][place], wins[name, field][place] = block.payoffs.mean(axis=1), block.wins.mean(axis=1)
-        counts[name] += (block.illegal, block.decisions)
-        counts[field] += (block.field_illegal, block.field_decisions)
-    billed = bill.close()
-    if rules.num_players == 2:  # the same games, from the other side
-        scores |= {(b, a): 0.0 - each.swapaxes(0, 1) for (a, b), each in scores.items()}
-        wins |= {(b, a): 1 - each.swapaxes(0, 1) for (a, b), each in wins.items()}
-    failed = {fault.name: fault for _, fault in reversed(schedule.faults)}
-    if len(sides) - len(failed) < 2:
-        raise InputError(" ".join(map(str, failed.values())))
-    runs = {name: [run.name for run in side] for name, side in sides.items() if name not in failed}
-    scores = {pair: each for pair, each in scores.items() if set(pair) <= set(runs)}
-    estimates, comparisons = judge(scores, payoff_range(rules, scores))
-    payoffs = {name: estimates[name] for name in runs}
-    win_rates = {a: float(np.mean([wins[a, b].mean() for b in runs if b != a])) for a in runs}
-    offences = {name: Offences(*counts[name].tolist()) for name in runs}
+
+    plan = _plan_lineup if is_lineup else _plan_pairs
+    pairings, cells = plan(found, rules, sides, seeds)
+    schedule = Schedule(pairings)
+    totals = _Totals(sides, cells, deals)
+    if costs.models:
+        costs.start(deals)
+    for place, scores in schedule.scores(workers, ray, progress):
+        for cell, own in zip(cells[place.pairing], scores, strict=True):
+            totals.add(cell, place.first, own, counts_field=not is_lineup and rules.num_players > 2)
+    usage, transcript = costs.finish()
+
+    faults = {fault.name: fault for _, fault in reversed(schedule.faults)}
+    if len(sides) - len(faults) < 2 or (is_lineup and faults):
+        raise InputError(" ".join(map(str, faults.values())))
+    names = [name for name in sides if name not in faults]
+    payoffs = {pair: each for pair, each in totals.payoffs.items() if faults.keys().isdisjoint(pair)}
+    estimates, comparisons = judge(payoffs, payoff_range(rules, payoffs))
     return Match(
-        found, rules, seeds, payoffs, win_rates, runs, comparisons, list(failed.values()), scores, offences, *billed
+        game=found,
+        options=rules,
+        seeds=seeds,
+        payoffs={name: estimates[name] for name in names},
+        win_rates={name: _mean_over_fields(totals.wins, name, payoffs) for name in names},
+        runs={name: [run.name for run in sides[name]] for name in names},
+        comparisons=comparisons,
+        faults=list(faults.values()),
+        scores=payoffs,
+        offences={name: Offences(*totals.offences[name].tolist()) for name in names},
+        usage=usage,
+        transcript=transcript,
+        is_lineup=is_lineup,
+        payoff_scale=explain_payoffs(totals.distinct_payoffs, rules.num_players),
     )
+
+
+class _Totals:
+    """Gathers blocks of scores, which come in any order. Each array is [a side's runs, its field's runs, deals]."""
+
+    def __init__(self, sides: Sides, cells: Sequence[Sequence[_Cell]], deals: int) -> None:
+        self.payoffs: dict[tuple[str, str], Doubles] = {}
+        self.wins: dict[tuple[str, str], Doubles] = {}
+        for name, field, _, _ in itertools.chain.from_iterable(cells):
+            shape = (len(sides[name]), len(sides.get(field, [field])), deals)
+            self.payoffs[name, field] = np.zeros(shape)
+            self.wins[name, field] = np.zeros(shape)
+        self.offences = {name: np.zeros(2, np.int64) for name in sides}
+        self.distinct_payoffs: set[float] = set()
+
+    def add(self, cell: _Cell, first_deal: int, scores: Scores, counts_field: bool) -> None:
+        """`counts_field` is for a field that has no scores of its own in this block."""
+        place = (cell.run, cell.field_run, slice(first_deal, first_deal + len(scores.payoffs)))
+        self.payoffs[cell.name, cell.field][place] = scores.payoffs.mean(axis=1)
+        self.wins[cell.name, cell.field][place] = scores.wins.mean(axis=1)
+        self.distinct_payoffs.update(np.unique(scores.payoffs).tolist())
+        self.offences[cell.name] += (scores.illegal, scores.decisions)
+        if counts_field:
+            self.offences[cell.field] += (scores.field_illegal, scores.field_decisions)
+
+
+def _mean_over_fields(wins: Mapping[tuple[str, str], Doubles], name: str, pairs: Mapping[Any, Any]) -> float:
+    return float(np.mean([wins[pair].mean() for pair in pairs if pair[0] == name]))
+
+
+def _plan_lineup(game: Game, rules: BaseOptions, sides: Sides, seeds: Ints) -> tuple[list[Pairing], list[list[_Cell]]]:
+    entrants = tuple(replace(runs[0], name=name) for name, runs in sides.items())
+    cells = [_Cell(name, REST_OF_LINEUP, 0, 0) for name in sides]
+    return [Pairing(game, rules, entrants, seeds, "lineup")], [cells]
+
+
+def _plan_pairs(game: Game, rules: BaseOptions, sides: Sides, seeds: Ints) -> tuple[list[Pairing], list[list[_Cell]]]:
+    """Each run of each side meets each run of every other. With two players, one pairing scores both of its sides."""
+    numbers = {name: number for number, name in enumerate(sides)}
+    two_players = rules.num_players == 2
+    pairs = itertools.combinations(sides, 2) if two_players else itertools.permutations(sides, 2)
+    pairings = []
+    cells = []
+    for name, field in pairs:
+        for run, field_run in itertools.product(range(len(sides[name])), range(len(sides[field]))):
+            entrants = (replace(sides[name][run], name=name), replace(sides[field][field_run], name=field))
+            label = (numbers[name], run, numbers[field], field_run)
+            pairings.append(Pairing(game, rules, entrants, seeds, label))
+            cells.append([_Cell(name, field, run, field_run)])
+            if two_players:
+                cells[-1].append(_Cell(field, name, field_run, run))
+    return pairings, cells
+
+
+def _load_sides(game: Game, agents: Any, llm: Mapping[str, Any] | None) -> Sides:
+    if not isinstance(agents, Sequence | Mapping | Lineup) or isinstance(agents, str) or len(agents) < 2:
+        raise InputError("A match needs at least two agents, as a list, a dict or a Lineup.")
+    if isinstance(agents, Mapping):
+        labelled = list(agents.items())
+    else:
+        labelled = [split_label(spec) if isinstance(spec, str) else (None, spec) for spec in agents]
+    names = []
+    sides = []
+    has_model = False
+    for label, spec in labelled:
+        runs = runs_of(spec)
+        if not runs:
+            raise InputError("A method needs at least one run.")
+        if isinstance(agents, Lineup) and len(runs) > 1:
+            raise InputError(f"Each seat of a Lineup takes one agent, but {spec!r} matches {len(runs)} runs.")
+        has_model |= any(map(names_model, runs))
+        loaded = [load(run, game, llm=llm if names_model(run) else None) for run in runs]
+        sides.append([Entrant.of(agent, agent.name) for agent in loaded])
+        names.append(label or (spec if isinstance(spec, str) else loaded[0].name))
+    if llm and not has_model:
+        raise InputError("There are settings for a language model, but no agent is named as llm:MODEL.")
+    return dict(zip(distinct_names(names), sides, strict=True))
+
+
+def runs_of(spec: Any) -> list[Any]:
+    """The runs of a method: the items of a list, or the saved agents that match a pattern such as `runs/a/*`."""
+    is_pattern = isinstance(spec, str) and glob.escape(spec) != spec and not names_model(spec)
+    if not is_pattern or Path(spec).expanduser().exists():
+        return as_list(spec)
+    found = sorted(path for path in glob.glob(_as_pattern(spec)) if Path(path, AGENT_FILE).is_file())  # noqa: PTH207
+    if not found:
+        raise InputError(f"No saved agent matches {spec!r}.")
+    return found
+
+
+def _as_pattern(spec: str) -> str:
+    """Escape the part of a pattern that names an existing folder, such as `runs [v2]`."""
+    path = Path(spec).expanduser()
+    folder = next((parent for parent in path.parents if os.path.isdir(parent)), Path())  # noqa: PTH112
+    return str(Path(glob.escape(str(folder)), path.relative_to(folder)))
+
+
+def _default_deals(game: Game, options: BaseOptions, sides: Sides) -> int:
+    """As many deals as take a few seconds, judged from a few games of the baseline agent."""
+    if any(run.searches for runs in sides.values() for run in runs):
+        return SEARCH_DEALS
+    baseline = load(baseline_name(game), game)
+    pilot = play_duplicate(baseline, baseline, options, deal_seeds(_PILOT_DEALS, "pilot"))
+    decisions_in_a_deal = max(1, pilot.decisions) * options.num_players / _PILOT_DEALS
+    return int(np.clip(round(_DECISIONS / decisions_in_a_deal, -1), 60, 2000))

@@ -1,4 +1,4 @@
-"""The scheduler of matches and leaderboards: pairings are cut into blocks of deals, which any process can play."""
+"""The scheduler of matches and leaderboards. It cuts each pairing into blocks of deals, which any process can play."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 from parlour_agents.base import Agent, ExternalAgent
-from parlour_agents.evaluation.duplicate import BLOCK, Scores, play_block
+from parlour_agents.evaluation.duplicate import BLOCK, Scores, play_rotations
 from parlour_agents.jobs.dispatch import progress_bar, run_jobs
 from parlour_agents.jobs.pools import packed
 from parlour_agents.loading import load
@@ -16,12 +16,15 @@ from parlour_envs.core.records import Ints
 from parlour_envs.seating.actors import AgentFault, announce_rules
 
 MOST_DEALS = 10_000_000
-SEARCH_BLOCK = 25  # search is slow, and smaller jobs spread better and lose less when interrupted
+SEARCH_BLOCK = 25  # Search is slow. Smaller jobs spread better, and lose less work when they are interrupted.
 
 
 @dataclass(frozen=True)
 class Entrant:
-    """An agent under its name in a match. One that came from `module:attribute` travels as that text."""
+    """An agent under the name that it has in a match.
+
+    `source` is what a worker loads: the agent itself, or the text `module:attribute` if it was imported from there.
+    """
 
     name: str
     source: Any
@@ -30,12 +33,14 @@ class Entrant:
 
     @staticmethod
     def of(agent: Agent, name: str) -> "Entrant":
-        source = agent.imported_from or agent if isinstance(agent, ExternalAgent) else agent
-        return Entrant(name, source, agent.version, agent.searches)
+        imported_from = agent.imported_from if isinstance(agent, ExternalAgent) else None
+        return Entrant(name, imported_from or agent, agent.version, agent.searches)
 
 
 @dataclass(frozen=True)
 class Fault:
+    """An agent raised an exception or moved illegally."""
+
     name: str
     message: str
 
@@ -45,82 +50,109 @@ class Fault:
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """One agent alone against a table of another, on these deals. `stream` seeds their choices."""
+    """Some agents that meet on these deals: one agent and the field that fills the other seats, or a whole lineup.
+
+    `label` seeds the agents' choices.
+    """
 
     game: Game
     options: BaseOptions
-    agent: Entrant
-    field: Entrant
+    entrants: tuple[Entrant, ...]
     seeds: Ints
-    stream: object
+    label: object
 
-    def play(self) -> Scores | Fault:
-        agent, field = (load(entrant.source, self.game) for entrant in (self.agent, self.field))
+    def play(self) -> list[Scores] | Fault:
+        agents = [load(entrant.source, self.game) for entrant in self.entrants]
         try:
-            return play_block(self.game, agent, field, self.options, self.seeds, self.stream)
+            return play_rotations(self.game, agents, self.options, self.seeds, self.label)
         except AgentFault as fault:
-            return Fault((self.agent if fault.agent is agent else self.field).name, fault.fault)
+            # The fault may name an agent inside one of these, such as the guide of a search.
+            culprit = next((index for index, agent in enumerate(agents) if agent is fault.agent), -1)
+            return Fault(self.entrants[culprit].name, fault.fault)
 
 
 class Store(Protocol):
+    """Keeps the scores of a block's first entrant, so that the block need not be played again."""
+
     def load(self, block: Pairing) -> Scores | None: ...
+
     def save(self, block: Pairing, scores: Scores) -> None: ...
 
 
 class Place(NamedTuple):
-    """A block's pairing, by its number, and the block's first deal in it."""
+    """Where a block belongs: the index of its pairing, and the index of its first deal in that pairing."""
 
     pairing: int
     first: int
 
 
 class Schedule:
-    """`scores` fills in `faults`, and counts the blocks that were `played` and that were found `stored`."""
+    """The blocks of deals that some pairings need.
+
+    Attributes:
+        played: The number of blocks that `scores` has played.
+        stored: The number that it found in the store.
+        faults: The blocks that an agent's fault has ended.
+    """
 
     def __init__(self, pairings: Sequence[Pairing], store: Store | None = None) -> None:
-        self.pairings, self.store = pairings, store
-        self.played = self.stored = 0
+        self.pairings = pairings
+        self.store = store
+        self.played = 0
+        self.stored = 0
         self.faults: list[tuple[Place, Fault]] = []
 
-    def _blocks(self) -> Iterator[tuple[Place, Pairing]]:
-        for number, pairing in enumerate(self.pairings):
-            size = SEARCH_BLOCK if pairing.agent.searches or pairing.field.searches else BLOCK
-            for first in range(0, len(pairing.seeds), size):
-                yield Place(number, first), replace(pairing, seeds=pairing.seeds[first : first + size])
-
-    def scores(self, workers: int, ray: str | None, progress: bool) -> Iterator[tuple[Place, Scores]]:
-        """Each block's scores, in any order. They do not depend on where it was played."""
+    def scores(self, workers: int, ray: str | None, progress: bool) -> Iterator[tuple[Place, list[Scores]]]:
+        """Yield each block's scores, in any order. The scores do not depend on where the block was played."""
+        for pairing in self.pairings:  # Done here, or each worker would give the same warning.
+            announce_rules([entrant.source for entrant in pairing.entrants], [pairing.options])
         waiting = []
-        for pairing in self.pairings:  # here, or each worker would give the same warning
-            announce_rules([pairing.agent.source, pairing.field.source], [pairing.options])
         for place, block in self._blocks():
-            if self.store and (found := self.store.load(block)):
+            found = self.store.load(block) if self.store else None
+            if found:
                 self.stored += 1
-                yield place, found
+                yield place, [found]
             else:
                 waiting.append((place, block))
         blocks = [block for _, block in waiting]
         if ray is not None or (workers != 1 and len(blocks) > 1):
-            for entrant in {id(each.source): each for block in blocks for each in (block.agent, block.field)}.values():
-                packed(entrant.source, f"Agent {entrant.name!r}")
+            _check_agents_can_travel(blocks)
         outcomes = run_jobs(Pairing.play, blocks, workers, ray)
         with contextlib.closing(outcomes), progress_bar(len(blocks), "blocks", progress) as bar:  # type: ignore[type-var]
             for index, outcome in outcomes:
-                (place, block), self.played = waiting[index], self.played + 1
+                place, block = waiting[index]
+                self.played += 1
                 bar.update()
                 if isinstance(outcome, Fault):
                     self.faults.append((place, outcome))
                     continue
                 if self.store:
-                    self.store.save(block, outcome)
+                    self.store.save(block, outcome[0])
                 yield place, outcome
-        self.faults.sort(key=lambda each: each[0])  # whichever worker was first
+        self.faults.sort(key=lambda each: each[0])  # The order must not depend on which worker was first.
+
+    def _blocks(self) -> Iterator[tuple[Place, Pairing]]:
+        for number, pairing in enumerate(self.pairings):
+            size = SEARCH_BLOCK if any(entrant.searches for entrant in pairing.entrants) else BLOCK
+            for first in range(0, len(pairing.seeds), size):
+                yield Place(number, first), replace(pairing, seeds=pairing.seeds[first : first + size])
+
+
+def _check_agents_can_travel(blocks: Sequence[Pairing]) -> None:
+    """Pickle each agent once before any job starts, so that an error can name the agent."""
+    entrants = {id(entrant.source): entrant for block in blocks for entrant in block.entrants}
+    for entrant in entrants.values():
+        packed(entrant.source, f"Agent {entrant.name!r}")
 
 
 def distinct_names(names: list[str]) -> list[str]:
-    """The same names, with a number after any repeat."""
+    """The same names, with " #2", " #3" and so on after any that repeats."""
     taken: list[str] = []
     for name in names:
-        options = (name if number == 1 else f"{name} #{number}" for number in range(1, len(names) + 2))
-        taken.append(next(option for option in options if option not in taken))
+        candidate = name
+        number = 1
+        while candidate in taken:
+            number += 1
+            candidate = f"{name} #{number}"
+        taken.append(candidate)
     return taken

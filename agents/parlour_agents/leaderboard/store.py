@@ -43,7 +43,7 @@ def _rules_folder(game: Game, options: BaseOptions) -> str | None:
 
 def _name(block: Pairing) -> str | None:
     """None if nothing says that the rules and the agents will be the same next time."""
-    rules, versions = _rules_folder(block.game, block.options), (block.agent.version, block.field.version)
+    rules, versions = _rules_folder(block.game, block.options), [entrant.version for entrant in block.entrants]
     if rules is None or None in versions:
         return None
     one, other = (_digest(str(version), 16) for version in versions)

@@ -116,10 +116,12 @@ def _play(
         for agent, table, seeds, fresh in wanted(tournament):
             if (key := (identity(agent), identity(table), fresh)) not in tournament.blocks:
                 owners.append((tournament, tournament.blocks.setdefault(key, {})))
-                pairings.append(Pairing(tournament.suite.game, tournament.suite.options, agent, table, seeds, key[:2]))
+                pairings.append(
+                    Pairing(tournament.suite.game, tournament.suite.options, (agent, table), seeds, key[:2])
+                )
     schedule = Schedule(pairings, ResultStore(store))
     for (number, first), scores in schedule.scores(workers, ray, progress=True):
-        owners[number][1][first] = scores
+        owners[number][1][first] = scores[0]
     for (number, _), fault in schedule.faults:
         owners[number][0].faults.setdefault(fault.name, fault)
     return schedule

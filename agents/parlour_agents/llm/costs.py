@@ -1,4 +1,4 @@
-"""What a match with language models will cost, and what it did."""
+"""How many requests a match with language models is likely to make, and what it really used."""
 
 import functools
 import sys
@@ -14,68 +14,82 @@ from parlour_agents.loading import baseline_name, load
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 
-USUAL_REQUESTS, MOST_USUAL_DEALS = 500, 20
+DEFAULT_REQUESTS = 500  # what a match of the default length aims for
+MOST_DEFAULT_DEALS = 20
 _PILOT_DEALS = 8
 
 
 class RequestCosts:
-    """It is true if any of the sides is a language model."""
+    """Estimates and counts a match's requests. `models` holds the language models of each side that has any."""
 
-    def __init__(self, game: Game, options: BaseOptions, sides: Mapping[str, Sequence[Entrant]]) -> None:
-        self.game, self.options, self.runs = game, options, {name: len(runs) for name, runs in sides.items()}
-        models = {
-            name: [run.source for run in runs if isinstance(run.source, LanguageAgent)] for name, runs in sides.items()
-        }
-        self.models = {name: agents for name, agents in models.items() if agents}
+    def __init__(
+        self, game: Game, options: BaseOptions, sides: Mapping[str, Sequence[Entrant]], is_lineup: bool
+    ) -> None:
+        self._game = game
+        self._options = options
+        self._is_lineup = is_lineup
+        self._run_counts = {name: len(runs) for name, runs in sides.items()}
+        self.models: dict[str, list[LanguageAgent]] = {}
+        for name, runs in sides.items():
+            agents = [run.source for run in runs if isinstance(run.source, LanguageAgent)]
+            if agents:
+                self.models[name] = agents
 
-    def __bool__(self) -> bool:
-        return bool(self.models)
+    def default_deals(self) -> int:
+        return int(np.clip(DEFAULT_REQUESTS // max(1, self._likely_requests), 2, MOST_DEFAULT_DEALS))
 
-    def _requests_in_a_deal(self, stand_in: str) -> float:
-        """If the models played as this agent does, both alone and as the table."""
-        model, rival = load(stand_in, self.game), load(baseline_name(self.game), self.game)
-        seeds = deal_seeds(_PILOT_DEALS, "pilot")
-        decisions = play_duplicate(model, rival, self.options, seeds).decisions
-        if self.options.num_players > 2:
-            decisions += play_duplicate(rival, model, self.options, seeds).field_decisions
-        meetings = sum(
-            len(agents) * (sum(self.runs.values()) - self.runs[name]) for name, agents in self.models.items()
-        )
-        return meetings * decisions / _PILOT_DEALS
-
-    @functools.cached_property
-    def _usual_requests(self) -> float:
-        return self._requests_in_a_deal(baseline_name(self.game))
-
-    def usual_deals(self) -> int:
-        return int(np.clip(USUAL_REQUESTS // max(1, self._usual_requests), 2, MOST_USUAL_DEALS))
-
-    def open(self, deals: int) -> None:
-        """Say what is to come, and start the counts afresh."""
-        good, aimless = deals * self._usual_requests, deals * self._requests_in_a_deal("random")
-        about = [f"{float(f'{each:.2g}'):,.0f}" for each in (good, 2 * aimless)]
+    def start(self, deals: int) -> None:
+        """Tell the user what the match will cost, and start the counts afresh."""
+        likely = deals * self._likely_requests
+        # A bad reply is asked for once more, and then a random move is made.
+        worst = 2 * deals * self._requests_in_a_deal("random")
         print(
-            f"These {deals:,} deals will take about {about[0]} requests, or {about[1]} if every reply is bad. "
-            "Replies that are on disk are not asked for again.",
+            f"These {deals:,} deals will take about {_roughly(likely)} requests, or {_roughly(worst)} if every reply "
+            "is bad. Replies that are on disk are not asked for again.",
             file=sys.stderr,
             flush=True,
         )
         for agents in self.models.values():
             for agent in agents:
-                agent.usage, agent.exchanges = Usage(), []
+                agent.usage = Usage()
+                agent.exchanges = []
 
-    def close(self) -> tuple[dict[str, Usage], list[dict[str, Any]]]:
-        """Each side's usage, and the transcript."""
-        usage, transcript = {}, []
+    def finish(self) -> tuple[dict[str, Usage], list[dict[str, Any]]]:
+        """Return each side's usage, and the transcript."""
+        usage = {}
+        transcript = []
         for name, agents in self.models.items():
             usage[name] = sum((agent.usage for agent in dict.fromkeys(agents)), Usage())
             for agent in agents:
                 about = {
                     "format": TRANSCRIPT_FORMAT,
-                    "game": self.game.id,
+                    "game": self._game.id,
                     "agent": name,
                     "model": agent.endpoint.model,
                 }
                 transcript += [about | each.as_json() for each in agent.exchanges or []]
                 agent.exchanges = None
         return usage, transcript
+
+    @functools.cached_property
+    def _likely_requests(self) -> float:
+        return self._requests_in_a_deal(baseline_name(self._game))
+
+    def _requests_in_a_deal(self, stand_in: str) -> float:
+        """The requests that one deal would take if every model played as the agent `stand_in` does."""
+        model = load(stand_in, self._game)
+        rival = load(baseline_name(self._game), self._game)
+        seeds = deal_seeds(_PILOT_DEALS, "pilot")
+        decisions = play_duplicate(model, rival, self._options, seeds).decisions
+        if self._is_lineup:
+            return len(self.models) * decisions / _PILOT_DEALS
+        if self._options.num_players > 2:  # The model also fills the other seats for its rival.
+            decisions += play_duplicate(rival, model, self._options, seeds).field_decisions
+        all_runs = sum(self._run_counts.values())
+        meetings = sum(len(agents) * (all_runs - self._run_counts[name]) for name, agents in self.models.items())
+        return meetings * decisions / _PILOT_DEALS
+
+
+def _roughly(number: float) -> str:
+    two_digits = float(f"{number:.2g}")
+    return f"{two_digits:,.0f}"

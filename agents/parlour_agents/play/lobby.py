@@ -10,7 +10,7 @@ from parlour_agents.base import Agent
 from parlour_agents.loading import built_in_names, describe, load, load_for_games, opponent_name
 from parlour_agents.play.browser_game import BrowserGame, Refusal
 from parlour_agents.play.table_game import TableGame
-from parlour_envs import GAMES, find_game
+from parlour_envs import GAMES, Lineup, find_game
 from parlour_envs.core.game import Game
 from parlour_envs.core.hosting import Wording
 from parlour_envs.core.options import COMMON_OPTIONS, Allowed, BaseOptions, unknown
@@ -58,7 +58,9 @@ class Lobby:
         seat = Allowed("", int, 0, game.table.SEATS - 1).check("seat", request.get("seat", 0))
         if isinstance(seed := request.get("seed"), str) and seed.isdecimal() and len(seed) < 20:
             seed = int(seed)  # a browser would round a large number
-        opened = BrowserGame(TableGame(game, options, [offered[name] for name in names], seat, seed), offered)
+        agents = [offered[name] for name in names]
+        opponents = agents[0] if len(agents) == 1 else Lineup(*agents)
+        opened = BrowserGame(TableGame(game, options, opponents, seat, seed), offered)
         with self._lock:
             if len(self.games) >= MOST_GAMES:
                 self._make_room()

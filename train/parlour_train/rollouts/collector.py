@@ -1,4 +1,4 @@
-"""Self-play for any learner: each seat's decisions, with that seat's rewards. It needs no torch."""
+"""The collector plays games for any learner, and returns the decisions with their rewards. It needs no torch."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -6,95 +6,127 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parlour_agents.base import Agent
 from parlour_agents.evaluation.duplicate import generator
 from parlour_agents.loading import load
 from parlour_agents.policies.compiled_network import CompiledNetwork
 from parlour_agents.single_seat_games import MOST_REDEALS, NO_CHOICE, eliminated_payoffs
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions, brief
-from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints
+from parlour_envs.core.records import Bytes, Flags, Floats, Ints
 from parlour_envs.core.table import ENDED, TRUNCATED
 from parlour_envs.envs.batches import Batch
 from parlour_envs.errors import InputError
 from parlour_envs.history.event_arrays import Shorts
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
-from parlour_envs.seating.actors import Actor, ask, memory_key_of
-from parlour_envs.seating.batch_runner import LEARNER, BatchRunner
+from parlour_envs.seating.actors import Actor
+from parlour_envs.seating.batch_runner import BatchRunner, ask_in_batch
+from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.utils.checks import as_flags, as_seed
-from parlour_train.rollouts.trajectory_buffer import TrajectoryBuffer, kernels
+from parlour_train.rollouts.trajectory_buffer import TrajectoryBuffer
 from parlour_train.runs.settings import MOST_KEPT
 
-_LEAST_SHARE = 60  # decisions that repay waking a thread
-_KEPT_AS_MADE = ("action", "log_prob", "value", "reward", "next_value", "advantage", "episode", "seat")
-_SHARE = Allowed("", float, 0, 1)
+_LEAST_PER_THREAD = 60  # Fewer decisions than this do not repay waking a thread.
+_RATE = Allowed("", float, 0, 1)
 
 
 class Rollout(NamedTuple):
-    """A row for each decision. Those of one seat in one episode are in order, but may run on into the next rollout."""
+    """What `Collector.collect` returns. Every array has one row for each decision.
+
+    The decisions of one seat in one game are in order, and they may continue in the next rollout.
+
+    Attributes:
+        observations: What the deciding seat saw.
+        masks: Its legal actions.
+        actions: The action that it took.
+        log_probs: The log probability of that action when it was chosen. It is NaN for an agent with only `act`.
+        values: The estimated value of the position.
+        rewards: All that the seat was paid from this decision up to its next.
+        next_values: The value at the seat's next decision, or of its last view of a truncated game, or else 0.
+        terminated: Whether this was the seat's last decision in a game that ended or that eliminated it.
+        truncated: Whether this was the seat's last decision in a game that was cut short.
+        advantages: The generalised advantage estimates.
+        returns: The advantages plus the values, which are the targets for the value function.
+        episodes: The number of the game.
+        seats: The seat that decided.
+        events: The seat's last events, with the shape [rows, events, columns]. It is empty without `events=`.
+        views: What the critic was shown, with the shape [rows, seats, size]. It is None without a critic.
+    """
 
     observations: Floats
     masks: Flags
     actions: Ints
-    log_probs: Floats  # of the action, when it was chosen. NaN for an agent with only `act`.
+    log_probs: Floats
     values: Floats
-    rewards: Floats  # all that the seat was paid from this decision up to its next
-    next_values: Floats  # of the seat's next decision, of its last view of a truncated game, or else 0
-    terminated: Flags  # the seat's last decision in a game that ended, or from which it was eliminated
-    truncated: Flags  # its last in a game that was cut short
+    rewards: Floats
+    next_values: Floats
+    terminated: Flags
+    truncated: Flags
     advantages: Floats
     returns: Floats
-    episodes: Ints  # the game's number
+    episodes: Ints
     seats: Ints
-    events: Shorts  # [rows, events, columns]
-    views: Floats | None  # [rows, seats, size]: what the critic was shown, if there is one
-
-
-def _as_numbers(given: Any, shape: tuple[int, ...], what: str) -> Floats:
-    numbers = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
-    if numbers.dtype.kind not in "fiu" or numbers.shape not in (shape, (*shape, 1)):
-        raise InputError(f"{what} must be numbers of shape {shape}, not {numbers.dtype} of shape {numbers.shape}.")
-    return np.array(numbers, np.float32, order="C").reshape(shape)
+    events: Shorts
+    views: Floats | None
 
 
 class Collector:
-    """Games that go on from one `collect` to the next. Make one with `parlour_train.collector`.
+    """A batch of games in which your policy plays. The games go on from one call of `collect` to the next.
 
-    Each game draws one of `opponents`. For None, the policy takes every seat. Otherwise it takes one, at random.
-    `shares` are of the seats that the policy takes. If they were of games, self-play would drown out the rest.
+    Make one with `parlour_train.collector`, or with `Run.collector`. Each game draws its opponents. Under `"self"` the
+    policy takes every seat, and otherwise it takes one seat at random.
     """
 
     def __init__(
         self,
         game: Game,
         mix: Sequence[BaseOptions],
-        opponents: Sequence[Agent | None],
-        shares: Doubles,
+        opponents: OpponentMix,
         num_envs: int,
         seed: int | None = None,
         threads: int = 1,
         observation_options: ObservationOptions = DEFAULT_OBSERVATION,
     ) -> None:
-        seed, self.game, self.observation_options, self._shares = as_seed(seed), game, observation_options, shares
+        seed = as_seed(seed)
+        self.game = game
+        self.observation_options = observation_options
+        opponents.check_table_sizes([options.num_players for options in mix])
+        self._opponents = opponents.loaded(lambda agent: load(agent, game))
         self.games = Batch(game, mix, num_envs, seed, autoreset=False, threads=threads, copy=False, skip_forced=True)
-        if observation_options.events or any(each and each.remembers for each in opponents):
+        if observation_options.events or any(agent.remembers for agent in self._opponents.agents):
             self.games.listen()
-        self._rng, self._luck = generator("opponents", seed), generator("choices", seed)
-        self._runner = BatchRunner(self.games, self.games.reset(), [], [])
-        self._owners = np.array([LEARNER if each is None else index for index, each in enumerate(opponents)])
-        self.seat(opponents)
-        self._players, self._leaving = self.games.tables["players"].copy(), eliminated_payoffs(self.games)
-        self._episodes, self._dealt, self._dealt_at_last_choice = np.zeros(self.games.num_envs, np.int64), 0, 0
-        self._draw_tables(np.arange(self.games.num_envs))
+        self._opponents_rng = generator("opponents", seed)
+        self._policy_rng = generator("choices", seed)
+        self._runner = BatchRunner(self.games, self.games.reset())
+        self._seat_agents()
+        self._players = self.games.tables["players"].copy()
+        self._eliminated_payoffs = eliminated_payoffs(self.games)
+        self._episodes = np.zeros(self.games.num_envs, np.int64)
+        self._games_dealt = 0
+        self._games_dealt_at_last_choice = 0
+        self._begin_games(np.arange(self.games.num_envs))
         self.trajectories = TrajectoryBuffer(self.games, False, observation_options)
-        self._with_critic: bool | None = None
+        self._has_critic: bool | None = None
 
     def seat(self, opponents: Sequence[Any]) -> None:
-        """Put other agents in the places of those first given, as when a past self is replaced by a newer."""
-        if [each is None for each in opponents] != (self._owners == LEARNER).tolist():
-            raise InputError("seat needs one agent for each of the opponents, and None in the place of `self`.")
-        agents: list[Any] = [each and load(each, self.game) for each in opponents]
-        self._runner.seat(agents, [self._rng] * len(agents))
+        """Put other agents in the places of the first ones, for example to replace a past self with a newer one.
+
+        Args:
+            opponents: A list with one entry for each of the collector's opponents, in the same order and with `"self"`
+                in the same places. The weights stay as they were. A dict gives new weights too.
+
+        Raises:
+            InputError: If the entries do not line up with the collector's opponents.
+        """
+        given = OpponentMix(opponents)
+        if not np.array_equal(given.agent_indices, self._opponents.agent_indices):
+            raise InputError(
+                f'seat needs one entry for each of the collector\'s opponents, with "self" in the same places. '
+                f"They are now {brief(self._opponents.choices)}."
+            )
+        if not given.is_weighted:
+            given = OpponentMix(given.choices, self._opponents.shares)
+        self._opponents = given.loaded(lambda agent: load(agent, self.game))
+        self._seat_agents()
 
     def collect(
         self,
@@ -104,150 +136,203 @@ class Collector:
         gae_lambda: float = 0.7,
         critic: Callable[[Floats], Any] | None = None,
     ) -> Rollout:
-        """Play until this many decisions have had their rewards. A forced move is no decision.
+        """Play on until this many of the policy's decisions have had their rewards. Forced moves do not count.
 
-        `policy(observations, masks)` gives logits, or logits and values. With `events=`, those are its third argument.
-        Actions are drawn from the legal ones. The policy may also be an agent with `act`. `critic(views)` gives the
-        values instead, from every seat's observation: [rows, seats, size], starting with the seat that decides and
-        going left.
+        Args:
+            policy: A function `policy(observations, masks)` that returns logits, or logits and values. With `events=`,
+                the events are its third argument. Each action is sampled from the legal ones. The policy may also be
+                an agent with `act`.
+            decisions: The number of decisions to return.
+            gamma: The discount from one of a seat's decisions to its next.
+            gae_lambda: The lambda of generalised advantage estimation.
+            critic: A function `critic(views)` that returns the values in place of the policy. `views` holds every
+                seat's observation, with the shape [rows, seats, size], from the deciding seat going left.
+
+        Returns:
+            The decisions, with their rewards and advantages.
+
+        Raises:
+            InputError: If an argument is not valid, or if the policy returns the wrong shape or numbers that are not
+                finite.
         """
         count = Allowed("", int, 1, MOST_KEPT).check("decisions", decisions)
-        rates = _SHARE.check("gamma", gamma), _SHARE.check("gae_lambda", gae_lambda)
-        if not (callable(policy) or isinstance(policy, Actor)) or not (critic is None or callable(critic)):
-            raise InputError(f"The policy must be a function or an agent, and the critic a function: {brief(policy)}.")
-        if self._with_critic not in (None, critic is not None):
+        gamma = _RATE.check("gamma", gamma)
+        gae_lambda = _RATE.check("gae_lambda", gae_lambda)
+        if not (callable(policy) or isinstance(policy, Actor)):
+            raise InputError(f"The policy must be a function or an agent, not {brief(policy)}.")
+        if not (critic is None or callable(critic)):
+            raise InputError(f"The critic must be a function, not {brief(critic)}.")
+        has_critic = critic is not None
+        if self._has_critic is None:
+            self._has_critic = has_critic
+            self.trajectories = TrajectoryBuffer(self.games, has_critic, self.observation_options)
+        if self._has_critic != has_critic:
             raise InputError("Give a collector a critic every time or never, since decisions carry over.")
-        if self._with_critic is None:
-            self.trajectories, self._with_critic = (
-                TrajectoryBuffer(self.games, critic is not None, self.observation_options),
-                critic is not None,
-            )
         if getattr(policy, "remembers", False):
             self.games.listen()
+
         trajectories = self.trajectories
         trajectories.make_room(count)
         self.play_until(count, policy, critic)
-        made = trajectories.decisions[slots := trajectories.take(count, *rates, 1.0)]
+        slots = trajectories.take(count, gamma, gae_lambda, reward_scale=1.0)
+        taken = trajectories.decisions[slots]
         return Rollout(
             observations=trajectories.observations[slots],
             masks=trajectories.masks[slots].view(bool),
-            **{f"{name}s": made[name].copy() for name in _KEPT_AS_MADE},
-            terminated=made["ending"] == ENDED,
-            truncated=made["ending"] == TRUNCATED,
-            returns=made["advantage"] + made["value"],
-            views=None if critic is None else trajectories.views[slots],
+            actions=taken["action"].copy(),
+            log_probs=taken["log_prob"].copy(),
+            values=taken["value"].copy(),
+            rewards=taken["reward"].copy(),
+            next_values=taken["next_value"].copy(),
+            terminated=taken["ending"] == ENDED,
+            truncated=taken["ending"] == TRUNCATED,
+            advantages=taken["advantage"].copy(),
+            returns=taken["advantage"] + taken["value"],
+            episodes=taken["episode"].copy(),
+            seats=taken["seat"].copy(),
             events=trajectories.events[slots],
+            views=trajectories.views[slots] if has_critic else None,
         )
 
     def play_until(self, finished: int, policy: Any, critic: Any = None) -> None:
-        """The ledger must have room."""
-        decide, step = functools.partial(self._decide, policy, critic), self._runner.step
+        """Step the games until `trajectories` holds this many finished decisions. It must have room for them."""
+        decide = functools.partial(self._decide, policy, critic)
+        step = self._runner.step
         while self.trajectories.queued < finished:
             self._runner.move(np.ones(self.games.num_envs, bool), decide)
-            closed = self.trajectories.credit(step.rewards, self.games.tables, self._leaving)
-            cut = (
-                closed[self.trajectories.decisions["ending"][closed] == TRUNCATED]
-                if step.truncated.any()
-                else closed[:0]
-            )
+            closed = self.trajectories.credit(step.rewards, self.games.tables, self._eliminated_payoffs)
             try:
-                self._bootstrap(cut, policy, critic)
+                if step.truncated.any():
+                    was_cut_short = self.trajectories.decisions["ending"][closed] == TRUNCATED
+                    self._bootstrap(closed[was_cut_short], policy, critic)
             finally:
                 self._deal_again(step.terminated | step.truncated)
 
-    def _draw_tables(self, games: Ints) -> None:
-        self._episodes[games] = self._dealt + np.arange(len(games))
-        self._dealt += len(games)
-        bounds = (self._shares / np.where(self._owners == LEARNER, self._players[games, None], 1)).cumsum(axis=1)
-        drawn = (bounds[:, :-1] <= self._rng.random((len(games), 1)) * bounds[:, -1:]).sum(axis=1)
-        self._runner.owners[games] = self._owners[drawn, None]
-        self._runner.owners[games, (self._rng.random(len(games)) * self._players[games]).astype(int)] = LEARNER
+    def _seat_agents(self) -> None:
+        agents = self._opponents.agents
+        self._runner.set_agents(agents, [self._opponents_rng] * len(agents))
+
+    def _begin_games(self, games: Ints) -> None:
+        """Number these newly dealt games, and draw their opponents and the policy's seat."""
+        self._episodes[games] = self._games_dealt + np.arange(len(games))
+        self._games_dealt += len(games)
+        players = self._players[games]
+        drawn = self._opponents.draw(players, self._opponents_rng)
+        learner_seats = (self._opponents_rng.random(len(games)) * players).astype(int)
+        self._runner.seated[games] = self._opponents.seat(drawn, players, learner_seats, self.games.num_players)
 
     def _deal_again(self, over: Flags) -> None:
         if over.any():
             self.games.reset(where=over)
-            self._draw_tables(np.flatnonzero(over))
-        if self._dealt - self._dealt_at_last_choice > MOST_REDEALS + 2 * self.games.num_envs:
+            self._begin_games(np.flatnonzero(over))
+        if self._games_dealt - self._games_dealt_at_last_choice > MOST_REDEALS + 2 * self.games.num_envs:
             raise InputError(NO_CHOICE)
 
-    def _views(self, games: Ints, seats: Ints) -> Floats:
-        places, players = np.arange(self.games.num_players), self._players[games, None]
-        return self.games.observe(np.where(places < players, (seats[:, None] + places) % players, places), games)[
-            "observation"
-        ]
+    def _decide(self, policy: Any, critic: Any, games: Ints, movers: Ints) -> Ints:
+        """Choose the policy's actions for this step, and open a slot in `trajectories` for each decision."""
+        if not len(games):
+            return games
+        step = self._runner.step
+        trajectories = self.trajectories
+        games = np.ascontiguousarray(games)
+        seats = step.seat[games, movers]
+        # The batch's arrays, with one row for each mover of each game. `rows` picks the policy's own.
+        observations = step.observation.reshape(-1, self.game.layout.size)
+        masks = step.action_mask.reshape(-1, self.game.actions)
+        rows = games * self.games.movers + movers
+        slots = trajectories.spare_slots(len(games))
+        noise = self._policy_rng.random(len(games))
+        events = self._events(games, seats)
+        if events:
+            trajectories.events[slots] = events[0]
+        if not self.observation_options.memory:  # The opponents have been asked already, with their whole observations.
+            trajectories.full_observations[slots] = observations[rows]
+            self.game.layout.forget(step.observation)
 
-    def _events(self, games: Ints, seats: Ints) -> list[Shorts]:
-        """As further arguments for the policy."""
-        return (
-            [self.games.handles(games, seats).events(self.observation_options.events)]
-            if self.observation_options.events
-            else []
-        )
+        def choose_compiled(first: int, stop: int) -> bool:
+            part = slice(first, stop)
+            trajectories.store_inputs(slots[part], observations, masks, rows[part])
+            logits, values = policy(observations, rows[part])
+            return trajectories.sample_actions(slots[part], logits, values, noise[part])
+
+        if isinstance(policy, CompiledNetwork) and critic is None:
+            is_finite = all(self.games.thread_pool.share(choose_compiled, len(games), least=_LEAST_PER_THREAD))
+        else:
+            trajectories.store_inputs(slots, observations, masks, rows)
+            views = None
+            if critic is not None:
+                views = self._views(games, seats)
+                trajectories.views[slots] = views
+            logits, values = self._evaluate(policy, critic, observations[rows], masks[rows], views, events)
+            if logits is None:
+                is_finite = self._ask_policy_agent(policy, slots, games, seats, values)
+            else:
+                is_finite = trajectories.sample_actions(slots, logits, values, noise)
+        if not is_finite:
+            raise InputError("The policy gave a logit or a value that is not finite. Is its learning rate too high?")
+        trajectories.open(slots, games, seats, self._episodes)
+        self._games_dealt_at_last_choice = self._games_dealt
+        return trajectories.decisions["action"][slots]
+
+    def _ask_policy_agent(self, agent: Any, slots: Ints, games: Ints, seats: Ints, values: Floats) -> bool:
+        """For a policy that has only `act`. Return whether the values are finite."""
+        trajectories = self.trajectories
+        seen = trajectories.whole_observations(slots)
+        actions = ask_in_batch(agent, self.games, games, seats, seen, trajectories.masks[slots], self._opponents_rng)
+        trajectories.decisions["action"][slots] = actions
+        trajectories.decisions["value"][slots] = values
+        trajectories.decisions["log_prob"][slots] = np.nan
+        return bool(np.isfinite(values).all())
 
     def _evaluate(
-        self, policy: Any, critic: Any, seen: Floats, masks: Bytes, views: Any, *events: Shorts
+        self, policy: Any, critic: Any, seen: Floats, masks: Bytes, views: Any, events: list[Shorts]
     ) -> tuple[Any, Floats]:
-        """Logits, unless the policy is an agent, and values."""
-        logits, values = None, np.zeros(len(seen), np.float32)
+        """Return logits and values. The logits are None for a policy that has only `act`."""
+        logits = None
+        values = np.zeros(len(seen), np.float32)
         if isinstance(policy, CompiledNetwork):
             logits, values = policy(seen, np.arange(len(seen)))
         elif callable(policy):
-            given = policy(seen, masks.view(bool), *events)
-            logits, values = given if isinstance(given, tuple) and len(given) == 2 else (given, values)
+            logits = policy(seen, masks.view(bool), *events)
+            if isinstance(logits, tuple) and len(logits) == 2:
+                logits, values = logits
             logits = _as_numbers(logits, masks.shape, "The policy's logits")
-        return logits, _as_numbers(values if critic is None else critic(views), (len(seen),), "The values")
-
-    def _decide(self, policy: Any, critic: Any, games: Ints, movers: Ints) -> Ints:
-        if not len(games):
-            return games
-        step, trajectories, games = self._runner.step, self.trajectories, np.ascontiguousarray(games)
-        observations, masks = (each.reshape(-1, each.shape[2]) for each in step[:2])
-        picks, seats = games * self.games.movers + movers, step.seat[games, movers]
-        slots, luck = trajectories.spare_slots(len(games)), self._luck.random(len(games))
-        if events := self._events(games, seats):
-            trajectories.events[slots] = events[0]
-        if not self.observation_options.memory:  # the opponents have had their look
-            trajectories.unforgotten[slots] = observations[picks]
-            self.game.layout.forget(step.observation)
-
-        def choose(first: int, stop: int) -> bool:
-            some, own, views = picks[first:stop], slots[first:stop], None
-            kernels().keep(observations, masks, some, own, trajectories.observations, trajectories.masks)
-            if critic is not None:
-                trajectories.views[own] = views = self._views(games, seats)
-            if is_compiled:
-                logits, values = policy(observations, some)
-            else:
-                logits, values = self._evaluate(policy, critic, observations[some], masks[some], views, *events)
-            if logits is not None:
-                room = np.empty(self.game.actions + 1, np.int64)
-                return kernels().sample(
-                    trajectories.decisions, own, trajectories.masks, logits, values, luck[first:stop], room
-                )
-            worlds, seeds = functools.partial(self.games.worlds, games, seats), lambda: self.games.tables["seed"][games]
-            handles = functools.partial(self.games.handles, games, seats, memory_key_of(policy))
-            seen = trajectories.whole_observations(own)
-            trajectories.decisions["action"][own] = ask(
-                policy, seen, masks[some], self._rng, worlds, True, seeds, handles
-            )
-            trajectories.decisions["value"][own], trajectories.decisions["log_prob"][own] = values, np.nan
-            return bool(np.isfinite(values).all())
-
-        is_compiled = isinstance(policy, CompiledNetwork) and critic is None
-        if not all(self.games.thread_pool.share(choose, len(games), least=_LEAST_SHARE if is_compiled else len(games))):
-            raise InputError("The policy gave a logit or a value that is not finite. Is its learning rate too high?")
-        trajectories.open(slots, games, seats, self._episodes)
-        self._dealt_at_last_choice = self._dealt
-        return trajectories.decisions["action"][slots]
+        if critic is not None:
+            values = critic(views)
+        return logits, _as_numbers(values, (len(seen),), "The values")
 
     def _bootstrap(self, slots: Ints, policy: Any, critic: Any) -> None:
         """A game that was cut short would have gone on, so each seat is credited with the value of its last view."""
-        if len(slots):
-            made, order = self.trajectories.decisions[slots], np.argsort(self._episodes)
-            games = order[np.searchsorted(self._episodes, made["episode"], sorter=order)]
-            last, views = self.games.observe(made["seat"], games), critic and self._views(games, made["seat"])
-            if not self.observation_options.memory:
-                self.game.layout.forget(last["observation"])
-            masks, events = as_flags(last["action_mask"]), self._events(games, made["seat"])
-            values = self._evaluate(policy, critic, last["observation"], masks, views, *events)[1]
-            self.trajectories.decisions["next_value"][slots] = values
+        if not len(slots):
+            return
+        decisions = self.trajectories.decisions[slots]
+        seats = decisions["seat"]
+        games = decisions["table"]
+        last = self.games.observe(seats, games)
+        if not self.observation_options.memory:
+            self.game.layout.forget(last["observation"])
+        views = None if critic is None else self._views(games, seats)
+        masks = as_flags(last["action_mask"])
+        _, values = self._evaluate(policy, critic, last["observation"], masks, views, self._events(games, seats))
+        self.trajectories.decisions["next_value"][slots] = values
+
+    def _views(self, games: Ints, seats: Ints) -> Floats:
+        """Every seat's observation, from each deciding seat going left. Seats that a smaller table lacks come last."""
+        places = np.arange(self.games.num_players)
+        players = self._players[games, None]
+        going_left = (seats[:, None] + places) % players
+        viewers = np.where(places < players, going_left, places)
+        return self.games.observe(viewers, games)["observation"]
+
+    def _events(self, games: Ints, seats: Ints) -> list[Shorts]:
+        """The policy's further arguments: the seats' last events, or nothing without `events=`."""
+        count = self.observation_options.events
+        return [self.games.handles(games, seats).events(count)] if count else []
+
+
+def _as_numbers(given: Any, shape: tuple[int, ...], what: str) -> Floats:
+    """Check a policy's output, which may be an array or a torch tensor."""
+    numbers = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    if numbers.dtype.kind not in "fiu" or numbers.shape not in (shape, (*shape, 1)):
+        raise InputError(f"{what} must be numbers of shape {shape}, not {numbers.dtype} of shape {numbers.shape}.")
+    return np.array(numbers, np.float32, order="C").reshape(shape)

@@ -1,4 +1,4 @@
-"""Streams of one seat's decisions, as a stable-baselines3 `VecEnv`."""
+"""One seat in each of many games, as a stable-baselines3 `VecEnv`."""
 
 import time
 from collections.abc import Sequence
@@ -15,15 +15,20 @@ from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Flags, Floats, Ints
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
+from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.utils.checks import OrderError, as_seed
 
 
 class SeatVecEnv(SingleSeatGames, VecEnv):
-    """Each stream is one seat's real decisions, and the seat moves left with each new game.
+    """One seat in each of many games, as a stable-baselines3 `VecEnv`. Make one with `parlour_train.vec_env`.
 
-    A reward is all that the seat was paid since its last decision. An episode ends with the game, or when the
-    seat is eliminated and its payoff is known. `opponents` may be changed at any time, and each new game draws one of
-    them: equally often, or as often as `shares` says.
+    Each of the envs is a stream of one seat's decisions, with forced moves left out. The learner moves one seat to the
+    left with each new game. A reward is all that the seat was paid since its last decision. An episode ends with the
+    game, or earlier if the seat is eliminated and its payoff is known.
+
+    Attributes:
+        opponents: The list of agents and lineups from which each new game draws one. You may edit it or assign to it
+            at any time.
     """
 
     render_mode: str | None = None
@@ -32,34 +37,38 @@ class SeatVecEnv(SingleSeatGames, VecEnv):
         self,
         game: Game,
         mix: Sequence[BaseOptions],
-        opponents: Any,
+        opponents: OpponentMix,
         num_envs: int,
         seed: int | None = None,
         reward_scale: float = 1.0,
         observation_options: ObservationOptions = DEFAULT_OBSERVATION,
     ) -> None:
         SingleSeatGames.__init__(self, game, mix, opponents, num_envs, observation_options=observation_options)
-        self.reward_scale, self.render_mode, self._began = reward_scale, mix[0].render_mode, time.monotonic()
+        self.reward_scale = reward_scale
+        self.render_mode = mix[0].render_mode
+        self._began = time.monotonic()
         self._actions: Ints | None = None
         self._next_seed: int | None = as_seed(seed)
         VecEnv.__init__(self, num_envs, observation_options.space(game), spaces.Discrete(game.actions))
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        """Takes effect at the next `reset`."""
+        """Set the seed that the next `reset` will use."""
         self._next_seed = as_seed(seed)
         return [self._next_seed + stream for stream in range(self.num_envs)]
 
     def reset(self) -> Any:
+        """Deal new games, and return the learner's first observations."""
         self._start(self._next_seed)
         self._next_seed = None
-        self._returns, self._lengths = np.zeros((2, self.num_envs))
-        return self._shown()
+        self._returns = np.zeros(self.num_envs)
+        self._lengths = np.zeros(self.num_envs, np.int64)
+        return self._show()
 
     def step_async(self, actions: Any) -> None:
         self._actions = self._as_actions(actions)
 
     def step_wait(self) -> tuple[Any, Floats, Flags, list[dict[str, Any]]]:
-        self._dealt()
+        self._started_runner()
         if self._actions is None:
             raise OrderError("Call step_async(actions) first.")
         paid, dones = self._move(self._actions, np.ones(self.num_envs, bool))
@@ -68,30 +77,41 @@ class SeatVecEnv(SingleSeatGames, VecEnv):
         self._lengths += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         if dones.any():
-            ended, seconds = np.flatnonzero(dones), round(time.monotonic() - self._began, 6)
-            finals = self._final_observations(ended)
-            facts = (ended, self._truncated()[ended], self._returns[ended], self._lengths[ended].astype(int))
-            for final, stream, truncated, total, length in zip(finals, *(each.tolist() for each in facts), strict=True):
-                episode = {"r": total, "l": length, "t": seconds}
-                infos[stream] = {"terminal_observation": final, "TimeLimit.truncated": truncated, "episode": episode}
-            self._returns[ended] = self._lengths[ended] = 0
+            self._end_episodes(np.flatnonzero(dones), infos)
             self._new_games(dones)
-        return self._shown(), rewards, dones, infos
+        return self._show(), rewards, dones, infos
 
-    def _shown(self) -> Any:
+    def _end_episodes(self, ended: Ints, infos: list[dict[str, Any]]) -> None:
+        """Fill in the infos of these streams, as SB3's `Monitor` and its own vector envs would."""
+        seconds = round(time.monotonic() - self._began, 6)
+        finals = self._final_observations(ended)
+        truncated = self._truncated()[ended].tolist()
+        returns = self._returns[ended].tolist()
+        lengths = self._lengths[ended].tolist()
+        for index, stream in enumerate(ended.tolist()):
+            infos[stream] = {
+                "terminal_observation": finals[index],
+                "TimeLimit.truncated": truncated[index],
+                "episode": {"r": returns[index], "l": lengths[index], "t": seconds},
+            }
+        self._returns[ended] = 0
+        self._lengths[ended] = 0
+
+    def _show(self) -> Any:
         if self.render_mode == "human":
             self.render()
         return self._observations()
 
     def render(self, mode: str | None = None) -> Any:
-        """The first stream's table, from the learner's seat. `get_images` gives every stream's."""
-        self._dealt()
+        """Draw the first stream's table as the learner's seat sees it."""
+        self._started_runner()
         if mode not in (None, self.render_mode):
             raise InputError(f"This env was made with render_mode={self.render_mode!r}, so it cannot give {mode!r}.")
         return self._picture(0)
 
     def get_images(self) -> list[Any]:
-        self._dealt()
+        """Draw every stream's table. The env needs `render_mode="rgb_array"`."""
+        self._started_runner()
         if self.render_mode != "rgb_array":
             raise InputError("get_images needs the env to be made with render_mode='rgb_array'.")
         return list(map(self._picture, range(self.num_envs)))
@@ -116,5 +136,5 @@ class SeatVecEnv(SingleSeatGames, VecEnv):
         return list(masks if indices is None else masks[list(self._get_indices(indices))])
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
-        """Like a `Monitor`, it reports each episode's true return in `info["episode"]`."""
+        """This env counts as a `Monitor`, because it reports each episode's true return in `info["episode"]`."""
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]

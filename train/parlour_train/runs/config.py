@@ -26,7 +26,7 @@ from parlour_envs.core.records import Doubles
 from parlour_envs.history.observation_options import ObservationOptions
 from parlour_envs.utils.imports import names_code
 from parlour_envs.utils.checks import as_list
-from parlour_envs.seating.actors import shares_of
+from parlour_envs.seating.opponent_mix import as_shares
 from parlour_envs.registry import file_of, find_game, is_variant, stored_game
 from parlour_train.runs.mixed_rules import checked_variations, mixed_rules
 from parlour_train.runs.settings import MOST_USEFUL_THREADS, SELF, Settings
@@ -61,7 +61,7 @@ class Config:
 
     @property
     def shares(self) -> Doubles:
-        return shares_of(self.settings.opponents, self.settings.weights)
+        return as_shares(self.settings.opponents, self.settings.weights)
 
     @property
     def observation_options(self) -> ObservationOptions:

@@ -5,7 +5,7 @@ from typing import Any
 
 from parlour_envs.core.options import Checked, option
 from parlour_envs.history.event_log import MOST_EVENTS
-from parlour_envs.seating.actors import shares_of
+from parlour_envs.seating.opponent_mix import as_shares
 from parlour_envs.errors import InputError
 
 SELF = "self"
@@ -56,7 +56,7 @@ class Settings(Checked):
     def check(self) -> None:
         if self.weights and len(self.weights) != len(self.opponents):
             raise InputError(f"There are {len(self.opponents)} opponents, but {len(self.weights)} weights.")
-        shares_of(self.opponents, self.weights)
+        as_shares(self.opponents, self.weights)
         if self.search_deals == 1:
             raise InputError("search_deals must be 0, or at least 2 for an interval.")
         rollout = self.n_envs * self.n_steps

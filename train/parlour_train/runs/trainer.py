@@ -38,6 +38,7 @@ from parlour_train.runs.progress import Rival, Row, TolerantLog, draw_progress, 
 from parlour_train.rollouts.vec_env import SeatVecEnv
 from parlour_train.learners.opponent_pool import OpponentPool
 from parlour_train.models.trained_network import Trainee, check_network
+from parlour_envs.seating.opponent_mix import SELF, OpponentMix
 from parlour_envs.errors import InputError
 
 CHECKPOINT_SECONDS = 10
@@ -193,18 +194,17 @@ class Trainer(BaseCallback):
         self.tree = tree_for(config)
         opponents, seed = self.pool.agents(self.baseline, self.baseline), int(self._rng.integers(2**62))
         self.env = SeatVecEnv(
-            config.game, config.mix, opponents, settings.n_envs, seed, settings.reward_scale, config.observation_options
+            config.game, config.mix, OpponentMix(opponents, self.pool.shares), settings.n_envs, seed, settings.reward_scale, config.observation_options
         )
-        self.env.shares = self.pool.shares
         if self.checkpoint is None and config.policy == SHARED:
-            practice = Collector(config.game, config.mix, [None], np.ones(1), _SAMPLE_GAMES, seed + 1, 1, config.observation_options)
+            practice = Collector(config.game, config.mix, OpponentMix(SELF), _SAMPLE_GAMES, seed + 1, 1, config.observation_options)
             network.fit_inputs(torch.as_tensor(practice.collect(self.baseline, _SAMPLE_DECISIONS).observations))
         if self._start:
             network.start_from(self._start.weights)
         if settings.algo == "dqn":
             self.model = DQN(self.env, network, settings, self.device)
         else:
-            tables = (self.pool.agents(None, self.baseline), self.pool.shares, settings.n_envs, seed)
+            tables = (OpponentMix(self.pool.agents(SELF, self.baseline), self.pool.shares), settings.n_envs, seed)
             collector = Collector(config.game, config.mix, *tables, settings.threads or 1, config.observation_options)
             self.model = PPO(self.env, network, settings, self.device, collector)
             self.model.watched = bool(self._callbacks)
@@ -220,7 +220,7 @@ class Trainer(BaseCallback):
         self._after_update()
         if past := self.pool.past_self(self.trainee.player, self.steps / self.settings.steps, self._rng):
             if isinstance(self.model, PPO):
-                self.model.collector.seat(self.pool.agents(None, past))
+                self.model.collector.seat(self.pool.agents(SELF, past))
             else:
                 self.env.opponents = self.pool.agents(self.trainee.player(), past)
 
