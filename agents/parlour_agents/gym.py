@@ -106,11 +106,10 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], SingleSeatGames):
             self.games.reset(deals, where)
             self._begin(np.array(where, bool), dealt=True)
             return self._view()
+        batch_seed = None if self._started else as_seed(None)
         if deals is not None:
             batch_seed = blend(int(deals[0]), int(np.bitwise_xor.reduce(deals)))
             super().reset(seed=int(deals[0]))
-        else:
-            batch_seed = None if self._started else as_seed(None)
         self._start(batch_seed, deals)
         self._over[:] = False
         self._lengths[:] = 0

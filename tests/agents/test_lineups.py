@@ -24,7 +24,7 @@ class Spy(RandomActor):
         self.name, self.seats = name, set()
 
     def act(self, observations, masks, rng, worlds, seats):
-        assert [handle.seat for handle in seats] == worlds.seats.tolist()
+        assert [handle.name for handle in seats] == [f"player_{seat}" for seat in worlds.seats]
         self.seats |= set(worlds.seats.tolist())
         return super().act(observations, masks, rng)
 
@@ -150,8 +150,8 @@ def test_a_mistake_in_seating_is_refused_with_its_cause(call, cause):
 def test_a_match_plays_every_rotation_of_a_lineup_on_each_deal():
     class Neighbour(Spy):
         def act(self, observations, masks, rng, worlds, seats):
-            for handle in seats:
-                seated.setdefault((handle._record.index, self.name), set()).add(handle.seat)
+            for handle, seat in zip(seats, worlds.seats.tolist(), strict=True):
+                seated.setdefault((handle._record.index, self.name), set()).add(seat)
             return super().act(observations, masks, rng, worlds, seats)
 
     seated = {}
