@@ -23,6 +23,7 @@ from numba.extending import register_jitable
 from parlour_envs.compiler import intrinsics, tell_intrinsic  # noqa: F401  # importing `tell_intrinsic` registers it
 from parlour_envs.compiler.shortcuts import RULE_OPTIONS
 from parlour_envs.core.machine import SPLITMIX
+from parlour_envs.errors import InputError
 
 # Rules are compiled without Numba's runtime, so they pay for no reference counting and cannot allocate.
 JIT_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -192,6 +193,8 @@ class _Freezer:
             return Frozen(value, digest_of(value.__name__, _instructions_digest(intrinsics.NATIVE[value])))
         if isinstance(value, types.FunctionType) and hasattr(value, "is_rule"):
             return self.function(value)
+        if value is InputError:  # The referee raises it from compiled code.
+            return Frozen(value, digest_of("InputError"))
         library_name = _library_name(value)
         if library_name:
             return Frozen(value, digest_of(library_name))
