@@ -13,7 +13,7 @@ from parlour_envs import GAMES
 
 def test_a_match_says_who_is_better(parlour):
     code, out, _ = parlour("match", "--game", "gofish", "random", "--deals", 100, "heuristic")
-    assert (code, "heuristic is better than random, by +" in out) == (0, True)
+    assert (code, "heuristic is better than random: the gap is +" in out) == (0, True)
 
 
 def test_a_close_match_says_how_many_deals_would_settle_it():
@@ -73,7 +73,7 @@ def test_runs_of_one_agent_keep_its_verdict_and_unlike_runs_say_how_many_are_nee
     assert alike.comparisons[0].significant and 0.25 < alike.payoffs["A"].low < alike.payoffs["A"].high < 0.55
     unlike = match("gofish", {"A": ["heuristic", "random"], "B": ["random"] * 2}, deals=200, options=options)
     (comparison,) = unlike.comparisons
-    assert f"about {comparison.runs_needed} runs a side" in str(comparison) and comparison.runs_needed > 2
+    assert f"about {comparison.runs_needed} runs of each method" in str(comparison) and comparison.runs_needed > 2
     assert -1 <= unlike.payoffs["A"].low < unlike.payoffs["A"].high <= 1
 
 

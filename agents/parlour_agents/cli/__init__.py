@@ -1,4 +1,4 @@
-"""The `parlour` command."""
+"""The `parlour` command. To add a command, write its function in `commands.py` and its flags in `flags.py`."""
 
 import sys
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from parlour_agents.cli.shared import run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `parlour` with these arguments, or with the process's own, and return the exit status."""
     parser = make_parser()
 
     def command() -> int:

@@ -11,6 +11,7 @@ from parlour_envs.seating.batch_runner import compiled_find_deciders
 
 
 def compile_game(game: Game) -> None:
+    """Use each compiled function once, which puts its machine code in the cache on disk."""
     drivers(game).compile_all()
     games = Batch(game, [game.configure({})], 1, observation_options=ObservationOptions(events=1))
     games.reset()

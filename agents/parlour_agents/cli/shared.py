@@ -1,4 +1,4 @@
-"""What the `parlour` and `parlour-train` commands share."""
+"""What the `parlour` and `parlour-train` commands share: some flags, and how errors are shown."""
 
 import argparse
 import os
@@ -11,41 +11,61 @@ from typing import Any
 from parlour_agents.jobs import stopping
 from parlour_agents.jobs.dispatch import MOST_WORKERS
 from parlour_envs import __version__
+from parlour_envs.errors import InputError
 from parlour_envs.utils.extras import MissingExtra
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser that has `--version`, keeps the line breaks of its description, and takes no abbreviations."""
+
     def __init__(self, **keywords: Any) -> None:
         super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **keywords)
         self.add_argument("--version", action="version", version=f"Parlour {__version__}")
 
 
 def add_option_flag(parser: argparse.ArgumentParser, several: bool = True) -> None:
-    """`several` lets one flag take many assignments, which a command with positional arguments cannot."""
+    """Add `--option`.
+
+    With `several`, one flag takes many assignments. A command with positional arguments must turn that off, or the
+    flag would swallow those arguments.
+    """
     keywords: dict[str, Any] = {"nargs": "+", "action": "extend"} if several else {"action": "append"}
-    parser.add_argument("--option", default=[], metavar="NAME=VALUE", help="a rule of the game", **keywords)
+    meaning = "Set an option of the game, such as num_players=4. `parlour games` lists the options."
+    parser.add_argument("--option", default=[], metavar="NAME=VALUE", help=meaning, **keywords)
 
 
-def _workers(text: str) -> int:
+def _parse_workers(text: str) -> int:
     if not (text.isascii() and text.isdigit() and 1 <= int(text) <= MOST_WORKERS):
         raise argparse.ArgumentTypeError(f"must be a whole number from 1 to {MOST_WORKERS}, not {text!r}")
     return int(text)
 
 
 def add_workers_flag(parser: argparse.ArgumentParser, workers: int = 1) -> None:
-    parser.add_argument("--workers", type=_workers, default=workers, metavar="N", help="processes on this machine")
+    """Add `--workers`, with this default."""
+    meaning = f"Share the work among N processes on this machine (default: {workers})."
+    parser.add_argument("--workers", type=_parse_workers, default=workers, metavar="N", help=meaning)
 
 
 def add_scale_flags(parser: argparse.ArgumentParser, workers: int = 1) -> None:
+    """Add the flags that spread work over processes or machines: `--workers` and `--ray`."""
     add_workers_flag(parser, workers)
-    parser.add_argument("--ray", nargs="?", const="", metavar="ADDRESS", help="use a Ray cluster, or start a local one")
+    meaning = "Do the work on the Ray cluster at ADDRESS. With no address, start Ray on this machine."
+    parser.add_argument("--ray", nargs="?", const="", metavar="ADDRESS", help=meaning)
 
 
 def run_command(parser: argparse.ArgumentParser, command: Callable[[], int]) -> int:
-    """Run a command, and turn a user's mistake into one message with no traceback."""
+    """Run a command and return its exit status.
+
+    A user's mistake, a failure of the system or a missing package is shown as one line. Any other exception is a fault
+    in a program, so it keeps its traceback.
+    """
 
     def show_warning(message: Any, *_: Any, **__: Any) -> None:
         print(f"{parser.prog}: warning: {message}", file=sys.stderr)
+
+    def fail(message: object) -> int:
+        print(f"{parser.prog}: error: {message}", file=sys.stderr)
+        return 2
 
     try:
         # SIGTERM unwinds as Ctrl-C does, so that workers are ended too.
@@ -53,11 +73,13 @@ def run_command(parser: argparse.ArgumentParser, command: Callable[[], int]) -> 
             warnings.showwarning = show_warning
             return command()
     except BrokenPipeError:
+        # A reader such as `head` has gone. Without this, Python would complain again as it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (ValueError, OSError, MemoryError, MissingExtra) as mistake:
-        print(f"{parser.prog}: error: {str(mistake) or 'There is not enough memory.'}", file=sys.stderr)
-        return 2
+    except (InputError, OSError, MissingExtra) as error:
+        return fail(error)
+    except MemoryError as error:
+        return fail(str(error) or "There is not enough memory.")
     except KeyboardInterrupt:
         print("\nStopped.", file=sys.stderr)
         return 130

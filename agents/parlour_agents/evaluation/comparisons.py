@@ -1,4 +1,4 @@
-"""The test of significance that matches and leaderboards share."""
+"""Compare agents in pairs, with the test of significance that matches and leaderboards share."""
 
 import itertools
 import math
@@ -9,57 +9,94 @@ from parlour_agents.evaluation.statistics import MOST_RUNS, Estimate, Term, holm
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Doubles
 
-Tables = Mapping[tuple[str, Any], Doubles]  # for an agent and a table: [its runs, their runs, deals]
+# For each agent and each opponent that filled the other seats: payoffs as [the agent's runs, the opponent's, deals].
+Tables = Mapping[tuple[str, Any], Doubles]
 
 
 class Comparison(NamedTuple):
-    """The difference's interval allows for the number of pairs, so it leaves out zero just when that is significant."""
+    """The verdict on one pair of agents. Print it to get a sentence.
+
+    Attributes:
+        ahead: The agent with the higher mean payoff.
+        behind: The other agent.
+        difference: The gap between their mean payoffs. Its interval is widened for the number of pairs that were
+            compared (Holm's correction), so it excludes zero exactly when the gap is significant.
+        p_value: The two-sided p-value of the gap, before that correction.
+        significant: Whether the gap is significant at 5%, after that correction.
+        deals_needed: If the gap is not significant, about how many deals would show a true gap of this size.
+        over_runs: Whether either agent is a method with several runs.
+        runs_needed: About how many runs of each method would be needed too, if there are too few.
+    """
 
     ahead: str
     behind: str
     difference: Estimate
     p_value: float
     significant: bool
-    deals_needed: int | None  # if it is not significant: about how many deals would settle it
+    deals_needed: int | None
     over_runs: bool
-    runs_needed: int | None = None  # and how many runs a side, if those are lacking
+    runs_needed: int | None = None
 
     def __str__(self) -> str:
+        gap = f"the gap is {self.difference.mean:+.3f} per game ({self.difference.span()})"
         if self.significant:
-            return f"{self.ahead} is better than {self.behind}, by {self.difference} a game."
-        unsure = f"Cannot yet tell {self.ahead} and {self.behind} apart: the difference is {self.difference}."
+            return f"{self.ahead} is better than {self.behind}: {gap}."
+        unsure = f"Cannot yet tell {self.ahead} and {self.behind} apart: {gap}."
         if self.deals_needed is None:
             return f"{unsure} They scored exactly the same, so more deals may not help."
         if self.runs_needed is None:
-            return f"{unsure} About {self.deals_needed:,} deals would settle it."
-        runs = f"{'over' if self.runs_needed == MOST_RUNS else 'about'} {self.runs_needed:,} runs a side"
-        return f"{unsure} Their runs differ too much: it would take {runs}, on {self.deals_needed:,} deals."
+            return f"{unsure} If a gap of this size is real, about {self.deals_needed:,} deals would show it."
+        runs = f"{'over' if self.runs_needed == MOST_RUNS else 'about'} {self.runs_needed:,} runs of each method"
+        return (
+            f"{unsure} The results vary too much from run to run. If a gap of this size is real, it would take {runs}, "
+            f"and {self.deals_needed:,} deals, to show it."
+        )
 
 
 def payoff_range(rules: BaseOptions, scores: Tables) -> tuple[float, float]:
-    """Payoffs sum to zero. A user's game may have left its worst one at the default."""
+    """The lowest and highest payoffs that a seat can get. No interval should reach beyond them.
+
+    Payoffs sum to zero, so a seat does best when all the others do worst. A user's game may not have declared its worst
+    payoff, so the range is stretched to hold the scores that were seen.
+    """
     worst = min(rules.worst_payoff(), *(float(each.min()) for each in scores.values()))
-    return worst, max(-worst * (rules.num_players - 1), *(float(each.max()) for each in scores.values()))
+    best = max(-worst * (rules.num_players - 1), *(float(each.max()) for each in scores.values()))
+    return worst, best
 
 
 def judge(
     scores: Tables, bounds: tuple[float, float] = (-math.inf, math.inf)
 ) -> tuple[dict[str, Estimate], list[Comparison]]:
-    """Each agent's mean over its tables, and each pair's difference, which is paired on the deals that they share."""
+    """Estimate each agent's mean payoff over its opponents, and compare every pair of agents.
+
+    A gap is paired: it is measured on the deals that the two agents share, so that the luck of those deals cancels.
+    `bounds` holds the lowest and highest possible payoffs.
+    """
 
     def terms(name: str, sign: int) -> list[Term]:
         own = {pair: each for pair, each in scores.items() if pair[0] == name}
         return [Term(sign / len(own), each, pair) for pair, each in own.items()]
 
-    runs, reach = {name: len(each) for (name, _), each in scores.items()}, bounds[1] - bounds[0]
+    runs = {name: len(each) for (name, _), each in scores.items()}
     estimates = {name: measure(terms(name, 1)).interval().within(*bounds) for name in runs}
-    pairs = itertools.combinations(sorted(runs, key=lambda name: -estimates[name].mean), 2)
-    gaps = {(a, b): measure(terms(a, 1) + terms(b, -1)) for a, b in pairs}
+    best_first = sorted(runs, key=lambda name: -estimates[name].mean)
+    pairs = itertools.combinations(best_first, 2)
+    gaps = {(ahead, behind): measure(terms(ahead, 1) + terms(behind, -1)) for ahead, behind in pairs}
     p_values = {pair: gap.p_value() for pair, gap in gaps.items()}
-    levels, comparisons = holm_levels(p_values), []
-    for (a, b), gap in gaps.items():
-        is_apart, difference = p_values[a, b] < levels[a, b], gap.interval(levels[a, b]).within(-reach, reach)
-        deals, more_runs = (None, None) if is_apart else gap.to_settle()
-        several = runs[a] > 1 or runs[b] > 1
-        comparisons.append(Comparison(a, b, difference, p_values[a, b], is_apart, deals, several, more_runs))
+    levels = holm_levels(p_values)
+    widest_gap = bounds[1] - bounds[0]
+    comparisons = []
+    for pair, gap in gaps.items():
+        significant = p_values[pair] < levels[pair]
+        deals_needed, runs_needed = (None, None) if significant else gap.to_settle()
+        comparison = Comparison(
+            *pair,
+            difference=gap.interval(levels[pair]).within(-widest_gap, widest_gap),
+            p_value=p_values[pair],
+            significant=significant,
+            deals_needed=deals_needed,
+            over_runs=any(runs[name] > 1 for name in pair),
+            runs_needed=runs_needed,
+        )
+        comparisons.append(comparison)
     return estimates, comparisons

@@ -50,7 +50,7 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is nested too deeply.") from None
 
 
-def tidy_key(key: str) -> str:
+def normalize_key(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
 
@@ -63,10 +63,10 @@ def _parse_toml(text: str) -> dict[str, Any]:
 def _tidy_table(table: dict[str, Any], path: Path, verbatim: Collection[str] = ()) -> dict[str, Any]:
     tidy: dict[str, Any] = {}
     for key, value in table.items():
-        if tidy_key(key) in tidy:
-            raise InputError(f"{path} sets {tidy_key(key)!r} twice.")
-        tidy[tidy_key(key)] = (
-            _tidy_table(value, path) if isinstance(value, dict) and tidy_key(key) not in verbatim else value
+        if normalize_key(key) in tidy:
+            raise InputError(f"{path} sets {normalize_key(key)!r} twice.")
+        tidy[normalize_key(key)] = (
+            _tidy_table(value, path) if isinstance(value, dict) and normalize_key(key) not in verbatim else value
         )
     return tidy
 
@@ -107,5 +107,5 @@ def parse_assignments(assignments: Iterable[str], flag: str) -> dict[str, Any]:
         name, equals, value = assignment.partition("=")
         if not equals or not name.strip():
             raise InputError(f"{flag} needs NAME=VALUE, not {brief(assignment)}.")
-        values[tidy_key(name)] = parse_value(value)
+        values[normalize_key(name)] = parse_value(value)
     return values
