@@ -1,4 +1,4 @@
-"""Turn a name into an agent."""
+"""Turn whatever a user gives as an agent (a name, a folder, a model or an object) into an `Agent`."""
 
 import inspect
 import os
@@ -8,26 +8,278 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from parlour_agents.base import Agent, ExternalAgent, RandomAgent
-from parlour_agents.llm.language_agent import PREFIX, LanguageAgent
+from parlour_agents.llm.language_agent import LLM_PREFIX, LanguageAgent
 from parlour_agents.planning.guided_search import DEFAULT_WORLDS, GuidedSearch
-from parlour_agents.planning.ismcts import IsmctsAgent, why_no_search
+from parlour_agents.planning.ismcts import DEFAULT_SIMULATIONS, IsmctsAgent, why_no_search
+from parlour_agents.policies.agent_file import read_agent_file
 from parlour_agents.policies.heuristic import HeuristicAgent
 from parlour_agents.policies.neural_agent import load_neural
 from parlour_agents.policies.onnx_agent import load_onnx
 from parlour_agents.policies.sb3_agent import SB3Agent
-from parlour_agents.policies.trained_agent import AGENT_FILE, GRAPH, WEIGHTS, TrainedAgent, read_agent_file
-from parlour_agents.solving.solvers import BEST, BestResponse
+from parlour_agents.policies.trained_agent import AGENT_FILE, GRAPH, WEIGHTS, TrainedAgent
+from parlour_agents.solving.solvers import BEST_PREFIX, BestResponse
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief, unknown
 from parlour_envs.errors import InputError
 from parlour_envs.registry import find_game
 from parlour_envs.seating.actors import Actor, check_agent
-from parlour_envs.utils.imports import import_named, is_importable, names_code
+from parlour_envs.utils.imports import import_named, names_code
 
 SHIPPED_AGENTS = Path(__file__).parent / "weights"
 BUILT_IN = ("random", "heuristic", "ismcts", "ppo", "search")
 NEWEST_PPO = 1
-_BUILT_IN = re.compile(rf"({'|'.join(BUILT_IN)})(?:-v(\d+))?(?::(\d+))?")
+_BUILT_IN_NAME = re.compile(rf"(?P<kind>{'|'.join(BUILT_IN)})(?:-v(?P<version>\d+))?(?::(?P<budget>\d+))?")
+
+
+def load(
+    agent: Any,
+    game: str | Game | None = None,
+    seed: int | None = None,
+    simulations: int | None = None,
+    llm: Mapping[str, Any] | None = None,
+) -> Agent:
+    """Make an agent from a name, a saved agent's folder, or an object of your own.
+
+    | `agent` | What you get |
+    |---|---|
+    | `"random"` | An agent that plays any legal action. |
+    | `"heuristic"` | The game's rule of thumb. |
+    | `"ppo"`, `"ppo-v0"` | Our newest trained agent for the game, or a particular version. |
+    | `"ismcts"`, `"ismcts:5000"` | Tree search, with 300 simulations for each decision or the number that you give. |
+    | `"search"`, `"search:256"` | Search guided by `ppo`, in 64 resampled worlds or the number that you give. |
+    | `"runs/mine"` | The agent that is saved in that folder. |
+    | `"llm:MODEL"` | A language model. |
+    | `"best:AGENT"` | The exact best response to another agent, in a small game. |
+    | `"module:attribute"` | Your own agent, imported from a module. A class or a function is called to make it. |
+    | an object | Your own object with `act(observations, masks, rng)`, or an OpenSpiel policy. |
+
+    Our names always win over your folders and modules. To load a folder called `search`, write `"./search"`.
+
+    Args:
+        agent: The agent to load, in one of the forms above. An agent that is loaded already is returned as it is.
+        game: The game that the agent will play, as a name or a `Game`. A saved agent knows its game, so it needs none.
+        seed: The seed of the agent's own random generator, which `Agent.choose` uses.
+        simulations: The number of simulations for each decision. Only `ismcts` takes this argument.
+        llm: The settings of a language model, such as `{"concurrency": 4}`. Only `llm:MODEL` takes this argument.
+
+    Returns:
+        The agent. If `agent` was a string or a path, the agent's `name` is that text.
+
+    Raises:
+        InputError: If the name is unknown, `game` is needed but missing, the agent cannot play the game, or a saved
+            agent is damaged. A `Lineup` is refused too, because it is several agents.
+    """
+    game = None if game is None else find_game(game)
+    if llm is not None and not (names_model(agent) and isinstance(llm, Mapping)):
+        raise InputError(f"`llm` is a dict of settings, for an agent that is named as {LLM_PREFIX}MODEL.")
+    if isinstance(agent, Agent):
+        check_agent(agent, game or agent.game)
+        return agent
+    built_in = _parse_built_in(agent)
+    if simulations is not None and not (built_in and built_in["kind"] == "ismcts"):
+        raise InputError("Only ismcts takes `simulations`.")
+    if not isinstance(agent, str | os.PathLike):
+        return _wrap_object(agent, _require_game(agent, game), seed)
+
+    name = os.fspath(agent).strip()
+    path = os.path.expanduser(name)  # noqa: PTH111 (Unlike pathlib, os.path never raises for a strange name.)
+    loaded: Agent
+    if built_in:
+        loaded = _load_built_in(built_in, _require_game(agent, game), seed, simulations)
+    elif names_model(agent):
+        loaded = LanguageAgent(_require_game(agent, game), name[len(LLM_PREFIX) :], seed, llm)
+    elif _has_prefix(agent, BEST_PREFIX):
+        loaded = BestResponse(load(name[len(BEST_PREFIX) :], game))
+    elif os.path.exists(path):  # noqa: PTH110
+        loaded = _load_saved(Path(path), game, seed)
+    elif names_code(name):
+        game = _require_game(agent, game)
+        loaded = _wrap_object(_import_agent(name, game), game, seed, imported_from=name)
+    else:
+        choices = [*BUILT_IN, "a run's folder", "llm:MODEL", "best:AGENT", "module:attribute"]
+        raise InputError(unknown("agent", name, choices))
+    loaded.name = name
+    return loaded
+
+
+def search(
+    agent: Any,
+    game: str | Game | None = None,
+    worlds: int = DEFAULT_WORLDS,
+    others: Any = None,
+    seed: int | None = None,
+) -> Agent:
+    """Make an agent that looks ahead before each move, guided by another agent.
+
+    A *resampled world* is a copy of the table in which the cards that the seat cannot see are dealt again at random.
+    The search tries the guide's likeliest moves in many such worlds, and lets the guide play on in every seat. It then
+    weighs each move's mean result against how likely the guide was to make that move.
+
+    Args:
+        agent: The guide, in any form that `load` takes. The guide must not be an agent that remembers.
+        game: The game to play, as a name or a `Game`. You can leave it out if the guide is loaded or saved.
+        worlds: The largest number of worlds for one decision, from 2 to 100,000. More worlds take more time.
+        others: The agent that the search imagines in all the other seats, if you know who is there. By default it
+            imagines the guide. This must be one agent, and not a `Lineup`.
+        seed: The seed of the agent's own random generator, which `Agent.choose` uses.
+
+    Returns:
+        The searching agent, whose name is `search(GUIDE)`.
+
+    Raises:
+        InputError: If `load` refuses `agent` or `others`, either of them remembers, `worlds` is out of range, or the
+            game has no `resample` function.
+    """
+    guide = load(agent, game)
+    opponent = None if others is None else load(others, guide.game)
+    searcher = GuidedSearch(guide, worlds, opponent, seed)
+    searcher.name = f"search({guide.name})"
+    return searcher
+
+
+def from_sb3(
+    model: Any, game: str | Game, seed: int | None = None, normalizer: Any = None, memory: bool | None = None
+) -> Agent:
+    """Make an agent from your own stable-baselines3 model, which you trained on `single_agent` or `vec_env`.
+
+    The agent samples a legal action from the model's policy. With a DQN, it takes the legal action that has the highest
+    Q-value. With a `RecurrentPPO`, it keeps a separate LSTM state for each seat of each game. To save the model as an
+    agent that needs no torch, use `parlour_train.export`.
+
+    Args:
+        model: A `MaskablePPO`, `PPO`, `RecurrentPPO`, `A2C` or `DQN` model, or the policy of such a model.
+        game: The game that the model was trained on, as a name or a `Game`.
+        seed: The seed of the agent's own random generator, which `Agent.choose` uses.
+        normalizer: The `VecNormalize` that the model was trained with. It is taken from the model's env by default,
+            so you need to give it only for a model that was loaded with no env.
+        memory: The `memory` option of the env that the model was trained on. It is also taken from the model's env by
+            default, and is True if the model has no env.
+
+    Returns:
+        An agent that uses the model itself, so further training of the model changes how the agent plays.
+
+    Raises:
+        InputError: If the model is of another kind, its spaces do not fit the game, `normalizer` is not a
+            `VecNormalize`, or `memory` contradicts the model's env.
+    """
+    return SB3Agent(model, find_game(game), seed, normalizer, memory)
+
+
+def _require_game(agent: Any, game: Game | None) -> Game:
+    if game is None:
+        raise InputError(f"Say which game {brief(agent)} is to play, such as game='gofish'.")
+    return game
+
+
+def _load_built_in(name: re.Match[str], game: Game, seed: int | None, simulations: int | None) -> Agent:
+    kind = name["kind"]
+    budget = int(name["budget"]) if name["budget"] else simulations
+    folders = shipped_folders(game)
+    if kind == "ppo" and not folders:
+        others = ", ".join(built_in_names(game))
+        raise InputError(f"No ppo agent ships for {game.title}. Train one, or choose from: {others}.")
+    num_versions = len(folders) if kind == "ppo" else 1
+    version = int(name["version"]) if name["version"] else num_versions - 1
+    if version >= num_versions:
+        versions = ", ".join(f"{kind}-v{number}" for number in range(num_versions))
+        raise InputError(f"There is no {kind}-v{version} for {game.title}. Its versions are: {versions}.")
+
+    if kind == "ismcts":
+        return IsmctsAgent(game, seed, DEFAULT_SIMULATIONS if budget is None else budget)
+    if kind == "search":
+        guide = load("ppo" if folders else baseline_name(game), game)
+        return GuidedSearch(guide, DEFAULT_WORLDS if budget is None else budget, seed=seed)
+    if budget is not None:
+        raise InputError(f"Only ismcts and search take a budget, not {kind}.")
+    if kind == "ppo":
+        return _load_saved(folders[version], game, seed)
+    if kind == "heuristic":
+        return HeuristicAgent(game, seed)
+    return RandomAgent(game, seed)
+
+
+def _load_saved(path: Path, game: Game | None, seed: int | None) -> TrainedAgent:
+    """Load a saved agent from its folder, or from the path of one of its files."""
+    folder = path.parent if path.name in (AGENT_FILE, WEIGHTS, GRAPH) else path
+    agent_file = read_agent_file(folder, game)
+    if agent_file.policy == GRAPH:
+        return load_onnx(folder, agent_file, seed)
+    return load_neural(folder, agent_file, seed)
+
+
+def _import_agent(name: str, game: Game) -> Any:
+    """Import `module:attribute`. A class or a function is called, with the game's name if it takes `game`."""
+    try:
+        imported = import_named(name)
+        if not (inspect.isclass(imported) or inspect.isfunction(imported)):
+            return imported
+        if "game" in inspect.signature(imported).parameters:
+            return imported(game=game.short_id)
+        return imported()
+    except Exception as error:  # This runs the user's own code, which may raise anything.
+        raise InputError(f"Cannot load the agent {name!r}: {type(error).__name__}: {error}") from error
+
+
+def _wrap_object(actor: Any, game: Game, seed: int | None, imported_from: str | None = None) -> ExternalAgent:
+    """Make an `Agent` from a user's object that has `act`, or from an OpenSpiel policy."""
+    if hasattr(actor, "action_probabilities") and not isinstance(actor, Actor):
+        from parlour_envs.openspiel import as_agent
+
+        actor = as_agent(actor, game)
+    if not isinstance(actor, Actor):
+        raise InputError(f"{brief(imported_from or actor)} is not an agent: it has no act(observations, masks, rng).")
+    name = imported_from or str(getattr(actor, "name", type(actor).__name__))
+    agent = ExternalAgent(actor, name, game, seed)
+    agent.imported_from = imported_from
+    return agent
+
+
+def _parse_built_in(agent: Any) -> re.Match[str] | None:
+    """Split a name such as `ppo-v0` or `search:256` into its kind, version and budget. Anything else gives None."""
+    return _BUILT_IN_NAME.fullmatch(agent.strip().lower()) if isinstance(agent, str) else None
+
+
+def is_built_in(agent: Any) -> bool:
+    """Say whether `agent` is the name of one of our own agents."""
+    return _parse_built_in(agent) is not None
+
+
+def _has_prefix(agent: Any, prefix: str) -> bool:
+    return isinstance(agent, str) and agent.strip().lower().startswith(prefix)
+
+
+def names_model(agent: Any) -> bool:
+    """Say whether `agent` is the name of a language model, `llm:MODEL`."""
+    return _has_prefix(agent, LLM_PREFIX)
+
+
+def shipped_folders(game: Game) -> list[Path]:
+    """Return the folders of the game's `ppo-v0`, `ppo-v1` and so on, in that order."""
+    first = SHIPPED_AGENTS / game.id
+    later = [first / f"v{version}" for version in range(1, NEWEST_PPO + 1)]
+    return [folder for folder in (first, *later) if folder.is_dir()]
+
+
+def built_in_names(game: Game) -> list[str]:
+    """Return the names of our own agents that can play this game."""
+    can_play = {
+        "random": True,
+        "heuristic": game.heuristic is not None,
+        "ismcts": why_no_search(game) is None,
+        "ppo": bool(shipped_folders(game)),
+        "search": game.resample is not None,
+    }
+    return [name for name in BUILT_IN if can_play[name]]
+
+
+def baseline_name(game: Game) -> str:
+    """Return the name of the agent that training and suites measure other agents against."""
+    return "heuristic" if game.heuristic else "random"
+
+
+def opponent_name(game: Game) -> str:
+    """Return the name of the agent that a person plays against by default."""
+    return "ppo" if "ppo" in built_in_names(game) else baseline_name(game)
 
 
 class Description(NamedTuple):
@@ -45,200 +297,48 @@ _DESCRIPTIONS = {
 
 
 def describe(name: str, agent: Any) -> Description:
-    """For people who have not read the manual. Of anyone else's, it says what it can."""
-    if not (ours := _ours(getattr(agent, "name", agent))) or isinstance(agent, ExternalAgent):
-        training = agent.about.get("training", {}) if isinstance(agent, TrainedAgent) else {}
-        steps = training.get("steps")
-        kind = "A saved network" if isinstance(agent, TrainedAgent) else "An agent"
-        return Description(
-            name, f"{kind} that was added here" + (f", trained for {steps:,} steps." if type(steps) is int else ".")
-        )
-    title, words = _DESCRIPTIONS[ours[1]]
-    return Description(title, f"{words} This is the older and shorter run." if ours[0] == "ppo-v0" else words)
-
-
-def built_in_names(game: Game) -> list[str]:
-    """Our own agents that can play this game."""
-    lacks = {"heuristic": not game.heuristic, "ismcts": why_no_search(game), "ppo": not shipped_folders(game)}
-    lacks["search"] = not game.resample
-    return [name for name in BUILT_IN if not lacks.get(name)]
-
-
-def baseline_name(game: Game) -> str:
-    """What training and suites measure an agent against."""
-    return "heuristic" if game.heuristic else "random"
-
-
-def opponent_name(game: Game) -> str:
-    """Whom a person plays, unless they choose."""
-    return "ppo" if "ppo" in built_in_names(game) else baseline_name(game)
-
-
-def _ours(agent: Any) -> re.Match[str] | None:
-    """The name `search` came after the first release, so a user's saved agent of that name wins."""
-    found = _BUILT_IN.fullmatch(agent.strip().lower()) if isinstance(agent, str) else None
-    return None if found and found[1] == "search" and Path(agent.strip(), AGENT_FILE).is_file() else found
-
-
-def is_built_in(agent: Any) -> bool:
-    return _ours(agent) is not None
-
-
-def _has_prefix(agent: Any, prefix: str) -> bool:
-    """A folder of that very name wins, and so does an attribute of a module called what the prefix is."""
-    if not (isinstance(agent, str) and agent.strip().lower().startswith(prefix)):
-        return False
-    return not os.path.exists(agent.strip()) and not (names_code(agent) and is_importable(agent))  # noqa: PTH110
-
-
-def names_model(agent: Any) -> bool:
-    return _has_prefix(agent, PREFIX)
-
-
-def shipped_folders(game: Game) -> list[Path]:
-    """Those of `ppo-v0`, `ppo-v1` and so on, as far as the game has them."""
-    first = SHIPPED_AGENTS / game.id
-    return [each for each in (first, *(first / f"v{n}" for n in range(1, NEWEST_PPO + 1))) if each.is_dir()]
-
-
-def load(
-    agent: Any,
-    game: str | Game | None = None,
-    seed: int | None = None,
-    simulations: int | None = None,
-    llm: Mapping[str, Any] | None = None,
-) -> Agent:
-    """An agent for a game. `seed` is for `choose`.
-
-    `agent` is `"random"`, `"heuristic"`, `"ismcts"` (or with a budget, `"ismcts:5000"`), `"ppo"` (or a version,
-    `"ppo-v0"`), `"search"` (or with a number of worlds, `"search:256"`), a saved agent's folder, `"llm:MODEL"`,
-    `"best:AGENT"`, `"module:attribute"`, an OpenSpiel policy, or any object with `act`.
-    A saved agent knows its own game. `llm` holds a language model's settings, such as `{"concurrency": 4}`.
-    """
-    found = None if game is None else find_game(game)
-    is_model = names_model(agent)
-    if llm is not None and not (is_model and isinstance(llm, Mapping)):
-        raise InputError(f"`llm` is a dict of settings, for an agent that is named as {PREFIX}MODEL.")
-    if isinstance(agent, Agent):
-        check_agent(agent, found or agent.game)
-        return agent
-    text = os.fspath(agent).strip() if isinstance(agent, str | os.PathLike) else None
-    ours = _ours(agent)
-    if simulations is not None and not (ours and ours[1] == "ismcts"):
-        raise InputError("Only ismcts takes `simulations`.")
-    if _has_prefix(agent, BEST):
-        loaded: Agent = BestResponse(load(agent.strip()[len(BEST) :], found))
-    elif text and not ours and os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111
-        is_part = Path(path).name in (AGENT_FILE, WEIGHTS, GRAPH)
-        loaded = load_saved(Path(path).parent if is_part else Path(path), found, seed)
-    elif text is not None and not (ours or is_model or names_code(text)):
-        raise InputError(
-            unknown("agent", text, [*BUILT_IN, "a run's folder", "llm:MODEL", "best:AGENT", "module:attribute"])
-        )
-    elif found is None:
-        raise InputError(f"Say which game {brief(agent)} is to play, such as game='gofish'.")
-    elif is_model:
-        loaded = LanguageAgent(found, agent.strip()[len(PREFIX) :], seed, llm)
-    elif ours:
-        loaded = _built_in(ours[1], ours[2], int(ours[3]) if ours[3] else simulations, found, seed)
-    else:
-        actor = _imported(text, found) if text else agent
-        if hasattr(actor, "action_probabilities") and not isinstance(actor, Actor):
-            from parlour_envs.openspiel import as_agent
-
-            actor = as_agent(actor, found)
-        if not isinstance(actor, Actor):
-            raise InputError(f"{brief(agent)} is not an agent: it has no act(observations, masks, rng).")
-        loaded = guest = ExternalAgent(actor, text or str(getattr(actor, "name", type(actor).__name__)), found, seed)
-        guest.imported_from = text
-    loaded.name = text or loaded.name
-    return loaded
-
-
-def load_saved(folder: Path, game: Game | None, seed: int | None) -> TrainedAgent:
-    card = read_agent_file(folder, game)
-    return (load_onnx if card.policy == GRAPH else load_neural)(folder, card, seed)
-
-
-def from_sb3(
-    model: Any, game: str | Game, seed: int | None = None, normalizer: Any = None, memory: bool | None = None
-) -> Agent:
-    """An agent from your own stable-baselines3 model, trained on `single_agent` or `vec_env`.
-
-    It uses the model's `VecNormalize`. A model that was loaded with no env needs that as `normalizer`, and
-    `memory=False` if its env had that. A `RecurrentPPO` has a fresh state for each seat of each game.
-    """
-    return SB3Agent(model, find_game(game), seed, normalizer, memory)
-
-
-def search(
-    agent: Any,
-    game: str | Game | None = None,
-    worlds: int = DEFAULT_WORLDS,
-    others: Any = None,
-    seed: int | None = None,
-) -> Agent:
-    """A search guided by any agent that does not remember. `agent` is anything that `load` takes.
-
-    It tries the agent's likeliest moves in up to this many imagined `worlds`, and lets the agent play on in every seat.
-    If you know who is in the other seats, give that agent as `others`.
-    """
-    guide = load(agent, game)
-    found = GuidedSearch(guide, worlds, None if others is None else load(others, guide.game), seed)
-    found.name = f"search({guide.name})"
-    return found
-
-
-def _built_in(kind: str, version: str | None, budget: int | None, game: Game, seed: int | None) -> Agent:
-    folders = shipped_folders(game)
-    if kind == "ppo" and not folders:
-        others = ", ".join(built_in_names(game))
-        raise InputError(f"No ppo agent ships for {game.title}. Train one, or choose from: {others}.")
-    versions = [f"{kind}-v{number}" for number in range(len(folders) if kind == "ppo" else 1)]
-    if int(version or 0) >= len(versions):
-        raise InputError(f"There is no {kind}-v{version} for {game.title}. Its versions are: {', '.join(versions)}.")
-    if kind == "ismcts":
-        return IsmctsAgent(game, seed) if budget is None else IsmctsAgent(game, seed, budget)
-    if kind == "search":
-        guide = load("ppo" if folders else baseline_name(game), game)
-        return GuidedSearch(guide, DEFAULT_WORLDS if budget is None else budget, seed=seed)
-    if budget is not None:
-        raise InputError(f"Only ismcts and search take a budget, not {kind}.")
-    if kind == "ppo":
-        return load_saved(folders[int(version or -1)], game, seed)
-    return RandomAgent(game, seed) if kind == "random" else HeuristicAgent(game, seed)
-
-
-def _imported(name: str, game: Game) -> Any:
-    """The object at `module:attribute`. A class or function there is called, with the game if it takes one."""
-    try:
-        found = import_named(name)
-        if inspect.isclass(found) or inspect.isfunction(found):
-            found = found(**{"game": game.short_id} if "game" in inspect.signature(found).parameters else {})
-    except Exception as error:
-        raise InputError(f"Cannot load the agent {name!r}: {type(error).__name__}: {error}") from error
-    return found
+    """Describe an agent for people who have not read the manual. `name` is the title of an agent that is not ours."""
+    built_in = _parse_built_in(getattr(agent, "name", agent))
+    if built_in and not isinstance(agent, ExternalAgent):
+        title, words = _DESCRIPTIONS[built_in["kind"]]
+        if built_in.group() == "ppo-v0":
+            words += " This is the older and shorter run."
+        return Description(title, words)
+    if not isinstance(agent, TrainedAgent):
+        return Description(name, "An agent that was added here.")
+    steps = agent.about.get("training", {}).get("steps")
+    if type(steps) is int:
+        return Description(name, f"A saved network that was added here, trained for {steps:,} steps.")
+    return Description(name, "A saved network that was added here.")
 
 
 def split_label(spec: str) -> tuple[str | None, str]:
-    """`NAME=AGENT` as its two parts. A folder whose own name holds `=` is left whole."""
-    label, equals, rest = spec.rpartition("=")
+    """Split `NAME=AGENT` into its label and its agent. The label is None if there is none.
+
+    A folder's name may itself hold `=`, as in `runs/lr=0.1`, so a path that exists is never split.
+    """
+    label, equals, agent = spec.rpartition("=")
     if not equals or not label.strip() or Path(spec).exists():
         return None, spec
-    first, _, path = spec.partition("=")
-    return (first.strip(), path) if first.strip() and Path(path).exists() else (label.strip(), rest)
+    shortest_label, _, path = spec.partition("=")
+    if shortest_label.strip() and Path(path).exists():
+        return shortest_label.strip(), path
+    return label.strip(), agent
 
 
 def load_for_games(spec: str, games: list[Game]) -> list[Agent]:
-    """`[NAME=]AGENT`, for each of these games that it can play. It is an error if there is none."""
+    """Load `[NAME=]AGENT` for each of these games that the agent can play. It is an error if it can play none."""
     label, source = split_label(spec)
-    agents, errors = [], []
+    agents: list[Agent] = []
+    errors: list[InputError] = []
     for game in games:
         try:
-            agents.append(load(source, game))
-            agents[-1].name = label or agents[-1].name
-        except ValueError as error:
+            agent = load(source, game)
+        except InputError as error:
             errors.append(error)
+            continue
+        agent.name = label or agent.name
+        agents.append(agent)
     if not agents:
         raise errors[0]
     return agents

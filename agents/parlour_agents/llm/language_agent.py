@@ -19,7 +19,7 @@ from parlour_envs.errors import InputError
 from parlour_envs.history.handles import SeatHandle
 from parlour_envs.text.moves import offered
 
-PREFIX = "llm:"
+LLM_PREFIX = "llm:"
 ATTEMPTS = 2
 TRANSCRIPT_FORMAT = 1
 
@@ -87,8 +87,8 @@ class LanguageAgent(Agent):
     ) -> None:
         super().__init__(game, seed)
         if not model.strip():
-            raise InputError(f"Name a model after {PREFIX}, as its endpoint knows it.")
-        self.name, self.usage = PREFIX + model, Usage()
+            raise InputError(f"Name a model after {LLM_PREFIX}, as its endpoint knows it.")
+        self.name, self.usage = LLM_PREFIX + model, Usage()
         self.endpoint = Endpoint(model.strip(), LlmSettings.parse(settings or {}, "setting of a language model"))
         self.exchanges: list[Exchange] | None = None
 

@@ -46,7 +46,7 @@ class Layers(NamedTuple):
     value_out: Floats
 
 
-LAYERS, VALUE_LAYERS = Layers._fields[:-2], Layers._fields[-2:]  # the first choose an action
+POLICY_LAYERS, VALUE_LAYERS = Layers._fields[:-2], Layers._fields[-2:]  # the first choose an action
 
 
 class Activations(NamedTuple):

@@ -1,4 +1,4 @@
-"""A game's own compiled rule of thumb, which plays from its observation alone."""
+"""The agent that plays a game's own heuristic: a compiled rule of thumb that uses only the observation."""
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from parlour_envs.errors import InputError
 
 
 class HeuristicAgent(Agent):
-    name, version = "heuristic", "heuristic-v0"
+    name = "heuristic"
+    version = "heuristic-v0"
 
     def __init__(self, game: Game, seed: int | None = None) -> None:
         super().__init__(game, seed)
@@ -18,12 +19,14 @@ class HeuristicAgent(Agent):
             raise InputError(f"{game.title} has no heuristic. Try random, or give its Game a `heuristic`.")
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> Ints:
-        rows, flags = self.as_rows(observations, masks)
-        actions = np.empty(len(rows), np.int64)
+        observations, masks = self.as_rows(observations, masks)
+        seeds = rng.integers(1 << 61, size=len(observations))
+        actions = np.empty(len(observations), np.int64)
         try:
-            drivers(self.game).heuristic(rows, flags, rng.integers(1 << 61, size=len(rows)), actions)
+            drivers(self.game).heuristic(observations, masks, seeds, actions)
         except (IndexError, ArithmeticError):
             raise InputError(
-                f"The heuristic of {self.game.title} found no legal move. Are those its own observations and masks?"
+                f"The heuristic of {self.game.title} found no legal move. "
+                "Check that the observations and masks come from that game."
             ) from None
         return actions

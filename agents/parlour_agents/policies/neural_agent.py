@@ -1,4 +1,4 @@
-"""An agent with our own network, saved as safetensors weights. Loading one runs no code."""
+"""An agent that plays with our own network. Its weights are saved as safetensors, so loading them runs no code."""
 
 import hashlib
 from collections.abc import Mapping
@@ -7,16 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from parlour_agents.policies.compiled_network import LAYERS, VALUE_LAYERS, CompiledNetwork, layer_shapes
-from parlour_agents.policies.network_inputs import Reads, declared_reads, network_inputs, stored_reads, unrecorded_reads
-from parlour_agents.policies.trained_agent import (
-    LARGEST_WEIGHTS,
-    WEIGHTS,
-    AgentFile,
-    TrainedAgent,
-    ValueHead,
-    read_limited,
-)
+from parlour_agents.policies.agent_file import AgentFile, read_limited, write_agent_file
+from parlour_agents.policies.compiled_network import POLICY_LAYERS, VALUE_LAYERS, CompiledNetwork, layer_shapes
+from parlour_agents.policies.network_inputs import Reads, declared_reads, network_inputs
+from parlour_agents.policies.old_formats import implied_summary_fields
+from parlour_agents.policies.trained_agent import LARGEST_WEIGHTS, WEIGHTS, TrainedAgent, ValueHead
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Floats
 from parlour_envs.errors import InputError
@@ -26,7 +21,7 @@ from parlour_envs.utils.files import write_atomically
 
 
 class NeuralAgent(TrainedAgent):
-    """With a `value`, it keeps the value head too, for search."""
+    """Plays with a `CompiledNetwork`. If `value` is given, the agent also keeps the value head, which search uses."""
 
     name = "neural"
 
@@ -37,23 +32,27 @@ class NeuralAgent(TrainedAgent):
         greedy: bool = False,
         about: Mapping[str, Any] | None = None,
         seed: int | None = None,
-        reads: Reads | None = None,
+        summary_fields: Reads | None = None,
         memory: bool = True,
         value: ValueHead | None = None,
     ) -> None:
         super().__init__(game, greedy, about, seed, ObservationOptions(memory=memory))
-        self.reads, self.value = declared_reads(game) if reads is None else reads, value
-        layers, wires = (
-            {name: np.asarray(weights[name], np.float32) for name in _layers(value)},
-            network_inputs(game, self.reads, memory),
-        )
-        shapes = layer_shapes(wires, layers["table_in"].shape[-1], layers["item_in"].shape[-1])
+        self.reads = declared_reads(game) if summary_fields is None else summary_fields
+        self.value = value
+        inputs = network_inputs(game, self.reads, memory)
+        layers = {name: np.asarray(weights[name], np.float32) for name in _layer_names(value)}
+        # Compiled code has no bounds checks, so every shape is checked here.
+        shapes = layer_shapes(inputs, width=layers["table_in"].shape[-1], item_width=layers["item_in"].shape[-1])
         for name, layer in layers.items():
-            if layer.shape != (shapes[name][0] + 1, shapes[name][1]):
-                raise InputError(f"The layer {name!r} has the shape {layer.shape}, which does not fit.")
+            num_inputs, num_outputs = shapes[name]
+            if layer.shape != (num_inputs + 1, num_outputs):
+                raise InputError(
+                    f"The layer {name!r} has the shape {layer.shape}, which does not fit a network for {game.title}. "
+                    f"It should be {(num_inputs + 1, num_outputs)}."
+                )
             if not np.isfinite(layer).all():
                 raise InputError(f"The layer {name!r} holds numbers that are not finite.")
-        self.network = CompiledNetwork(wires, layers)
+        self.network = CompiledNetwork(inputs, layers)
 
     @property
     def weights(self) -> dict[str, Floats]:
@@ -61,54 +60,70 @@ class NeuralAgent(TrainedAgent):
 
     @property
     def version(self) -> str:  # type: ignore[override]
-        content = b"".join(layer.tobytes() for layer in self.weights.values()) + bytes([self.greedy])
-        content += b"" if self.reads == unrecorded_reads(self.game) else repr(self.reads).encode()
-        if self.value:
-            # Stored results are keyed on the version, so this text must never change.
-            content += f"Value(reward={self.value.reward!r}, scale={self.value.scale!r})".encode()
-        return "neural-" + hashlib.sha256(content + self._senses_digest()).hexdigest()[:20]
+        """A hash of everything that decides how the agent plays.
 
-    def logits(self, rows: Floats, flags: Bytes, **context: Any) -> Floats:
-        return self.network(rows, np.arange(len(rows)))[0]
+        Users' stored results are keyed on the version, so the bytes that are hashed here must never change.
+        """
+        content = b"".join(layer.tobytes() for layer in self.weights.values()) + bytes([self.greedy])
+        if self.reads != implied_summary_fields(self.game):
+            content += repr(self.reads).encode()
+        if self.value:
+            content += f"Value(reward={self.value.reward!r}, scale={self.value.scale!r})".encode()
+        content += self._observation_options_for_version()
+        return "neural-" + hashlib.sha256(content).hexdigest()[:20]
+
+    def logits(self, observations: Floats, masks: Bytes, **context: Any) -> Floats:
+        logits, _ = self.network(observations, np.arange(len(observations)))
+        return logits
 
     def save(self, folder: str | Path) -> None:
         write_atomically(Path(folder) / WEIGHTS, tensor_bytes(self.weights))
-        value = {"value": self.value.as_json()} if self.value else {}
-        self._write_card(Path(folder), WEIGHTS, reads=self.reads, **value)
+        write_agent_file(Path(folder), self, WEIGHTS, self.reads, self.value)
 
 
-def _layers(value: ValueHead | None) -> tuple[str, ...]:
-    return LAYERS + VALUE_LAYERS if value else LAYERS
+def _layer_names(value: ValueHead | None) -> tuple[str, ...]:
+    return POLICY_LAYERS + VALUE_LAYERS if value else POLICY_LAYERS
 
 
 def tensor_bytes(arrays: Mapping[str, Any]) -> bytes:
+    """Return the contents of a safetensors file that holds these arrays."""
     from safetensors.numpy import save
 
     return save({name: np.asarray(array, order="C") for name, array in arrays.items()})
 
 
 def read_tensors(path: Path, limit: int = LARGEST_WEIGHTS) -> dict[str, Any]:
-    """The arrays in a safetensors file, or a `ValueError` that says what is wrong with it."""
+    """Return the arrays in a safetensors file, or raise an `InputError` that says what is wrong with the file."""
     require("agents", "A saved agent", "safetensors")
     from safetensors import SafetensorError
     from safetensors.numpy import load
 
+    content = read_limited(path, limit)
     try:
-        return load(read_limited(path, limit))
-    except (SafetensorError, KeyError, TypeError) as error:
+        return load(content)
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is truncated or damaged ({error}).") from None
 
 
-def load_neural(folder: Path, card: AgentFile, seed: int | None) -> NeuralAgent:
-    weights, needed = read_tensors(folder / WEIGHTS), _layers(card.value)
+def load_neural(folder: Path, agent_file: AgentFile, seed: int | None) -> NeuralAgent:
+    """Load the weights in a folder whose `agent.json` has been read already."""
+    path = folder / WEIGHTS
+    weights = read_tensors(path)
+    needed = _layer_names(agent_file.value)
     if any(name not in weights or weights[name].ndim != 2 for name in needed):
-        raise InputError(f"{folder / WEIGHTS} is not a Parlour network: it needs the matrices {', '.join(needed)}.")
+        raise InputError(f"{path} is not a Parlour network: it needs the matrices {', '.join(needed)}.")
+    if agent_file.observation_options.events:
+        raise InputError(f"{path}: Our own network reads no events, so `events` must be 0.")
     try:
-        if card.observation_options.events:
-            raise InputError("Our own network reads no events, so `events` must be 0.")
-        reads = stored_reads(card.game, card.reads)
         return NeuralAgent(
-            card.game, weights, card.greedy, card.about, seed, reads, card.observation_options.memory, card.value
+            agent_file.game,
+            weights,
+            greedy=agent_file.greedy,
+            about=agent_file.about,
+            seed=seed,
+            summary_fields=agent_file.summary_fields,
+            memory=agent_file.observation_options.memory,
+            value=agent_file.value,
         )
-    except ValueError as error:
-        raise InputError(f"{folder / WEIGHTS}: {error}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

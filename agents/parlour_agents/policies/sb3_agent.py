@@ -1,6 +1,10 @@
-"""A user's own stable-baselines3 model, in memory."""
+"""An agent that plays with a user's own stable-baselines3 (SB3) model, while that model is in memory.
+
+This package does not import torch or SB3, so the kind of model is recognised by its attributes.
+"""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,35 +18,9 @@ from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import ObservationOptions
 
 
-def _normalizer_of(model: Any, given: Any) -> Any:
-    """The `VecNormalize` that the model's observations must go through, if any."""
-    if given is not None and not hasattr(given, "normalize_obs"):
-        raise InputError(f"normalizer must be a VecNormalize, not {type(given).__name__}.")
-    found = given or (model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None)
-    raw = getattr(model, "_last_original_obs", None)  # a saved model keeps this, but not its normaliser
-    if found is None and raw is not None and not data_equivalence(raw, model._last_obs):
-        warnings.warn(
-            "That model seems to have been trained under VecNormalize, and will play badly without it. "
-            "Pass normalizer=VecNormalize.load(path, env).",
-            stacklevel=4,
-        )
-    return found
-
-
-def has_memory(model: Any, given: bool | None) -> bool:
-    """Whether the model's observations have the fields that remember: as the caller says, or else as its env does."""
-    env = getattr(model, "env", None)
-    own = (
-        env.get_attr("observation_options", [0])[0].memory
-        if env is not None and env.has_attr("observation_options")
-        else None
-    )
-    if None not in (given, own) and given != own:
-        raise InputError(f"That model's env has memory={own}, not {given}.")
-    return next(each for each in (given, own, True) if each is not None)
-
-
 class SB3Agent(ObservingAgent):
+    """Samples from the model's policy, or takes the legal action with the highest Q-value if the model is a DQN."""
+
     name = "sb3"
 
     def __init__(
@@ -50,53 +28,108 @@ class SB3Agent(ObservingAgent):
     ) -> None:
         super().__init__(game, seed)
         self.policy = getattr(model, "policy", model)
-        if not hasattr(self.policy, "get_distribution") and not hasattr(self.policy, "q_net"):
-            kinds = "MaskablePPO, PPO, RecurrentPPO, A2C or DQN"
-            raise InputError(f"from_sb3 needs a {kinds} model, not {type(model).__name__}.")
-        boxes = getattr(self.policy.observation_space, "spaces", {"observation": self.policy.observation_space})
-        shapes, actions = {key: box.shape for key, box in boxes.items()}, getattr(self.policy.action_space, "n", None)
-        self.observation_options = ObservationOptions(
-            events=shapes.get("events", [0])[0], memory=has_memory(model, memory)
-        )
-        wanted = {key: box.shape for key, box in self.observation_options.boxes(game).items()}
-        if (shapes, actions) != (wanted, game.actions):
-            found, own = (" and ".join(map(str, each.values())) for each in (shapes, wanted))
-            raise InputError(
-                f"That model has observations of shape {found} and {actions} actions, "
-                f"but {game.title} has {own} and {game.actions}."
-            )
+        self.is_dqn = hasattr(self.policy, "q_net")
         self.is_recurrent = hasattr(self.policy, "lstm_actor")
-        self.normalizer, self.remembers = _normalizer_of(model, normalizer), self.is_recurrent or "events" in shapes
+        if not self.is_dqn and not hasattr(self.policy, "get_distribution"):
+            raise InputError(
+                f"from_sb3 needs a MaskablePPO, PPO, RecurrentPPO, A2C or DQN model, not {type(model).__name__}."
+            )
+        space = self.policy.observation_space
+        shapes = _shapes(getattr(space, "spaces", {"observation": space}))
+        num_events = shapes["events"][0] if "events" in shapes else 0
+        self.observation_options = ObservationOptions(events=num_events, memory=has_memory(model, memory))
+        self._check_spaces(shapes)
+        self.normalizer = _find_normalizer(model, normalizer)
+        self.remembers = self.is_recurrent or "events" in shapes
 
-    def _scores(self, seen: Any, seats: Seats) -> Any:
-        tensor = self.policy.obs_to_tensor(self.normalizer.normalize_obs(seen) if self.normalizer else seen)[0]
+    def _check_spaces(self, shapes: dict[str, Any]) -> None:
+        game = self.game
+        game_shapes = _shapes(self.observation_options.boxes(game))
+        num_actions = getattr(self.policy.action_space, "n", None)
+        if shapes != game_shapes or num_actions != game.actions:
+            found = " and ".join(map(str, shapes.values()))
+            expected = " and ".join(map(str, game_shapes.values()))
+            raise InputError(
+                f"That model has observations of shape {found} and {num_actions} actions, "
+                f"but {game.title} has {expected} and {game.actions}."
+            )
+
+    def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, seats: Seats = None) -> ArrayLike:
+        observations, masks, events = self.prepare_inputs(observations, masks, seats)
+        if len(observations) == 0:
+            return np.zeros(0, np.int64)
+        inputs = observations if events is None else {"observation": observations, "events": events}
+        scores = self._scores(inputs, seats)
+        if not self.is_dqn:
+            # The Gumbel-max trick samples from the policy with our generator, and not with torch's.
+            scores = scores + rng.gumbel(size=masks.shape)
+        return np.where(masks, np.nan_to_num(scores), -np.inf).argmax(axis=1)
+
+    def _scores(self, inputs: Any, seats: Seats) -> Floats:
+        """Return the logit or the Q-value of every action."""
+        if self.normalizer:
+            inputs = self.normalizer.normalize_obs(inputs)
+        tensor, _ = self.policy.obs_to_tensor(inputs)
         was_training = self.policy.training
-        self.policy.set_training_mode(False)  # or dropout would act, and batch norm would mix the rows
+        self.policy.set_training_mode(False)  # Otherwise dropout would act, and batch norm would mix the rows.
         try:
-            if hasattr(self.policy, "q_net"):
+            if self.is_dqn:
                 return _as_array(self.policy.q_net(tensor))
-            found = self._recall(tensor, seats) if self.is_recurrent else self.policy.get_distribution(tensor)
-            return _as_array(found.distribution.logits)
+            if self.is_recurrent:
+                return _as_array(self._recurrent_step(tensor, seats).distribution.logits)
+            return _as_array(self.policy.get_distribution(tensor).distribution.logits)
         finally:
             self.policy.set_training_mode(was_training)
 
-    def _recall(self, tensor: Any, seats: Seats) -> Any:
-        lstm, memories = self.policy.lstm_actor, [seat.memory for seat in seats or ()]
-        fresh, like = np.zeros((2, lstm.num_layers, lstm.hidden_size), np.float32), lstm.weight_hh_l0
-        before = like.new_tensor(np.stack([memory.get("lstm", fresh) for memory in memories], axis=2))
-        distribution, after = self.policy.get_distribution(tensor, tuple(before), like.new_zeros(len(memories)))
-        for memory, state in zip(memories, np.moveaxis(np.stack(list(map(_as_array, after))), 2, 0), strict=True):
-            memory["lstm"] = state.copy()
+    def _recurrent_step(self, tensor: Any, seats: Seats) -> Any:
+        """Return the action distribution, and move on the LSTM state that is kept in each seat's memory."""
+        lstm = self.policy.lstm_actor
+        memories = [seat.memory for seat in seats or ()]
+        initial_state = np.zeros((2, lstm.num_layers, lstm.hidden_size), np.float32)
+        # The axes are [hidden state or cell state, layers, rows, width].
+        states = np.stack([memory.get("lstm", initial_state) for memory in memories], axis=2)
+        weight = lstm.weight_hh_l0  # New tensors take its type and device.
+        episode_starts = weight.new_zeros(len(memories))
+        distribution, (hidden, cell) = self.policy.get_distribution(
+            tensor, tuple(weight.new_tensor(states)), episode_starts
+        )
+        next_states = np.stack([_as_array(hidden), _as_array(cell)])
+        for row, memory in enumerate(memories):
+            memory["lstm"] = next_states[:, :, row].copy()
         return distribution
 
-    def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, seats: Seats = None) -> ArrayLike:
-        rows, flags, events = self.sensed(observations, masks, seats)
-        if not len(rows):
-            return np.zeros(0, np.int64)
-        # Adding Gumbel noise samples from the policy, with our generator and not torch's.
-        noise = 0 if hasattr(self.policy, "q_net") else rng.gumbel(size=flags.shape)
-        scores = self._scores(rows if events is None else {"observation": rows, "events": events}, seats)
-        return np.where(flags, np.nan_to_num(scores + noise), -np.inf).argmax(axis=1)
+
+def has_memory(model: Any, given: bool | None) -> bool:
+    """Return the observation option `memory` of a model: as `given`, or else as its env has it, or else True."""
+    env = getattr(model, "env", None)
+    if env is None or not env.has_attr("observation_options"):
+        return True if given is None else given
+    from_env = env.get_attr("observation_options", [0])[0].memory
+    if given is not None and given != from_env:
+        raise InputError(f"That model's env has memory={from_env}, not {given}.")
+    return from_env
+
+
+def _find_normalizer(model: Any, given: Any) -> Any:
+    """Return the `VecNormalize` that the model's observations must go through, or None."""
+    if given is not None:
+        if not hasattr(given, "normalize_obs"):
+            raise InputError(f"normalizer must be a VecNormalize, not {type(given).__name__}.")
+        return given
+    normalizer = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
+    # A saved model loses its normaliser, but keeps its last observation from both before and after normalising.
+    original = getattr(model, "_last_original_obs", None)
+    if normalizer is None and original is not None and not data_equivalence(original, model._last_obs):
+        warnings.warn(
+            "That model seems to have been trained under VecNormalize, and will play badly without it. "
+            "Pass normalizer=VecNormalize.load(path, env).",
+            stacklevel=4,
+        )
+    return normalizer
+
+
+def _shapes(boxes: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: box.shape for key, box in boxes.items()}
 
 
 def _as_array(tensor: Any) -> Any:

@@ -1,6 +1,5 @@
-"""The rules that a saved agent trained on, and the warning when it is asked to play under others."""
+"""Record the rule options that an agent trained on, and find those that it did not train on."""
 
-import contextlib
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,48 +7,48 @@ from typing import Any
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS, BaseOptions
 
-Values = dict[str, list[Any]]
+_MOST_COMPARISONS = 20  # Each comparison builds two tables, and a hand-written file could list any number of values.
 
 
 class UntrainedRules(UserWarning):
-    """A saved agent is playing under rules that it never trained on."""
+    """The warning that a saved agent gives when it plays with a rule option that it was not trained on.
+
+    The agent still plays, but it may play badly. It warns once for each such value of an option. A direct call of
+    `act` gives no warning, because `act` is not told the rules. To hide the warning, call
+    `warnings.simplefilter("ignore", parlour_agents.UntrainedRules)`.
+    """
 
 
-def values_among(mix: Sequence[BaseOptions]) -> Values:
-    """Each rule's values, once each."""
-    stored = [rules.as_json(whole=True) for rules in mix]
-    names = [name for name in stored[0] if name not in COMMON_OPTIONS]
-    return {name: list({repr(each[name]): each[name] for each in stored}.values()) for name in names}
+def values_among(mix: Sequence[BaseOptions]) -> dict[str, list[Any]]:
+    """Return the distinct values that each rule option takes in `mix`. An agent stores this as `trained_on`."""
+    stored = [options.as_json(whole=True) for options in mix]
+    values = {}
+    for name in stored[0]:
+        if name not in COMMON_OPTIONS:
+            distinct = {repr(options[name]): options[name] for options in stored}  # A list cannot be a key itself.
+            values[name] = list(distinct.values())
+    return values
 
 
-def trained_on(game: Game, about: Mapping[str, Any]) -> Values:
-    """From what `agent.json` says. An older one lists no values, but has its options and its config."""
-    if "trained_on" in about or "options" not in about:
-        return {name: each for name, each in about.get("trained_on", {}).items() if isinstance(each, list) and each}
-    values = {name: [each] for name, each in (game.configure({}).as_json(whole=True) | about["options"]).items()}
-    with contextlib.suppress(KeyError, TypeError, AttributeError):
-        config = about["training"]["config"]
-        if "num_players" not in config["options"] and "exploit" not in config:
-            values["num_players"] += config["players"]
-        for name, each in config["shaping"].items():
-            values[name] += [each] * (name not in config["options"])
-    return {name: each for name, each in values.items() if name not in COMMON_OPTIONS}
+def untrained_options(game: Game, trained_on: Mapping[str, Any], mix: Sequence[BaseOptions]) -> set[str]:
+    """Return the option values in `mix` that are not in `trained_on`, each as a user would type it: `name=value`."""
+    untrained: set[str] = set()
+    if not trained_on:
+        return untrained
+    for options in mix:
+        for name, value in options.as_json(whole=True).items():
+            known = trained_on.get(name)
+            if not isinstance(known, list) or not known or value in known:
+                continue
+            if not any(_is_same_game(game, options, name, other) for other in known[:_MOST_COMPARISONS]):
+                untrained.add(f"{name}={json.dumps(value, separators=(',', ':'))}")
+    return untrained
 
 
-def _plays_alike(game: Game, rules: BaseOptions, name: str, value: Any) -> bool:
-    """As when a default of None is spelled out."""
+def _is_same_game(game: Game, options: BaseOptions, name: str, value: Any) -> bool:
+    """Say whether setting one option to `value` changes nothing, as when a default of None is spelled out."""
     try:
-        return game.blank(game.configure(rules.as_json() | {name: value})).tobytes() == game.blank(rules).tobytes()
-    except ValueError:
+        changed = game.configure(options.as_json() | {name: value})
+        return game.blank(changed).tobytes() == game.blank(options).tobytes()
+    except ValueError:  # The options of a user's own game may refuse the value with a plain ValueError.
         return False
-
-
-def untrained_options(game: Game, known: Values, rules: BaseOptions) -> list[str]:
-    """Those that are not among the known, as they would be typed."""
-    return [
-        f"{name}={json.dumps(value, separators=(',', ':'))}"
-        for name, value in rules.as_json(whole=True).items()
-        if name in known
-        and value not in known[name]
-        and not any(_plays_alike(game, rules, name, each) for each in known[name][:20])
-    ]

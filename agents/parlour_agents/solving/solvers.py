@@ -22,7 +22,7 @@ from parlour_envs.trees.layers import spans
 from parlour_envs.trees.walking import tree_options
 from parlour_envs.utils.checks import as_seed
 
-BEST = "best:"
+BEST_PREFIX = "best:"
 SAMPLES, SEARCH_SAMPLES = 200, 20
 _SAMPLE_COUNT = Allowed("", int, 2, 100_000, optional=True)
 
@@ -88,7 +88,7 @@ class BestResponse(Solver):
         if isinstance(target, LanguageAgent):
             raise InputError(f"{target.name} cannot be solved for: that would take many requests in every state.")
         super().__init__(target.game, seed)
-        self.target, self.name, self._seed = target, BEST + target.name, as_seed(seed)
+        self.target, self.name, self._seed = target, BEST_PREFIX + target.name, as_seed(seed)
         self.samples: int = _SAMPLE_COUNT.check("samples", samples) or (SEARCH_SAMPLES if target.searches else SAMPLES)
 
     def target_policy(self, tree: Tree) -> Policy:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from parlour_agents.policies.compiled_network import IDLE_LOGIT, LAYERS, layer_shapes
+from parlour_agents.policies.compiled_network import IDLE_LOGIT, POLICY_LAYERS, layer_shapes
 from parlour_agents.policies.network_inputs import Reads, declared_reads, network_inputs
 from parlour_agents.policies.trained_agent import ValueHead
 from parlour_envs.core.game import Game
@@ -71,7 +71,7 @@ class Network(nn.Module):
             self.register_buffer(name, torch.tensor(array), persistent=False)
         shapes = layer_shapes(wires, width, item_width)
         spreads = {"item_out": 0.01, "table_out": 0.01, "pool_mix": 0.5}
-        self.layers = nn.ModuleDict({name: Layer(*shapes[name], spreads.get(name, 1.0)) for name in LAYERS})
+        self.layers = nn.ModuleDict({name: Layer(*shapes[name], spreads.get(name, 1.0)) for name in POLICY_LAYERS})
         self.layers["item_in"].adapts = self.layers["table_in"].adapts = True  # type: ignore[assignment]
         self.value_top, self.value_out = Layer(width, width), Layer(width, 1, 0.1)
 

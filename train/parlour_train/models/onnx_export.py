@@ -201,7 +201,12 @@ def as_agent(
         if events or memory not in (None, network.memory):
             raise InputError(f"That network reads no events, and has memory={network.memory}.")
         return NeuralAgent(
-            game, network.export(), bool(greedy), reads=network.reads, memory=network.memory, value=network.value
+            game,
+            network.export(),
+            bool(greedy),
+            summary_fields=network.reads,
+            memory=network.memory,
+            value=network.value,
         )
     events = network.observation_options.events if isinstance(network, TakesRows) and events is None else events
     return as_onnx(network, game, bool(greedy), ObservationOptions(events or 0, has_memory(model, memory)))
