@@ -213,9 +213,8 @@ def _import_agent(name: str, game: Game) -> Any:
         imported = import_named(name)
         if not (inspect.isclass(imported) or inspect.isfunction(imported)):
             return imported
-        if "game" in inspect.signature(imported).parameters:
-            return imported(game=game.short_id)
-        return imported()
+        arguments = {"game": game.short_id} if "game" in inspect.signature(imported).parameters else {}
+        return imported(**arguments)
     except Exception as error:  # This runs the user's own code, which may raise anything.
         raise InputError(f"Cannot load the agent {name!r}: {type(error).__name__}: {error}") from error
 

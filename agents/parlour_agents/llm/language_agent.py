@@ -1,4 +1,4 @@
-"""A language model at the table."""
+"""An agent that asks a language model for each move."""
 
 import dataclasses
 import json
@@ -20,13 +20,27 @@ from parlour_envs.history.handles import SeatHandle
 from parlour_envs.text.moves import offered
 
 LLM_PREFIX = "llm:"
-ATTEMPTS = 2
+ATTEMPTS = 2  # After this many bad replies, the move is random.
 TRANSCRIPT_FORMAT = 1
 
 
 @dataclass
 class Usage:
-    """A reply that is reused, from disk or from a duplicate game, counts in all of these, and also as `kept`."""
+    """Counts a language model's moves, replies and tokens. A match has one for each model, in `Match.usage`.
+
+    A reply is reused when it is found on disk, or when duplicate games of one deal reach the same prompt. A reused
+    reply costs nothing, but it is included in every count, so that the counts do not depend on the cache. Two `Usage`
+    objects can be added.
+
+    Attributes:
+        moves: The moves that the model was asked for. A move of several actions, such as a capture, counts once.
+        replies: The replies to those requests. After a bad reply the model is asked again, so a move can have two.
+        kept: The replies that were reused, and so were not paid for again.
+        bad_replies: The replies that were empty, were cut off, were refusals, or held no legal move.
+        random_moves: The moves that were made at random, because both replies were bad.
+        prompt_tokens: The tokens in all the prompts, as the endpoint counted them.
+        completion_tokens: The tokens in all the replies, as the endpoint counted them.
+    """
 
     moves: int = 0
     replies: int = 0
@@ -38,21 +52,23 @@ class Usage:
 
     @property
     def bad_share(self) -> float:
+        """The fraction of the replies that were bad, or 0 if there were no replies."""
         return self.bad_replies / max(1, self.replies)
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(sum, zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True)))
+        pairs = zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True)
+        return Usage(*(first + second for first, second in pairs))
 
     def __str__(self) -> str:
         return (
             f"{self.replies:,} replies ({self.kept:,} reused), of which {self.bad_share:.1%} were bad, so "
-            f"{self.random_moves:,} of its {self.moves:,} moves were random. They took {self.prompt_tokens:,} tokens "
-            f"of prompt and {self.completion_tokens:,} of reply"
+            f"{self.random_moves:,} of its {self.moves:,} moves were random. The prompts took {self.prompt_tokens:,} "
+            f"tokens, and the replies took {self.completion_tokens:,}"
         )
 
 
 class Exchange(NamedTuple):
-    """One request and what came of it. Its game's payoffs are read when the game is over."""
+    """One request, its reply, and the move that the reply held."""
 
     seat: SeatHandle
     step: int
@@ -62,22 +78,50 @@ class Exchange(NamedTuple):
     actions: list[int]
 
     def as_json(self) -> dict[str, Any]:
-        table, number = _table(self.seat), self.seat._seat
+        """Return a line of the transcript. Call this when the game is over, or the payoffs will be None."""
+        table = _true_table(self.seat)
         payoffs = None if table.status == PLAYING else table.payoffs[: table.players].tolist()
-        where = {"seed": str(table.seed), "table": self.seat._record.index, "seat": self.seat.name, "step": self.step}
-        said = {"messages": self.messages, "reply": self.reply.text, "fault": self.fault or None}
-        return where | said | {"actions": self.actions, "payoff": payoffs and payoffs[number], "payoffs": payoffs}
+        return {
+            "seed": str(table.seed),
+            "table": self.seat._record.index,
+            "seat": self.seat.name,
+            "step": self.step,
+            "messages": self.messages,
+            "reply": self.reply.text,
+            "fault": self.fault or None,
+            "actions": self.actions,
+            "payoff": None if payoffs is None else payoffs[self.seat._seat],
+            "payoffs": payoffs,
+        }
 
 
-def _table(seat: SeatHandle) -> Any:
-    """For bookkeeping alone. Nothing from here is sent."""
+class _Chat(NamedTuple):
+    """The messages that are to be sent for one seat's move."""
+
+    seat: SeatHandle
+    messages: Messages
+
+
+def _true_table(seat: SeatHandle) -> Any:
+    """Return the game's real table. It holds hidden cards, so nothing from it may be sent to the model."""
     return seat._record.table[0]
 
 
-class LanguageAgent(Agent):
-    """It asks again after a bad reply, and after a second plays at random. `usage` counts all of that.
+def _current_step(seat: SeatHandle) -> int:
+    return int(_true_table(seat).steps)
 
-    While `exchanges` is a list, each request and its reply is added to it.
+
+def _store_move(seat: SeatHandle, actions: list[int]) -> None:
+    """Keep a move in the seat's memory, with each of its actions under the step at which it is to be played."""
+    seat.memory.clear()
+    seat.memory.update(enumerate(actions, _current_step(seat)))
+
+
+class LanguageAgent(Agent):
+    """Sends each seat's prompt to a model, and plays the move in the reply.
+
+    After a bad reply, the agent tells the model what was wrong and asks again. After a second bad reply, it plays at
+    random. `usage` counts all of this. While `exchanges` is a list, each request and its reply are added to that list.
     """
 
     remembers = True
@@ -87,9 +131,10 @@ class LanguageAgent(Agent):
     ) -> None:
         super().__init__(game, seed)
         if not model.strip():
-            raise InputError(f"Name a model after {LLM_PREFIX}, as its endpoint knows it.")
-        self.name, self.usage = LLM_PREFIX + model, Usage()
+            raise InputError(f"Name a model after {LLM_PREFIX}, by the name that its endpoint uses.")
+        self.name = LLM_PREFIX + model
         self.endpoint = Endpoint(model.strip(), LlmSettings.parse(settings or {}, "setting of a language model"))
+        self.usage = Usage()
         self.exchanges: list[Exchange] | None = None
 
     def act(
@@ -97,65 +142,90 @@ class LanguageAgent(Agent):
     ) -> Ints:
         if seats is None or len(seats) != len(masks):
             raise InputError(f"{self.name} needs `seats=`, one for each row: use choose(env, seat).")
-        handles = list(seats)
-        # A move of several steps is asked for once, and its actions wait in the memory under their steps.
-        plans = (seat.memory.get(int(_table(seat).steps)) for seat in handles)
-        waiting = [
-            seat for seat, mask, plan in zip(handles, masks, plans, strict=True) if plan is None or not mask[plan]
-        ]
-        chats = [(seat, [{"role": "user", "content": seat.prompt()}]) for seat in waiting]
+        seats = list(seats)
+        chats = []
+        for seat, mask in zip(seats, masks, strict=True):
+            # A move of several actions is asked for only once, so this step's action may be in the memory already.
+            stored_action = seat.memory.get(_current_step(seat))
+            if stored_action is None or not mask[stored_action]:
+                chats.append(_Chat(seat, [{"role": "user", "content": seat.prompt()}]))
         self.usage.moves += len(chats)
         for _ in range(ATTEMPTS):
-            answered = zip(chats, self._replies(chats), strict=True)
-            chats = [(seat, again) for (seat, chat), reply in answered if (again := self._hear(seat, chat, reply))]
+            chats = self._ask_for_moves(chats)
         for seat, _ in chats:
-            moves = list(offered(self.game, _table(seat), seat._seat).values())
-            self._plan(seat, moves[rng.integers(len(moves))])
+            moves = list(offered(self.game, _true_table(seat), seat._seat).values())
+            _store_move(seat, moves[rng.integers(len(moves))])
             self.usage.random_moves += 1
-        return np.array([seat.memory[int(_table(seat).steps)] for seat in handles], np.int64)
+        return np.array([seat.memory[_current_step(seat)] for seat in seats], np.int64)
 
-    def _plan(self, seat: SeatHandle, actions: list[int]) -> None:
-        seat.memory.clear()
-        seat.memory.update(enumerate(actions, int(_table(seat).steps)))
+    def _ask_for_moves(self, chats: list[_Chat]) -> list[_Chat]:
+        """Send the chats, and store the move from each good reply. Return the chats that must be tried again."""
+        retries = []
+        for (seat, messages), reply in zip(chats, self._replies(chats), strict=True):
+            actions, fault = _parse_reply(seat, reply)
+            self.usage += Usage(
+                replies=1,
+                kept=1 if reply.was_reused else 0,
+                bad_replies=1 if fault else 0,
+                prompt_tokens=reply.prompt_tokens,
+                completion_tokens=reply.completion_tokens,
+            )
+            if self.exchanges is not None:
+                self.exchanges.append(Exchange(seat, _current_step(seat), messages, reply, fault, actions))
+            if fault:
+                retries.append(_Chat(seat, _with_correction(messages, reply, fault)))
+            else:
+                _store_move(seat, actions)
+        return retries
 
-    def _hear(self, seat: SeatHandle, chat: Messages, reply: Reply) -> Messages | None:
-        """Take the move in a reply, or else give the messages with which to ask again."""
-        fault, actions = reply.fault, []
-        try:
-            actions = [] if fault else seat.parse(reply.text)
-        except ValueError as refusal:
-            fault = str(refusal)
-        self.usage += Usage(0, 1, reply.was_kept, bool(fault), 0, reply.prompt_tokens, reply.completion_tokens)
-        if self.exchanges is not None:
-            self.exchanges.append(Exchange(seat, int(_table(seat).steps), chat, reply, fault, actions))
-        if not fault:
-            self._plan(seat, actions)
-            return None
-        correction = f"{fault} Answer again, and end with one of your legal moves in square brackets."
-        return [*chat, {"role": "assistant", "content": reply.text or "..."}, {"role": "user", "content": correction}]
+    def _replies(self, chats: list[_Chat]) -> list[Reply]:
+        """Return a reply to each chat. Duplicate games of one deal share a request if their messages are the same."""
+        keys = []
+        requests = {}
+        for seat, messages in chats:
+            deal_seed = int(_true_table(seat).seed)
+            key = (json.dumps(messages), deal_seed)
+            keys.append(key)
+            requests[key] = (messages, deal_seed)
+        reply_to = dict(zip(requests, self._send_concurrently(list(requests.values())), strict=True))
+        replies = []
+        for key in keys:
+            replies.append(reply_to[key])
+            reply_to[key] = reply_to[key]._replace(was_reused=True)
+        return replies
 
-    def _replies(self, chats: list[tuple[SeatHandle, Messages]]) -> list[Reply]:
-        """Duplicate games of one deal share the reply to a prompt that they share. Other deals get their own."""
-        keys = [(json.dumps(chat), int(_table(seat).seed)) for seat, chat in chats]
-        requests, failed = dict(zip(keys, (chat for _, chat in chats), strict=True)), threading.Event()
-        _ = self.endpoint.client  # made here, so that the threads share one
+    def _send_concurrently(self, requests: list[tuple[Messages, int]]) -> list[Reply]:
+        """Send the requests from several threads. After the first failure, send no more, and raise that failure."""
+        _ = self.endpoint.client  # Make the client here, so that the threads share it.
+        failed = threading.Event()
 
-        def ask(chat: Messages, occasion: int) -> Reply | None:
+        def send(messages: Messages, deal_seed: int) -> Any:
             try:
-                return None if failed.is_set() else self.endpoint.reply(chat, occasion)
+                return None if failed.is_set() else self.endpoint.reply(messages, deal_seed)
             except BaseException:
                 failed.set()
                 raise
 
         pool = ThreadPoolExecutor(self.endpoint.settings.concurrency)
         try:
-            futures = {key: pool.submit(ask, chat, key[1]) for key, chat in requests.items()}
-            wait(futures.values(), return_when=FIRST_EXCEPTION)
+            futures = [pool.submit(send, *request) for request in requests]
+            wait(futures, return_when=FIRST_EXCEPTION)
         finally:
-            pool.shutdown(cancel_futures=True)  # it waits for those that are open, so that their replies are kept
-        found: dict[Any, Any] = {key: future.result() for key, future in futures.items() if not future.cancelled()}
-        replies = []
-        for key in keys:
-            replies.append(found[key])
-            found[key] = found[key]._replace(was_kept=True)
-        return replies
+            pool.shutdown(cancel_futures=True)  # This waits for the open requests, so that their replies are cached.
+        return [future.result() for future in futures if not future.cancelled()]
+
+
+def _parse_reply(seat: SeatHandle, reply: Reply) -> tuple[list[int], str]:
+    """Return the actions of the move in a reply, and what was wrong with the reply. One of the two is empty."""
+    if reply.fault:
+        return [], reply.fault
+    try:
+        return seat.parse(reply.text), ""
+    except ValueError as refusal:  # The parser of a user's own game may raise a plain ValueError.
+        return [], str(refusal)
+
+
+def _with_correction(messages: Messages, reply: Reply, fault: str) -> Messages:
+    """Continue a chat after a bad reply. Paid replies are cached under these exact words, so do not change them."""
+    correction = f"{fault} Answer again, and end with one of your legal moves in square brackets."
+    return [*messages, {"role": "assistant", "content": reply.text or "..."}, {"role": "user", "content": correction}]

@@ -1,6 +1,15 @@
-"""Search guided by a policy: try its likeliest moves in the same imagined worlds, and let it play on.
+"""Search that is guided by a policy.
 
-It grows no tree, so it serves simultaneous games too.
+For each decision, the search takes the few moves that its guide finds likeliest. It plays each move out in the same
+resampled worlds, with the guide choosing the later moves, and scores the move as
+
+    log(the guide's probability of the move) + sharpness * (the move's mean result)
+
+The sharpness is set from the noise in the results, so it suits payoffs of any size. Worlds are played in rounds, and a
+move that has fallen far behind is dropped after each round. No tree is grown, so simultaneous games work too.
+
+In some games, resampled worlds are unlike real ones, for example because real players have been collecting a suit.
+Those games declare `fair_worlds=False`, and the search then stays close to its guide.
 """
 
 import math
@@ -10,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from parlour_agents.base import Agent
-from parlour_agents.planning.playouts import Rollouts
+from parlour_agents.planning.playouts import Playouts
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
@@ -20,99 +29,135 @@ from parlour_envs.engine.worlds import Worlds
 from parlour_envs.errors import InputError
 from parlour_envs.seating.actors import announce_rules, ask, ask_probabilities, check_agent
 
-DEFAULT_WORLDS, MOST_WORLDS = 64, 100_000
-MOST_MOVES = 4
-MOVES_AHEAD = 10  # by all the seats together, before the value head is asked
-ROUND = 32  # worlds played together, after which any move that is far behind is dropped
-TRUST = 4.0  # a move that does better by one standard error makes up for this much less log probability
-DOUBT = 0.02  # added to every probability: a trained policy is far surer than it is right
-WARY_TRUST, WARY_ODDS = 1.0, 30  # without `fair_worlds`: a move that many times less likely than the best is not tried
-_LEAST_NOISE = 0.1  # as a share of the results' variance: a value head may err alike in every world
-_ASKINGS = 16  # of a guide that has no `probabilities`
+DEFAULT_WORLDS = 64
+MOST_WORLDS = 100_000
+MOST_CANDIDATES = 4  # The number of moves that are tried.
+MOVES_AHEAD = 10  # The moves that all the seats together make before the value head is asked.
+SMALLEST_ROUND = 32  # The number of worlds in a round lies between these two.
+LARGEST_ROUND = 256
+
+EVIDENCE_WEIGHT = 4.0  # A lead of one standard error in the results makes up for this much less log probability.
+PRIOR_SMOOTHING = 0.02  # This is added to every probability, because a trained policy is overconfident.
+# These two apply without `fair_worlds`. A move is not tried if the guide's favourite is this many times as likely.
+CAUTIOUS_EVIDENCE_WEIGHT = 1.0
+CAUTIOUS_ODDS = 30
+
+_NOISE_FLOOR = 0.1  # This share of the results' variance counts as noise, since a value head may err in every world.
+_PRIOR_SAMPLES = 16  # A guide that has no `probabilities` is asked this many times instead.
 
 
 def why_no_worlds(game: Game, name: str) -> str | None:
+    """Return the reason why the agent called `name` cannot resample worlds in this game, or None if it can."""
     return None if game.resample else f"{name} needs the game's `resample`, and {game.title} has none."
 
 
 def tables_to_search(agent: Agent, worlds: Any, rows: int) -> Tables:
-    """An imagined table for each of an agent's decisions."""
+    """Check the `worlds=` that a searching agent was given, and return one resampled table for each decision."""
     name = type(agent).name
     if not isinstance(worlds, Worlds) or len(worlds) != rows:
         raise InputError(f"{name} needs `worlds=`, one for each row: use choose(env, seat), or env.worlds(seat).")
     check_agent(agent, worlds.game)
     tables = worlds.draw(np.zeros(rows, np.int64))
-    waiting = False if worlds.game.simultaneous else tables["turn"] != worlds.seats
-    if (waiting | (tables["status"] != PLAYING)).any():
+    is_to_move = tables["status"] == PLAYING
+    if not worlds.game.simultaneous:
+        is_to_move &= tables["turn"] == worlds.seats
+    if not is_to_move.all():
         raise InputError(f"{name} was asked about a seat that is not to move.")
     return tables
 
 
 class GuidedSearch(Agent):
-    """`others` is who it imagines in the other seats: by default, the guide."""
+    """The agent that `parlour_agents.search` makes. It imagines `others`, or else its guide, in the other seats."""
 
-    name, searches = "search", True
+    name = "search"
+    searches = True
 
     def __init__(
         self, guide: Agent, worlds: int = DEFAULT_WORLDS, others: Agent | None = None, seed: int | None = None
     ) -> None:
         super().__init__(guide.game, seed)
-        self.guide, self.others = guide, others or guide
-        if reason := why_no_worlds(self.game, "search"):
+        self.guide = guide
+        self.others = others or guide
+        reason = why_no_worlds(self.game, "search")
+        if reason:
             raise InputError(reason)
-        for agent in (self.guide, self.others):
+        agents = [guide] if self.others is guide else [guide, self.others]
+        for agent in agents:
             if agent.remembers:
                 raise InputError(
-                    f"{agent.name} remembers, so it cannot play on in imagined worlds, which have no past."
+                    f"{agent.name} remembers, so it cannot play on in resampled worlds, which have no history."
                 )
         self.worlds = Allowed("", int, 2, MOST_WORLDS).check("worlds", worlds)
-        versions = [each.version for each in dict.fromkeys([self.guide, self.others])]
-        self.version = f"search-v0:{self.worlds}({', '.join(map(str, versions))})" if all(versions) else None
+        if all(agent.version for agent in agents):
+            versions = ", ".join(str(agent.version) for agent in agents)
+            self.version = f"search-v0:{self.worlds}({versions})"
 
     def _note_rules(self, mix: Sequence[BaseOptions]) -> None:
         announce_rules([self.guide, self.others], mix)
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, worlds: Worlds | None = None) -> Ints:
-        rows, flags = self.as_rows(observations, masks)
-        tables, actions = tables_to_search(self, worlds, len(rows)), flags.argmax(axis=1)
+        observations, masks = self.as_rows(observations, masks)
+        tables = tables_to_search(self, worlds, len(observations))
         assert worlds is not None
-        seats, game = worlds.seats, worlds.game
-        for row in np.flatnonzero(flags.sum(axis=1) > 1):
-            own = slice(row, row + 1)
-            chances = self._chances(rows[own], flags[own], rng, game, tables[own], seats[row])
-            legal = rng.permutation(np.flatnonzero(flags[row]))
-            moves = legal[np.argsort(-chances[legal], kind="stable")[:MOST_MOVES]]
-            if game.fair_worlds:
-                logs = np.log(chances[moves] + DOUBT)
-            else:  # the noise makes it sample as its guide does, where it finds nothing
-                moves = moves[chances[moves] * WARY_ODDS >= chances.max()]
-                logs = np.log(chances[moves]) + rng.gumbel(size=len(moves))
-            actions[row] = self._best(game, tables[own], int(seats[row]), moves, logs, rng)
+        game = worlds.game
+        seats = worlds.seats
+        actions = masks.argmax(axis=1)  # This is already right for a decision with one legal action.
+        for row in np.flatnonzero(masks.sum(axis=1) > 1):
+            one_row = slice(row, row + 1)
+            seat = int(seats[row])
+            prior = self._prior(observations[one_row], masks[one_row], rng, game, tables[one_row], seat)
+            moves, log_priors = _candidates(prior, masks[row], game.fair_worlds, rng)
+            actions[row] = self._best_move(game, tables[one_row], seat, moves, log_priors, rng)
         return actions
 
-    def _chances(
-        self, seen: Floats, mask: Bytes, rng: np.random.Generator, game: Game, table: Tables, seat: int
+    def _prior(
+        self, observation: Floats, mask: Bytes, rng: np.random.Generator, game: Game, table: Tables, seat: int
     ) -> Doubles:
+        """Return the guide's probability of each action at one decision. Each array that is given has one row."""
         if hasattr(self.guide, "probabilities"):
-            return ask_probabilities(self.guide, seen, mask)[0]
-        many = seen.repeat(_ASKINGS, axis=0), mask.repeat(_ASKINGS, axis=0)
-        answers = ask(self.guide, *many, rng, lambda: Worlds(game, table.repeat(_ASKINGS), seat))
-        return np.bincount(answers, minlength=game.actions) / _ASKINGS
+            return ask_probabilities(self.guide, observation, mask)[0]
+        observations = observation.repeat(_PRIOR_SAMPLES, axis=0)
+        masks = mask.repeat(_PRIOR_SAMPLES, axis=0)
+        samples = ask(self.guide, observations, masks, rng, lambda: Worlds(game, table.repeat(_PRIOR_SAMPLES), seat))
+        return np.bincount(samples, minlength=game.actions) / _PRIOR_SAMPLES
 
-    def _best(self, game: Game, table: Tables, seat: int, moves: Ints, logs: Doubles, rng: np.random.Generator) -> int:
-        """By `log policy + sharpness * mean result`. The sharpness comes from the results, so it suits any payoff."""
-        results, trust = np.zeros((len(moves), 0)), TRUST if game.fair_worlds else WARY_TRUST
-        steps = max(2, MOVES_AHEAD // int(table["players"][0])) if game.simultaneous else MOVES_AHEAD
+    def _best_move(
+        self, game: Game, table: Tables, seat: int, moves: Ints, log_priors: Doubles, rng: np.random.Generator
+    ) -> int:
+        """Play rounds of worlds until only one of the moves is left."""
+        evidence_weight = EVIDENCE_WEIGHT if game.fair_worlds else CAUTIOUS_EVIDENCE_WEIGHT
+        steps = MOVES_AHEAD
+        if game.simultaneous:  # Every seat moves in each step.
+            steps = max(2, MOVES_AHEAD // int(table["players"][0]))
+        round_size = min(max(SMALLEST_ROUND, self.worlds // 16), LARGEST_ROUND)
+        results = np.zeros((len(moves), 0))  # A row for each move, and a column for each world so far.
         while len(moves) > 1:
-            count = min(max(ROUND, self.worlds // 16), 8 * ROUND, self.worlds - results.shape[1])
+            count = min(round_size, self.worlds - results.shape[1])
             worlds = table.repeat(count)
             drivers(game).resample(worlds, np.full(count, seat), rng.integers(1 << 61, size=count))
-            found = Rollouts(game, worlds, seat, moves, self.guide, self.others).results(steps, rng)
-            results = np.hstack([results, found])
-            spread = math.sqrt((results[1:] - results[0]).var(axis=1).mean() + _LEAST_NOISE * results.var() + 1e-12)
-            scores = logs + trust * math.sqrt(self.worlds) / spread * results.mean(axis=1)
-            may_change = trust * math.sqrt(self.worlds / results.shape[1] - 1)  # one standard error of what is to come
-            kept = scores > scores.max() - may_change
+            playouts = Playouts(game, worlds, seat, moves, self.guide, self.others)
+            results = np.hstack([results, playouts.results(steps, rng)])
+
+            # The moves share their worlds, so the noise that matters is in the differences between moves.
+            paired_variance = (results[1:] - results[0]).var(axis=1).mean()
+            noise = math.sqrt(paired_variance + _NOISE_FLOOR * results.var() + 1e-12)
+            sharpness = evidence_weight * math.sqrt(self.worlds) / noise
+            scores = log_priors + sharpness * results.mean(axis=1)
+            # This is one standard error of the change that the remaining worlds could make. It is 0 after the last.
+            margin = evidence_weight * math.sqrt(self.worlds / results.shape[1] - 1)
+            kept = scores > scores.max() - margin
             kept[scores.argmax()] = True
-            moves, logs, results = moves[kept], logs[kept], results[kept]
+            moves, log_priors, results = moves[kept], log_priors[kept], results[kept]
         return int(moves[0])
+
+
+def _candidates(prior: Doubles, mask: Bytes, fair_worlds: bool, rng: np.random.Generator) -> tuple[Ints, Doubles]:
+    """Return the moves to try, and the log probability that each starts with."""
+    legal = rng.permutation(np.flatnonzero(mask))  # Shuffling breaks ties at random.
+    likeliest_first = np.argsort(-prior[legal], kind="stable")
+    moves = legal[likeliest_first[:MOST_CANDIDATES]]
+    if fair_worlds:
+        return moves, np.log(prior[moves] + PRIOR_SMOOTHING)
+    moves = moves[prior[moves] * CAUTIOUS_ODDS >= prior.max()]
+    # With Gumbel noise, the search samples as its guide does whenever the results favour no move.
+    return moves, np.log(prior[moves]) + rng.gumbel(size=len(moves))

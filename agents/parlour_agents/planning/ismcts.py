@@ -1,7 +1,8 @@
-"""Information-set Monte Carlo tree search, for every turn-based game.
+"""Information-set Monte Carlo tree search (ISMCTS), for any turn-based game.
 
-One tree of moves is grown for each decision. Every simulation walks it in a freshly resampled world,
-among the moves that are legal there (Cowling, Powley and Whitehouse's single-observer ISMCTS).
+This is the single-observer ISMCTS of Cowling, Powley and Whitehouse. One tree of moves is grown for each decision. Each
+simulation resamples a world, and walks down the tree by the moves that are legal in that world. It adds one node, plays
+on at random as far as the game's `horizon`, and credits the result to each move on its path.
 """
 
 import functools
@@ -27,126 +28,189 @@ from parlour_envs.errors import InputError
 
 DEFAULT_SIMULATIONS = 300
 MOST_SIMULATIONS = 1_000_000
-EXPLORATION = 1.5  # in standard deviations of the searching seat's results, so it suits any payoff
+EXPLORATION = 1.5  # The UCB constant, in standard deviations of the searching seat's results, so it suits any payoff.
 ROOT = 0
-_AT_A_TIME = 5000  # simulations in one compiled call, during which Ctrl-C must wait
+NO_NODE = 0  # The root is nobody's child or sibling, so its index can also mean "none".
+_SIMULATIONS_PER_CALL = 5000  # Ctrl-C has to wait until a compiled call returns.
 
 
 class Node:
+    """A move in the tree. Nodes are kept in one array, and refer to each other by index."""
+
     action: int
-    mover: int
+    mover: int  # The seat that makes the move.
     parent: int
-    child: int  # the first, or ROOT for none
-    sibling: int
+    first_child: int
+    next_sibling: int
     visits: int
-    offers: int  # simulations in which this move was legal
-    total: float  # the mover's payoffs
+    availability: int  # The number of simulations in which this move was legal.
+    total_payoff: float  # The sum of the mover's payoffs over the visits.
 
 
 NODE = record_dtype(Node)
 
 
 @rule
-def most_visited(nodes: Any) -> int:
-    best = child = nodes[ROOT].child
-    while child != ROOT:
-        if (nodes[child].visits, nodes[child].total) > (nodes[best].visits, nodes[best].total):
+def _add_child(nodes: Any, index: int, parent: int, action: int, mover: int) -> None:
+    node = nodes[index]
+    node.action = action
+    node.mover = mover
+    node.parent = parent
+    node.availability = 1
+    node.next_sibling = nodes[parent].first_child
+    nodes[parent].first_child = index
+
+
+@rule
+def _back_up(nodes: Any, node: int, table: Any) -> None:
+    """Credit a simulation's payoffs to every move on the path from the root to `node`."""
+    while node != ROOT:
+        nodes[node].visits += 1
+        nodes[node].total_payoff += table.payoffs[nodes[node].mover]
+        node = nodes[node].parent
+
+
+@rule
+def _most_visited_action(nodes: Any) -> int:
+    best = child = nodes[ROOT].first_child
+    while child != NO_NODE:
+        if (nodes[child].visits, nodes[child].total_payoff) > (nodes[best].visits, nodes[best].total_payoff):
             best = child
-        child = nodes[child].sibling
+        child = nodes[child].next_sibling
     return nodes[best].action
+
+
+@rule
+def _standard_deviation(total: float, total_of_squares: float, count: int) -> float:
+    count = max(1, count)
+    return math.sqrt(max(1e-9, total_of_squares / count - (total / count) ** 2))
 
 
 @functools.cache
 def compiled_search(kernels: Drivers) -> Callable[..., int]:
-    game, referee = kernels.game, kernels.referee
-    play, random_action, reimagine = referee.play, referee.random_action, referee.reimagine
-    prospects, horizon = kernels.rules.prospects or kernels.rules.standing, game.horizon
-    width, rows = game.row, game.table.ROWS
+    """Compile the search for one game."""
+    # Compiled code can use only plain functions and constants from this scope.
+    game = kernels.game
+    play = kernels.referee.play
+    random_action = kernels.referee.random_action
+    resample = kernels.referee.reimagine
+    prospects = kernels.rules.prospects or kernels.rules.standing
+    horizon = game.horizon
+    # `table.legal` holds the legal actions as rows of bits.
+    row_width = game.row
+    num_rows = game.table.ROWS
 
     @rule
-    def select(table: Any, nodes: Any, node: int, spread: float, luck: int) -> tuple[int, int]:
-        """The child with the best upper confidence bound and its action, or ROOT and a move not yet tried."""
-        legal, best, chosen, untried = scratch(rows), -math.inf, ROOT, 0
-        for row in range(rows):
-            legal[row] = table.legal[row]
-        child = nodes[node].child
-        while child != ROOT:
-            each = nodes[child]
-            if each.mover == table.turn and has(legal[each.action // width], each.action % width):
-                table.legal[each.action // width] &= ~only(each.action % width)
-                each.offers += 1
-                bound = each.total / each.visits + spread * math.sqrt(math.log(each.offers) / each.visits)
-                if bound > best:
-                    best, chosen = bound, child
-            child = each.sibling
-        for row in range(rows):
-            untried |= table.legal[row]
-        return (ROOT, random_action(table, 0, luck)) if untried else (chosen, nodes[chosen].action)
+    def select(table: Any, nodes: Any, node: int, exploration: float, seed: int) -> tuple[int, int]:
+        """Return `NO_NODE` and a random untried action if there is one, or else the best child by UCB and its action.
 
-    def search(world: Tables, luck: int, first: int, stop: int, trial: Tables, nodes: Any, sums: Doubles) -> int:
-        """Run some of one decision's simulations. `nodes` and `sums` carry the search from call to call."""
-        move, table, seat = scratch(1), trial[0], world[0].turn
+        The actions that have a child are removed from `table.legal`, which leaves the untried ones.
+        """
+        legal = scratch(num_rows)
+        for row in range(num_rows):
+            legal[row] = table.legal[row]
+        best_bound = -math.inf
+        best_child = NO_NODE
+        child = nodes[node].first_child
+        while child != NO_NODE:
+            move = nodes[child]
+            action_row, action_bit = move.action // row_width, move.action % row_width
+            if move.mover == table.turn and has(legal[action_row], action_bit):
+                table.legal[action_row] &= ~only(action_bit)
+                move.availability += 1
+                mean = move.total_payoff / move.visits
+                bound = mean + exploration * math.sqrt(math.log(move.availability) / move.visits)
+                if bound > best_bound:
+                    best_bound = bound
+                    best_child = child
+            child = move.next_sibling
+        untried = 0
+        for row in range(num_rows):
+            untried |= table.legal[row]
+        if untried:
+            return NO_NODE, random_action(table, 0, seed)
+        return best_child, nodes[best_child].action
+
+    def search(root: Tables, seed: int, first: int, stop: int, world: Tables, nodes: Any, sums: Doubles) -> int:
+        """Run the simulations from `first` up to `stop` for the decision at `root[0]`, and return the best action.
+
+        `world` is scratch space for one table. `nodes` and `sums` carry the search from one call to the next: `sums`
+        holds the sum of the searching seat's results, and the sum of their squares.
+        """
+        action = scratch(1)
+        table = world[0]
+        seat = root[0].turn
         if first == 0:
             wipe(nodes)
             wipe(sums)
-        total, squares = sums[0], sums[1]
+        total = sums[0]
+        total_of_squares = sums[1]
         for simulation in range(first, stop):
-            draw = blend(luck, simulation)
-            trial[0] = world[0]
-            reimagine(table, seat, scramble(draw))
-            spread = EXPLORATION * math.sqrt(max(1e-9, squares / (simulation or 1) - (total / (simulation or 1)) ** 2))
-            node, in_tree, depth = ROOT, True, 0
+            simulation_seed = blend(seed, simulation)
+            world[0] = root[0]
+            resample(table, seat, scramble(simulation_seed))
+            exploration = EXPLORATION * _standard_deviation(total, total_of_squares, simulation)
+            node = ROOT
+            in_tree = True
+            depth = 0
             while table.status == PLAYING and (depth < horizon or in_tree):
-                draw, depth = draw + 1, depth + 1
+                depth += 1
                 if in_tree:
-                    child, move[0] = select(table, nodes, node, spread, draw)
-                    if child == ROOT:
-                        child, in_tree, new = simulation + 1, False, nodes[simulation + 1]
-                        new.action, new.mover, new.parent, new.offers = move[0], table.turn, node, 1
-                        new.sibling, nodes[node].child = nodes[node].child, child
+                    child, action[0] = select(table, nodes, node, exploration, simulation_seed + depth)
+                    if child == NO_NODE:
+                        child = simulation + 1  # Each simulation adds at most one node, so this index is free.
+                        _add_child(nodes, child, node, action[0], table.turn)
+                        in_tree = False
                     node = child
                 else:
-                    move[0] = random_action(table, 0, draw)
-                play(table, move)
+                    action[0] = random_action(table, 0, simulation_seed + depth)
+                play(table, action)
             if table.status == PLAYING:
                 prospects(table, table.payoffs)
-            total, squares = total + table.payoffs[seat], squares + table.payoffs[seat] ** 2
-            while node != ROOT:
-                nodes[node].visits += 1
-                nodes[node].total += table.payoffs[nodes[node].mover]
-                node = nodes[node].parent
-        sums[0], sums[1] = total, squares
-        return most_visited(nodes)
+            total += table.payoffs[seat]
+            total_of_squares += table.payoffs[seat] ** 2
+            _back_up(nodes, node, table)
+        sums[0] = total
+        sums[1] = total_of_squares
+        return _most_visited_action(nodes)
 
-    room = (array_of(game.dtype), array_of(NODE), array_of(np.float64))
-    return kernels.compile(search, INT, INT, INT, *room, hot=True)
+    workspace = (array_of(game.dtype), array_of(NODE), array_of(np.float64))
+    return kernels.compile(search, INT, INT, INT, *workspace, hot=True)
 
 
 def why_no_search(game: Game) -> str | None:
+    """Return the reason why ISMCTS cannot play this game, or None if it can."""
     if game.simultaneous:
         return f"ismcts needs a turn-based game, and {game.title} is simultaneous."
     return why_no_worlds(game, "ismcts")
 
 
 class IsmctsAgent(Agent):
-    """`simulations` is the budget for each decision."""
+    """Runs `simulations` simulations for each decision, and plays the move that was visited most."""
 
-    name, searches = "ismcts", True
+    name = "ismcts"
+    searches = True
 
     def __init__(self, game: Game, seed: int | None = None, simulations: int = DEFAULT_SIMULATIONS) -> None:
         super().__init__(game, seed)
-        if reason := why_no_search(game):
+        reason = why_no_search(game)
+        if reason:
             raise InputError(reason)
         self.simulations = Allowed("", int, 1, MOST_SIMULATIONS).check("simulations", simulations)
         self.version = f"ismcts-v0:{self.simulations}"
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, worlds: Worlds | None = None) -> Ints:
-        tables = tables_to_search(self, worlds, len(self.as_rows(observations, masks)[1]))
+        observations, masks = self.as_rows(observations, masks)
+        tables = tables_to_search(self, worlds, len(masks))
         assert worlds is not None
+        search = compiled_search(drivers(worlds.game))
+        world = np.zeros(1, worlds.game.dtype)
+        nodes = np.zeros(self.simulations + 1, NODE)
+        sums = np.zeros(2)
         actions = np.empty(len(tables), np.int64)
-        search, budget = compiled_search(drivers(worlds.game)), self.simulations
-        room = np.zeros(1, worlds.game.dtype), np.zeros(budget + 1, NODE), np.zeros(2)
-        for row, luck in enumerate(rng.integers(1 << 61, size=len(tables)).tolist()):
-            for first in range(0, budget, _AT_A_TIME):
-                actions[row] = search(tables[row : row + 1], luck, first, min(first + _AT_A_TIME, budget), *room)
+        seeds = rng.integers(1 << 61, size=len(tables)).tolist()
+        for row, seed in enumerate(seeds):
+            for first in range(0, self.simulations, _SIMULATIONS_PER_CALL):
+                stop = min(first + _SIMULATIONS_PER_CALL, self.simulations)
+                actions[row] = search(tables[row : row + 1], seed, first, stop, world, nodes, sums)
         return actions

@@ -1,4 +1,8 @@
-"""Imagined worlds, played on by a policy in every seat. The rules, our network and its choices are all compiled."""
+"""Play out candidate moves in resampled worlds, for guided search.
+
+The rules, our network and the sampling of its actions are all compiled, so Python runs once for each step of all the
+playouts together.
+"""
 
 import functools
 import math
@@ -18,111 +22,163 @@ from parlour_envs.engine.worlds import Worlds
 from parlour_envs.seating.actors import ask
 from parlour_envs.seating.batch_runner import LEARNER, compiled_find_deciders
 
-MOST_STEPS = 200  # after which a world that is still going is judged as it stands
+MOST_STEPS = 200  # A playout that is still going after this many steps is judged as it stands.
+_GUIDE, _OTHERS = range(2)  # The indices of the two agents.
 
 
-def _draw(logits: Floats, masks: Bytes, picks: Ints, luck: Ints, greedy: bool, actions: Ints) -> None:
-    """The same luck gives each action the same noise, so a world goes on alike after two moves where it can."""
-    for row in range(len(picks)):
-        mask, best = masks[picks[row]], -math.inf
+def _sample_actions(logits: Floats, masks: Bytes, indices: Ints, seeds: Ints, greedy: bool, actions: Ints) -> None:
+    """Sample `actions[indices[row]]` from each row of logits, by the Gumbel-max trick.
+
+    The noise depends only on the seed and the action. So after two different candidate moves, the play in one world
+    goes on alike wherever it can, which lowers the variance of the comparison.
+    """
+    for row in range(len(indices)):
+        mask = masks[indices[row]]
+        best = -math.inf
         for action in range(len(mask)):
             if mask[action]:
-                fraction = ((scramble(blend(luck[row], action)) >> 10) + 0.5) * 2.0**-52
-                score = logits[row, action] - (0.0 if greedy else math.log(-math.log(fraction)))
-                if not score <= best:
-                    best, actions[picks[row]] = score, action
+                uniform = ((scramble(blend(seeds[row], action)) >> 10) + 0.5) * 2.0**-52
+                noise = 0.0 if greedy else -math.log(-math.log(uniform))
+                score = logits[row, action] + noise
+                if not score <= best:  # Unlike `score > best`, this picks a legal action even if the logits are NaN.
+                    best = score
+                    actions[indices[row]] = action
 
 
 @functools.cache
 def compiled_draw() -> Callable[..., None]:
     ints = array_of(np.int64)
-    return kernel(_draw, (array_of(np.float32, 2), array_of(np.int8, 2), ints, ints, FLAG, ints), hot=True)
+    signature = (array_of(np.float32, 2), array_of(np.int8, 2), ints, ints, FLAG, ints)
+    return kernel(_sample_actions, signature, hot=True)
 
 
-def _ask_network(agent: NeuralAgent, observations: Floats, picks: Ints) -> tuple[Floats, Floats]:
+def _run_network(agent: NeuralAgent, observations: Floats, indices: Ints) -> tuple[Floats, Floats]:
+    """Return the logits and values for `observations[indices]`, without the checks that `act` makes."""
     if agent.observation_options.memory:
-        return agent.network(observations, picks)
-    agent.game.layout.forget(rows := observations[picks])
-    return agent.network(rows, np.arange(len(rows)))
+        return agent.network(observations, indices)
+    copies = observations[indices]
+    agent.game.layout.forget(copies)
+    return agent.network(copies, np.arange(len(copies)))
 
 
-class Rollouts:
-    """Each of some moves in each of some worlds. `guide` then plays on in that seat, and `others` in the rest."""
+class Playouts:
+    """One playout for each pair of a candidate move and a world.
+
+    `seat` makes the candidate move. After that, `guide` plays in that seat and `others` plays in the rest. A *mover* is
+    a seat that acts in a step: a turn-based game has one mover, and in a simultaneous game every seat is a mover.
+    """
 
     def __init__(self, game: Game, worlds: Tables, seat: int, moves: Ints, guide: Agent, others: Agent) -> None:
-        self.game, self.seat, self.moves, self.agents = game, seat, moves, (guide, others)
+        self.game = game
+        self.seat = seat
+        self.moves = moves
+        self.agents = (guide, others)
+        self.num_worlds = len(worlds)
+        # Copying the records as plain bytes is faster.
         self.tables = np.tile(worlds.view(np.uint8), len(moves)).view(worlds.dtype)
-        self.world = np.tile(np.arange(len(worlds)), len(moves))
-        count, players = len(self.tables), int(worlds["players"][0])
-        shape = (count, players if game.simultaneous else 1)
-        self.seats, self.actions, self.deciders = np.zeros((3, *shape), np.int64)
+        self.world_of = np.tile(np.arange(len(worlds)), len(moves))
+
+        count = len(self.tables)
+        players = int(worlds["players"][0])
+        self.movers = players if game.simultaneous else 1
+        self.own_mover = seat if game.simultaneous else 0
+        self.owners = np.full((count, players), _GUIDE if others is guide else _OTHERS)
+        self.owners[:, seat] = _GUIDE
+        self.running = np.zeros(count, bool)
+        self.earned = np.zeros(count)  # The sum of the seat's rewards so far.
+
+        # The compiled steps read and write these arrays.
+        shape = (count, self.movers)
+        self.seats = np.zeros(shape, np.int64)
+        self.actions = np.zeros(shape, np.int64)
+        self.deciders = np.zeros(shape, np.int64)
         self.observations = np.empty((*shape, game.layout.size), np.float32)
         self.masks = np.empty((*shape, game.actions), np.int8)
-        self.running, self._ended, self._cut = np.zeros((3, count), bool)
-        self.rewards, self.earned = np.zeros((count, players), np.float32), np.zeros(count)
-        self.owners = np.full((count, players), int(others is not guide))
-        self.owners[:, seat] = 0
+        self.rewards = np.zeros((count, players), np.float32)
+        self._terminated = np.zeros(count, bool)
+        self._truncated = np.zeros(count, bool)
+        # These are views with one row for each mover of each playout.
+        self._flat_observations = self.observations.reshape(self.seats.size, -1)
+        self._flat_masks = self.masks.reshape(self.seats.size, -1)
+        self._flat_actions = self.actions.reshape(-1)
 
     def results(self, steps: int, rng: np.random.Generator) -> Doubles:
-        """What the seat gets: [moves, worlds].
+        """Run the playouts, and return the seat's result in each, as an array of shape [moves, worlds].
 
-        A value head is asked at the seat's first choice after `steps`. With none, the deal is played out.
+        If the guide has a value head, a playout stops at the seat's first choice after `steps` steps. Its result is
+        then the rewards so far plus the value. Otherwise the deal is played to its end.
         """
-        guide, tables, running = self.agents[0], self.tables, self.running
+        guide = self.agents[_GUIDE]
         value = guide.value if isinstance(guide, NeuralAgent) else None
-        tables["rewards_score"] = by_score = value is not None and value.reward == "score"
-        first_deal, luck = tables["deal"].copy(), rng.integers(1 << 60)
-        self._step(show_all=True)
-        running[:] = True
-        for made in range(MOST_STEPS):
-            if value and made == steps:
-                self.owners[:, self.seat] = LEARNER
-            if not self._choose(luck + made * len(tables) * self.seats.shape[1], rng):
-                break
-            if made == 0:
-                self.actions[:, self.seat * self.game.simultaneous] = self.moves.repeat(len(tables) // len(self.moves))
-            self._step()
-            running &= tables["status"] == PLAYING
-            if not value:
-                running &= tables["deal"] == first_deal
-        results = self.earned if by_score else self._standing()
+        by_score = value is not None and value.reward == "score"
+        self.tables["rewards_score"] = by_score  # The rewards must be of the kind that the value head predicts.
+        self._play(None if value is None else steps, rng)
+        results = self.earned if by_score else self._prospects()
         if value and isinstance(guide, NeuralAgent):
-            asked = np.flatnonzero(~running & (tables["status"] == PLAYING))
-            picks = asked * self.seats.shape[1] + self.seat * self.game.simultaneous
-            future = value.scale * _ask_network(guide, self.observations.reshape(self.seats.size, -1), picks)[1]
-            results[asked] = self.earned[asked] + future
+            paused = np.flatnonzero(~self.running & (self.tables["status"] == PLAYING))
+            _, values = _run_network(guide, self._flat_observations, paused * self.movers + self.own_mover)
+            results[paused] = self.earned[paused] + value.scale * values
         return results.reshape(len(self.moves), -1)
 
+    def _play(self, pause_after: int | None, rng: np.random.Generator) -> None:
+        """Step every playout until the game ends, or until the seat's first choice after `pause_after` steps.
+
+        If `pause_after` is None, a playout stops at the end of its deal.
+        """
+        first_deal = self.tables["deal"].copy()
+        seed = int(rng.integers(1 << 60))
+        self._step(show_all=True)  # No playout is running yet, so this only fills in the observations.
+        self.running[:] = True
+        for step in range(MOST_STEPS):
+            if step == pause_after:
+                self.owners[:, self.seat] = LEARNER  # A playout pauses when a learner has a choice to make.
+            self._choose_actions(seed + step * self.seats.size, rng)
+            if not self.running.any():
+                break
+            if step == 0:
+                self.actions[:, self.own_mover] = self.moves.repeat(self.num_worlds)
+            self._step()
+            self.running &= self.tables["status"] == PLAYING
+            if pause_after is None:
+                self.running &= self.tables["deal"] == first_deal
+
     def _step(self, show_all: bool = False) -> None:
-        given = (self.tables, self.tables, self.actions, self.running, False, True, show_all)
-        made = (self.seats, self.observations, self.masks, self.rewards, self._ended, self._cut)
-        drivers(self.game).step(*given, *made, 0, len(self.tables))
+        autoreset, skip_forced = False, True
+        inputs = (self.tables, self.tables, self.actions, self.running, autoreset, skip_forced, show_all)
+        outputs = (self.seats, self.observations, self.masks, self.rewards, self._terminated, self._truncated)
+        drivers(self.game).step(*inputs, *outputs, 0, len(self.tables))
         self.earned += self.rewards[:, self.seat]
 
-    def _choose(self, luck: int, rng: np.random.Generator) -> bool:
-        """Fill in the next actions, and say whether any world goes on."""
-        needed, movers = np.zeros(2, bool), self.seats.shape[1]
+    def _choose_actions(self, seed: int, rng: np.random.Generator) -> None:
+        """Fill in the next actions of the playouts that are running, and stop any playout that is to pause."""
+        has_decisions = np.zeros(len(self.agents), bool)
+        pause = True
         compiled_find_deciders()(
-            self.masks, self.seats, self.owners, self.running, True, self.actions, self.deciders, needed
+            self.masks, self.seats, self.owners, self.running, pause, self.actions, self.deciders, has_decisions
         )
-        observations, masks = self.observations.reshape(self.seats.size, -1), self.masks.reshape(self.seats.size, -1)
-        for index in np.flatnonzero(needed):
-            agent, picks = self.agents[index], np.flatnonzero(self.deciders == index)
-            rows, actions = picks // movers, self.actions.reshape(-1)
+        for agent_index in np.flatnonzero(has_decisions):
+            agent = self.agents[agent_index]
+            indices = np.flatnonzero(self.deciders == agent_index)
+            playouts, movers = np.divmod(indices, self.movers)
             if isinstance(agent, NeuralAgent):
-                shared = luck + self.world[rows] * movers + picks % movers
-                compiled_draw()(
-                    _ask_network(agent, observations, picks)[0], masks, picks, shared, agent.greedy, actions
-                )
+                logits, _ = _run_network(agent, self._flat_observations, indices)
+                seeds = seed + self.world_of[playouts] * self.movers + movers  # All the moves in a world share these.
+                compiled_draw()(logits, self._flat_masks, indices, seeds, agent.greedy, self._flat_actions)
             else:
-                worlds, deals = functools.partial(self._worlds, rows, picks), self.world[rows].copy
-                actions[picks] = ask(agent, observations[picks], masks[picks], rng, worlds, seeds=deals)
-        return bool(self.running.any())
+                self._flat_actions[indices] = self._ask(agent, indices, playouts, rng)
 
-    def _worlds(self, rows: Ints, picks: Ints) -> Worlds:
-        return Worlds(self.game, self.tables[rows], self.seats.ravel()[picks])
+    def _ask(self, agent: Agent, indices: Ints, playouts: Ints, rng: np.random.Generator) -> Ints:
+        return ask(
+            agent,
+            self._flat_observations[indices],
+            self._flat_masks[indices],
+            rng,
+            lambda: Worlds(self.game, self.tables[playouts], self.seats.ravel()[indices]),
+            seeds=lambda: self.world_of[playouts],
+        )
 
-    def _standing(self) -> Doubles:
+    def _prospects(self) -> Doubles:
+        """Return the seat's payoff in each playout, or the game's estimate of the payoff if the game is not over."""
         payoffs = np.zeros((len(self.tables), self.game.table.SEATS))
         drivers(self.game).prospects(self.tables, payoffs)
         return payoffs[:, self.seat].copy()

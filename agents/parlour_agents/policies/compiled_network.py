@@ -1,14 +1,27 @@
-"""The policy network's forward pass, compiled. Playing a trained agent needs no torch.
+"""The forward pass of our own network, compiled, so that playing a trained agent needs no torch.
 
-One small network is applied to each item in play, with a pooled summary of them all:
+The network has two branches. One reads a summary of the table. The other is applied, with the same weights, to each
+item in play, such as each card in the hand (see `network_inputs.py`). The branches exchange information once in each
+direction. Below, the names on the left are those of `Activations`, and the names after `@` are those of `Layers`.
 
-    item     = relu(features @ item_in)
-    table    = relu(relu(summary @ table_in) @ table_mix + pool(item) @ pool_mix)
-    item     = relu(item @ item_mix + table @ context)
-    logits   = item @ item_out for an item's actions, and relu(table @ table_top) @ table_out for the rest
-    value    = relu(table @ value_top) @ value_out
+    item_hidden   = relu(item_inputs @ item_in)                         a row for each item in play
+    pooled        = sum(item_hidden) / sqrt(number of items in play)
+    table_hidden  = relu(table_inputs @ table_in)
+    table         = relu(table_hidden @ table_mix + pooled @ pool_mix)
+    table_context = table @ context
+    item_mixed    = relu(item_hidden @ item_mix + table_context)        a row for each item in play
+    item_logits   = item_mixed @ item_out                               the logits of each item's actions
+    policy_hidden = relu(table @ table_top)
+    other_logits  = policy_hidden @ table_out                           the logits of all other actions
+    value_hidden  = relu(table @ value_top)
+    value         = value_hidden @ value_out
 
-`parlour_train.models.network` is the same in torch, and a test holds the two together.
+Every layer also has a bias. `parlour_train.models.network` is the same network in torch, and a test holds the two
+equal.
+
+Decisions go through the layers in blocks. The items in play of all the decisions in a block are stacked into one
+matrix. The items of decision `row` are in the rows from `item_starts[row]` up to `item_starts[row + 1]`, and `item_ids`
+says which item each of those rows holds.
 """
 
 import functools
@@ -17,21 +30,23 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from parlour_agents.policies.matrices import ADD, BIAS, RELU, TILE, copy_to_rows, padded, product, sum_rows
 from parlour_agents.policies.network_inputs import NetworkInputs
-from parlour_envs.compiler.kernels import array_of, kernel
+from parlour_envs.compiler.kernels import array_of, kernel, tuple_of
 from parlour_envs.core.jit import rule
 from parlour_envs.core.records import Floats, Ints
 
-IDLE_LOGIT = -8.0  # for the legal actions of an item that is not in play, such as an ask that is sure to fail
-BLOCK = 5 * TILE  # decisions that go through the layers together, few enough to stay in the cache
+IDLE_LOGIT = -8.0  # The logit for the actions of an item that is not in play, such as an ask that is sure to fail.
+BLOCK = 5 * TILE  # The number of decisions in a block. Their activations must fit in the processor's cache.
 
 
 class Layers(NamedTuple):
-    """A matrix for each layer. Weights are [inputs + 1, outputs], and their last row is the bias."""
+    """A padded matrix for each layer. The weights have the shape [inputs + 1, outputs], and the last row is the bias.
+
+    These names are also the names of the tensors in a saved agent's file.
+    """
 
     item_in: Floats
     table_in: Floats
@@ -46,146 +61,189 @@ class Layers(NamedTuple):
     value_out: Floats
 
 
-POLICY_LAYERS, VALUE_LAYERS = Layers._fields[:-2], Layers._fields[-2:]  # the first choose an action
+VALUE_LAYERS = ("value_top", "value_out")
+POLICY_LAYERS = tuple(name for name in Layers._fields if name not in VALUE_LAYERS)
 
 
 class Activations(NamedTuple):
-    """What the layers make of one block. The first four have a row for each item in play."""
+    """The inputs and outputs of every layer for one block, as padded matrices."""
 
-    features: Floats
-    items: Floats
-    mixed: Floats
+    # These have a row for each item in play.
+    item_inputs: Floats
+    item_hidden: Floats
+    item_mixed: Floats
     item_logits: Floats
-    summary: Floats
-    hidden: Floats
-    pool: Floats
+    # These have a row for each decision.
+    table_inputs: Floats
+    table_hidden: Floats
+    pooled: Floats
     table: Floats
-    shared: Floats
-    top: Floats
+    table_context: Floats
+    policy_hidden: Floats
     other_logits: Floats
-    worth: Floats
+    value_hidden: Floats
     value: Floats
 
 
-def layer_shapes(wires: NetworkInputs, width: int, item_width: int) -> dict[str, tuple[int, int]]:
-    """The inputs and outputs of each layer."""
-    item_width = item_width if len(wires.features) else 0
+def layer_shapes(inputs: NetworkInputs, width: int, item_width: int) -> dict[str, tuple[int, int]]:
+    """Return the numbers of inputs and outputs of each layer. In a game with no items, the item layers are empty."""
+    if len(inputs.features) == 0:
+        item_width = 0
     return {
-        "item_in": (wires.features.shape[1] + wires.traits.shape[1], item_width),
-        "table_in": (len(wires.summary), width),
+        "item_in": (inputs.features.shape[1] + inputs.traits.shape[1], item_width),
+        "table_in": (len(inputs.summary), width),
         "table_mix": (width, width),
         "pool_mix": (item_width, width),
         "context": (width, item_width),
         "item_mix": (item_width, item_width),
-        "item_out": (item_width, wires.item_actions.shape[1]),
+        "item_out": (item_width, inputs.item_actions.shape[1]),
         "table_top": (width, width),
-        "table_out": (width, len(wires.other_actions)),
+        "table_out": (width, len(inputs.other_actions)),
         "value_top": (width, width),
         "value_out": (width, 1),
     }
 
 
 @rule
-def inputs_of(layer: Floats) -> int:
+def num_inputs(layer: Floats) -> int:
+    """Return the number of rows of a layer's matrix, without its padding and its bias."""
     return len(layer) - TILE - 1
 
 
 @rule
-def _apply(out: Floats, inputs: Floats, layer: Floats, rows: int, how: int) -> None:
-    product(out, inputs, layer, rows, inputs_of(layer), BIAS | how, out)
+def pool_scale(num_items: int) -> float:
+    """Return the factor by which the sum over a decision's items is scaled."""
+    return 1 / math.sqrt(max(1, num_items))
 
 
 @rule
-def pool_share(items: int) -> float:
-    return 1 / math.sqrt(max(1, items))
+def _linear(out: Floats, inputs: Floats, layer: Floats, rows: int, flags: int) -> None:
+    product(out, inputs, layer, rows, num_inputs(layer), BIAS | flags, out)
 
 
 @rule
-def read_block(
-    observations: Floats, picks: Ints, wires: NetworkInputs, room: Activations, in_play: Ints, starts: Ints
+def gather_inputs(
+    observations: Floats,
+    block: Ints,
+    inputs: NetworkInputs,
+    activations: Activations,
+    item_ids: Ints,
+    item_starts: Ints,
 ) -> None:
-    """Gather the inputs of these rows. The items of the decision `row` are `in_play[starts[row] : starts[row + 1]]`."""
-    features, gates, traits, stop = wires.features, wires.gates, wires.traits, 0
-    for row in range(len(picks)):
-        seen, first = observations[picks[row]], stop
+    """From `observations[block]`, fill in the two input matrices of `activations`, `item_ids` and `item_starts`."""
+    features = inputs.features
+    gates = inputs.gates
+    traits = inputs.traits
+    stop = 0
+    for row in range(len(block)):
+        observation = observations[block[row]]
+        first = stop
         for item in range(len(gates)):
-            in_play[stop], matters = item, True
+            in_play = True
             for gate in range(gates.shape[1]):
-                matters &= seen[gates[item, gate]] > 0
-            stop += matters
-        for slot in range(first, stop):
-            inputs, places, own = room.features[slot], features[in_play[slot]], traits[in_play[slot]]
-            for index in range(len(places)):
-                inputs[index] = seen[places[index]]
-            after = inputs[len(places) :]
-            for index in range(len(own)):
-                after[index] = own[index]
-        inputs = room.summary[row]
-        for index in range(len(wires.summary)):
-            inputs[index] = seen[wires.summary[index]]
-        starts[row + 1] = stop
+                in_play &= observation[gates[item, gate]] > 0
+            # Every item is written, and the next one overwrites it unless it is in play. A branch would be slower.
+            item_ids[stop] = item
+            stop += int(in_play)
+        item_starts[row + 1] = stop
+
+        for item_row in range(first, stop):
+            feature_indices = features[item_ids[item_row]]
+            item_traits = traits[item_ids[item_row]]
+            item_inputs = activations.item_inputs[item_row]
+            for index in range(len(feature_indices)):
+                item_inputs[index] = observation[feature_indices[index]]
+            trait_inputs = item_inputs[len(feature_indices) :]
+            for index in range(len(item_traits)):
+                trait_inputs[index] = item_traits[index]
+
+        table_inputs = activations.table_inputs[row]
+        for index in range(len(inputs.summary)):
+            table_inputs[index] = observation[inputs.summary[index]]
 
 
 @rule
-def forward_block(layers: Layers, room: Activations, starts: Ints, rows: int) -> None:
-    items = starts[rows]
-    _apply(room.items, room.features, layers.item_in, items, RELU)
+def forward_block(layers: Layers, activations: Activations, item_starts: Ints, rows: int) -> None:
+    """Compute all the activations of a block of `rows` decisions, from the inputs that `gather_inputs` wrote."""
+    item_rows = item_starts[rows]
+    _linear(activations.item_hidden, activations.item_inputs, layers.item_in, item_rows, RELU)
     for row in range(rows):
-        sum_rows(room.pool, row, room.items, starts[row], starts[row + 1], pool_share(starts[row + 1] - starts[row]), 0)
-    _apply(room.hidden, room.summary, layers.table_in, rows, RELU)
-    _apply(room.table, room.hidden, layers.table_mix, rows, 0)
-    pooled = BIAS if inputs_of(layers.pool_mix) else 0
-    product(room.table, room.pool, layers.pool_mix, rows, inputs_of(layers.pool_mix), pooled | ADD | RELU, room.table)
-    _apply(room.shared, room.table, layers.context, rows, 0)
+        first, stop = item_starts[row], item_starts[row + 1]
+        sum_rows(activations.pooled, row, activations.item_hidden, first, stop, pool_scale(stop - first), 0)
+
+    _linear(activations.table_hidden, activations.table_inputs, layers.table_in, rows, RELU)
+    _linear(activations.table, activations.table_hidden, layers.table_mix, rows, 0)
+    pool_width = num_inputs(layers.pool_mix)
+    pool_bias = BIAS if pool_width else 0  # In a game with no items, `pool_mix` adds nothing, not even its bias.
+    product(
+        activations.table,
+        activations.pooled,
+        layers.pool_mix,
+        rows,
+        pool_width,
+        pool_bias | ADD | RELU,
+        activations.table,
+    )
+
+    _linear(activations.table_context, activations.table, layers.context, rows, 0)
     for row in range(rows):
-        copy_to_rows(room.mixed, starts[row], starts[row + 1], room.shared, row, 1.0)
-    _apply(room.mixed, room.items, layers.item_mix, items, ADD | RELU)
-    _apply(room.item_logits, room.mixed, layers.item_out, items, 0)
-    _apply(room.top, room.table, layers.table_top, rows if layers.table_out.shape[1] else 0, RELU)
-    _apply(room.other_logits, room.top, layers.table_out, rows, 0)
-    _apply(room.worth, room.table, layers.value_top, rows, RELU)
-    _apply(room.value, room.worth, layers.value_out, rows, 0)
+        copy_to_rows(
+            activations.item_mixed, item_starts[row], item_starts[row + 1], activations.table_context, row, 1.0
+        )
+    _linear(activations.item_mixed, activations.item_hidden, layers.item_mix, item_rows, ADD | RELU)
+    _linear(activations.item_logits, activations.item_mixed, layers.item_out, item_rows, 0)
+
+    other_rows = rows if layers.table_out.shape[1] else 0  # Skip this head if every action belongs to an item.
+    _linear(activations.policy_hidden, activations.table, layers.table_top, other_rows, RELU)
+    _linear(activations.other_logits, activations.policy_hidden, layers.table_out, rows, 0)
+
+    _linear(activations.value_hidden, activations.table, layers.value_top, rows, RELU)
+    _linear(activations.value, activations.value_hidden, layers.value_out, rows, 0)
 
 
 @rule
 def write_logits(
-    logits: Floats, row: int, wires: NetworkInputs, room: Activations, in_play: Ints, starts: Ints
+    logits: Floats, row: int, inputs: NetworkInputs, activations: Activations, item_ids: Ints, item_starts: Ints
 ) -> None:
+    """Copy the logits of one decision from the two heads into `logits`, in the order of the actions."""
     for action in range(len(logits)):
         logits[action] = IDLE_LOGIT
-    for slot in range(starts[row], starts[row + 1]):
-        actions, own = wires.item_actions[in_play[slot]], room.item_logits[slot]
+    for item_row in range(item_starts[row], item_starts[row + 1]):
+        actions = inputs.item_actions[item_ids[item_row]]
+        item_logits = activations.item_logits[item_row]
         for index in range(len(actions)):
-            logits[actions[index]] = own[index]
-    for index in range(len(wires.other_actions)):
-        logits[wires.other_actions[index]] = room.other_logits[row, index]
+            logits[actions[index]] = item_logits[index]
+    for index in range(len(inputs.other_actions)):
+        logits[inputs.other_actions[index]] = activations.other_logits[row, index]
 
 
 def _forward(
     observations: Floats,
-    picks: Ints,
-    wires: NetworkInputs,
+    indices: Ints,
+    inputs: NetworkInputs,
     layers: Layers,
-    room: Activations,
-    in_play: Ints,
-    starts: Ints,
+    activations: Activations,
+    item_ids: Ints,
+    item_starts: Ints,
     logits: Floats,
     values: Floats,
 ) -> None:
-    for first in range(0, len(picks), BLOCK):
-        block = picks[first : first + BLOCK]
-        read_block(observations, block, wires, room, in_play, starts)
-        forward_block(layers, room, starts, len(block))
+    for first in range(0, len(indices), BLOCK):
+        block = indices[first : first + BLOCK]
+        gather_inputs(observations, block, inputs, activations, item_ids, item_starts)
+        forward_block(layers, activations, item_starts, len(block))
         for row in range(len(block)):
-            write_logits(logits[first + row], row, wires, room, in_play, starts)
-            values[first + row] = room.value[row, 0]
+            write_logits(logits[first + row], row, inputs, activations, item_ids, item_starts)
+            values[first + row] = activations.value[row, 0]
 
 
-MATRIX, _PLACES, _PLACE_ROWS = array_of(np.float32, 2), array_of(np.uint32), array_of(np.uint32, 2)
-NETWORK_INPUTS = numba.types.NamedTuple(
-    (_PLACES, _PLACE_ROWS, MATRIX, _PLACE_ROWS, _PLACE_ROWS, _PLACES), NetworkInputs
-)
-LAYER_SET, ACTIVATIONS = (numba.types.NamedUniTuple(MATRIX, len(kind._fields), kind) for kind in (Layers, Activations))
+# The types that the signatures of kernels use.
+MATRIX = array_of(np.float32, 2)
+_INDICES = array_of(np.uint32)
+_INDEX_ROWS = array_of(np.uint32, 2)
+NETWORK_INPUTS = tuple_of(_INDICES, _INDEX_ROWS, MATRIX, _INDEX_ROWS, _INDEX_ROWS, _INDICES, named=NetworkInputs)
+LAYER_SET = tuple_of(*[MATRIX] * len(Layers._fields), named=Layers)
+ACTIVATIONS = tuple_of(*[MATRIX] * len(Activations._fields), named=Activations)
 
 
 @functools.cache
@@ -195,42 +253,81 @@ def compiled_forward() -> Callable[..., None]:
     return kernel(_forward, signature, "its network", hot=True)
 
 
+class _Sizes(NamedTuple):
+    """The sizes of a network that decide the shapes of its activations."""
+
+    items: int
+    item_inputs: int
+    item_width: int
+    item_actions: int
+    table_inputs: int
+    width: int
+    other_actions: int
+
+
 @functools.lru_cache(maxsize=64)
-def _workspace(owner: object, items: int, columns: tuple[int, ...]) -> tuple[Activations, Ints, Ints]:
-    room = Activations(*(padded(BLOCK * (items if place < 4 else 1), size) for place, size in enumerate(columns)))
-    return room, np.zeros(BLOCK * items + 1, np.int64), np.zeros(BLOCK + 1, np.int64)
+def _workspace(thread: int, purpose: str, sizes: _Sizes) -> tuple[Activations, Ints, Ints]:
+    """Allocate a workspace. `thread` and `purpose` are only keys of the cache, which networks of equal sizes share."""
+    item_rows = BLOCK * sizes.items
+    activations = Activations(
+        item_inputs=padded(item_rows, sizes.item_inputs),
+        item_hidden=padded(item_rows, sizes.item_width),
+        item_mixed=padded(item_rows, sizes.item_width),
+        item_logits=padded(item_rows, sizes.item_actions),
+        table_inputs=padded(BLOCK, sizes.table_inputs),
+        table_hidden=padded(BLOCK, sizes.width),
+        pooled=padded(BLOCK, sizes.item_width),
+        table=padded(BLOCK, sizes.width),
+        table_context=padded(BLOCK, sizes.item_width),
+        policy_hidden=padded(BLOCK, sizes.width),
+        other_logits=padded(BLOCK, sizes.other_actions),
+        value_hidden=padded(BLOCK, sizes.width),
+        value=padded(BLOCK, 1),
+    )
+    item_ids = np.zeros(item_rows + 1, np.int64)
+    item_starts = np.zeros(BLOCK + 1, np.int64)
+    return activations, item_ids, item_starts
 
 
 class CompiledNetwork:
-    """Weights laid out for the compiled passes. With no value layers, every value is 0."""
+    """A network's weights, laid out for compiled code. If `weights` has no value layers, every value is 0."""
 
-    def __init__(self, wires: NetworkInputs, weights: Mapping[str, Floats]) -> None:
-        # Unsigned places spare Numba its check for a negative index.
+    def __init__(self, inputs: NetworkInputs, weights: Mapping[str, Floats]) -> None:
+        # With unsigned indices, Numba leaves out its check for a negative index.
         self.wires = NetworkInputs._make(
-            each.astype(np.uint32 if each.dtype.kind == "i" else np.float32) for each in wires
+            array.astype(np.uint32 if array.dtype.kind == "i" else np.float32) for array in inputs
         )
-        self.actions = wires.item_actions.size + len(wires.other_actions)
+        self.actions = inputs.item_actions.size + len(inputs.other_actions)
         self.shapes = {name: weights[name].shape for name in Layers._fields if name in weights}
-        shapes = {"value_top": (1, 0), "value_out": (1, 1)} | self.shapes
-        self.layers = Layers(**{name: padded(*shape) for name, shape in shapes.items()})
+        empty_value_head = {"value_top": (1, 0), "value_out": (1, 1)}
+        self.layers = Layers(**{name: padded(*shape) for name, shape in (empty_value_head | self.shapes).items()})
         for name, layer in self.weights.items():
             layer[...] = weights[name]
-        item_in, table_in = shapes["item_in"], shapes["table_in"]
-        item_width, width, outputs = item_in[1], table_in[1], {name: shape[1] for name, shape in shapes.items()}
-        by_item = (item_in[0] - 1, item_width, item_width, outputs["item_out"])
-        by_row = (table_in[0] - 1, width, item_width, width, item_width, width, outputs["table_out"], width, 1)
-        self._columns = (*by_item, *by_row)
+        self._sizes = _Sizes(
+            items=len(inputs.gates),
+            item_inputs=self.shapes["item_in"][0] - 1,
+            item_width=self.shapes["item_in"][1],
+            item_actions=self.shapes["item_out"][1],
+            table_inputs=self.shapes["table_in"][0] - 1,
+            width=self.shapes["table_in"][1],
+            other_actions=self.shapes["table_out"][1],
+        )
 
     @property
     def weights(self) -> dict[str, Floats]:
+        """Views of the layers without their padding. Writing to a view changes the network."""
         return {name: getattr(self.layers, name)[:rows, :columns] for name, (rows, columns) in self.shapes.items()}
 
     def workspace(self, purpose: str = "forward") -> tuple[Activations, Ints, Ints]:
-        """Arrays for this thread alone to work in."""
-        return _workspace((threading.get_ident(), purpose), len(self.wires.gates), self._columns)
+        """Return scratch arrays that only this thread uses: the activations, `item_ids` and `item_starts`."""
+        return _workspace(threading.get_ident(), purpose, self._sizes)
 
-    def __call__(self, observations: Floats, picks: Ints) -> tuple[Floats, Floats]:
-        """For these rows of `observations`, a logit for each action, legal or not, and a value. Nothing is checked."""
-        logits, values = np.empty((len(picks), self.actions), np.float32), np.empty(len(picks), np.float32)
-        compiled_forward()(observations, picks, self.wires, self.layers, *self.workspace(), logits, values)
+    def __call__(self, observations: Floats, indices: Ints) -> tuple[Floats, Floats]:
+        """Return the logits of all actions, legal or not, and the values, for `observations[indices]`.
+
+        Nothing is checked: `observations` must be C-contiguous float32, and `indices` must be int64 and in range.
+        """
+        logits = np.empty((len(indices), self.actions), np.float32)
+        values = np.empty(len(indices), np.float32)
+        compiled_forward()(observations, indices, self.wires, self.layers, *self.workspace(), logits, values)
         return logits, values

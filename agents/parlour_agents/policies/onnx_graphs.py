@@ -81,7 +81,7 @@ def open_graph(content: bytes, observation_size: int, num_actions: int, event_co
             name: _check_input(name, tensor_type, observation_size, num_actions, event_columns)
             for name, tensor_type in declared.items()
         }
-        outputs = {LOGITS: (num_actions,)}
+        outputs: dict[str, Shape] = {LOGITS: (num_actions,)}
         if MEMORY in inputs:
             outputs[NEXT_MEMORY] = inputs[MEMORY].shape
         has_fixed_batch = any(tensor_type.shape.dim[0].dim_value for tensor_type in declared.values())

@@ -59,10 +59,9 @@ class SB3Agent(ObservingAgent):
         if len(observations) == 0:
             return np.zeros(0, np.int64)
         inputs = observations if events is None else {"observation": observations, "events": events}
-        scores = self._scores(inputs, seats)
-        if not self.is_dqn:
-            # The Gumbel-max trick samples from the policy with our generator, and not with torch's.
-            scores = scores + rng.gumbel(size=masks.shape)
+        # The Gumbel-max trick samples from the policy with our generator, and not with torch's.
+        noise = 0 if self.is_dqn else rng.gumbel(size=masks.shape)
+        scores = self._scores(inputs, seats) + noise
         return np.where(masks, np.nan_to_num(scores), -np.inf).argmax(axis=1)
 
     def _scores(self, inputs: Any, seats: Seats) -> Floats:

@@ -93,10 +93,9 @@ class TrainedAgent(ObservingAgent):
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, **context: Any) -> Ints:
         scores, legal, logits = self._legal_logits(observations, masks, acting=True, **context)
-        if not self.greedy:
-            # The Gumbel-max trick: the highest logit after adding this noise is a sample from the softmax.
-            logits = logits + rng.gumbel(size=len(legal))
-        scores.ravel()[legal] = logits
+        # The Gumbel-max trick: the highest logit after adding this noise is a sample from the softmax.
+        noise = 0 if self.greedy else rng.gumbel(size=len(legal))
+        scores.ravel()[legal] = logits + noise
         return scores.argmax(axis=1)
 
     def probabilities(self, observations: ArrayLike, masks: ArrayLike, seats: Seats = None) -> Floats:

@@ -1,4 +1,4 @@
-"""Ground truth for small games: exact exploitability, best responses and equilibria."""
+"""Exact answers for small games: exploitability, best responses and equilibria."""
 
 from parlour_agents.solving.exact_exploitability import Estimated, Exploitability, exploitability
 from parlour_agents.solving.solvers import CFR, BestResponse

@@ -1,8 +1,18 @@
-"""Find an agent's policy in every state of a tree: from its `probabilities`, or else by asking it many times."""
+"""Find an agent's policy in every state of a `Tree`. `sequence_form.py` defines the terms.
+
+An agent that has `probabilities` is asked for them. Any other agent is asked to act many times, and its actions are
+counted. How many states must be asked about separately depends on what the agent's choice can depend on:
+
+- A plain agent sees only a view, so it is asked once for each view.
+- An agent that searches also sees resampled worlds, so it is asked once for each pair of a view and a world.
+- An agent that remembers is asked in every state, with the memory that it would have had there.
+
+The functions here return *weights*, with a row for each sequence. Exact probabilities have one column. Counts have two
+columns, each from half of the samples.
+"""
 
 import copy
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -14,166 +24,210 @@ from parlour_agents.solving.algorithms import as_policy
 from parlour_agents.solving.sequence_form import Tree
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.engine.worlds import Worlds
+from parlour_envs.history.handles import SeatHandles
 from parlour_envs.seating.actors import ask, ask_probabilities
 from parlour_envs.trees.layers import Layer, spans, views_of
 from parlour_envs.trees.seat_handles import handles_at
 from parlour_envs.trees.walking import walk
 
-_ROWS = 2048  # in one call of an agent
-_MEMORY_TRIALS = 4
+_ROWS_PER_CALL = 2048
+_MEMORY_TRIALS = 4  # An agent acts this many more times in each state, to see whether its memory comes out the same.
 
 Memory = dict[Any, Any]
 
 
 class Policy(NamedTuple):
-    """One that was estimated has two `halves`, each from half of the samples."""
+    """A probability for each sequence. An estimated policy also has two `halves`, each from half of the samples."""
 
     chances: Doubles
     halves: tuple[Doubles, ...] = ()
 
 
-class _Unsteady(Exception):
-    """An agent's memory depends on its own luck, so its `probabilities` are not the whole of its policy."""
+class _RandomMemory(Exception):
+    """The agent's memory depends on its own random draws, so its `probabilities` are not the whole of its policy."""
 
 
-def _slices(count: int, samples: int) -> Iterator[slice]:
-    step = max(1, _ROWS // samples)
-    return (slice(first, first + step) for first in range(0, count, step))
+def policy_of(tree: Tree, agent: Agent, samples: int, rng: np.random.Generator) -> Policy:
+    """Return an agent's policy. If it cannot be found exactly, the agent acts `samples` times in each state."""
+    if hasattr(agent, "policy_on"):  # A solver holds its policy in this form already.
+        return Policy(agent.policy_on(tree))
+    if hasattr(agent, "probabilities"):
+        find_weights = _weights_by_history if agent.remembers else _weights_by_view
+        try:
+            return Policy(as_policy(tree, find_weights(tree, agent, None, rng)[:, 0]))
+        except _RandomMemory:
+            pass
+    if agent.remembers:
+        counts = _weights_by_history(tree, agent, samples, rng)
+    elif agent.searches:
+        counts = _weights_by_world(tree, agent, samples, rng)
+    else:
+        counts = _weights_by_view(tree, agent, samples, rng)
+    halves = tuple(as_policy(tree, half) for half in counts.T)
+    return Policy(as_policy(tree, counts.sum(axis=1)), halves)
 
 
-def _counted(masks: Bytes, actions: Ints) -> Doubles:
-    """From [rows, samples] actions, how often each half of them holds each legal action: [legal actions, 2]."""
-    places = np.arange(len(masks))[:, None] * masks.shape[1] + actions
-    counts = [np.bincount(half.ravel(), minlength=masks.size) for half in (places[:, ::2], places[:, 1::2])]
-    return np.column_stack(counts)[masks.ravel() != 0].astype(np.float64)
+def _weights_by_view(tree: Tree, agent: Agent, samples: int | None, rng: np.random.Generator) -> Doubles:
+    """Ask about each view. If `samples` is None, ask for the agent's probabilities."""
+    parts = [np.zeros((0, _num_columns(samples)))]
+    for batch in _batches(len(tree.view_action_counts), samples or 1):
+        observations, masks = tree.views(batch)
+        if samples is None:
+            parts.append(ask_probabilities(agent, observations, masks)[masks != 0][:, None])
+        else:
+            parts.append(_count_actions(masks, _sample_actions(agent, observations, masks, samples, rng)))
+    view_weights = np.concatenate(parts)
+    lengths = tree.view_action_counts
+    starts = np.cumsum(lengths) - lengths
+    return _with_empty_sequences(tree, [view_weights[spans(starts[tree.view_of], lengths[tree.view_of])]], samples)
 
 
-def _sampled(
+def _weights_by_world(tree: Tree, agent: Agent, samples: int, rng: np.random.Generator) -> Doubles:
+    """Ask about each state, except that states with the same view and the same resampled world share their counts."""
+    parts = []
+    counts_for: dict[bytes, Doubles] = {}
+    for batch in _state_batches(tree, samples):
+        # Repacking drops the padding between the fields, whose bytes are arbitrary.
+        worlds = repack_fields(batch.worlds(1).draw(np.zeros(len(batch.states), np.int64)))
+        views = tree.view_of[batch.states]
+        keys = [view.tobytes() + world.tobytes() for view, world in zip(views, worlds, strict=True)]
+        new_rows = {key: row for row, key in enumerate(keys) if key not in counts_for}
+        if new_rows:
+            new = batch.select(list(new_rows.values()))
+            counts = _count_actions(new.masks, new.sample_actions(agent, samples, rng))
+            ends = np.cumsum(new.masks.sum(axis=1))
+            counts_for.update(zip(new_rows, np.split(counts, ends[:-1]), strict=True))
+        parts += [counts_for[key] for key in keys]
+    return _with_empty_sequences(tree, parts, samples)
+
+
+def _weights_by_history(tree: Tree, agent: Agent, samples: int | None, rng: np.random.Generator) -> Doubles:
+    """Ask about each state. If `samples` is None, ask for the agent's probabilities."""
+    tracker = _MemoryTracker(tree, agent, rng)
+    parts = []
+    for batch in _state_batches(tree, samples or 1):
+        parts.append(tracker.probabilities(batch) if samples is None else tracker.counts(batch, samples))
+    return _with_empty_sequences(tree, parts, samples)
+
+
+def _num_columns(samples: int | None) -> int:
+    return 1 if samples is None else 2
+
+
+def _with_empty_sequences(tree: Tree, parts: list[Doubles], samples: int | None) -> Doubles:
+    """Join the weights of the states, after a weight of 1 for each seat's empty sequence."""
+    return np.concatenate([np.ones((tree.players, _num_columns(samples))), *parts])
+
+
+def _batches(count: int, samples: int) -> Iterator[slice]:
+    size = max(1, _ROWS_PER_CALL // samples)
+    return (slice(first, first + size) for first in range(0, count, size))
+
+
+def _sample_actions(
     agent: Agent,
-    seen: Floats,
+    observations: Floats,
     masks: Bytes,
     samples: int,
     rng: np.random.Generator,
     worlds: Any = None,
     seats: Any = None,
 ) -> Ints:
-    rows = seen.repeat(samples, axis=0), masks.repeat(samples, axis=0)
-    return ask(agent, *rows, rng, worlds, seats=seats).reshape(-1, samples)
+    """Return the agent's actions as an array of shape [rows, samples]. `worlds` and `seats` are as `ask` takes them."""
+    actions = ask(agent, observations.repeat(samples, axis=0), masks.repeat(samples, axis=0), rng, worlds, seats=seats)
+    return actions.reshape(-1, samples)
 
 
-def _by_view(tree: Tree, agent: Agent, samples: int | None, rng: np.random.Generator) -> Doubles:
-    """An agent that is shown only a view plays alike in all the states that share it."""
-    found = [np.zeros((0, 1 if samples is None else 2))]
-    for some in _slices(len(tree.view_choices), samples or 1):
-        seen, masks = tree.views(some)
-        if samples is None:
-            found.append(ask_probabilities(agent, seen, masks)[masks != 0][:, None])
-        else:
-            found.append(_counted(masks, _sampled(agent, seen, masks, samples, rng)))
-    choices, weights = tree.view_choices, np.concatenate(found)
-    own = weights[spans((np.cumsum(choices) - choices)[tree.view_of], choices[tree.view_of])]
-    return np.vstack([np.ones((tree.players, weights.shape[1])), own])
+def _count_actions(masks: Bytes, actions: Ints) -> Doubles:
+    """Count each legal action of each row, among the even and the odd samples. The result is [legal actions, 2]."""
+    flat_indices = np.arange(len(masks))[:, None] * masks.shape[1] + actions
+    even = np.bincount(flat_indices[:, ::2].ravel(), minlength=masks.size)
+    odd = np.bincount(flat_indices[:, 1::2].ravel(), minlength=masks.size)
+    return np.column_stack([even, odd])[masks.ravel() != 0].astype(np.float64)
 
 
-class _Spots(NamedTuple):
-    """A position for each of some states."""
+class _StateBatch(NamedTuple):
+    """Some states, each with one position of `layer` that is in that state."""
 
     layer: Layer
     positions: Ints
     seats: Ints
     states: Ints
-    seen: Floats
+    observations: Floats
     masks: Bytes
 
-    def worlds(self, samples: int) -> Callable[[], Worlds]:
-        layer = self.layer
-        return lambda: Worlds(layer.game, layer.tables(self.positions.repeat(samples)), self.seats.repeat(samples))
+    def select(self, rows: list[int]) -> "_StateBatch":
+        arrays: tuple[Any, ...] = (self.positions, self.seats, self.states, self.observations, self.masks)
+        return _StateBatch(self.layer, *(array[rows] for array in arrays))
 
-    def only(self, rows: Any) -> "_Spots":
-        return _Spots(self.layer, *(each[rows] for each in self[1:]))  # type: ignore[index]
+    def worlds(self, samples: int) -> Worlds:
+        return Worlds(self.layer.game, self.layer.tables(self.positions.repeat(samples)), self.seats.repeat(samples))
+
+    def sample_actions(self, agent: Agent, samples: int, rng: np.random.Generator, seats: Any = None) -> Ints:
+        return _sample_actions(agent, self.observations, self.masks, samples, rng, lambda: self.worlds(samples), seats)
 
 
-def _every_state(tree: Tree, samples: int) -> Iterator[_Spots]:
-    """In the order of their numbers, so each comes after the state that it follows."""
-    count = 0
+def _state_batches(tree: Tree, samples: int) -> Iterator[_StateBatch]:
+    """Walk the game again, and yield every state once, in order. Each state then comes after its parent's state."""
+    num_yielded = 0
     for layer in walk(tree.game, tree.options):
         positions, _, seats = layer.decisions()
-        states, places = np.unique(tree.states.find(layer.digests[positions, seats]), return_index=True)
-        states, places = states[states >= count], places[states >= count]
-        count += len(states)
-        for some in _slices(len(states), samples):
-            own = positions[places[some]], seats[places[some]]
-            yield _Spots(layer, *own, states[some], *views_of(tree.game, layer.tables(own[0]), own[1]))
+        states, first_seen = np.unique(tree.states.find(layer.digests[positions, seats]), return_index=True)
+        is_new = states >= num_yielded
+        states = states[is_new]
+        positions = positions[first_seen[is_new]]
+        seats = seats[first_seen[is_new]]
+        num_yielded += len(states)
+        for batch in _batches(len(states), samples):
+            observations, masks = views_of(tree.game, layer.tables(positions[batch]), seats[batch])
+            yield _StateBatch(layer, positions[batch], seats[batch], states[batch], observations, masks)
 
 
-def _by_worlds(tree: Tree, agent: Agent, samples: int, rng: np.random.Generator) -> Doubles:
-    """An agent that searches plays alike wherever it has the same view, and the same source of worlds."""
-    found, known = [np.ones((tree.players, 2))], dict[bytes, Doubles]()
-    for spots in _every_state(tree, samples):
-        worlds = repack_fields(spots.worlds(1)().draw(np.zeros(len(spots.states), np.int64)))
-        keys = [
-            view.tobytes() + world.tobytes() for view, world in zip(tree.view_of[spots.states], worlds, strict=True)
-        ]
-        if new := {key: row for row, key in enumerate(keys) if key not in known}:
-            fresh = spots.only(list(new.values()))
-            counts = _counted(fresh.masks, _sampled(agent, *fresh[-2:], samples, rng, fresh.worlds(samples)))
-            known |= zip(new, np.split(counts, np.cumsum(fresh.masks.sum(axis=1))[:-1]), strict=True)
-        found += [known[key] for key in keys]
-    return np.concatenate(found)
-
-
-class _Rememberer:
-    """Asks an agent in each state, with the memories that it had when it made the moves that led there."""
+class _MemoryTracker:
+    """Asks an agent about each state, with a memory that the agent had after the moves that lead to that state."""
 
     def __init__(self, tree: Tree, agent: Agent, rng: np.random.Generator) -> None:
-        self.tree, self.agent, self.rng = tree, agent, rng
-        self.memories: dict[int, list[Memory]] = {}  # by sequence, unless they are empty
+        self.tree = tree
+        self.agent = agent
+        self.rng = rng
+        # The memories that the agent had after playing each sequence. A missing entry means an empty memory.
+        self.memories_after: dict[int, list[Memory]] = {}
 
-    def _act(self, spots: _Spots, samples: int) -> tuple[Ints, list[Memory]]:
-        """Its actions, and what it then remembers."""
-        follows, memories = self.tree.follows[spots.states].repeat(samples).tolist(), list[Memory]()
-        for kept in map(self.memories.get, follows):
-            memories.append(copy.deepcopy(kept[self.rng.integers(len(kept))]) if kept else {})
-        seats = functools.partial(handles_at, spots.layer, self.tree.options, spots.positions, spots.seats, memories)
-        return _sampled(self.agent, spots.seen, spots.masks, samples, self.rng, spots.worlds(samples), seats), memories
+    def probabilities(self, batch: _StateBatch) -> Doubles:
+        """Return the exact weights of some states, or raise `_RandomMemory`."""
+        before = [self.memories_after.get(parent, [{}])[0] for parent in self.tree.parents[batch.states].tolist()]
+        seats = self._handles(batch, copy.deepcopy(before))
+        probabilities = ask_probabilities(self.agent, batch.observations, batch.masks, seats)
+        _, after = self._act(batch, 1)  # Only `act` updates a memory.
+        if any(after):
+            _, trials = self._act(batch, _MEMORY_TRIALS)
+            for trial, memory in enumerate(trials):
+                if cloudpickle.dumps(memory) != cloudpickle.dumps(after[trial // _MEMORY_TRIALS]):
+                    raise _RandomMemory
+            starts = self.tree.sequence_starts
+            for state, memory in zip(batch.states.tolist(), after, strict=True):
+                sequences = range(starts[state], starts[state + 1])
+                self.memories_after.update(dict.fromkeys(sequences, [memory]))  # noqa: RUF024 (It is never changed.)
+        return probabilities[batch.masks != 0][:, None]
 
-    def exact(self, spots: _Spots) -> Doubles:
-        memories = [self.memories.get(sequence, [{}])[0] for sequence in self.tree.follows[spots.states].tolist()]
-        seats = handles_at(spots.layer, self.tree.options, spots.positions, spots.seats, copy.deepcopy(memories))
-        chances = ask_probabilities(self.agent, spots.seen, spots.masks, seats)
-        if any(memories := self._act(spots, 1)[1]):
-            for row, again in enumerate(self._act(spots, _MEMORY_TRIALS)[1]):
-                if cloudpickle.dumps(again) != cloudpickle.dumps(memories[row // _MEMORY_TRIALS]):
-                    raise _Unsteady
-            for state, memory in zip(spots.states.tolist(), memories, strict=True):
-                self.memories |= dict.fromkeys(range(*self.tree.firsts[state : state + 2]), [memory])  # noqa: RUF024
-        return chances[spots.masks != 0][:, None]
+    def counts(self, batch: _StateBatch, samples: int) -> Doubles:
+        """Return the sampled weights of some states."""
+        actions, after = self._act(batch, samples)
+        if any(after):
+            place_among_legal = np.take_along_axis(batch.masks.cumsum(axis=1) - 1, actions, axis=1)
+            sequences = self.tree.sequence_starts[batch.states, None] + place_among_legal
+            for sequence, memory in zip(sequences.ravel().tolist(), after, strict=True):
+                self.memories_after.setdefault(sequence, []).append(memory)
+        return _count_actions(batch.masks, actions)
 
-    def sampled(self, spots: _Spots, samples: int) -> Doubles:
-        actions, memories = self._act(spots, samples)
-        if any(memories):
-            choices = np.take_along_axis(spots.masks.cumsum(axis=1) - 1, actions, axis=1)
-            sequences = (self.tree.firsts[spots.states, None] + choices).ravel().tolist()
-            for sequence, memory in zip(sequences, memories, strict=True):
-                self.memories.setdefault(sequence, []).append(memory)
-        return _counted(spots.masks, actions)
+    def _act(self, batch: _StateBatch, samples: int) -> tuple[Ints, list[Memory]]:
+        """Return the agent's actions, and its memory after each action."""
+        memories: list[Memory] = []
+        for parent in self.tree.parents[batch.states].repeat(samples).tolist():
+            possible = self.memories_after.get(parent)
+            memories.append(copy.deepcopy(possible[self.rng.integers(len(possible))]) if possible else {})
+        actions = batch.sample_actions(self.agent, samples, self.rng, lambda: self._handles(batch, memories))
+        return actions, memories
 
-
-def _by_history(tree: Tree, agent: Agent, samples: int | None, rng: np.random.Generator) -> Doubles:
-    asker, every = _Rememberer(tree, agent, rng), _every_state(tree, samples or 1)
-    found = [asker.exact(spots) if samples is None else asker.sampled(spots, samples) for spots in every]
-    return np.concatenate([np.ones((tree.players, 1 if samples is None else 2)), *found])
-
-
-def policy_of(tree: Tree, agent: Agent, samples: int, rng: np.random.Generator) -> Policy:
-    """`samples` is how often an agent is asked in each state, if it cannot give its probabilities."""
-    if solved := getattr(agent, "policy_on", None):
-        return Policy(solved(tree))
-    if hasattr(agent, "probabilities"):
-        try:
-            return Policy(as_policy(tree, (_by_history if agent.remembers else _by_view)(tree, agent, None, rng)[:, 0]))
-        except _Unsteady:
-            pass
-    way = _by_history if agent.remembers else _by_worlds if agent.searches else _by_view
-    counts = way(tree, agent, samples, rng)
-    return Policy(as_policy(tree, counts.sum(axis=1)), tuple(as_policy(tree, half) for half in counts.T))
+    def _handles(self, batch: _StateBatch, memories: list[Memory]) -> SeatHandles:
+        return handles_at(batch.layer, self.tree.options, batch.positions, batch.seats, memories)

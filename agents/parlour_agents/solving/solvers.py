@@ -1,4 +1,4 @@
-"""Agents that solve the game that they find themselves in, and then look up each move."""
+"""Agents that solve a small game exactly, and then look up each move."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -23,63 +23,90 @@ from parlour_envs.trees.walking import tree_options
 from parlour_envs.utils.checks import as_seed
 
 BEST_PREFIX = "best:"
-SAMPLES, SEARCH_SAMPLES = 200, 20
-_SAMPLE_COUNT = Allowed("", int, 2, 100_000, optional=True)
+DEFAULT_SAMPLES = 200
+DEFAULT_SEARCH_SAMPLES = 20  # An agent that searches is slow, so it is asked less often.
+_ALLOWED_SAMPLES = Allowed("", int, 2, 100_000, optional=True)
 
 
 class _Solution(NamedTuple):
+    """A policy, with only those parts of its `Tree` that are needed to look up a move."""
+
     states: Numbering
-    firsts: Any
+    sequence_starts: Any
     policy: Doubles
 
 
 class Solver(Agent):
-    """It solves the game once for each set of options that it meets."""
+    """An agent that solves the game once for each set of options that it meets. A subclass provides `solve`."""
 
-    name, remembers = "solver", True
+    name = "solver"
+    remembers = True  # It finds its information state from the seat's history.
 
     def __init__(self, game: Game, seed: int | None) -> None:
         super().__init__(game, seed)
         self._solutions: dict[BaseOptions, _Solution] = {}
 
     def solve(self, tree: Tree) -> Doubles:
+        """Compute a policy for every seat, with a probability for each of the tree's sequences."""
         raise NotImplementedError
 
     def adopt(self, tree: Tree, policy: Doubles) -> None:
-        self._solutions[tree.options] = _Solution(tree.states, tree.firsts, policy)
+        """Play this policy whenever the game has the tree's options."""
+        self._solutions[tree.options] = _Solution(tree.states, tree.sequence_starts, policy)
 
     def policy_on(self, tree: Tree) -> Doubles:
+        """Return the agent's policy for a tree, and solve the tree first if that has not been done."""
         if tree.options not in self._solutions:
             self.adopt(tree, self.solve(tree))
         return self._solutions[tree.options].policy
 
     def probabilities(self, observations: Floats, masks: Bytes, seats: Sequence[SeatHandle] | None = None) -> Doubles:
-        """The chance of each action, with one row for each decision."""
-        legal = self.as_rows(observations, masks)[1] != 0
-        if seats is None or len(seats) != len(legal):
+        """Return the probability of each action, with one row for each decision."""
+        _, masks = self.as_rows(observations, masks)
+        if seats is None or len(seats) != len(masks):
             raise InputError(f"{self.name} remembers, so it needs `seats=`, one for each row: use choose(env, seat).")
-        chances, (digests, mix, which) = legal.astype(np.float64), digests_of(seats)
-        choosing = legal.sum(axis=1) > 1
-        for number in np.unique(which[choosing]).tolist():
-            if (options := tree_options(mix[number])) not in self._solutions:
-                self.policy_on(tree_of(self.game, options))
-            (numbering, firsts, policy), some = self._solutions[options], np.flatnonzero(choosing & (which == number))
-            states = numbering.find(digests[some])
-            if (states == UNKNOWN).any():
-                raise InputError(f"{self.name} needs the seat's whole history since the deal, and this is not one.")
-            own = np.zeros((len(some), legal.shape[1]))
-            own[legal[some]] = policy[spans(firsts[states], legal[some].sum(axis=1))]
-            chances[some] = own
-        return chances
+        legal = masks != 0
+        probabilities = legal.astype(np.float64)  # This is already right for a decision with one legal action.
+        has_choice = legal.sum(axis=1) > 1
+        digests, mix, options_of_row = digests_of(seats)  # The rows may come from games with different options.
+        for index in np.unique(options_of_row[has_choice]).tolist():
+            rows = np.flatnonzero(has_choice & (options_of_row == index))
+            probabilities[rows] = self._look_up(tree_options(mix[index]), digests[rows], legal[rows])
+        return probabilities
+
+    def _look_up(self, options: BaseOptions, digests: Ints, legal: Any) -> Doubles:
+        if options not in self._solutions:
+            self.policy_on(tree_of(self.game, options))
+        solution = self._solutions[options]
+        states = solution.states.find(digests)
+        if (states == UNKNOWN).any():
+            raise InputError(
+                f"{self.name} cannot find this seat's history in the game's tree. It needs the whole history since "
+                "the deal."
+            )
+        probabilities = np.zeros(legal.shape)
+        probabilities[legal] = solution.policy[spans(solution.sequence_starts[states], legal.sum(axis=1))]
+        return probabilities
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, seats: Any = None) -> Ints:
         return sample_actions(self.probabilities(observations, masks, seats), rng)
 
 
 class BestResponse(Solver):
-    """The most that can be had, in any seat, against a table of `target`. `load` knows it as `best:AGENT`.
+    """The agent that gets the highest possible payoff, in any seat, when `target` plays in all the other seats.
 
-    `samples` and `seed` are for a target whose policy must be estimated.
+    It remembers all that its seat has seen, and never sees hidden cards. It solves the game when it is first asked for
+    a move, and again for each new set of options. If the game is too large, that first move fails with the reason.
+    `parlour_agents.load("best:AGENT", game)` makes this agent too.
+
+    Args:
+        target: The agent to play against, from `parlour_agents.load`.
+        samples: How many times the target is asked to act in each information state, if its policy has to be estimated.
+            It may be from 2 to 100,000. The default is 200, or 20 if the target searches.
+        seed: The seed for those samples, and for the agent's own random generator.
+
+    Raises:
+        InputError: If `target` is not a loaded agent or is a language model, or if `samples` is out of range.
     """
 
     def __init__(self, target: Agent, samples: int | None = None, seed: int | None = 0) -> None:
@@ -88,18 +115,36 @@ class BestResponse(Solver):
         if isinstance(target, LanguageAgent):
             raise InputError(f"{target.name} cannot be solved for: that would take many requests in every state.")
         super().__init__(target.game, seed)
-        self.target, self.name, self._seed = target, BEST_PREFIX + target.name, as_seed(seed)
-        self.samples: int = _SAMPLE_COUNT.check("samples", samples) or (SEARCH_SAMPLES if target.searches else SAMPLES)
+        self.target = target
+        self.name = BEST_PREFIX + target.name
+        self._seed = as_seed(seed)
+        default_samples = DEFAULT_SEARCH_SAMPLES if target.searches else DEFAULT_SAMPLES
+        self.samples: int = _ALLOWED_SAMPLES.check("samples", samples) or default_samples
 
     def target_policy(self, tree: Tree) -> Policy:
+        """Return the target's policy in every state of a tree, exactly if possible and otherwise from samples."""
         return policy_of(tree, self.target, self.samples, np.random.default_rng(self._seed))
 
     def solve(self, tree: Tree) -> Doubles:
-        return best_response(tree, paid(tree, self.target_policy(tree).chances))[0]
+        policy, _ = best_response(tree, paid(tree, self.target_policy(tree).chances))
+        return policy
 
 
 class CFR(Solver):
-    """The average policy of CFR+. With two players it nears an equilibrium, and with more it need not."""
+    """An agent that plays the average policy of CFR+, a variant of counterfactual regret minimisation.
+
+    With two players, the policy approaches a Nash equilibrium as the iterations grow. With more players it may not. The
+    agent solves the game when it is first asked for a move, and again for each new set of options. If the game is too
+    large, that first move fails with the reason.
+
+    Args:
+        game: The game to play, as a name or a `Game`.
+        iterations: The number of iterations of CFR+. Each iteration updates every seat once.
+        seed: The seed of the agent's own random generator, which `Agent.choose` uses. Solving uses no randomness.
+
+    Raises:
+        InputError: If the game is unknown, or `iterations` is not a whole number from 1 to a billion.
+    """
 
     name = "cfr"
 

@@ -1,4 +1,4 @@
-"""Networks other than our own: making the one that a config names, and playing it as it trains."""
+"""Networks other than our own: make the module that a config names, check it, and play it during training."""
 
 import copy
 import inspect
@@ -20,14 +20,15 @@ from parlour_train.models.flat_inputs import TakesRows, joined
 from parlour_train.runs.config import ATTENTION, MLP
 
 
-class Plain(nn.Module):
-    """Two hidden layers over the whole observation."""
+class Mlp(nn.Module):
+    """The `mlp` policy: two hidden layers over the whole observation."""
 
     def __init__(self, game: Game, width: int) -> None:
         super().__init__()
         self.body = nn.Sequential(nn.Linear(game.layout.size, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
-        self.logits, self.value = nn.Linear(width, game.actions), nn.Linear(width, 1)
-        self.logits.weight.data *= 0.01
+        self.logits = nn.Linear(width, game.actions)
+        self.value = nn.Linear(width, 1)
+        self.logits.weight.data *= 0.01  # The first policy is then nearly uniform.
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         hidden = self.body(observations)
@@ -35,43 +36,58 @@ class Plain(nn.Module):
 
 
 def outputs(module: nn.Module, observations: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a module's logits and values. The values are flattened, since a user's module may give a column."""
     logits, values = module(observations)
     return logits, values.reshape(-1)
 
 
 def make_module(policy: Any, game: Game, width: int) -> nn.Module:
-    """From a name, `module:attribute`, a class or function of the game, or a module, which is then itself trained."""
-    if isinstance(policy, str) and policy in (MLP, ATTENTION):
-        return (Plain if policy == MLP else Attention)(game, width)
+    """Make the torch module that the setting `policy` asks for.
+
+    `policy` is `"mlp"`, `"attention"`, `"module:attribute"`, a class or function that takes the game or no argument,
+    or a module. A module is not copied, so training changes the user's own object.
+    """
+    if policy == MLP:
+        return Mlp(game, width)
+    if policy == ATTENTION:
+        return Attention(game, width)
     try:
-        found = import_named(policy) if isinstance(policy, str) else policy
-        if not isinstance(found, nn.Module) and callable(found):
-            found = found(game) if inspect.signature(found).parameters else found()
-    except Exception as error:
+        module = import_named(policy) if isinstance(policy, str) else policy
+        if callable(module) and not isinstance(module, nn.Module):
+            module = module(game) if inspect.signature(module).parameters else module()
+    except Exception as error:  # This runs the user's own code, which may raise anything.
         raise InputError(f"Cannot make the policy {brief(policy)}: {type(error).__name__}: {error}") from error
-    if not isinstance(found, nn.Module) or not any(each.requires_grad for each in found.parameters()):
-        raise InputError(f"The policy must be a torch module with parameters to learn, not {brief(found)}.")
-    return found
+    if not isinstance(module, nn.Module) or not any(parameter.requires_grad for parameter in module.parameters()):
+        raise InputError(f"The policy must be a torch module with parameters to learn, not {brief(module)}.")
+    return module
 
 
 def check_module(module: nn.Module, game: Game, observations: Floats) -> None:
-    """Refuse a module that does not give logits and values. One with lazy layers gets its shapes here."""
-    rows, name = len(observations), type(module.module if isinstance(module, TakesRows) else module).__name__
-    shown = "observations and events" if isinstance(module, TakesRows) else "observations"
+    """Refuse a module that does not return logits and values. This call also gives any lazy layers their shapes."""
+    if isinstance(module, TakesRows):
+        name, inputs = type(module.module).__name__, "observations and events"
+    else:
+        name, inputs = type(module).__name__, "observations"
     try:
         with torch.no_grad():
-            given = module.cpu().eval()(torch.tensor(observations))
-    except Exception as error:
-        raise InputError(f"{name} fails on {shown} of {game.title}: {type(error).__name__}: {error}") from error
-    shapes = [tuple(getattr(each, "shape", ())) for each in (given if isinstance(given, tuple | list) else [given])]
-    if shapes not in ([(rows, game.actions), (rows,)], [(rows, game.actions), (rows, 1)]):
-        wanted = f"logits of shape {(rows, game.actions)} and values of shape {(rows,)}"
-        found = "only " * (len(shapes) == 1) + " and ".join(map(str, shapes))
-        raise InputError(f"For {rows} observations, {name} must return {wanted}, but gave {found}.")
+            returned = module.cpu().eval()(torch.tensor(observations))
+    except Exception as error:  # This runs the user's own code, which may raise anything.
+        raise InputError(f"{name} fails on {inputs} of {game.title}: {type(error).__name__}: {error}") from error
+    if not isinstance(returned, tuple | list):
+        returned = [returned]
+    shapes = [tuple(getattr(output, "shape", ())) for output in returned]
+    rows = len(observations)
+    logits_shape = (rows, game.actions)
+    if shapes not in ([logits_shape, (rows,)], [logits_shape, (rows, 1)]):
+        found = f"only {shapes[0]}" if len(shapes) == 1 else " and ".join(map(str, shapes))
+        raise InputError(
+            f"For {rows} observations, {name} must return logits of shape {logits_shape} and values of shape "
+            f"{(rows,)}, but gave {found}."
+        )
 
 
 class ModuleAgent(TrainedAgent):
-    """A frozen copy of a module, with these `weights` if any are given."""
+    """Plays with a frozen copy of a torch module. If `weights` are given, they replace those of the copy."""
 
     name = "neural"
 
@@ -83,7 +99,7 @@ class ModuleAgent(TrainedAgent):
         weights: Mapping[str, Any] | None = None,
         observation_options: ObservationOptions = DEFAULT_OBSERVATION,
     ) -> None:
-        super().__init__(game, greedy, None, 0, observation_options)
+        super().__init__(game, greedy, about=None, seed=0, observation_options=observation_options)
         self.module = copy.deepcopy(module).eval()
         if weights is not None:
             self.module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
@@ -93,6 +109,7 @@ class ModuleAgent(TrainedAgent):
         return {name: value.cpu().numpy() for name, value in self.module.state_dict().items()}
 
     @torch.no_grad()
-    def logits(self, rows: Floats, flags: Bytes, events: Any = None, **context: Any) -> Floats:
+    def logits(self, observations: Floats, masks: Bytes, events: Any = None, **context: Any) -> Floats:
         device = next(self.module.parameters()).device
-        return self.module(torch.tensor(joined(rows, events), device=device))[0].cpu().numpy()
+        inputs = torch.tensor(joined(observations, events), device=device)
+        return self.module(inputs)[0].cpu().numpy()

@@ -1,4 +1,8 @@
-"""Our learners keep a decision's events at the end of its observation, as one row of floats."""
+"""Pack an observation and its events into one flat row of floats, and unpack them again.
+
+Our learners store one array for each decision. So when a policy reads events, the events are flattened and put after
+the observation, and a wrapper round the policy splits them off.
+"""
 
 from typing import Any
 
@@ -14,38 +18,51 @@ from parlour_train.rollouts.vec_env import SeatVecEnv
 
 
 def joined(observation: Floats, events: Any) -> Floats:
-    if events is None or not events.shape[-2]:
+    """Return the observation with its events flattened after it. Both may have leading batch axes."""
+    if events is None or events.shape[-2] == 0:
         return observation
-    return np.concatenate([observation, events.reshape(*events.shape[:-2], -1)], axis=-1, dtype=np.float32)
+    flat_events = events.reshape(*events.shape[:-2], -1)
+    return np.concatenate([observation, flat_events], axis=-1, dtype=np.float32)
 
 
 class TakesRows(nn.Module):
-    """A module of observations and events, as one of rows."""
+    """Wraps a module that takes observations and events, so that it takes the flat rows that `joined` makes."""
 
     def __init__(self, module: nn.Module, game: Game, observation_options: ObservationOptions) -> None:
         super().__init__()
-        self.module, self.size, self.observation_options = module, game.layout.size, observation_options
+        self.module = module
+        self.observation_size = game.layout.size
+        self.observation_options = observation_options
 
     def forward(self, rows: Tensor) -> Any:
-        return self.module(
-            rows[:, : self.size], rows[:, self.size :].long().unflatten(1, (self.observation_options.events, -1))
-        )
+        observations = rows[:, : self.observation_size]
+        events = rows[:, self.observation_size :].long().unflatten(1, (self.observation_options.events, -1))
+        return self.module(observations, events)
 
 
-class _GivesRows(VecEnvWrapper):
+class _FlatObservations(VecEnvWrapper):
+    """Replaces each dict of an observation and events with the flat row that `joined` makes."""
+
     def __init__(self, env: SeatVecEnv) -> None:
-        seen, events = env.observation_options.boxes(env.game).values()
-        super().__init__(env, spaces.Box(joined(seen.low, events.low), joined(seen.high, events.high)))
+        boxes = env.observation_options.boxes(env.game)
+        low = joined(boxes["observation"].low, boxes["events"].low)
+        high = joined(boxes["observation"].high, boxes["events"].high)
+        super().__init__(env, spaces.Box(low, high))
 
     def reset(self) -> Floats:
-        return joined(**self.venv.reset())  # type: ignore[arg-type]
+        return _flatten(self.venv.reset())
 
     def step_wait(self) -> Any:
-        seen, rewards, dones, infos = self.venv.step_wait()
-        for stream in np.flatnonzero(dones):
-            infos[stream]["terminal_observation"] = joined(**infos[stream]["terminal_observation"])
-        return joined(**seen), rewards, dones, infos  # type: ignore[arg-type]
+        observations, rewards, dones, infos = self.venv.step_wait()
+        for index in np.flatnonzero(dones):
+            infos[index]["terminal_observation"] = _flatten(infos[index]["terminal_observation"])
+        return _flatten(observations), rewards, dones, infos
+
+
+def _flatten(observation: Any) -> Floats:
+    return joined(observation["observation"], observation["events"])
 
 
 def giving_rows(env: SeatVecEnv) -> VecEnv:
-    return _GivesRows(env) if env.observation_options.events else env
+    """Return an env whose observations are flat rows. An env with no events is returned as it is."""
+    return _FlatObservations(env) if env.observation_options.events else env
