@@ -23,6 +23,7 @@ from parlour_envs.core.options import brief, unknown
 from parlour_envs.errors import InputError
 from parlour_envs.registry import find_game
 from parlour_envs.seating.actors import Actor, check_agent
+from parlour_envs.seating.lineup import Lineup
 from parlour_envs.utils.imports import import_named, names_code
 
 SHIPPED_AGENTS = Path(__file__).parent / "weights"
@@ -69,6 +70,10 @@ def load(
         InputError: If the name is unknown, `game` is needed but missing, the agent cannot play the game, or a saved
             agent is damaged. A `Lineup` is refused too, because it is several agents.
     """
+    if isinstance(agent, Lineup):
+        raise InputError(
+            f"A Lineup seats several agents, and is not itself one agent. Give a single agent here, not {brief(agent)}."
+        )
     game = None if game is None else find_game(game)
     if llm is not None and not (names_model(agent) and isinstance(llm, Mapping)):
         raise InputError(f"`llm` is a dict of settings, for an agent that is named as {LLM_PREFIX}MODEL.")

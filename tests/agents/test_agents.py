@@ -6,10 +6,11 @@ import pytest
 from helpers import SIMULTANEOUS, SKILLED, TRAINED, TURN_BASED, legal, movers, played, setups
 
 import parlour_envs
-from parlour_agents import load
+from parlour_agents import Lineup, load, search
 from parlour_agents.evaluation.duplicate import deal_seeds, play_duplicate
 from parlour_agents.evaluation.statistics import estimate
 from parlour_agents.loading import SHIPPED_AGENTS, built_in_names, shipped_folders
+from parlour_envs import InputError
 from parlour_envs.core.options import COMMON_OPTIONS
 from parlour_envs.core.table import ENDED
 from parlour_envs.seating.actors import AgentFault
@@ -74,7 +75,7 @@ def test_search_beats_random(name):
 
 
 def test_search_refuses_a_simultaneous_game():
-    with pytest.raises(ValueError, match="Snap is simultaneous"):
+    with pytest.raises(InputError, match="Snap is simultaneous"):
         load("ismcts", "snap")
 
 
@@ -151,7 +152,12 @@ def saved(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 5}, "format version 5"),
+        ({"format": 6}, "format version 6"),
+        ({"format": 5}, "policy must be"),
+        ({"format": 5, "policy": "weights.safetensors"}, "needs `reads`"),
+        ({"format": 4, "policy": "weights.safetensors"}, "needs `value`"),
+        ({"reads": ["nothing"]}, "`reads` must list fields"),
+        ({"greedy": "yes"}, "greedy must be true or false"),
         ({"game": "tuxedo"}, "tuxedo_v0, not gofish_v0"),
         ({"layout": []}, "layout"),
         ({"game_version": 1}, "gofish_v1"),
@@ -161,38 +167,74 @@ def saved(tmp_path):
 )
 def test_an_agent_that_does_not_fit_is_refused(saved, change, message):
     (saved / "agent.json").write_text(json.dumps(json.loads((saved / "agent.json").read_text()) | change))
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         load(saved, "gofish")
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_an_old_agent_is_saved_in_the_current_format_with_its_version(name, tmp_path):
+    for folder in shipped_folders(parlour_envs.GAMES[name]):
+        agent = load(folder)
+        agent.save(tmp_path)
+        stored = json.loads((tmp_path / "agent.json").read_text())
+        assert stored["format"] == 5
+        assert {"policy", "greedy", "events", "memory", "reads", "value", "trained_on", "layout"} <= set(stored)
+        again = load(tmp_path)
+        assert (again.version, again.about) == (agent.version, agent.about)
+
+
+def test_a_file_without_trained_on_is_given_the_table_sizes_of_its_config(saved):
+    assert "trained_on" not in json.loads((saved / "agent.json").read_text())
+    trained_on = load(saved).about["trained_on"]
+    assert sorted(trained_on["num_players"]) == [2, 3, 4, 5]
+    assert trained_on["again_on_book"] == [False]
 
 
 @pytest.mark.parametrize("file", ["agent.json", "weights.safetensors"])
 def test_a_truncated_file_is_named(saved, file):
     (saved / file).write_bytes((saved / file).read_bytes()[:-50])
-    with pytest.raises(ValueError, match=f"{file} is (truncated|cut short)"):
+    with pytest.raises(InputError, match=f"{file} is (truncated|cut short)"):
         load(saved, "gofish")
 
 
 def test_weights_of_the_wrong_shape_never_reach_compiled_code(saved):
     shutil.copy(SHIPPED_AGENTS / "tuxedo_v0/weights.safetensors", saved)
-    with pytest.raises(ValueError, match="does not fit"):
+    with pytest.raises(InputError, match="does not fit"):
         load(saved)
 
 
 @pytest.mark.parametrize(
-    "name", ["heuristc", "heuristic-v1", "ppo:5", "no_such_module:thing", "json:dumps", "json:__name__", ""]
+    ("name", "message"),
+    [
+        ("heuristc", "Did you mean 'heuristic'"),
+        ("", "Unknown agent ''"),
+        ("heuristic-v1", "Its versions are: heuristic-v0"),
+        ("ppo:5", "Only ismcts and search take a budget"),
+        ("no_such_module:thing", "Cannot load the agent.*ModuleNotFoundError"),
+        ("json:dumps", "Cannot load the agent.*TypeError"),
+        ("json:__name__", "'json:__name__' is not an agent"),
+    ],
 )
-def test_a_bad_agent_name_is_a_clear_error(name):
-    with pytest.raises(ValueError, match=r"agent|version|budget"):
+def test_a_bad_agent_name_is_a_clear_error(name, message):
+    with pytest.raises(InputError, match=message):
         load(name, "gofish")
+
+
+def test_a_lineup_is_not_one_agent():
+    lineup = Lineup("random", "heuristic")
+    with pytest.raises(InputError, match="seats several agents, and is not itself one agent"):
+        load(lineup, "gofish")
+    with pytest.raises(InputError, match="seats several agents, and is not itself one agent"):
+        search("random", "gofish", others=lineup)
 
 
 def test_bad_arguments_to_an_agent():
     agent, env = load("heuristic", "gofish"), played("gofish", 0)
-    with pytest.raises(ValueError, match="shape"):
+    with pytest.raises(InputError, match="shape"):
         agent.act(np.zeros((2, 9)), np.ones((2, 52)), np.random.default_rng())
-    with pytest.raises(ValueError, match="not that seat's turn"):
+    with pytest.raises(InputError, match="not that seat's turn"):
         agent.choose(env, "player_1")
-    with pytest.raises(ValueError, match="plays Go Fish"):
+    with pytest.raises(InputError, match="plays Go Fish"):
         agent.choose(played("tuxedo", 0), "player_0")
 
 

@@ -3,7 +3,6 @@
 import json
 import pickle
 import re
-import sys
 import traceback
 
 import pytest
@@ -12,6 +11,7 @@ from mock_model import KEY, completion
 
 import parlour_train
 from parlour_agents import load, match
+from parlour_envs import InputError
 
 SHIP = ["match", "--game", "myshipsails", "--option", "max_ticks=4", "llm:org/tiny:1b", "random"]
 BUSY = 429, {"error": {"message": f"Slow down, {KEY}"}}
@@ -142,14 +142,11 @@ def test_a_whole_capture_takes_one_request(model):
     assert (sorted(env.position()["captured"][0]), len(model.requests)) == (["G9", "R4", "R9", "Y5"], 1)
 
 
-def test_a_users_own_llm_module_wins(model, elsewhere, tmp_path, monkeypatch):
-    (tmp_path / "llm.py").write_text(
-        "class Agent:\n    def act(self, seen, masks, rng):\n        return masks.argmax(1)"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    kinds = [type(load(name, "gofish")).__name__ for name in ("llm:Agent", "llm:mistral")]
-    del sys.modules["llm"]
-    assert kinds == ["ExternalAgent", "LanguageAgent"]
+@pytest.mark.parametrize("url", ["localhost:8080", "http://", "http://[broken"])
+def test_a_malformed_url_is_refused(model, monkeypatch, url):
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    with pytest.raises(InputError, match="OPENAI_BASE_URL must begin with http"):
+        load("llm:tiny", "gofish")
 
 
 def test_nothing_else_may_run_up_a_bill(model, parlour, elsewhere, tmp_path):
@@ -163,6 +160,6 @@ def test_nothing_else_may_run_up_a_bill(model, parlour, elsewhere, tmp_path):
         (["match", "--game", "gofish", "random", "ppo", "--transcript", "t"], "no agent is named as llm:MODEL"),
     ):
         assert message in parlour(*words)[2]
-    with pytest.raises(ValueError, match="millions of requests"):
+    with pytest.raises(InputError, match="millions of requests"):
         parlour_train.train("gofish", opponents=["llm:tiny"])
     assert model.requests == []

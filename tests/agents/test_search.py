@@ -12,9 +12,10 @@ import parlour_agents
 import parlour_envs
 from parlour_agents import load, match, search
 from parlour_agents.loading import shipped_folders
-from parlour_agents.planning.playouts import Rollouts
+from parlour_agents.planning.playouts import Playouts
 from parlour_agents.policies.trained_agent import ValueHead
 from parlour_agents.policies.trained_options import UntrainedRules
+from parlour_envs import InputError
 from parlour_poker.kuhn import KUHN
 from parlour_poker.leduc import LEDUC
 
@@ -24,7 +25,7 @@ def gain(game, agent, table, deals, **options):
     return parlour_agents.evaluation.statistics.estimate(result.scores["agent", "table"][0, 0][:, None])
 
 
-@pytest.mark.filterwarnings("ignore::parlour_agents.policies.trained_options.UntrainedRules")
+@pytest.mark.filterwarnings("ignore::parlour_agents.UntrainedRules")
 @pytest.mark.parametrize("guide", ["ppo-v1", "ppo-v0", "heuristic", "random"])
 def test_search_improves_on_its_guide_with_a_value_head_or_without(guide):
     assert gain("diamondclub", search(guide, "diamondclub", 32), guide, 60, num_players=2, ranks=4).low > 0
@@ -33,7 +34,7 @@ def test_search_improves_on_its_guide_with_a_value_head_or_without(guide):
 def test_search_plays_a_users_game_and_a_simultaneous_one():
     assert load("search", LEDUC).guide.name == "heuristic"
     assert gain(LEDUC, search("random", LEDUC), "random", 100).low > 0
-    with pytest.raises(ValueError, match="needs the game's `resample`"):
+    with pytest.raises(InputError, match="needs the game's `resample`"):
         load("search", KUHN)
     assert gain("slapjack", search("random", "slapjack", 8), "random", 2, max_cycles=12).mean > 0
 
@@ -43,8 +44,8 @@ def test_a_result_is_the_rewards_so_far_and_the_value_of_the_seats_next_choice(n
     env, agent = played(name, 4), load("ppo", name)
     seat = int(movers(env)[0][-1])
     moves, world = np.array(legal(env, f"player_{seat}")[:2]), env.worlds(seat, 5).draw(np.arange(5))
-    rollouts = Rollouts(env.game, world, seat, moves, agent, agent)
-    results, tables = rollouts.results(2, np.random.default_rng(0)).ravel(), rollouts.tables
+    playouts = Playouts(env.game, world, seat, moves, agent, agent)
+    results, tables = playouts.results(2, np.random.default_rng(0)).ravel(), playouts.tables
     assert (tables["steps"] >= 6).all() and (world["steps"] == 4).all()
     for index in np.flatnonzero(tables["status"] == 0):
         env._tables = tables[index : index + 1]
@@ -56,7 +57,7 @@ def test_a_result_is_the_rewards_so_far_and_the_value_of_the_seats_next_choice(n
         assert results[index] == pytest.approx(earned + agent.value.scale * value, abs=1e-4)
 
 
-def test_names_budgets_and_versions(tmp_path, monkeypatch):
+def test_names_budgets_and_versions():
     assert (load("search", "gofish").worlds, load(" Search:256", "gofish").worlds) == (64, 256)
     assert (
         load("search-v0", "gofish").guide.version == load("ppo-v1", "gofish").version == load("ppo", "gofish").version
@@ -68,12 +69,18 @@ def test_names_budgets_and_versions(tmp_path, monkeypatch):
         ("search:1", "worlds must be"),
         ("ppo:3", "take a budget"),
     ):
-        with pytest.raises(ValueError, match=message):
+        with pytest.raises(InputError, match=message):
             load(name, "oldmaid")
-    monkeypatch.chdir(tmp_path)
-    load("ppo-v0", "gofish").save("search")
-    assert load("search", "gofish").version == load("ppo-v0", "gofish").version
-    assert load("search:8", "gofish").searches
+
+
+def test_a_folder_called_search_is_named_by_its_path(elsewhere):
+    saved = load("ppo-v0", "gofish")
+    saved.save("search")
+    assert load("search", "gofish").searches
+    assert load("./search").version == saved.version
+    by_path = match("gofish", ["./search", "random"], deals=20)
+    by_object = match("gofish", {"./search": saved, "random": "random"}, deals=20)
+    assert by_path.payoffs == by_object.payoffs
 
 
 def test_an_agent_that_remembers_cannot_guide():
@@ -83,21 +90,22 @@ def test_an_agent_that_remembers_cannot_guide():
         def act(self, observations, masks, rng, seats):
             return masks.argmax(axis=1)
 
-    with pytest.raises(ValueError, match="Keeper remembers"):
+    with pytest.raises(InputError, match="Keeper remembers"):
         search(Keeper(), "gofish")
 
 
-def test_a_saved_agent_keeps_its_value_head_in_format_4(tmp_path):
+def test_a_saved_agent_keeps_its_value_head(tmp_path):
     load("ppo", "tuxedo").save(tmp_path)
-    card = json.loads((tmp_path / "agent.json").read_text())
-    assert (card["format"], load(tmp_path).value, load("ppo-v0", "tuxedo").value) == (4, ValueHead("score", 15), None)
+    stored = json.loads((tmp_path / "agent.json").read_text())
+    assert load(tmp_path).value == ValueHead("score", 15)
+    assert load("ppo-v0", "tuxedo").value is None
     assert load(tmp_path).version == load("ppo", "tuxedo").version
-    (tmp_path / "agent.json").write_text(json.dumps(card | {"value": {"scale": 0}}))
-    with pytest.raises(ValueError, match="scale must be"):
+    (tmp_path / "agent.json").write_text(json.dumps(stored | {"value": {"scale": 0}}))
+    with pytest.raises(InputError, match="scale must be"):
         load(tmp_path)
-    (tmp_path / "agent.json").write_text(json.dumps(card))
+    (tmp_path / "agent.json").write_text(json.dumps(stored))
     shutil.copy(shipped_folders(parlour_envs.GAMES["tuxedo"])[0] / "weights.safetensors", tmp_path)
-    with pytest.raises(ValueError, match=r"needs the matrices.*value_out"):
+    with pytest.raises(InputError, match=r"needs the matrices.*value_out"):
         load(tmp_path)
 
 

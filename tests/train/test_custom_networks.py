@@ -21,6 +21,7 @@ import parlour_envs
 import parlour_train
 from parlour_agents.policies import onnx_graphs
 from parlour_agents.policies.onnx_agent import OnnxAgent
+from parlour_envs import InputError
 from parlour_train.cli import main
 from parlour_train.models.onnx_export import sample_decisions
 from parlour_train.runs.checkpoints import Checkpoint
@@ -66,10 +67,10 @@ def entry(body, folder="entry", rows="N", more="", edit=None):
 @pytest.mark.slow
 def test_your_own_network_trains_resumes_and_plays_without_torch(capsys):
     flags = ["--game", "gofish", "--steps", "256", "--out", "run", *TINY_FLAGS, "evaluations=1"]
-    assert main([*flags, "policy=test_portable:Net"]) == 0
+    assert main([*flags, "policy=test_custom_networks:Net"]) == 0
     first = Checkpoint.read(Path("run"))
     assert main(["--resume", "run"]) == main(["--resume", "run", "--set", "policy=mlp"]) == 2
-    assert "--set policy=test_portable:Net" in capsys.readouterr().err
+    assert "--set policy=test_custom_networks:Net" in capsys.readouterr().err
     module = Net(GOFISH)
     agent = parlour_train.resume("run", quiet=True, steps=512, policy=module).agent
     name = "policy/network.embed.weight"
@@ -77,7 +78,7 @@ def test_your_own_network_trains_resumes_and_plays_without_torch(capsys):
     seen, masks = sample_decisions(GOFISH)[:2]
     expected = module.eval()(torch.tensor(seen))[0].masked_fill(torch.tensor(masks == 0), -np.inf).softmax(1)
     assert agent.probabilities(seen, masks) == pytest.approx(expected.detach().numpy(), abs=1e-4)
-    assert (parlour_agents.load("run").version, b"test_portable" in agent.content) == (agent.version, False)
+    assert (parlour_agents.load("run").version, b"test_custom_networks" in agent.content) == (agent.version, False)
     code = (
         "import sys, parlour_agents as p; p.match('gofish', ['run', 'run/best'], 4); sys.exit('torch' in sys.modules)"
     )
@@ -103,7 +104,7 @@ def test_the_plain_network_learns():
     ],
 )
 def test_a_network_that_cannot_be_an_agent_is_refused_before_training(policy, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         parlour_train.train("gofish", policy=policy, quiet=True, **TINY)
     assert not list(Path().iterdir())
 
@@ -204,7 +205,7 @@ SQUARE = "size = Constant<value_ints=[1500, 1500]>() \n square = ConstantOfShape
     ],
 )
 def test_an_unsafe_graph_is_refused_as_it_loads(body, how, message):
-    with pytest.raises(ValueError, match=f"policy.onnx: .*{message}"):
+    with pytest.raises(InputError, match=f"policy.onnx: .*{message}"):
         parlour_agents.load(entry(body, **how))
 
 
@@ -217,12 +218,22 @@ def test_a_damaged_or_oversized_graph_is_refused(monkeypatch):
         (b"", "opset"),
     ]:
         path.write_bytes(content)
-        with pytest.raises(ValueError, match=message):
+        with pytest.raises(InputError, match=message):
             parlour_agents.load("entry")
     with path.open("wb") as file:
         file.truncate(257 << 20)
-    with pytest.raises(ValueError, match="limit of 256 MB"):
+    with pytest.raises(InputError, match="limit of 256 MB"):
         parlour_agents.load("entry")
+
+
+def test_a_graph_described_by_hand_is_saved_in_the_current_format_with_its_version():
+    agent = parlour_agents.load(entry("logits = Neg(own)"))
+    agent.save("copy")
+    assert json.loads(Path("copy/agent.json").read_text())["format"] == 5
+    assert parlour_agents.load("copy").version == agent.version
+    shortest = {"format": 5, "policy": "policy.onnx", "game": "gofish", "game_version": 0}
+    Path("copy/agent.json").write_text(json.dumps(shortest))
+    assert parlour_agents.load("copy").version == agent.version
 
 
 def test_an_onnx_agent_goes_wherever_a_run_does(parlour):
@@ -230,7 +241,7 @@ def test_an_onnx_agent_goes_wherever_a_run_does(parlour):
     entry("logits = Log(own)", "broken")
     Path("suite.toml").write_text('game = "gofish"\nfirst_seed = 0\ndeals = 2\npanel = ["entry"]')
     flags = ["--suite", "suite.toml", "--agent", "mine=entry/policy.onnx", "--agent", "broken", "--workers", 1]
-    assert "'broken' raised ValueError" in parlour("leaderboard", *flags)[2]
+    assert "'broken' raised InputError" in parlour("leaderboard", *flags)[2]
     assert '"name": "mine"' in Path("site/results.json").read_text()
     assert parlour("watch", "--game", "gofish", "entry")[0] == 0
     parlour_train.train("gofish", exploit="entry", steps=256, out="run", quiet=True, **TINY)

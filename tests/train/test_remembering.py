@@ -15,6 +15,7 @@ import parlour_agents
 import parlour_envs
 import parlour_train
 from parlour_agents.play.table_game import TableGame
+from parlour_envs import InputError
 
 
 class Diarist:
@@ -114,7 +115,7 @@ def test_a_recurrent_model_plays_as_sb3_would_and_exports(tmp_path):
     assert parlour_agents.match("gofish", [agents[0], tmp_path], deals=3).faults == []
 
 
-def counting_graph(folder, card=(), gives=", float[rows, 1] next_memory"):
+def counting_graph(folder, changes=(), gives=", float[rows, 1] next_memory"):
     """It wants the action whose number is how often it has been asked."""
     graph = onnx.parser.parse_model(f"""
         <ir_version: 9, opset_import: ["": 18]>
@@ -128,7 +129,7 @@ def counting_graph(folder, card=(), gives=", float[rows, 1] next_memory"):
         }}""")
     onnx.save(graph, folder / "policy.onnx")
     about = {"format": 2, "game": "gofish", "game_version": 0, "greedy": True, "events": 4}
-    (folder / "agent.json").write_text(json.dumps(about | dict(card)))
+    (folder / "agent.json").write_text(json.dumps(about | dict(changes)))
     return parlour_agents.load(folder)
 
 
@@ -138,24 +139,24 @@ def test_a_graph_carries_its_memory_and_meets_one_row_at_a_time(tmp_path):
     assert [agent.act(*rows, agent.rng, seats=seats).tolist() for _ in range(3)] == [[0] * 9, [1] * 9, [2] * 9]
     games.reset(where=np.arange(9) < 4)
     seats = games.handles(np.arange(9), np.zeros(9, int))
-    assert (agent.act(*rows, agent.rng, seats=seats).tolist(), agent._graph().row_counts) == ([0] * 4 + [3] * 5, (1,))
-    with pytest.raises(ValueError, match="needs `seats=`"):
+    assert (agent.act(*rows, agent.rng, seats=seats).tolist(), agent._graph().batch_sizes) == ([0] * 4 + [3] * 5, (1,))
+    with pytest.raises(InputError, match="needs `seats=`"):
         agent.act(*rows, agent.rng)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"card": {"events": 8}}, 'must have "events": 4'),
-        ({"card": {"events_version": 2}}, "events_version 2"),
-        ({"card": {"event_layout": {}}}, "other events"),
-        ({"card": {"memory": "no"}}, "memory must be true or false"),
-        ({"card": {"format": 3}}, "policy must be"),
+        ({"changes": {"events": 8}}, 'must have "events": 4'),
+        ({"changes": {"events_version": 2}}, "events_version 2"),
+        ({"changes": {"event_layout": {}}}, "other events"),
+        ({"changes": {"memory": "no"}}, "memory must be true or false"),
+        ({"changes": {"format": 3}}, "policy must be"),
         ({"gives": ""}, "if it gives 'next_memory'"),
     ],
 )
-def test_a_graph_or_card_that_does_not_fit_is_refused(tmp_path, change, message):
-    with pytest.raises(ValueError, match=message):
+def test_a_graph_or_agent_file_that_does_not_fit_is_refused(tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
         counting_graph(tmp_path, **change)
 
 
@@ -176,9 +177,9 @@ class Reader(torch.nn.Module):
 def test_a_policy_trains_on_events_with_no_memory_and_says_so(tmp_path, more):
     settings = TINY | {"steps": 512, "events": 6, "memory": False, "evaluations": 1} | more
     parlour_train.train("gofish", out=tmp_path, quiet=True, **settings)
-    card = json.loads((tmp_path / "agent.json").read_text())
-    assert [card[key] for key in ("format", "events", "memory", "events_version")] == [3, 6, False, 1]
-    assert card["training"]["config"]["policy"] == ("<Reader>" if "policy" in more else "attention")
+    stored = json.loads((tmp_path / "agent.json").read_text())
+    assert [stored[key] for key in ("format", "events", "memory", "events_version")] == [5, 6, False, 1]
+    assert stored["training"]["config"]["policy"] == ("<Reader>" if "policy" in more else "attention")
     assert parlour_agents.match("gofish", [tmp_path, "random"], deals=3).faults == []
 
 
@@ -189,7 +190,7 @@ def test_our_own_network_with_no_memory_is_blind_to_those_fields_and_still_choos
     agent.game.layout.forget(blank := whole.copy())
     assert np.array_equal(chances := agent.probabilities(whole, mask), agent.probabilities(blank, mask))
     assert (whole != blank).any() and len(set(chances[mask > 0])) > 1
-    with pytest.raises(ValueError, match="shared reads no events"):
+    with pytest.raises(InputError, match="shared reads no events"):
         parlour_train.train("authors", policy="shared", events=4)
 
 
