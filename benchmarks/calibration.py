@@ -1,9 +1,9 @@
-"""How often does a match call equals different, or find a true gap? Writes docs/rankings.md's results.
+"""Measure how often a match calls equal agents different, and how often it detects a true difference.
 
-Each row plays one long match and cuts it into short ones, which share no deal. It takes about three minutes.
+Each figure comes from one long match that is cut into many short matches, which share no deals. The script takes
+about three minutes, and writes the tables in docs/results/statistics.md.
 """
 
-import itertools
 from collections.abc import Iterable
 
 import numpy as np
@@ -14,7 +14,9 @@ from parlour_agents import match
 from parlour_agents.evaluation.comparisons import Tables, judge
 from parlour_agents.formats.tables import as_markdown
 
-MATCHES, RUNS = 1000, (1, 2, 3, 5)
+MATCHES = 1000
+RUNS = (1, 2, 3, 5)
+# Matches between two copies of one agent: the game, the agent, the options and the number of deals.
 COPIES = [
     ("gofish", "heuristic", {}, 100),
     ("gofish", "random", {}, 10),
@@ -23,44 +25,65 @@ COPIES = [
     ("oldmaid", "random", {}, 100),
     ("myshipsails", "ppo", {}, 20),
 ]
+PLAYED_DEALS = 20
+SIMULATED_DEALS = 100
+# Simulated matches: the true difference between the methods, and the standard deviation of a method's runs.
+SIMULATIONS = [(0, 0), (0, 0.03), (0, 0.06), (0, 0.3), (0.1, 0)]
 
 
-def share(matches: Iterable[Tables]) -> str:
-    verdicts = [judge(each)[1][0].significant for each in matches]
+def share_called_different(matches: Iterable[Tables]) -> str:
+    """The share of these matches that find a significant difference, with its 95% interval."""
+    verdicts = []
+    for scores in matches:
+        _, (comparison,) = judge(scores)
+        verdicts.append(comparison.significant)
     low, high = binomtest(sum(verdicts), len(verdicts)).proportion_ci()
     return f"{np.mean(verdicts):.1%} ({low:.1%} to {high:.1%})"
 
 
-def cut(scores: Tables, deals: int, runs: int = 1) -> Iterable[Tables]:
+def short_matches(scores: Tables, deals: int, runs: int = 1) -> Iterable[Tables]:
+    """Cut a long match into matches of this many deals, with this many runs of each method."""
     for first in range(0, MATCHES * deals, deals):
         yield {pair: each[:runs, :runs, first : first + deals] for pair, each in scores.items()}
 
 
-def played(other: str, deals: int) -> list[str]:
-    sides = {"A": ["heuristic"] * RUNS[-1], "B": [other] * RUNS[-1]}
-    scores = match("gofish", sides, MATCHES * deals, options={"num_players": 2}).scores
-    return [share(cut(scores, deals, runs)) for runs in RUNS]
-
-
-def simulated(gap: float, spread: float, runs: int, rng: np.random.Generator, deals: int = 100) -> Iterable[Tables]:
-    """A deal's luck has a variance of a ninth, and half of that is the same for every run."""
+def simulated_matches(gap: float, spread: float, runs: int, rng: np.random.Generator) -> Iterable[Tables]:
+    """Matches of random numbers. A deal's luck has a variance of 1/9, and all the runs share half of that luck."""
     for _ in range(2 * MATCHES):
-        strengths, luck = rng.normal(0, spread, (2, runs)), rng.normal(0, 18**-0.5, (1 + runs * runs, deals))
-        scores = gap + (strengths[0][:, None] - strengths[1])[..., None] + (luck[0] + luck[1:]).reshape(runs, runs, -1)
+        strengths = rng.normal(0, spread, (2, runs))
+        luck = rng.normal(0, 18**-0.5, (1 + runs * runs, SIMULATED_DEALS))
+        true_gaps = gap + (strengths[0][:, None] - strengths[1])
+        scores = true_gaps[..., None] + (luck[0] + luck[1:]).reshape(runs, runs, -1)
         yield {("A", "B"): scores, ("B", "A"): -scores.swapaxes(0, 1)}
 
 
-if __name__ == "__main__":
-    copies = [["two copies of one agent", "deals", "called different"]]
+def copies_table() -> str:
+    rows = [["Two copies of", "Deals", "Called different"]]
     for game, agent, options, deals in COPIES:
         rules = "".join(f", {name}={value}" for name, value in options.items())
         scores = match(game, [agent, agent], MATCHES * deals, options=options).scores
-        copies.append([f"{agent} in {game}{rules}", str(deals), share(cut(scores, deals))])
-    methods = [["called different, with this many runs a side", *map(str, RUNS)]]
-    methods.append(["no gap: heuristic and heuristic, 20 deals of two-player Go Fish", *played("heuristic", 20)])
-    methods.append(["a gap: heuristic and random, the same", *played("random", 20)])
+        rows.append([f"{agent} in {game}{rules}", str(deals), share_called_different(short_matches(scores, deals))])
+    return as_markdown(rows)
+
+
+def methods_table() -> str:
+    rows = [["Methods", *("1 run" if runs == 1 else f"{runs} runs" for runs in RUNS)]]
+    for other in ("heuristic", "random"):
+        methods = {"A": ["heuristic"] * max(RUNS), "B": [other] * max(RUNS)}
+        scores = match("gofish", methods, MATCHES * PLAYED_DEALS, options={"num_players": 2}).scores
+        shares = [share_called_different(short_matches(scores, PLAYED_DEALS, runs)) for runs in RUNS]
+        rows.append([f"heuristic and {other}", *shares])
     rng = np.random.default_rng(0)
-    for gap, spread in itertools.chain(((0, each) for each in (0, 0.03, 0.06, 0.3)), [(0.1, 0)]):
-        title = f"{f'a gap of {gap}' if gap else 'no gap'}: simulated, and runs differ by {spread}"
-        methods.append([title, *(share(simulated(gap, spread, n, rng)) if n > 1 or not spread else "" for n in RUNS)])
-    write_results("rankings.md", __file__, f"\n{as_markdown(copies)}\n{as_markdown(methods)}\n{machine('scipy')}\n")
+    for gap, spread in SIMULATIONS:
+        row = [f"simulated: gap {gap}, spread {spread}"]
+        for runs in RUNS:
+            if runs == 1 and spread:
+                row.append("")  # One run cannot show how much runs differ.
+            else:
+                row.append(share_called_different(simulated_matches(gap, spread, runs, rng)))
+        rows.append(row)
+    return as_markdown(rows)
+
+
+if __name__ == "__main__":
+    write_results("statistics.md", {"copies": copies_table(), "methods": methods_table(), "machine": machine("scipy")})

@@ -1,4 +1,7 @@
-"""How long a first use takes with an empty cache, beside another install of Parlour, such as an earlier release."""
+"""Time the first use of a game with an empty cache of compiled code, and then with a full cache.
+
+It prints the table under "Compiling" in docs/results/speed.md.
+"""
 
 import argparse
 import os
@@ -10,6 +13,7 @@ import time
 
 from parlour_agents.formats.tables import as_markdown
 
+GAMES = ("gofish", "tuxedo", "snap")
 FIRST_STEP = """
 import parlour_envs
 env = parlour_envs.aec_env({game!r})
@@ -22,31 +26,33 @@ parlour_agents.match({game!r}, ["ppo", "heuristic"], deals=2)
 """
 
 
-def seconds(python: str, code: str) -> list[float]:
-    """From starting Python to its exit: with an empty cache, and then with the one that this leaves."""
-    times = []
-    with tempfile.TemporaryDirectory() as folder:
-        for _ in range(2):
-            began, env = time.perf_counter(), os.environ | {"PARLOUR_CACHE_DIR": folder}
-            subprocess.run([python, "-c", code], cwd=folder, env=env, check=True, stderr=subprocess.DEVNULL)
-            times.append(time.perf_counter() - began)
-    return times
+def seconds_to_run(program: str, cache: str) -> float:
+    """The time from starting Python to its exit."""
+    variables = os.environ | {"PARLOUR_CACHE_DIR": cache}
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-c", program], cwd=cache, env=variables, check=True, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - began
+
+
+def first_and_later(program: str, rounds: int) -> tuple[float, float]:
+    """The median time with an empty cache, and the median time with the cache that the first run leaves."""
+    first, later = [], []
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as cache:
+            first.append(seconds_to_run(program, cache))
+            later.append(seconds_to_run(program, cache))
+    return statistics.median(first), statistics.median(later)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", help="the Python of the other install")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments, rows = parser.parse_args(), [["first use", "seconds", "peer", "ratio", "warm", "peer, warm"]]
-    for what, code in (("step", FIRST_STEP), ("match", FIRST_MATCH)):
-        for game in ("gofish", "tuxedo", "snap"):
-            pythons, program = (sys.executable, arguments.peer), code.format(game=game)
-            rounds = [
-                [each for python in pythons for each in seconds(python, program)] for _ in range(arguments.rounds)
-            ]
-            cold, warm, peer_cold, peer_warm = map(statistics.median, zip(*rounds, strict=True))
-            figures = (f"{cold:.1f}", f"{peer_cold:.1f}", f"{cold / peer_cold:.2f}", f"{warm:.1f}", f"{peer_warm:.1f}")
-            rows.append([f"{game}, a {what}", *figures])
+    parser.add_argument("--rounds", type=int, default=3, help="how many times to run each program")
+    rounds = parser.parse_args().rounds
+    rows = [["Program", "Seconds, first time", "Seconds, afterwards"]]
+    for task, program in (("step", FIRST_STEP), ("match", FIRST_MATCH)):
+        for game in GAMES:
+            first, later = first_and_later(program.format(game=game), rounds)
+            rows.append([f"{game}, a {task}", f"{first:.1f}", f"{later:.1f}"])
     print(as_markdown(rows))
 
 

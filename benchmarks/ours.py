@@ -1,4 +1,4 @@
-"""Parlour's side of each benchmark. A real decision is one with at least two legal actions."""
+"""The Parlour code that run.py times. A real decision is a decision with at least two legal actions."""
 
 import functools
 import random
@@ -17,13 +17,14 @@ import parlour_envs
 
 @functools.cache
 def real_share(name: str, **options: Any) -> float:
-    """The share of movers that have a real decision in random play. It is counted apart, so as not to be timed."""
+    """The share of movers that have a real decision in random play. Counting is kept out of the timed loop."""
     games = parlour_envs.batch(name, 128, seed=1, **options)
     games.reset()
     return float(np.mean([games.step(games.random_actions()).action_mask.sum(axis=2) > 1 for _ in range(1500)]))
 
 
 def batch(name: str, num_envs: int = 1024, threads: int = 1, copy: bool = True, **options: Any) -> Work:
+    """One step of a batch, with random actions."""
     games = parlour_envs.batch(name, num_envs, seed=0, threads=threads, copy=copy, **options)
     decisions = num_envs * games.movers * real_share(name, **options)
     games.reset()
@@ -38,9 +39,10 @@ def batch(name: str, num_envs: int = 1024, threads: int = 1, copy: bool = True, 
 
 
 def filling(name: str, num_envs: int) -> Work:
-    """The machine's limit: only writing a batch's output arrays."""
+    """Only filling a batch's output arrays, which is the fastest that this machine could step the batch."""
     games = parlour_envs.batch(name, num_envs, seed=0)
-    arrays, decisions = [array.view(np.uint8) for array in games.reset()], num_envs * games.movers * real_share(name)
+    arrays = [array.view(np.uint8) for array in games.reset()]
+    decisions = num_envs * games.movers * real_share(name)
 
     def work() -> float:
         for array in arrays:
@@ -51,7 +53,7 @@ def filling(name: str, num_envs: int) -> Work:
 
 
 def aec_game(env: Any) -> Work:
-    """One game in any PettingZoo AEC env, ours or a peer's."""
+    """One random game in a PettingZoo AEC env, from Parlour or from another library."""
 
     def work() -> float:
         env.reset()
@@ -71,12 +73,14 @@ def aec_game(env: Any) -> Work:
 
 
 def single(name: str, **options: Any) -> Work:
+    """One random game in a single env, through the game's native API."""
     env: Any = parlour_envs.make(name, **options)
     if not env.game.simultaneous:
         return aec_game(env)
 
     def work() -> float:
-        (seen, _), decisions = env.reset(), 0
+        seen, _ = env.reset()
+        decisions = 0
         while env.agents:
             actions = {}
             for agent, each in seen.items():
@@ -91,7 +95,7 @@ def single(name: str, **options: Any) -> Work:
 
 
 def playouts() -> tuple[Work, float]:
-    """Whole games of Go Fish under OpenSpiel's rules, deal included, and the moves in an average one."""
+    """Whole games of Go Fish under OpenSpiel's rules, including the deal, and their mean number of moves."""
     games = parlour_envs.batch(
         "gofish", 256, seed=0, num_players=2, ending="all_books", again_on_asked=True, copy=False
     )
@@ -101,7 +105,11 @@ def playouts() -> tuple[Work, float]:
         games.play_out()
         return games.num_envs
 
-    return work, float(np.mean([work() and games.tables["steps"].mean() for _ in range(8)]))
+    lengths = []
+    for _ in range(8):
+        work()
+        lengths.append(games.tables["steps"].mean())
+    return work, float(np.mean(lengths))
 
 
 def seconds_to_first_step() -> float:
@@ -111,11 +119,11 @@ def seconds_to_first_step() -> float:
         began = time.perf_counter()
         subprocess.run([sys.executable, "-c", code], check=True)
         times.append(time.perf_counter() - began)
-    return float(np.median(times[1:]))
+    return float(np.median(times[1:]))  # The first run may compile.
 
 
 def memory_ratio() -> float:
-    """The peak memory of 100,000 games of Go Fish, over their states and one set of outputs."""
+    """The peak memory of 100,000 games of Go Fish, divided by the size of their states and one set of outputs."""
     tracemalloc.start()
     games = parlour_envs.batch("gofish", 100_000, seed=0)
     step = games.reset()
@@ -132,7 +140,6 @@ def training(steps: int) -> float:
 
     with tempfile.TemporaryDirectory() as folder:
         settings: dict[str, Any] = {"steps": steps, "imitate": 0, "evaluations": 2, "eval_deals": 2, "threads": 1}
-        *_, half, whole = parlour_train.train("gofish", out=folder, quiet=True, **settings).agent.about["training"][
-            "progress"
-        ]
+        agent = parlour_train.train("gofish", out=folder, quiet=True, **settings).agent
+        *_, half, whole = agent.about["training"]["progress"]
     return (whole["steps"] - half["steps"]) / (whole["seconds"] - half["seconds"])

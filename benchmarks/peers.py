@@ -1,4 +1,8 @@
-"""The peers' side of each benchmark: random legal play, with an observation and the legal actions each time."""
+"""The code for other libraries that run.py times.
+
+Each loop plays random legal moves, and makes an observation and the legal actions for every move. Unless its docstring
+says otherwise, a function returns the work to time and the size of the library's observation.
+"""
 
 import functools
 import random
@@ -13,16 +17,21 @@ from timing import Work
 
 
 def open_spiel() -> tuple[Work, int]:
-    """The observation goes into one reused buffer, and chance follows a shuffled pack, so it needs no probabilities."""
+    """The fastest loop that we found. It reuses one buffer for observations, and deals from its own shuffled pack."""
     import pyspiel
     from open_spiel.python.observation import make_observation
 
-    game, rng = pyspiel.load_game("go_fish"), np.random.default_rng(0)
-    observe, ranks = make_observation(game).set_from, np.tile(np.arange(13), 4)
+    game = pyspiel.load_game("go_fish")
+    rng = np.random.default_rng(0)
+    observe = make_observation(game).set_from
+    ranks = np.tile(np.arange(13), 4)
     over, chance = int(pyspiel.PlayerId.TERMINAL), int(pyspiel.PlayerId.CHANCE)
 
     def work() -> float:
-        state, decisions, draw = game.new_initial_state(), 0, rng.permutation(ranks).tolist().pop
+        state = game.new_initial_state()
+        decisions = 0
+        draw = rng.permutation(ranks).tolist().pop
+        # Looking these methods up once makes the loop faster.
         mover, apply, legal_actions, luck = state.current_player, state.apply_action, state.legal_actions, random.random
         while (player := mover()) != over:
             if player == chance:
@@ -38,13 +47,14 @@ def open_spiel() -> tuple[Work, int]:
 
 
 def open_spiel_plainly() -> tuple[Work, int]:
-    """The loop that suits any of its games."""
+    """The ordinary loop, which works for any OpenSpiel game."""
     import pyspiel
 
     game = pyspiel.load_game("go_fish")
 
     def work() -> float:
-        state, decisions = game.new_initial_state(), 0
+        state = game.new_initial_state()
+        decisions = 0
         while not state.is_terminal():
             if state.is_chance_node():
                 state.apply_action(pyspiel.sample_action(state.chance_outcomes(), random.random())[0])
@@ -59,13 +69,15 @@ def open_spiel_plainly() -> tuple[Work, int]:
 
 
 def open_spiel_playouts() -> tuple[Work, float]:
-    """Whole games in OpenSpiel's C++ loop, and the moves in an average one."""
+    """Whole games in OpenSpiel's C++ loop, and their mean number of moves."""
     import pyspiel
 
-    game, bots = pyspiel.load_game("go_fish"), [pyspiel.make_uniform_random_bot(seat, seat) for seat in range(2)]
+    game = pyspiel.load_game("go_fish")
+    bots = [pyspiel.make_uniform_random_bot(seat, seat) for seat in range(2)]
 
     def finished() -> Any:
-        pyspiel.evaluate_bots(state := game.new_initial_state(), bots, random.getrandbits(30))
+        state = game.new_initial_state()
+        pyspiel.evaluate_bots(state, bots, random.getrandbits(30))
         return state
 
     moves = np.mean([sum(move.player >= 0 for move in finished().full_history()) for _ in range(1000)])
@@ -83,7 +95,8 @@ def rlcard_game(name: str) -> tuple[Work, int]:
     env = rlcard.make(name, {"seed": 0})
 
     def work() -> float:
-        (state, _), decisions = env.reset(), 0
+        state, _ = env.reset()
+        decisions = 0
         while not env.is_over():
             legal = list(state["legal_actions"])
             decisions += len(legal) > 1
@@ -119,7 +132,7 @@ def pgx_leduc(num_envs: int) -> tuple[Work, int]:
 
 
 class LeducSeat(gymnasium.Env[Any, Any]):
-    """PettingZoo's Leduc against a random opponent, which costs its learner less than self-play costs ours."""
+    """One seat of PettingZoo's Leduc. Its opponent is random, which is cheaper than our learner's self-play."""
 
     def __init__(self) -> None:
         self.env = pettingzoo.make("aec", "classic/leduc_holdem_v4")
@@ -127,6 +140,7 @@ class LeducSeat(gymnasium.Env[Any, Any]):
         self.action_space = self.env.action_space("player_0")
 
     def _wait(self) -> bool:
+        """Play the opponent's moves until it is the learner's turn. Returns whether the game has ended."""
         while not self.env.terminations["player_0"] and self.env.agent_selection != "player_0":
             self.env.step(random.choice(self.env.last()[0]["action_mask"].nonzero()[0].tolist()))
         self.seen = self.env.observe("player_0")
@@ -146,9 +160,11 @@ class LeducSeat(gymnasium.Env[Any, Any]):
 
 
 def leduc_training(steps: int) -> float:
+    """Steps a second for MaskablePPO with its default settings, on one thread."""
     import torch
     from sb3_contrib import MaskablePPO
 
     torch.set_num_threads(1)
-    model, began = MaskablePPO("MlpPolicy", LeducSeat(), device="cpu"), time.perf_counter()
+    model = MaskablePPO("MlpPolicy", LeducSeat(), device="cpu")
+    began = time.perf_counter()
     return model.learn(steps).num_timesteps / (time.perf_counter() - began)

@@ -1,6 +1,6 @@
-"""Measure Parlour beside its peers in one run, and write the tables and chart of docs/performance.md.
+"""Time Parlour beside other libraries, and write the tables and the chart in docs/results/speed.md.
 
-Install the peers with `pip install -e ".[train]" --group peers`, and run nothing else meanwhile.
+Install the other libraries with `pip install -e ".[train]" --group peers`. Run nothing else on the machine meanwhile.
 """
 
 import argparse
@@ -13,137 +13,168 @@ from timing import DOCS, machine, one_core, rates, write_results
 from parlour_agents.formats.tables import as_markdown
 from parlour_envs import GAMES
 
-SPIEL, LEDUC, PGX = "OpenSpiel go_fish, fastest", "PettingZoo leduc_holdem_v4", "Pgx leduc_holdem"
+FAST_SPIEL = "OpenSpiel go_fish, fastest"
 PLAIN_SPIEL = "OpenSpiel go_fish, plain"
-LARGE = 100_000
+LEDUC = "PettingZoo leduc_holdem_v4"
+PGX = "Pgx leduc_holdem"
+SMALL, LARGE = 1024, 100_000  # games in a batch
 PACKAGES = ("numba", "numpy", "open-spiel", "pettingzoo", "rlcard", "pgx", "jax", "torch", "sb3-contrib")
+Figures = dict[str, float]
+
+
+def fastest_pgx_batch(seconds: float) -> int:
+    works = {str(size): peers.pgx_leduc(size)[0] for size in (256, 1024, 4096, 16_384)}
+    by_size = rates(works, seconds, rounds=3)
+    return int(max(by_size, key=by_size.__getitem__))
+
+
+def measure_side_by_side(seconds: float) -> tuple[Figures, dict[str, int]]:
+    """The rates that are compared with each other, and the size of each other library's observation."""
+    pgx_batch = fastest_pgx_batch(seconds)
+    others = {
+        FAST_SPIEL: peers.open_spiel(),
+        PLAIN_SPIEL: peers.open_spiel_plainly(),
+        LEDUC: peers.pettingzoo_classic("leduc_holdem_v4"),
+        "PettingZoo texas_holdem_v4": peers.pettingzoo_classic("texas_holdem_v4"),
+        "RLCard leduc-holdem": peers.rlcard_game("leduc-holdem"),
+        "RLCard uno": peers.rlcard_game("uno"),
+        PGX: peers.pgx_leduc(pgx_batch),
+    }
+    works = {name: work for name, (work, _) in others.items()}
+    works["playouts"], our_moves = ours.playouts()
+    works["spiel playouts"], spiel_moves = peers.open_spiel_playouts()
+    works["two-player batch"] = ours.batch("gofish", num_players=2)
+    works["two-player env"] = ours.single("gofish", num_players=2)
+    works["tuxedo unforced"] = ours.batch("tuxedo", skip_forced=True)
+    works["events"] = ours.batch("gofish", events=64)
+    for name in GAMES:
+        works[f"{name} batch"] = ours.batch(name)
+        works[f"{name} env"] = ours.single(name)
+    figures = rates(works, seconds) | {"pgx batch": pgx_batch, "moves": our_moves, "spiel moves": spiel_moves}
+    return figures, {name: size for name, (_, size) in others.items()}
+
+
+def measure_reused_arrays(seconds: float) -> Figures:
+    """Each game's rate with `copy=False`, and the rate of only filling the same arrays."""
+    figures: Figures = {}
+    for name in GAMES:
+        for size in (SMALL, LARGE):
+            works = {
+                f"{name} {size}": ours.batch(name, size, copy=False),
+                f"{name} fill {size}": ours.filling(name, size),
+            }
+            figures |= rates(works, seconds, rounds=3)
+    return figures
+
+
+def measure(seconds: float) -> tuple[Figures, dict[str, int]]:
+    """Every figure, and the size of each other library's observation."""
+    with one_core():
+        figures, sizes = measure_side_by_side(seconds)
+        figures |= measure_reused_arrays(seconds)
+        figures["train"] = ours.training(2_000_000)
+        figures["leduc train"] = peers.leduc_training(6144)
+    threaded = {f"threads {n}": ours.batch("gofish", LARGE, threads=n, copy=False, num_players=2) for n in (1, 2)}
+    figures |= rates(threaded, 2 * seconds)
+    figures["start"] = ours.seconds_to_first_step()
+    figures["memory"] = ours.memory_ratio()
+    return figures, sizes
 
 
 def per_second(rate: float) -> str:
     return f"{rate / 1e6:.2f} M" if rate >= 1e6 else f"{rate / 1e3:.1f} k"
 
 
-def measure(seconds: float) -> tuple[dict[str, float], dict[str, int]]:
-    """Every rate, and the size of each peer's observation."""
-    with one_core():
-        by_size = rates({str(size): peers.pgx_leduc(size)[0] for size in (256, 1024, 4096, 16_384)}, seconds, 3)
-        best = int(max(by_size, key=by_size.__getitem__))
-        others = {
-            SPIEL: peers.open_spiel(),
-            PLAIN_SPIEL: peers.open_spiel_plainly(),
-            LEDUC: peers.pettingzoo_classic("leduc_holdem_v4"),
-            "PettingZoo texas_holdem_v4": peers.pettingzoo_classic("texas_holdem_v4"),
-            "RLCard leduc-holdem": peers.rlcard_game("leduc-holdem"),
-            "RLCard uno": peers.rlcard_game("uno"),
-            PGX: peers.pgx_leduc(best),
-        }
-        (mine, my_moves), (theirs, their_moves) = ours.playouts(), peers.open_spiel_playouts()
-        works = {name: work for name, (work, _) in others.items()} | {"playouts": mine, "spiel playouts": theirs}
-        works |= {"pair batch": ours.batch("gofish", num_players=2), "pair env": ours.single("gofish", num_players=2)}
-        works["tuxedo unforced"] = ours.batch("tuxedo", skip_forced=True)
-        works["events"] = ours.batch("gofish", events=64)
-        for name in GAMES:
-            works |= {f"{name} batch": ours.batch(name), f"{name} env": ours.single(name)}
-        found = rates(works, seconds) | {"pgx size": best, "moves": my_moves, "spiel moves": their_moves}
-        for name in GAMES:
-            for size in (1024, LARGE):
-                pair = {
-                    f"{name} {size}": ours.batch(name, size, copy=False),
-                    f"{name} fill {size}": ours.filling(name, size),
-                }
-                found |= rates(pair, seconds, 3)
-        found["train"] = ours.training(2_000_000)
-        found["leduc train"] = peers.leduc_training(6144)
-    threaded = {f"threads {n}": ours.batch("gofish", LARGE, threads=n, copy=False, num_players=2) for n in (1, 2)}
-    found |= rates(threaded, 2 * seconds) | {"start": ours.seconds_to_first_step(), "memory": ours.memory_ratio()}
-    return found, {name: size for name, (_, size) in others.items()}
+def ratios_table(figures: Figures) -> str:
+    def slowest(form: str, names: list[str]) -> float:
+        return min(figures[f"{name} {form}"] for name in names)
 
-
-def targets(found: dict[str, float]) -> list[list[str]]:
-    def slowest(kind: str, names: list[str]) -> float:
-        return min(found[f"{name} {kind}"] for name in names)
-
-    together = [name for name, game in GAMES.items() if game.simultaneous]
-    in_turn = [name for name in GAMES if name not in together]
-    checks = [
-        ("two-player Go Fish, batch", found["pair batch"], SPIEL, found[SPIEL], 60),
-        ("two-player Go Fish, batch", found["pair batch"], PLAIN_SPIEL, found[PLAIN_SPIEL], 60),
-        ("two-player Go Fish, env()", found["pair env"], SPIEL, found[SPIEL], 1.5),
-        ("two-player Go Fish, env()", found["pair env"], LEDUC, found[LEDUC], 20),
-        ("Go Fish, whole playouts", found["playouts"], "OpenSpiel's C++ loop", found["spiel playouts"], 5),
-        ("slowest turn-based game, batch", slowest("batch", in_turn), SPIEL, found[SPIEL], 10),
-        ("slowest simultaneous game, batch", slowest("batch", together), SPIEL, found[SPIEL], 20),
-        ("Tuxedo, batch with skip_forced=True", found["tuxedo unforced"], PGX, found[PGX], 1),
-        (
-            "slowest other game, batch",
-            slowest("batch", list(GAMES.keys() - {"tuxedo"})),
-            PGX,
-            found[PGX],
-            1,
-        ),
-        ("slowest game, single env", slowest("env", list(GAMES)), LEDUC, found[LEDUC], 10),
-        ("Go Fish, batch with events=64", found["events"], "the same with none", found["gofish batch"], 0.25),
-        ("100,000 games on two threads", found["threads 2"], "the same on one", found["threads 1"], 1.7),
-        ("training Go Fish", found["train"], "MaskablePPO's defaults on Leduc", found["leduc train"], 10),
+    simultaneous = [name for name, game in GAMES.items() if game.simultaneous]
+    turn_based = [name for name in GAMES if name not in simultaneous]
+    all_but_tuxedo = [name for name in GAMES if name != "tuxedo"]
+    comparisons = [
+        ("two-player Go Fish, batch", figures["two-player batch"], FAST_SPIEL),
+        ("two-player Go Fish, batch", figures["two-player batch"], PLAIN_SPIEL),
+        ("two-player Go Fish, single env", figures["two-player env"], FAST_SPIEL),
+        ("two-player Go Fish, single env", figures["two-player env"], LEDUC),
+        ("slowest turn-based game, batch", slowest("batch", turn_based), FAST_SPIEL),
+        ("slowest simultaneous game, batch", slowest("batch", simultaneous), FAST_SPIEL),
+        ("Tuxedo, batch with skip_forced=True", figures["tuxedo unforced"], PGX),
+        ("slowest game except Tuxedo, batch", slowest("batch", all_but_tuxedo), PGX),
+        ("slowest game, single env", slowest("env", list(GAMES)), LEDUC),
     ]
-    return [["Parlour", "a second", "peer", "a second", "ratio", "target"]] + [
-        [mine, per_second(a), peer, per_second(b), f"{a / b:.2f}", f"{goal:g}" + " (missed)" * (a < goal * b)]
-        for mine, a, peer, b, goal in checks
-    ]
+    ratios = [(mine, peer, rate / figures[peer]) for mine, rate, peer in comparisons]
+    ratios.append(("Go Fish, whole playouts", "OpenSpiel's C++ loop", figures["playouts"] / figures["spiel playouts"]))
+    ratios.append(("training in Go Fish", "MaskablePPO on Leduc", figures["train"] / figures["leduc train"]))
+    rows = [[mine, peer, f"{ratio:.2f}"] for mine, peer, ratio in ratios]
+    return as_markdown([["Parlour", "Other library", "Times as fast"], *rows])
 
 
-def report(found: dict[str, float], sizes: dict[str, int]) -> str:
-    games = [
-        [
-            "game",
-            "observation",
-            "batch of 1,024",
-            "single env",
-            "1,024, reused",
-            "of limit",
-            "100,000, reused",
-            "of limit",
-        ]
-    ]
+def games_table(figures: Figures) -> str:
+    rows = [["Game", "Observation size", "Batch of 1,024", "Single env"]]
     for name, game in GAMES.items():
-        row = [game.title, str(game.layout.size), per_second(found[f"{name} batch"]), per_second(found[f"{name} env"])]
-        for size in (1024, LARGE):
-            row += [
-                per_second(found[f"{name} {size}"]),
-                f"{found[f'{name} {size}'] / found[f'{name} fill {size}']:.0%}",
-            ]
-        games.append(row)
-    others = [
-        ["peer", "observation", "decisions a second"],
-        *([name, size, per_second(found[name])] for name, size in sizes.items()),
+        batch, single = figures[f"{name} batch"], figures[f"{name} env"]
+        rows.append([game.title, str(game.layout.size), per_second(batch), per_second(single)])
+    return as_markdown(rows)
+
+
+def reused_table(figures: Figures) -> str:
+    rows = [["Game", "Batch of 1,024", "Share of limit", "Batch of 100,000", "Share of limit"]]
+    for name, game in GAMES.items():
+        row = [game.title]
+        for size in (SMALL, LARGE):
+            rate, limit = figures[f"{name} {size}"], figures[f"{name} fill {size}"]
+            row += [per_second(rate), f"{rate / limit:.0%}"]
+        rows.append(row)
+    return as_markdown(rows)
+
+
+def peers_table(figures: Figures, sizes: dict[str, int]) -> str:
+    rows = [[name, size, per_second(figures[name])] for name, size in sizes.items()]
+    table = as_markdown([["Library and game", "Observation size", "Decisions a second"], *rows])
+    return f"{table}\nPgx was fastest with a batch of {figures['pgx batch']:,}.\n"
+
+
+def other_measurements(figures: Figures) -> str:
+    measurements = [
+        ("two-player Go Fish, batch", "two-player batch", "decisions"),
+        ("two-player Go Fish, single env", "two-player env", "decisions"),
+        ("100,000 games of two-player Go Fish, one thread", "threads 1", "decisions"),
+        ("100,000 games of two-player Go Fish, two threads", "threads 2", "decisions"),
+        ("Go Fish, batch with events=64", "events", "decisions"),
+        ("Tuxedo, batch with skip_forced=True", "tuxedo unforced", "decisions"),
+        ("Go Fish, whole playouts", "playouts", "games"),
+        ("Go Fish, whole playouts in OpenSpiel's C++ loop", "spiel playouts", "games"),
+        ("training in Go Fish", "train", "steps"),
+        ("training MaskablePPO on Leduc", "leduc train", "steps"),
     ]
-    return f"""{machine(*PACKAGES)}
-
-## Targets
-
-{as_markdown(targets(found))}
-- A playout averages {found["moves"]:.1f} moves in Parlour and {found["spiel moves"]:.1f} in OpenSpiel.
-- With a warm cache, it is {found["start"]:.2f} s from starting Python to the first step.
-- 100,000 games of Go Fish peak at {found["memory"]:.2f} times the memory of their states and outputs.
-
-## Every game
-
-![Decisions a second for each game and peer](pictures/performance.png)
-
-{as_markdown(games)}
-## Peers
-
-{as_markdown(others)}
-Pgx was fastest with a batch of {found["pgx size"]:,}.
+    rows = [[title, f"{per_second(figures[key])} {unit}"] for title, key, unit in measurements]
+    return f"""{as_markdown([["Measurement", "In one second"], *rows])}
+- A playout averages {figures["moves"]:.1f} moves in Parlour, and {figures["spiel moves"]:.1f} in OpenSpiel.
+- Once a game has been compiled, it takes {figures["start"]:.2f} s from starting Python to the first step.
+- At its peak, a batch of 100,000 games of Go Fish uses {figures["memory"]:.2f} times the memory of its states and \
+outputs.
 """
 
 
-def draw(found: dict[str, float], sizes: dict[str, int]) -> None:
+def report(figures: Figures, sizes: dict[str, int]) -> dict[str, str]:
+    return {
+        "ratios": ratios_table(figures),
+        "games": games_table(figures),
+        "peers": peers_table(figures, sizes),
+        "reused": reused_table(figures),
+        "other": other_measurements(figures),
+        "machine": machine(*PACKAGES),
+    }
+
+
+def draw_chart(figures: Figures, peer_names: list[str]) -> None:
     figure = Figure(figsize=(8, 6), layout="constrained")
-    axes, titles = figure.subplots(), [game.title for game in GAMES.values()]
-    axes.barh(titles, [found[f"{name} batch"] for name in GAMES], color="#17503a", label="Parlour, batch of 1,024")
-    axes.barh(titles, [found[f"{name} env"] for name in GAMES], 0.4, color="#ffd257", label="Parlour, single env")
-    axes.barh(list(sizes), [found[name] for name in sizes], color="#9aa39f", label="peers")
+    axes = figure.subplots()
+    titles = [game.title for game in GAMES.values()]
+    axes.barh(titles, [figures[f"{name} batch"] for name in GAMES], color="#17503a", label="Parlour, batch of 1,024")
+    axes.barh(titles, [figures[f"{name} env"] for name in GAMES], 0.4, color="#ffd257", label="Parlour, single env")
+    axes.barh(peer_names, [figures[name] for name in peer_names], color="#9aa39f", label="peers")
     axes.set(xscale="log", xlabel="real decisions a second, on one core")
     axes.invert_yaxis()
     axes.legend(loc="upper center", bbox_to_anchor=(0.4, 1.07), ncols=3, frameon=False)
@@ -153,9 +184,9 @@ def draw(found: dict[str, float], sizes: dict[str, int]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=0.2, help="the length of each timing")
-    found, sizes = measure(parser.parse_args().seconds)
-    write_results("performance.md", __file__, report(found, sizes))
-    draw(found, sizes)
+    figures, sizes = measure(parser.parse_args().seconds)
+    write_results("speed.md", report(figures, sizes))
+    draw_chart(figures, list(sizes))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How every figure is taken and written down."""
+"""What the benchmarks share: timing code, describing the machine, and writing results into the manual."""
 
 import contextlib
 import datetime
@@ -14,26 +14,33 @@ from pathlib import Path
 from parlour_envs.utils.files import write_atomically
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-Work = Callable[[], float]  # does a little, and returns how many things it did
+# A piece of work to time. Each call does a little of the work, and returns how many decisions or games it made.
+Work = Callable[[], float]
 
 
 def rates(works: Mapping[str, Work], seconds: float, rounds: int = 5) -> dict[str, float]:
-    """The median rate of each. They take turns, so that a noisy moment cannot favour one."""
-    found: dict[str, list[float]] = {name: [] for name in works}
+    """The median rate of each piece of work. The pieces take turns, so that a noisy moment cannot favour any."""
+    timings: dict[str, list[float]] = {name: [] for name in works}
     for work in works.values():
-        work()
+        work()  # The first call may compile, so it is not timed.
     for _ in range(rounds):
         for name, work in works.items():
-            done, began = 0.0, time.perf_counter()
-            while (taken := time.perf_counter() - began) < seconds:
-                done += work()
-            found[name].append(done / taken)
-    return {name: statistics.median(each) for name, each in found.items()}
+            timings[name].append(_rate(work, seconds))
+    return {name: statistics.median(each) for name, each in timings.items()}
+
+
+def _rate(work: Work, seconds: float) -> float:
+    done = elapsed = 0.0
+    began = time.perf_counter()
+    while elapsed < seconds:
+        done += work()
+        elapsed = time.perf_counter() - began
+    return done / elapsed
 
 
 @contextlib.contextmanager
 def one_core() -> Iterator[None]:
-    """Where the system allows it, hold this thread and any that it starts to one core."""
+    """Keep this thread, and any thread that it starts, on one core, if the system allows that."""
     if not hasattr(os, "sched_setaffinity"):
         yield
         return
@@ -46,15 +53,26 @@ def one_core() -> Iterator[None]:
 
 
 def machine(*packages: str) -> str:
-    info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
+    """A line that gives the date, the processor, and the versions of Python and of these packages."""
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     processor = f"{os.cpu_count()} cores of {model[1] if model else platform.processor()}"
-    return f"Measured on {datetime.date.today()}, on {processor}, with Python {platform.python_version()}, {versions}."
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
+    today = datetime.date.today()
+    return f"Measured on {today}, on {processor}, with Python {platform.python_version()}, {versions}.\n"
 
 
-def write_results(page: str, script: str, text: str) -> None:
-    """Replace all that follows the script's mark in a page of the docs."""
-    mark = f"<!-- written by benchmarks/{Path(script).name} -->\n"
-    write_atomically(DOCS / page, (DOCS / page).read_text(encoding="utf-8").partition(mark)[0] + mark + text)
-    print(text)
+def write_results(page: str, blocks: Mapping[str, str]) -> None:
+    """Put results into a page of docs/results/, and print them.
+
+    Each block replaces the text between `<!-- measured: NAME -->` and the next `<!-- end -->`.
+    """
+    path = DOCS / "results" / page
+    text = path.read_text(encoding="utf-8")
+    for name, block in blocks.items():
+        print(block)
+        mark = f"<!-- measured: {name} -->\n"
+        before, rest = text.split(mark)
+        after = rest[rest.index("<!-- end -->") :]
+        text = f"{before}{mark}\n{block}\n{after}"
+    write_atomically(path, text)

@@ -1,7 +1,11 @@
-"""Rewrite the parts of the docs that come from the code and from the leaderboard. `--pictures` redraws those too."""
+"""Rewrite the parts of the manual that are generated from the code and from the official leaderboard.
+
+A page marks such a part with `<!-- generated: NAME -->` and `<!-- end -->`. NAME is one of the functions below.
+"""
 
 import argparse
 import ast
+import importlib
 import json
 import re
 import shutil
@@ -11,6 +15,7 @@ from typing import Any
 
 from parlour_agents import load
 from parlour_agents.cli import main as parlour
+from parlour_agents.cli.flags import make_parser
 from parlour_agents.formats.tables import as_markdown, markdown_table
 from parlour_agents.leaderboard.downloads import overall_rows
 from parlour_agents.llm.endpoint import LlmSettings
@@ -26,14 +31,26 @@ from parlour_envs.history.sentences import pattern
 from parlour_envs.pictures.svg import as_svg
 from parlour_envs.registry import OURS, find_game
 from parlour_envs.utils.files import write_atomically
+from parlour_train.cli import _parser as make_train_parser
 from parlour_train.runs.settings import Settings
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
-_BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+ROOT = Path(__file__).resolve().parent.parent
+DOCS = ROOT / "docs"
+BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+PUBLIC_PACKAGES = (
+    "parlour_envs",
+    "parlour_agents",
+    "parlour_train",
+    "parlour_agents.solving",
+    "parlour_envs.openspiel",
+    "parlour_envs.testing",
+)
+MOST_CHOICES_SHOWN = 4
 
 
 def options(game: Game) -> str:
-    defaults, rows = game.configure({}), [["option", "default", "meaning", "values"]]
+    defaults = game.configure({})
+    rows = [["Option", "Default", "Meaning", "Values"]]
     for name, allowed in game.options.allowed().items():
         if name not in COMMON_OPTIONS:
             rows.append([f"`{name}`", f"`{getattr(defaults, name)!r}`", allowed.meaning, str(allowed)])
@@ -41,60 +58,114 @@ def options(game: Game) -> str:
 
 
 def observation(game: Game) -> str:
-    rows = [["places", "field", "runs over", "meaning", "remembers or infers"]]
+    rows = [["Indices", "Field", "Axes", "Meaning", "Memory"]]
     for field in game.layout.fields.values():
-        places = f"{field.start}-{field.stop - 1}" if field.axes else str(field.start)
+        indices = f"{field.start}-{field.stop - 1}" if field.axes else str(field.start)
         axes = ", ".join(f"{axis} ({size})" for axis, size in zip(field.axes, field.shape, strict=True))
-        rows.append([places, f"`{field.name}`", axes, field.meaning, "yes" * field.remembers])
+        # The meanings are stored with saved agents, so their shorthand is spelled out here and not in the games.
+        meaning = re.sub(r", over (\d)", r", divided by \1", field.meaning)
+        rows.append([indices, f"`{field.name}`", axes, meaning, "yes" if field.remembers else ""])
     return markdown_table(rows)
 
 
 def events(game: Game) -> str:
-    rows = [["kind", "told as", "seen by", "details"]]
+    rows = [["Kind", "Sentence", "Seen by", "Details"]]
     for kind in game.told.kinds[len(ENGINE_KINDS) :]:
-        secrets = [f"`{each.name}`" for each in kind.details if each.secret]
-        seen = (
-            "its seat" if kind.private else "all" + f", but {listed(secrets)} only by the seats named" * bool(secrets)
-        )
-        details = (
-            f"`{each.name}`" + f" ({', '.join(dict(each.choices))})" * (0 < len(each.choices) < 5)
-            for each in kind.details
-        )
-        rows.append([f"`{kind.name}`", pattern(kind), seen, ", ".join(details)])
+        secrets = [f"`{detail.name}`" for detail in kind.details if detail.secret]
+        if kind.private:
+            seen_by = "only the seat that it names"
+        elif secrets:
+            seen_by = f"everyone, but only the seats that it names see {listed(secrets)}"
+        else:
+            seen_by = "everyone"
+        details = []
+        for detail in kind.details:
+            shows_choices = 0 < len(detail.choices) <= MOST_CHOICES_SHOWN
+            choices = f" ({', '.join(dict(detail.choices))})" if shows_choices else ""
+            details.append(f"`{detail.name}`{choices}")
+        rows.append([f"`{kind.name}`", pattern(kind), seen_by, ", ".join(details)])
     return markdown_table(rows)
 
 
 def games() -> str:
-    rows = [["game", "module", "API", "players (default)", "actions", "observation"]]
+    rows: list[list[Any]] = [["Game", "Module", "API", "Players (default)", "Actions", "Observation size"]]
     for game in OURS:
+        link = f"[{game.title}]({game.short_id}.md)"
         players = f"{game.player_counts[0]}-{game.player_counts[-1]} ({game.configure({}).num_players})"
         api = "Parallel" if game.simultaneous else "AEC"
-        rows.append(
-            [f"[{game.title}]({game.short_id}.md)", f"`{game.id}`", api, players, game.actions, game.layout.size]
-        )
+        rows.append([link, f"`{game.id}`", api, players, game.actions, game.layout.size])
+    return markdown_table(rows)
+
+
+def as_cell(text: str) -> str:
+    """Help text on one line, with each flag that it names set as code so that the flag cannot break across lines."""
+    text = " ".join(text.split()).replace("|", "\\|").replace("%%", "%")
+    parts = text.split("`")
+    for index in range(0, len(parts), 2):  # The odd parts are code already.
+        parts[index] = re.sub(r"--[a-z][a-z-]*|'[^' ]*\*[^' ]*'", r"`\g<0>`", parts[index])
+    return "`".join(parts)
+
+
+def argument_usage(action: argparse.Action) -> str:
+    """A flag or a positional argument as a user writes it, such as `--game NAME ...`."""
+    if action.nargs == 0:
+        return action.option_strings[-1]
+    value = str(action.metavar or action.dest.upper())
+    if action.choices and not action.metavar:
+        value = "{" + ",".join(action.choices) + "}"
+    shapes = {"+": f"{value} ...", "*": f"[{value} ...]", "?": f"[{value}]"}
+    return " ".join([*action.option_strings[-1:], shapes.get(str(action.nargs), value)])
+
+
+def command_section(name: str, parser: argparse.ArgumentParser) -> str:
+    rows = []
+    for action in parser._actions:
+        if action.dest != "help" and action.help != argparse.SUPPRESS:
+            meaning = (action.help or "").replace("%(default)s", str(action.default))
+            rows.append([f"`{argument_usage(action)}`", as_cell(meaning)])
+    section = f"## {name}\n\n{as_cell(parser.description or '')}\n"
+    if rows:
+        section += "\n" + markdown_table([["Argument", "Meaning"], *rows])
+    return section
+
+
+def commands() -> str:
+    (subcommands,) = (action for action in make_parser()._actions if isinstance(action, argparse._SubParsersAction))
+    sections = [command_section(f"parlour {name}", parser) for name, parser in subcommands.choices.items()]
+    return "\n".join([*sections, command_section("parlour-train", make_train_parser(None))])
+
+
+def settings_table(kind: type[Settings] | type[LlmSettings]) -> str:
+    defaults = kind().as_json(whole=True)
+    rows = [["Setting", "Default", "Meaning"]]
+    for name, allowed in kind.allowed().items():
+        default = "not set" if defaults[name] is None else f"`{json.dumps(defaults[name])}`"
+        rows.append([f"`{name}`", default, as_cell(allowed.meaning)])
     return markdown_table(rows)
 
 
 def settings() -> str:
-    defaults = Settings().as_json()
-    rows = [[f"`{name}`", f"`{json.dumps(defaults[name])}`", each.meaning] for name, each in Settings.allowed().items()]
-    return markdown_table([["setting", "default", "meaning"], *rows])
+    return settings_table(Settings)
 
 
 def llm() -> str:
-    defaults = LlmSettings().as_json()
-    rows = [[f"`{name}`", f"`{defaults[name]}`", each.meaning] for name, each in LlmSettings.allowed().items()]
-    return markdown_table([["setting", "default", "meaning"], *rows])
+    return settings_table(LlmSettings)
 
 
 def recipes() -> str:
-    rows = [["game", "steps", "widths", "options varied", "kB", "seconds on one core"]]
-    for game in [game for game in OURS if len(shipped_folders(game)) > 1]:
+    """How each ppo-v1 was trained."""
+    rows: list[list[Any]] = [["Game", "Steps", "Widths", "Options that were varied", "kB", "Seconds"]]
+    for game in OURS:
+        folders = shipped_folders(game)
+        if len(folders) < 2:
+            continue
         agent = load("ppo-v1", game)
-        run, size = agent.about["training"], (shipped_folders(game)[1] / WEIGHTS).stat().st_size // 1000
-        widths = " and ".join(str(width) for name in ("table_in", "item_in") if (width := agent.weights[name].shape[1]))
+        run = agent.about["training"]
+        widths = [agent.weights[layer].shape[1] for layer in ("table_in", "item_in")]
+        used_widths = " and ".join(str(width) for width in widths if width)
         varied = ", ".join(f"`{name}`" for name in run["config"]["vary"])
-        rows.append([game.title, f"{run['steps']:,}", widths, varied, size, round(run["seconds"])])
+        kilobytes = (folders[1] / WEIGHTS).stat().st_size // 1000
+        rows.append([game.title, f"{run['steps']:,}", used_widths, varied, kilobytes, round(run["seconds"])])
     return markdown_table(rows)
 
 
@@ -103,85 +174,122 @@ def operators() -> str:
 
 
 def kuhn() -> str:
-    return f"```python\n{(DOCS.parent / 'examples/poker/parlour_poker/kuhn.py').read_text(encoding='utf-8')}```\n"
+    source = (ROOT / "examples/poker/parlour_poker/kuhn.py").read_text(encoding="utf-8")
+    return f"```python\n{source}```\n"
 
 
-def vocabulary() -> str:
-    """What `parlour_envs.core` offers, under the module that each name comes from."""
-    source = (DOCS.parent / "parlour_envs/core/__init__.py").read_text(encoding="utf-8")
-    modules = [node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom)]
-    block = "::: {}\n    options:\n      show_if_no_docstring: true\n      members: [{}]\n"
-    return "\n".join(block.format(each.module, ", ".join(name.name for name in each.names)) for each in modules)
+def api() -> str:
+    """The functions and then the classes that each package exports."""
+    lines = []
+    for package in PUBLIC_PACKAGES:
+        exported = importlib.import_module(package).__all__
+        names = set(exported) - {"GAMES", *(game.id for game in OURS)}
+        lines.append(f"## {package}\n")
+        lines += [f"::: {package}.{name}\n" for name in sorted(names, key=str.swapcase)]
+    return "\n".join(lines)
 
 
-def board() -> dict[str, Any]:
+def core_api() -> str:
+    """The names in `parlour_envs.core`, in one group for each module that defines some of them."""
+    source = (ROOT / "parlour_envs/core/__init__.py").read_text(encoding="utf-8")
+    lines = []
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.ImportFrom) and node.module:
+            subject = node.module.rpartition(".")[2].replace("_", " ").capitalize()
+            summary = (importlib.import_module(node.module).__doc__ or "").partition("\n\n")[0]
+            lines.append(f"### {subject}\n\n{summary.strip()}\n")
+            for alias in node.names:
+                lines.append(f"::: parlour_envs.core.{alias.name}\n    options: {{heading_level: 4}}\n")
+    return "\n".join(lines)
+
+
+def official_results() -> dict[str, Any]:
     return json.loads((DOCS / "board/results.json").read_text(encoding="utf-8"))
 
 
 def overall() -> str:
-    return as_markdown(overall_rows(board()))
+    _, *rows = overall_rows(official_results())
+    return as_markdown([["Agent", "Overall score"], *rows])
 
 
 def conclusions() -> str:
-    return as_markdown([["game", "conclusion"], *([each["title"], each["conclusion"]] for each in board()["games"])])
+    rows = [[board["title"], board["conclusion"]] for board in official_results()["games"]]
+    return as_markdown([["Game", "Conclusion"], *rows])
 
 
 def savings() -> str:
-    worths = {each["title"]: each["duplication_saving"] for each in board()["games"]}
-    rows = [[title, f"{worth:.2f}", f"{1 - 1 / worth:.0%}"] for title, worth in worths.items()]
-    return as_markdown([["game", "fresh games that one duplicate game is worth", "games saved"], *rows])
+    rows = [["Game", "Independent games that one duplicate game is worth", "Games saved"]]
+    for board in official_results()["games"]:
+        worth = board["duplication_saving"]
+        rows.append([board["title"], f"{worth:.2f}", f"{1 - 1 / worth:.0%}"])
+    return as_markdown(rows)
+
+
+# These blocks are on a game's page, and describe that game.
+GAME_BLOCKS = {write.__name__: write for write in (options, observation, events)}
+OTHER_BLOCKS = {
+    write.__name__: write
+    for write in (
+        games,
+        commands,
+        settings,
+        llm,
+        recipes,
+        operators,
+        kuhn,
+        api,
+        core_api,
+        overall,
+        conclusions,
+        savings,
+    )
+}
 
 
 def refreshed(page: Path) -> str:
-    """The page, with each of its generated blocks as it should be."""
+    """The text of the page, with each of its generated blocks brought up to date."""
 
-    def block(found: re.Match[str]) -> str:
-        if found[2] in (of_a_game := {each.__name__: each for each in (options, observation, events)}):
-            content = of_a_game[found[2]](find_game(page.stem))
-        else:
-            writers = (
-                games,
-                llm,
-                kuhn,
-                vocabulary,
-                settings,
-                recipes,
-                operators,
-                overall,
-                conclusions,
-                savings,
-            )
-            content = {each.__name__: each for each in writers}[found[2]]()
-        return f"{found[1]}\n{content}\n{found[3]}"
+    def replacement(found: re.Match[str]) -> str:
+        opening, name, closing = found.groups()
+        content = GAME_BLOCKS[name](find_game(page.stem)) if name in GAME_BLOCKS else OTHER_BLOCKS[name]()
+        return f"{opening}\n{content}\n{closing}"
 
-    return _BLOCK.sub(block, page.read_text(encoding="utf-8"))
+    return BLOCK.sub(replacement, page.read_text(encoding="utf-8"))
+
+
+def draw_game(game: Game) -> None:
+    """Draw the table as player_0 sees it, a few moves into a game."""
+    table_game = TableGame(game, {}, load(baseline_name(game), game), seat=0, seed=3)
+    player = load(baseline_name(game), game, seed=0)
+    list(table_game.play())
+    for _ in range(4):
+        scene = table_game.scene
+        list(table_game.play(player.choose(table_game.env, "player_0")))
+        if table_game.over:
+            break
+    write_atomically(DOCS / f"pictures/{game.short_id}.svg", as_svg(scene))
 
 
 def draw_pictures() -> None:
     for game in OURS:
-        table_game, player = (
-            TableGame(game, {}, load(baseline_name(game), game), seat=0, seed=3),
-            load(baseline_name(game), game, seed=0),
-        )
-        list(table_game.play())
-        for _ in range(4):
-            scene = table_game.scene
-            list(table_game.play(player.choose(table_game.env, "player_0")))
-            if table_game.over:
-                break
-        write_atomically(DOCS / f"pictures/{game.short_id}.svg", as_svg(scene))
+        draw_game(game)
     animation = ["--game", "tuxedo", "--option", "deals=1", "--seed", "3", "--seat", "0", "--frames", "24"]
     parlour(["watch", *animation, "--out", str(DOCS / "pictures/tuxedo.gif")])
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pictures", action="store_true")
+    parser.add_argument("--pictures", action="store_true", help="also draw the pictures of the games again")
     parser.add_argument("--board", type=Path, metavar="SITE", help="take the official results from this leaderboard")
-    given = parser.parse_args()
-    if given.pictures:
+    arguments = parser.parse_args()
+    if arguments.pictures:
         draw_pictures()
-    for name in ("results.json", "overview.png") if given.board else ():
-        shutil.copy(given.board / name, DOCS / "board")
-    for page in [DOCS.parent / "README.md", *DOCS.rglob("*.md")]:
+    if arguments.board:
+        for name in ("results.json", "overview.png"):
+            shutil.copy(arguments.board / name, DOCS / "board")
+    for page in [ROOT / "README.md", *DOCS.rglob("*.md")]:
         write_atomically(page, refreshed(page))
+
+
+if __name__ == "__main__":
+    main()
