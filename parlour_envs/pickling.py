@@ -1,4 +1,7 @@
-"""How a game travels to another process: ours by name, and any other whole, even from a notebook."""
+"""Pickle a `Game`, so that worker processes can play it.
+
+Our own games are pickled by name. Any other game is pickled whole, so that even a game defined in a notebook works.
+"""
 
 import copyreg
 import dataclasses
@@ -13,19 +16,21 @@ from parlour_envs.engine.drivers import drivers
 from parlour_envs.errors import InputError
 from parlour_envs.registry import OURS, is_registered, register_if_new, registered_game
 
+# A token identifies a game in every process, so that unpickling the game twice gives the same object.
 _TOKENS: dict[Game, str] = {}
-_GAMES: dict[str, Game] = {}  # so that every copy of a game in one process is the same object
+_GAMES: dict[str, Game] = {}
 
 
 def _reduce(game: Game) -> tuple[Any, ...]:
     if game in OURS:
         return registered_game, (game.id,)
-    _GAMES[_TOKENS.setdefault(game, uuid.uuid4().hex)] = game
+    token = _TOKENS.setdefault(game, uuid.uuid4().hex)
+    _GAMES[token] = game
     fields = cloudpickle.dumps({field.name: getattr(game, field.name) for field in dataclasses.fields(game)})
-    return _arrive, (_TOKENS[game], fields, drivers(game).fingerprint(), is_registered(game))
+    return _rebuild, (token, fields, drivers(game).fingerprint(), is_registered(game))
 
 
-def _arrive(token: str, fields: bytes, fingerprint: str | None, registered: bool) -> Game:
+def _rebuild(token: str, fields: bytes, fingerprint: str | None, registered: bool) -> Game:
     if token not in _GAMES:
         game = Game(**pickle.loads(fields))
         # Rules in a module are imported afresh, from a file that may have been edited.
@@ -34,11 +39,13 @@ def _arrive(token: str, fields: bytes, fingerprint: str | None, registered: bool
                 f"The rules of {game.title} have changed since it was first used, so another process would play a "
                 "different game. Make the Game again, or start Python again."
             )
-        _GAMES[token], _TOKENS[game] = game, token
+        _GAMES[token] = game
+        _TOKENS[game] = token
         if registered:
             register_if_new(game)
     return _GAMES[token]
 
 
 def register_pickling() -> None:
+    """Tell `pickle` how to handle a `Game`."""
     copyreg.pickle(Game, _reduce)

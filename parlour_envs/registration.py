@@ -1,4 +1,8 @@
-"""The names under which a registered game appears: a module such as `gofish_v0`, and ids for other libraries."""
+"""Give each registered game a module such as `parlour_envs.gofish_v0`, and ids in PettingZoo and Gymnasium.
+
+The modules are made at run time, so that anyone's game gets one. For type checkers and editors, each of our own games
+also has a stub, such as `gofish_v0.pyi`, which scripts/write_stubs.py generates.
+"""
 
 import functools
 import importlib.machinery
@@ -17,35 +21,43 @@ from parlour_envs.core.game import Game
 from parlour_envs.envs.factory import aec_env, make
 from parlour_envs.errors import InputError
 
+# Gymnasium imports this module when an env is made. It is in the agents' package, which knows opponents by name.
 _GYM = "parlour_agents.gym"
 
 
 def _constructor(factory: Callable[..., Any], game: Game) -> Callable[..., Any]:
-    """A versioned module's `env` or `parallel_env`, whose `help()` lists the game's options."""
-    made, defaults = functools.partial(factory, game), game.options()
-    options = (f"    {name}={getattr(defaults, name)!r}: {each.meaning}" for name, each in defaults.allowed().items())
-    made.__doc__ = "\n".join([f"Make an env of {game.title}. Its options, with their defaults:", "", *options])
-    return made
+    """The `env` or `parallel_env` of a game's module. `help()` on it lists the game's options."""
+    defaults = game.options()
+    lines = [f"Make an env of {game.title}. Its options, with their defaults:", ""]
+    for name, allowed in defaults.allowed().items():
+        lines.append(f"    {name}={getattr(defaults, name)!r}: {allowed.meaning}")
+    constructor = functools.partial(factory, game)
+    constructor.__doc__ = "\n".join(lines)
+    return constructor
 
 
 def _parallel_env(name: str, **options: Any) -> Any:
-    if not (game := registry.registered_game(name)).simultaneous:
-        raise InputError(f"{game.title} goes in turns, so it has an AEC env and no Parallel one.")
+    game = registry.registered_game(name)
+    if not game.simultaneous:
+        raise InputError(f"{game.title} goes in turns, so it has an AEC env and no Parallel env.")
     return make(game, **options)
 
 
 def _publish_ids(name: str, version: int | str, parallel: bool) -> None:
-    id_, own = f"parlour/{name}-v{version}", f"{name}_v{version}"
-    with warnings.catch_warnings(action="ignore"):  # of a game that is registered again
-        pettingzoo.register("aec", id_, functools.partial(aec_env, own))
+    """Register an id such as `parlour/gofish-v0` with PettingZoo and Gymnasium."""
+    env_id = f"parlour/{name}-v{version}"
+    game_id = f"{name}_v{version}"
+    with warnings.catch_warnings(action="ignore"):  # the libraries warn when an id is registered again
+        pettingzoo.register("aec", env_id, functools.partial(aec_env, game_id))
         if parallel:
-            pettingzoo.register("parallel", id_, functools.partial(_parallel_env, own))
-        # Gymnasium imports these when an env is made. They are in the agents' package, which knows opponents by name.
-        makers = {"entry_point": f"{_GYM}:seat_env", "vector_entry_point": f"{_GYM}:SeatVectorEnv"}
-        gymnasium.register(id_, **makers, kwargs={"game": own})  # type: ignore[arg-type]
+            pettingzoo.register("parallel", env_id, functools.partial(_parallel_env, game_id))
+        gymnasium.register(
+            env_id, entry_point=f"{_GYM}:seat_env", vector_entry_point=f"{_GYM}:SeatVectorEnv", kwargs={"game": game_id}
+        )
 
 
 def _publish(game: Game) -> None:
+    """Give a game its module, such as `parlour_envs.gofish_v0`, and its ids."""
     name = f"{__package__}.{game.id}"
     module: Any = sys.modules.get(name) or importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
     module.__doc__ = f"{game.title}, as a PettingZoo env."
@@ -58,7 +70,10 @@ def _publish(game: Game) -> None:
 
 
 def register_all_names() -> None:
-    """An installed game gets its ids from the name of its entry point, so that it need not be imported yet."""
+    """Publish our games now, and every other game when it is registered.
+
+    An installed game gets its ids at once from the name of its entry point, so that it need not be imported yet.
+    """
     for entry in registry.entry_points():
         if found := re.fullmatch(r"([A-Za-z][\w-]*?)(?:_v(\d+))?", entry.name):
             _publish_ids(found[1], found[2] or 0, parallel=True)

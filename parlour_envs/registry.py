@@ -1,16 +1,14 @@
-"""The games that have been registered, and how a name finds one."""
+"""The registry of games: Parlour's own, those of installed packages, and those that a program registers."""
 
-import collections
 import functools
 import importlib.metadata
 import pkgutil
 import re
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from types import MappingProxyType
-from typing import Any, Literal
+from typing import Literal
 
 from parlour_envs import games
 from parlour_envs.core.game import Game
@@ -19,25 +17,37 @@ from parlour_envs.errors import InputError
 from parlour_envs.utils.files import shipped
 from parlour_envs.utils.imports import import_named, names_code
 
-ENTRY_POINTS = "parlour.games"
+ENTRY_POINTS = "parlour.games"  # the group of entry points in which an installed package lists its games
 OURS: tuple[Game, ...] = tuple(pkgutil.resolve_name(f"{games.__name__}.{name}") for name in games.OURS)
-LISTENERS: list[Callable[[Game], None]] = []  # each is told of every game that is registered
+LISTENERS: list[Callable[[Game], None]] = []  # each is called with every game that is registered
 _OUR_FILES = {"preset": ("configs", ".toml"), "suite": ("seeds", ".toml"), "page": ("docs/games", ".md")}
 
 
-def _tidy(name: str) -> str:
+def _normalised(name: str) -> str:
+    """A name without its case, spacing or prefix, so that `Go Fish` and `parlour/gofish` are the same."""
     return re.sub(r"[\s_-]", "", name.lower()).removeprefix("parlour/")
 
 
-_BY_ID = {_tidy(game.id): game for game in OURS}
+_BY_ID = {_normalised(game.id): game for game in OURS}
 _OUR_IDS = frozenset(_BY_ID)
 _TRIED: set[importlib.metadata.EntryPoint] = set()
 
 
 def register(game: Game) -> Game:
-    """Let every function and command find this game by its name, and return it.
+    """Let every function and command find a game of your own by its name.
 
-    It replaces any game with the same name and version, unless that is one of Parlour's own.
+    The game also gets a module, such as `parlour_envs.kuhn_v0`, and an id in PettingZoo and Gymnasium, such as
+    `parlour/kuhn-v0`. It replaces any game that was registered with the same name and version.
+
+    Args:
+        game: The game. Its name must start with a letter, and may have up to 64 letters, digits, `-` and `_`.
+
+    Returns:
+        The same game, so that you can write `KUHN = register(Game(...))`.
+
+    Raises:
+        InputError: If `game` is not a `Game`, or its name or version is not allowed. Also if it would replace one of
+            Parlour's own games, or its name differs from a registered name only in case, `-` or `_`.
     """
     if not isinstance(game, Game):
         raise InputError(f"Only a Game can be registered, not {brief(game)}.")
@@ -48,9 +58,10 @@ def register(game: Game) -> Game:
         )
     if is_variant(game):
         raise InputError(f"{game.id} is one of Parlour's own games. Give yours another name or version.")
-    if (other := _BY_ID.get(_tidy(game.id), game)).id != game.id:
-        raise InputError(f"{game.id} cannot be told from {other.id}, which is registered. Give it another name.")
-    _BY_ID[_tidy(game.id)] = game
+    key = _normalised(game.id)
+    if key in _BY_ID and _BY_ID[key].id != game.id:
+        raise InputError(f"{game.id} cannot be told from {_BY_ID[key].id}, which is registered. Give it another name.")
+    _BY_ID[key] = game
     for listener in LISTENERS:
         listener(game)
     return game
@@ -58,25 +69,31 @@ def register(game: Game) -> Game:
 
 def is_variant(game: Game) -> bool:
     """Whether this is a changed copy of one of our games, under the same id."""
-    return _tidy(game.id) in _OUR_IDS and game not in OURS
+    return _normalised(game.id) in _OUR_IDS and game not in OURS
 
 
 def is_registered(game: Game) -> bool:
-    return _BY_ID.get(_tidy(game.id)) is game
+    """Whether the game's id finds this very game."""
+    return _BY_ID.get(_normalised(game.id)) is game
 
 
 def register_if_new(game: Game) -> None:
-    if _tidy(game.id) not in _BY_ID:
+    """Register a game, unless its id is taken."""
+    if _normalised(game.id) not in _BY_ID:
         register(game)
 
 
 @functools.cache
 def entry_points() -> list[importlib.metadata.EntryPoint]:
+    """The games that installed packages offer, sorted by name. This imports none of them."""
     return sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name)
 
 
 def _load_entry_points() -> None:
-    """Installed packages are imported only when they are wanted, since they import Parlour themselves."""
+    """Register the games of installed packages, and warn of any that cannot be loaded.
+
+    Those packages import Parlour themselves, so this cannot be done while Parlour is being imported.
+    """
     loaded: dict[str, Game] = {}
     for entry in entry_points():
         if entry in _TRIED:
@@ -86,56 +103,75 @@ def _load_entry_points() -> None:
             game = entry.load()
             if not isinstance(game, Game):
                 raise TypeError("it is not a Game")
-            if is_variant(game) or loaded.setdefault(game.id, game) is not game:
+            first_with_id = loaded.setdefault(game.id, game)
+            if is_variant(game) or first_with_id is not game:
                 raise InputError(f"another game is called {game.id}")
             register_if_new(game)
         except Exception as error:
             if isinstance(error, AttributeError) and _is_being_imported(entry.module):
-                _TRIED.remove(entry)
+                _TRIED.remove(entry)  # its module has not defined the game yet, so try again later
             else:
                 warnings.warn(f"The installed game {entry.value} cannot be loaded: {error}", stacklevel=2)
 
 
 def _is_being_imported(module: str) -> bool:
-    return getattr(getattr(sys.modules.get(module), "__spec__", None), "_initializing", False)
+    spec = getattr(sys.modules.get(module), "__spec__", None)
+    return getattr(spec, "_initializing", False)
 
 
-class _Games(collections.UserDict[str, Game]):
-    def __init__(self) -> None:
-        pass
+class _Games(Mapping[str, Game]):
+    """A read-only mapping from name to `Game`, of every game that is registered or installed."""
 
-    @property
-    def data(self) -> dict[str, Game]:  # type: ignore[override]
+    def _by_name(self) -> dict[str, Game]:
         _load_entry_points()
         return {game.short_id: game for game in _BY_ID.values()}
 
-    def copy(self) -> Any:
-        return self.data
+    def __getitem__(self, name: str) -> Game:
+        return self._by_name()[name]
 
-    def __reversed__(self) -> Any:
-        return reversed(self.data)
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_name())
 
-    def __or__(self, other: Any) -> Any:
-        return self.data | other
+    def __len__(self) -> int:
+        return len(self._by_name())
+
+    def __repr__(self) -> str:
+        return repr(self._by_name())
 
 
-GAMES: Mapping[str, Game] = MappingProxyType(_Games())
+GAMES: Mapping[str, Game] = _Games()
+
+
+def _look_up(name: str) -> Game | None:
+    return _BY_ID.get(_normalised(name) + "v0") or _BY_ID.get(_normalised(name))
 
 
 def registered_game(name: object) -> Game:
-    """The game with this name, in any case or spacing. It imports nothing that the name names."""
+    """The registered or installed game with this name.
+
+    Unlike `find_game`, this never imports a module that the name gives, so it is safe for a name read from a file.
+    """
     if isinstance(name, str):
-        for load in (lambda: None, _load_entry_points):
-            load()
-            if found := _BY_ID.get(_tidy(name) + "v0") or _BY_ID.get(_tidy(name)):
-                return found
+        if _look_up(name) is None:
+            _load_entry_points()
+        if game := _look_up(name):
+            return game
     raise InputError(unknown("game", name, GAMES) + " A game of your own is named as --game module:attribute.")
 
 
 def find_game(name: str | Game) -> Game:
-    """The game with this name, in any case or spacing. A bare name means version 0.
+    """Find a game's definition by its name.
 
-    `"module:attribute"` imports a game and registers it.
+    Args:
+        name: A game's name, in any case or spacing, such as `"gofish"`, `"Go Fish"` or `"gofish_v0"`. A name with no
+            version means version 0. `"module:attribute"` imports a game of your own and registers it. A `Game` is
+            returned as it is.
+
+    Returns:
+        The `Game`, which holds the rules, the options and the layout of the observation.
+
+    Raises:
+        InputError: If no game has that name, or `"module:attribute"` cannot be imported and registered.
     """
     if isinstance(name, Game):
         return name
@@ -143,14 +179,24 @@ def find_game(name: str | Game) -> Game:
         return registered_game(name)
     try:
         return register(import_named(name))
-    except Exception as error:
+    except Exception as error:  # the user's module may raise anything
         raise InputError(f"Cannot load the game {name!r}: {type(error).__name__}: {error}") from error
 
 
 def stored_game(name: object, given: str | Game | None = None, variant: object = False) -> Game:
-    """The game that a file names. `given` is the caller's own word for it, and `variant` is the file's."""
+    """Find the game that a stored file is for.
+
+    Args:
+        name: The game's name or id, as the file gives it.
+        given: The game that the caller expects, if any. This is the only way to name a game that is not registered.
+        variant: Whether the file says that it is for a changed copy of one of our games.
+
+    Raises:
+        InputError: If the game is unknown, or is not the game that was `given`. The message calls the file "It", so
+            the caller should first say which file it means.
+    """
     game = registered_game(name) if given is None else find_game(given)
-    if not isinstance(name, str) or _tidy(game.id) not in (_tidy(name), _tidy(name) + "v0"):
+    if not isinstance(name, str) or _normalised(game.id) not in (_normalised(name), _normalised(name) + "v0"):
         raise InputError(f"It is for the game {name if isinstance(name, str) else brief(name)}, not {game.id}.")
     if variant and not is_variant(game):
         raise InputError(f"It is for a changed copy of {game.id}. In Python, pass that Game as `game=`.")
@@ -158,9 +204,10 @@ def stored_game(name: object, given: str | Game | None = None, variant: object =
 
 
 def file_of(game: Game, kind: Literal["preset", "suite", "page"]) -> Path | None:
-    """The file of this kind that a game brings, if any. Those of our own games are in the wheel."""
-    if (own := getattr(game, kind)) is not None:
-        return Path(own)
+    """A game's training preset, leaderboard suite or page of rules, or None if the game has no such file."""
+    declared = getattr(game, kind)
+    if declared is not None:
+        return Path(declared)
     folder, suffix = _OUR_FILES[kind]
     path = shipped(folder) / f"{game.short_id}{suffix}"
-    return path if _tidy(game.id) in _OUR_IDS and path.is_file() else None
+    return path if _normalised(game.id) in _OUR_IDS and path.is_file() else None

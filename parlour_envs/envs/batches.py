@@ -1,5 +1,6 @@
 """Many games stepped by one compiled call."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -24,30 +25,65 @@ from parlour_envs.history.handles import SeatHandle, SeatHandles
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
 from parlour_envs.pictures import Renderer
 from parlour_envs.text.descriptions import legal_actions
-from parlour_envs.utils.checks import OrderError, as_action, as_integers, as_seat, as_seed
+from parlour_envs.utils.checks import OrderError, as_action, as_array, as_integers, as_seat, as_seed
 from parlour_envs.utils.threads import ThreadPool
 
 MOST_ENVS = 10_000_000
-_LEAST_SHARE = 128  # games that repay waking a thread to step them
-_LEAST_LIGHT_SHARE = 8192  # or to check or choose their actions
+# Waking a thread takes time, so a thread is given at least this many games: to step, or for lighter work.
+_LEAST_GAMES_TO_STEP = 128
+_LEAST_GAMES_FOR_LIGHT_WORK = 8192
+_NO_ROOT = -1  # tells `_derive_seeds` to continue from each game's last seed
 
 
 class Step(NamedTuple):
-    """What a batch returns. There is one mover in a turn-based game; in a simultaneous one, every seat moves."""
+    """What `Batch.reset` and `Batch.step` return.
 
-    observation: Floats  # [envs, movers, size]
-    action_mask: Bytes  # [envs, movers, actions]
-    seat: Ints  # [envs, movers]
-    rewards: Floats  # [envs, seats]
-    terminated: Flags  # [envs]
-    truncated: Flags  # [envs]
+    A mover is a seat that must act next. A turn-based game has one mover. In a simultaneous game every seat is a mover.
+
+    Attributes:
+        observation: What each mover sees, as `float32` of shape [games, movers, observation size].
+        action_mask: 1 for each legal action and 0 for the others, as `int8` of shape [games, movers, actions].
+        seat: The number of each mover's seat, of shape [games, movers].
+        rewards: What this step paid to every seat, whether or not it moved, of shape [games, seats].
+        terminated: Whether each game has ended, of shape [games]. With `autoreset`, the observation, mask and seat
+            then belong to the next game, and the rewards to the game that ended.
+        truncated: Whether each game was cut short by `max_cycles`, of shape [games].
+    """
+
+    observation: Floats
+    action_mask: Bytes
+    seat: Ints
+    rewards: Floats
+    terminated: Flags
+    truncated: Flags
 
 
 class Batch:
-    """Games of one kind, side by side. Make one with `parlour_envs.batch`.
+    """Many games of one kind, all stepped by one compiled call. This is the fastest way to play.
 
-    Game `i` takes the options `mix[i % len(mix)]`. Where those differ in size, absent seats get zeros.
-    One batch must not be called from two threads at once.
+    Make a batch with `parlour_envs.batch`, unless its games need different options. Do not call one batch from two
+    threads at once. A method that needs games in progress raises `RuntimeError` if it is called before `reset`.
+
+    Args:
+        game: The game to play.
+        mix: One or more sets of options, each from `game.configure`. Game `i` uses `mix[i % len(mix)]`. If they differ
+            in `num_players`, arrays have room for the largest table, and hold zeros for absent seats.
+        num_envs: The number of games.
+        seed: The seed from which every deal follows. With None, a random seed is drawn at the first `reset`.
+        autoreset: Whether a finished game is replaced by a new game within the same step.
+        threads: The number of threads that share the work. The results do not depend on it.
+        copy: Whether each step returns new arrays. With False, each step overwrites the same arrays, which is faster.
+        skip_forced: Whether a step also makes any following moves in which nobody has a choice. The step's rewards
+            then cover all of those moves.
+        observation_options: The settings of `events` and `memory`.
+
+    Attributes:
+        options: The first set of options in `mix`.
+        num_players: The number of seats at the largest table.
+        movers: How many seats act in each step: 1 in a turn-based game, or else `num_players`.
+
+    Raises:
+        InputError: If an argument has the wrong type or is out of range.
     """
 
     def __init__(
@@ -64,10 +100,13 @@ class Batch:
     ) -> None:
         if not isinstance(game, Game) or not isinstance(mix, Sequence) or not mix:
             raise InputError("A Batch needs a Game and a list of its options. `parlour_envs.batch` makes both.")
-        self._blanks = np.zeros(len(mix), game.dtype)
+        self._blanks = np.zeros(len(mix), game.dtype)  # for each set of options, the table from which a game starts
         for index, options in enumerate(mix):
             self._blanks[index] = game.blank(options)[0]
-        self.game, self.options, self.mix = game, mix[0], tuple(mix)
+        self.game = game
+        self.mix = tuple(mix)
+        self.options = mix[0]
+        self.observation_options = observation_options
         self.num_envs: int = Allowed("", int, 1, MOST_ENVS).check("num_envs", num_envs)
         self.thread_pool = ThreadPool(threads)
         self.threads = self.thread_pool.threads
@@ -76,14 +115,16 @@ class Batch:
         self.copy: bool = Allowed("", bool).check("copy", copy)
         self.num_players = max(options.num_players for options in mix)
         self.movers = self.num_players if game.simultaneous else 1
+
         self._first_seed = None if seed is None else as_seed(seed)
+        self._action_seed = 0  # for random actions, which must not draw on the generators that deal the cards
         self._tables = np.zeros(self.num_envs, game.dtype)
-        self._everywhere = np.ones(self.num_envs, bool)
-        self._dealt, self._luck = False, 0
-        self._buffers: Step | None = None
-        self._renderer, self.observation_options = Renderer(), observation_options
+        self._all_games = np.ones(self.num_envs, bool)
+        self._dealt = False
+        self._buffers: Step | None = None  # the arrays that every step overwrites, if `copy` is false
+        self._renderer = Renderer()
         self._event_log: EventLog | None = None
-        self._records: dict[int, GameHistory] = {}
+        self._histories: dict[int, GameHistory] = {}  # by game, made when they are first needed
         if observation_options.events or self.options.render_mode:
             self.listen()
 
@@ -91,111 +132,161 @@ class Batch:
         return vars(self) | {"_renderer": Renderer(), "_buffers": None, "_tables": self._tables.copy()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _tables=state["_tables"].copy(), _blanks=state["_blanks"].copy())
+        vars(self).update(state)
+        # Some picklers give read-only or unaligned views, which compiled code cannot use.
+        self._tables = self._tables.copy()
+        self._blanks = self._blanks.copy()
         if self._event_log:
             self._event_log.tables = self._tables
 
     @property
     def tables(self) -> NDArray[Any]:
-        """The games' records, read-only. They hold every hidden card, so never show them to an agent."""
-        if not self._dealt:
-            raise OrderError("Call reset() first: no games have been dealt yet.")
-        view = self._tables.view()
+        """A read-only array with each game's table record. It holds every hidden card, so never show it to an agent."""
+        view = self._dealt_tables().view()
         view.flags.writeable = False
         return view
 
     def reset(self, seeds: ArrayLike | None = None, where: ArrayLike | None = None, seed: int | None = None) -> Step:
-        """Deal new games: all of them, or only `where` is true.
+        """Deal new games. If no seed is given, each game's seed follows from its previous seed.
 
-        `seeds` gives each game the deal of `env.reset(seed=...)`, and `seed` starts the batch afresh.
-        Otherwise each game goes on from its last seed.
+        Args:
+            seeds: A seed for each game. A game then gets the same deal as a single env gets from `reset(seed=...)`.
+            where: A flag for each game. Only the flagged games are dealt again. By default, all are.
+            seed: One seed for the whole batch, which starts it afresh as if it had been made with this seed.
+
+        Returns:
+            The first `Step` of the new games, with the current observations of any other games. All rewards are zero.
+
+        Raises:
+            InputError: If a seed is not a whole number of 0 or more, or `seeds` or `where` has the wrong length.
+            RuntimeError: If the first `reset` leaves some games out.
         """
         flags = self._flags(where, "where")
         if not self._dealt and not flags.all():
             raise OrderError("The first reset() must deal every game, so it cannot take `where`.")
-        if seeds is not None:
-            chosen = as_integers(seeds, "seeds")
-            if chosen.shape != (self.num_envs,) or chosen.min() < 0:
-                raise InputError(f"seeds must be {self.num_envs} numbers of 0 or more, one for each game.")
-            large = chosen.dtype == np.uint64
-            chosen = np.array([as_seed(each) for each in chosen] if large else chosen, np.int64)
+        game_seeds = None if seeds is None else self._checked_seeds(seeds)
+        root = _NO_ROOT
         if seed is not None or not self._dealt:
-            self._luck = as_seed(self._first_seed if seed is None else seed)
-        if seeds is None:
-            chosen = self._tables["seed"].copy()
-            _derive_seeds(self.game.title)(chosen, self._luck if seed is not None or not self._dealt else -1)
-        for index in [index for index in self._records if flags[index]]:
-            self._records.pop(index).set_apart()
-        drivers(self.game).reset(self._tables, self._blanks, chosen, flags)
+            root = self._action_seed = as_seed(self._first_seed if seed is None else seed)
+        if game_seeds is None:
+            game_seeds = self._tables["seed"].copy()
+            _derive_seeds(self.game.title)(game_seeds, root)
+
+        for index in list(self._histories):
+            if flags[index]:
+                self._histories.pop(index).detach()
+        drivers(self.game).reset(self._tables, self._blanks, game_seeds, flags)
         if self._event_log:
-            self._event_log.begin(flags)
+            self._event_log.note_new_games(flags)
         self._dealt = True
-        fresh = self.copy or self._buffers is None
+
+        # Arrays that are being reused already hold the observations of the games that were not dealt again.
+        to_observe = self._all_games if self._buffers is None or self.copy else flags
         step = self._outputs()
         step.seat[:] = np.arange(self.movers) if self.game.simultaneous else self._tables["turn"][:, None]
-        drivers(self.game).observe(self._tables, self._everywhere if fresh else flags, step.seat, *step[:2])
+        drivers(self.game).observe(self._tables, to_observe, step.seat, step.observation, step.action_mask)
         if self.skip_forced:
             self._skip_openings(step, flags)
         step.rewards[:] = 0
-        status = self._tables["status"]
-        step.terminated[:], step.truncated[:] = status == ENDED, status == TRUNCATED
-        return self._as_sensed(step)
+        step.terminated[:] = self._tables["status"] == ENDED
+        step.truncated[:] = self._tables["status"] == TRUNCATED
+        if not self.observation_options.memory:
+            self.game.layout.forget(step.observation)
+        return step
 
     def step(self, actions: ArrayLike, active: ArrayLike | None = None) -> Step:
-        """Make one move in every game, or only where `active` is true. An illegal action moves no game."""
-        if not self._dealt:
-            raise OrderError("Call reset() first: no games have been dealt yet.")
-        chosen, shape = as_integers(actions, "actions"), (self.num_envs, self.movers)
-        if chosen.shape != shape and (self.game.simultaneous or chosen.shape != shape[:1]):
+        """Make one move in every game.
+
+        Args:
+            actions: Integers of shape [games, movers]. For a turn-based game, the shape [games] also works.
+            active: A flag for each game. Only the flagged games move, and the others' actions are ignored.
+
+        Returns:
+            The `Step` that follows.
+
+        Raises:
+            InputError: If an argument has the wrong shape, or an action is outside the action space. Also if an action
+                is illegal and `on_illegal` is `"raise"`, as it is by default. No game moves in any of these cases.
+        """
+        tables = self._dealt_tables()
+        chosen = as_integers(actions, "actions")
+        shape = (self.num_envs, self.movers)
+        if chosen.shape != shape and (self.game.simultaneous or chosen.shape != (self.num_envs,)):
             raise InputError(f"actions must have the shape {shape}, for [games, movers], not {chosen.shape}.")
         chosen = np.array(chosen, np.int64, order="C").reshape(shape)
-        flags, kernels = self._flags(active, "active"), drivers(self.game)
-        for index in self._share(kernels.first_refused, self._tables, chosen, flags, least=_LEAST_LIGHT_SHARE):
+        flags = self._flags(active, "active")
+        first_refused = drivers(self.game).first_refused
+        for index in self._in_threads(first_refused, tables, chosen, flags, least=_LEAST_GAMES_FOR_LIGHT_WORK):
             if index >= 0:
                 raise InputError(f"Game {index} of the batch: {self._refusal(index, chosen[index])}")
-        fresh = self.copy or self._buffers is None
+
+        observe_all = self._buffers is None or self.copy
         step = self._outputs()
         if self._event_log:
-            self._event_log.note(chosen, flags)
-        self._advance(chosen, flags, self.autoreset, fresh, step)
+            self._event_log.note_moves(chosen, flags)
+        self._advance(chosen, flags, self.autoreset, observe_all, step)
         if self._event_log and self.autoreset:
-            self._event_log.begin(over := step.terminated | step.truncated)
-            self._records = {index: record for index, record in self._records.items() if not over[index]}
+            over = step.terminated | step.truncated
+            self._event_log.note_new_games(over)
+            self._histories = {index: history for index, history in self._histories.items() if not over[index]}
         if self.skip_forced and self.autoreset:
             self._skip_openings(step, step.terminated | step.truncated)
-        return self._as_sensed(step)
+        if not self.observation_options.memory:
+            self.game.layout.forget(step.observation)
+        return step
 
     def random_actions(self) -> Ints:
-        """A legal action for each mover, chosen uniformly by a generator that the cards do not share."""
+        """Choose a legal action uniformly at random for each mover. This does not affect the cards that are dealt.
+
+        Returns:
+            Actions of shape [games, movers], ready for `step`.
+        """
+        tables = self._dealt_tables()
         actions = np.empty((self.num_envs, self.movers), np.int64)
         choose = drivers(self.game).random_actions
-        self._share(choose, self._playable(), self._next_luck(), actions, least=_LEAST_LIGHT_SHARE)
+        self._in_threads(choose, tables, self._next_action_seed(), actions, least=_LEAST_GAMES_FOR_LIGHT_WORK)
         return actions
 
     def play_out(self) -> Doubles:
-        """Finish every game with random legal moves, making no observations. Returns the standing."""
-        tables, luck = self._playable(), self._next_luck()
+        """Finish every game with random legal moves. This is faster than stepping, since it makes no observations.
+
+        Returns:
+            Each game's payoffs, of shape [games, seats].
+        """
+        tables = self._dealt_tables()
+        seed = self._next_action_seed()
         if self._event_log:
-            self._event_log.note_play_out(luck)
-        self._share(drivers(self.game).play_out, tables, luck)
+            self._event_log.note_play_out(seed)
+        self._in_threads(drivers(self.game).play_out, tables, seed)
         self._buffers = None
         return self.standing()
 
     def observe(self, seats: ArrayLike, games: Ints | None = None) -> dict[str, NDArray[Any]]:
-        """The view from one seat in each game (a number, or one for each game) or several ([games, seats]).
+        """Get what some seats see, whether or not they are to move.
 
-        `games` picks some of the games, by number.
+        Args:
+            seats: One seat for all the games, a seat for each game, or several for each with the shape [games, seats].
+            games: The numbers of the games to look at. By default, all of them.
+
+        Returns:
+            A dict with `"observation"` and `"action_mask"`, and `"events"` if the batch was made with `events=N`. Each
+                array has a row for each game, and then an axis for the seats if `seats` has two axes.
+
+        Raises:
+            InputError: If a seat or a game is out of range, or `seats` has the wrong shape.
         """
-        tables = self._playable() if games is None else self._some(games)
-        given, envs = as_integers(seats, "seats"), len(tables)
-        if given.ndim > 2 or given.shape[:1] not in ((), (envs,)):
-            raise InputError(f"seats must be one number, or a row for each of {envs} games, not {given.shape}.")
+        tables = self._dealt_tables() if games is None else self._copy_tables(games)
+        count = len(tables)
+        given = as_integers(seats, "seats")
+        if given.ndim > 2 or given.shape[:1] not in ((), (count,)):
+            raise InputError(f"seats must be one number, or a row for each of {count} games, not {given.shape}.")
         if given.size and not 0 <= given.min() <= given.max() < self.num_players:
             raise InputError(f"Seats run from 0 to {self.num_players - 1}.")
-        shape = given.shape or (envs,)
-        columns = np.array(np.broadcast_to(given, shape), np.int64, order="C").reshape(envs, math.prod(shape[1:]))
-        observations, masks = self._views(*columns.shape)
-        drivers(self.game).observe(tables, np.ones(envs, bool), columns, observations, masks)
+        shape = given.shape or (count,)
+        seats_per_game = math.prod(shape[1:])
+        columns = np.array(np.broadcast_to(given, shape), np.int64, order="C").reshape(count, seats_per_game)
+        observations, masks = self._empty_views(count, seats_per_game)
+        drivers(self.game).observe(tables, np.ones(count, bool), columns, observations, masks)
         if not self.observation_options.memory:
             self.game.layout.forget(observations)
         seen: dict[str, NDArray[Any]] = {
@@ -203,72 +294,151 @@ class Batch:
             "action_mask": masks.reshape(*shape, self.game.actions),
         }
         if self.observation_options.events:
-            numbers = np.arange(self.num_envs)[... if games is None else games]
-            events = self._events(numbers, columns)
+            numbers = np.arange(self.num_envs)
+            events = self._events(numbers if games is None else numbers[games], columns)
             seen["events"] = events.reshape(*shape, *events.shape[2:])
         return seen
 
     def events(self) -> Shorts:
-        """Each mover's last events, [games, movers, events, columns], newest last. The batch needs `events=`."""
+        """Get the last events that each mover witnessed.
+
+        Returns:
+            `int16` of shape [games, movers, events, columns], newest last. `game.event_layout` names the columns.
+
+        Raises:
+            InputError: If the batch was not made with `events=N`.
+        """
         if not self.observation_options.events:
             raise InputError("This batch keeps no events. Make it with events=64, or however many you want.")
-        turns, games = self._playable()["turn"][:, None], np.arange(self.num_envs)
-        return self._events(
-            games, np.tile(np.arange(self.movers), (len(games), 1)) if self.game.simultaneous else turns
-        )
+        turns = self._dealt_tables()["turn"]
+        seats = np.tile(np.arange(self.movers), (self.num_envs, 1)) if self.game.simultaneous else turns[:, None]
+        return self._events(np.arange(self.num_envs), seats)
 
     def listen(self) -> None:
-        """Keep each game's history from now on, as a batch with `events=` does from the start."""
+        """Start keeping each game's history, which `history`, `information_state` and `handles` need.
+
+        Call this before `reset`, since a game that is under way gets a history only from this point. A batch that was
+        made with `events=N` or a `render_mode` keeps histories from the start.
+        """
         if self._event_log is None:
             self._event_log = EventLog(self.game, self.mix, self._blanks, self._tables, under_way=self._dealt)
             self._event_log.from_deal[self._tables["steps"] == 0] = True
 
     def history(self, game: int, seat: str | int | None = None) -> list[dict[str, Any]]:
-        """All that a seat has witnessed in one of the games, as `env.history` gives it."""
-        record = self._record(game)
-        return record.history(None if seat is None else as_seat(seat, record.options.num_players))
+        """List the events that a seat has witnessed in one of the games.
+
+        Args:
+            game: The game's number in the batch.
+            seat: The seat's name or number. With None, every event is listed, including those that show hidden cards.
+
+        Returns:
+            A dict for each event, oldest first, as from `TableEnv.history`.
+
+        Raises:
+            InputError: If the game or seat is out of range, or the batch keeps no histories. See `listen`.
+        """
+        history = self._history_of(game)
+        return history.history(None if seat is None else as_seat(seat, history.options.num_players))
 
     def information_state(self, game: int, seat: str | int) -> str:
-        """Of a seat in one of the games, as `env.information_state` gives it."""
-        record = self._record(game)
-        return record.information_state(as_seat(seat, record.options.num_players))
+        """Get a seat's whole history in one of the games as a string.
+
+        Args:
+            game: The game's number in the batch.
+            seat: The seat's name or number.
+
+        Returns:
+            The same string as from `TableEnv.information_state`.
+
+        Raises:
+            InputError: If the game or seat is out of range, or the batch keeps no histories. See `listen`.
+        """
+        history = self._history_of(game)
+        return history.information_state(as_seat(seat, history.options.num_players))
 
     def handles(self, games: Ints, seats: Ints, owner: str = "") -> SeatHandles:
-        """What an agent that remembers is handed, for these seats in these games. Each `owner` has its own memory."""
-        games, seats = np.array(as_integers(games, "games")), np.array(as_integers(seats, "seats"))
+        """Get the handles through which an agent that remembers reads its seats' histories.
+
+        Args:
+            games: The numbers of some games in the batch.
+            seats: A seat's number for each of those games.
+            owner: A name for the agent that gets the handles. Each name has its own `memory` for a seat, so that two
+                agents which are asked about the same seat do not share one.
+
+        Returns:
+            A `SeatHandle` for each pair of game and seat.
+
+        Raises:
+            InputError: If a game or seat is out of range, `games` and `seats` differ in length, or the batch keeps no
+                histories. See `listen`.
+        """
+        games = np.array(as_integers(games, "games"))
+        seats = np.array(as_integers(seats, "seats"))
         if games.ndim != 1 or games.shape != seats.shape or not ((games >= 0) & (games < self.num_envs)).all():
             raise InputError(f"handles needs a list of games from 0 to {self.num_envs - 1}, and a seat for each.")
-        if not ((seats >= 0) & (seats < self._playable()["players"][games])).all():
+        if not ((seats >= 0) & (seats < self._dealt_tables()["players"][games])).all():
             raise InputError(f"Seats run from 0 to {self.num_players - 1}.")
 
         def handle(row: int) -> SeatHandle:
-            record, seat = self._record(int(games[row])), int(seats[row])
-            return SeatHandle(record, seat, record.memories.setdefault((owner, seat), {}))
+            history = self._history_of(int(games[row]))
+            seat = int(seats[row])
+            return SeatHandle(history, seat, history.memories.setdefault((owner, seat), {}))
 
-        return SeatHandles(self._listening(), games, seats, handle)
+        return SeatHandles(self._required_event_log(), games, seats, handle)
 
     def state(self) -> Floats:
-        """Each whole table as a vector, hidden cards included. `game.state_layout` names its fields."""
-        return as_vectors(self.game.table, self._playable())
+        """Get each whole table as a vector, for example for a centralised critic.
+
+        Returns:
+            `float32` of shape [games, state size], including the hidden cards. `game.state_layout` names the fields.
+        """
+        return as_vectors(self.game.table, self._dealt_tables())
 
     def standing(self) -> Doubles:
-        """Each game's payoffs, [games, seats]: as it ended, or else as if it were judged now."""
+        """Get each game's payoffs. A game that is still being played is judged as if it ended now.
+
+        Returns:
+            The payoffs, of shape [games, seats].
+        """
+        tables = self._dealt_tables()
         payoffs = np.zeros((self.num_envs, self.num_players))
-        drivers(self.game).standings(self._playable(), payoffs)
+        drivers(self.game).standings(tables, payoffs)
         return payoffs
 
     def worlds(self, games: Ints, seats: Ints) -> Worlds:
-        """What a search agent is handed, for decisions by these seats in these games."""
-        return Worlds(self.game, self._some(games), seats)
+        """Get the source of resampled worlds that a search agent is given. See `TableEnv.worlds`.
+
+        Args:
+            games: The numbers of some games in the batch.
+            seats: For each of those games, the seat to which the worlds must look the same. One number serves for all.
+
+        Returns:
+            A `Worlds` with a row for each of those games.
+
+        Raises:
+            InputError: If a game or seat is out of range, or the game has no `resample` function.
+        """
+        return Worlds(self.game, self._copy_tables(games), seats)
 
     def render(self, game: int = 0, viewer: str | int | None = None) -> Any:
-        """Draw one of the games, whole or from one seat, as `render_mode` asks."""
+        """Draw one of the games, in the way that the batch's `render_mode` asks for.
+
+        Args:
+            game: The game's number in the batch.
+            viewer: The seat whose view is wanted. With None, every hand is shown.
+
+        Returns:
+            The same as `TableEnv.render`.
+
+        Raises:
+            InputError: If the game or seat is out of range.
+        """
         index = Allowed("", int, 0, self.num_envs - 1).check("game", game)
-        env = TableEnv(
-            self.game, self.mix[index % len(self.mix)], ObservationOptions(memory=self.observation_options.memory)
-        )
-        env._tables, env._renderer = self._some(np.array([index])), self._renderer
-        env._kept = self._record(index) if env.render_mode else None
+        options = self.mix[index % len(self.mix)]
+        env = TableEnv(self.game, options, ObservationOptions(memory=self.observation_options.memory))
+        env._tables = self._copy_tables(np.array([index]))
+        env._renderer = self._renderer
+        env._cached_history = self._history_of(index) if env.render_mode else None
         env._bind()
         return env.render(viewer)
 
@@ -276,110 +446,135 @@ class Batch:
         """Close the window that `render` may have opened."""
         self._renderer.close()
 
-    def _listening(self) -> EventLog:
+    def _dealt_tables(self) -> NDArray[Any]:
+        if not self._dealt:
+            raise OrderError("Call reset() first: no games have been dealt yet.")
+        return self._tables
+
+    def _required_event_log(self) -> EventLog:
         if self._event_log is None:
             raise InputError("This batch keeps no history. Make it with events=, or call listen() before reset().")
-        self._playable()
+        self._dealt_tables()  # for its error, if nothing has been dealt
         return self._event_log
 
-    def _record(self, game: int) -> GameHistory:
+    def _history_of(self, game: int) -> GameHistory:
         index = Allowed("", int, 0, self.num_envs - 1).check("game", game)
-        if index not in self._records:
-            self._records[index] = GameHistory(self._listening(), index)
-        return self._records[index]
+        if index not in self._histories:
+            self._histories[index] = GameHistory(self._required_event_log(), index)
+        return self._histories[index]
 
     def _events(self, games: Ints, seats: Ints) -> Shorts:
-        events = self._listening().events(games.repeat(seats.shape[1]), seats.ravel(), self.observation_options.events)
+        """The last events of some seats, which have the shape [games, seats]."""
+        game_of_each_seat = games.repeat(seats.shape[1])
+        events = self._required_event_log().events(game_of_each_seat, seats.ravel(), self.observation_options.events)
         return events.reshape(*seats.shape, *events.shape[1:])
 
-    def _as_sensed(self, step: Step) -> Step:
-        if not self.observation_options.memory:
-            self.game.layout.forget(step.observation)
-        return step
+    def _copy_tables(self, games: Ints) -> NDArray[Any]:
+        """Copy these games' tables. They are copied as bytes, since NumPy would copy records slowly, field by field."""
+        as_bytes = self._dealt_tables().view(np.uint8).reshape(self.num_envs, -1)
+        # NumPy would take None, a tuple or a bool for another kind of index.
+        if games is not None and not isinstance(games, tuple | bool | np.bool_):
+            with contextlib.suppress(IndexError, OverflowError, ValueError):  # NumPy's errors for a bad index
+                return np.ascontiguousarray(as_bytes[games]).view(self.game.dtype).reshape(-1)
+        raise InputError(f"games must be numbers from 0 to {self.num_envs - 1}, not {brief(games)}.")
 
-    def _playable(self) -> NDArray[Any]:
-        return self._tables if self._dealt else self.tables
+    def _next_action_seed(self) -> int:
+        self._action_seed = blend(self._action_seed, 1)
+        return self._action_seed
 
-    def _some(self, games: Ints) -> NDArray[Any]:
-        """Copies of these games' tables, made as bytes: NumPy would copy them field by field."""
-        as_bytes = self._playable().view(np.uint8).reshape(self.num_envs, -1)
-        try:
-            if games is None or isinstance(games, tuple | bool | np.bool_):
-                raise IndexError
-            return np.ascontiguousarray(as_bytes[games]).view(self.game.dtype).reshape(-1)
-        except (IndexError, OverflowError):
-            raise InputError(f"games must be numbers from 0 to {self.num_envs - 1}, not {brief(games)}.") from None
-
-    def _next_luck(self) -> int:
-        self._luck = blend(self._luck, 1)
-        return self._luck
+    def _checked_seeds(self, seeds: ArrayLike) -> Ints:
+        given = as_integers(seeds, "seeds")
+        if given.shape != (self.num_envs,) or given.min() < 0:
+            raise InputError(f"seeds must be {self.num_envs} numbers of 0 or more, one for each game.")
+        if given.dtype == np.uint64:  # some may be too large for a table
+            return np.array([as_seed(each) for each in given], np.int64)
+        return np.array(given, np.int64)
 
     def _flags(self, flags: ArrayLike | None, what: str) -> Flags:
+        """Check an argument that has a flag for each game. None flags them all."""
         if flags is None:
-            return self._everywhere
-        array = np.asarray(flags)
+            return self._all_games
+        array = as_array(flags, what)
         if array.shape != (self.num_envs,) or not (array.dtype == bool or np.isin(array, (0, 1)).all()):
             raise InputError(f"{what} must be {self.num_envs} true or false flags, one for each game.")
         return np.array(array, bool)
 
-    def _views(self, *shape: int) -> tuple[Floats, Bytes]:
-        return np.empty((*shape, self.game.layout.size), np.float32), np.empty((*shape, self.game.actions), np.int8)
+    def _empty_views(self, games: int, seats: int) -> tuple[Floats, Bytes]:
+        """Arrays for the observations and masks of this many games and seats."""
+        observations = np.empty((games, seats, self.game.layout.size), np.float32)
+        masks = np.empty((games, seats, self.game.actions), np.int8)
+        return observations, masks
 
     def _outputs(self) -> Step:
-        envs = self.num_envs
+        """The arrays into which the next step is to be written."""
         step = self._buffers or Step(
-            *self._views(envs, self.movers),
-            np.empty((envs, self.movers), np.int64),
-            np.empty((envs, self.num_players), np.float32),
-            np.empty(envs, bool),
-            np.empty(envs, bool),
+            *self._empty_views(self.num_envs, self.movers),
+            np.empty((self.num_envs, self.movers), np.int64),
+            np.empty((self.num_envs, self.num_players), np.float32),
+            np.empty(self.num_envs, bool),
+            np.empty(self.num_envs, bool),
         )
         self._buffers = None if self.copy else step
         return step
 
-    def _share(self, work: Callable[..., Any], *arguments: Any, least: int = _LEAST_SHARE) -> list[Any]:
+    def _in_threads(self, work: Callable[..., Any], *arguments: Any, least: int = _LEAST_GAMES_TO_STEP) -> list[Any]:
         return self.thread_pool.share(work, self.num_envs, *arguments, least=least)
 
-    def _advance(self, actions: Ints, active: Flags, autoreset: bool, show_all: bool, step: Step) -> None:
-        inputs = (self._tables, self._blanks, actions, active, autoreset, self.skip_forced, show_all)
-        self._share(drivers(self.game).step, *inputs, step.seat, step.observation, step.action_mask, *step[3:])
+    def _advance(self, actions: Ints, active: Flags, autoreset: bool, observe_all: bool, step: Step) -> None:
+        """Step the active games, and write the results into `step`. `observe_all` also observes the other games."""
+        inputs = (self._tables, self._blanks, actions, active, autoreset, self.skip_forced, observe_all)
+        outputs = (step.seat, step.observation, step.action_mask, step.rewards, step.terminated, step.truncated)
+        self._in_threads(drivers(self.game).step, *inputs, *outputs)
 
     def _skip_openings(self, step: Step, dealt: Flags) -> None:
-        """Make the forced moves with which these new games begin, unless that would hide a reward or a game's end."""
-        games, kernels = dealt.nonzero()[0], drivers(self.game)
+        """Make the forced moves with which the newly `dealt` games begin.
+
+        The rewards and flags in `step` belong to the games that have just ended. So if the forced moves would pay a
+        reward or end the new game, which the caller would never learn, that game is put back to its deal.
+        """
+        games = dealt.nonzero()[0]
         masks = step.action_mask[games]
         forced = masks.sum(axis=2, dtype=np.int32).max(axis=1) == 1
         if not forced.any():
             return
-        active, actions = np.zeros(self.num_envs, bool), np.zeros(step.seat.shape, np.int64)
-        active[games], actions[games] = forced, masks.argmax(axis=2)
-        aside = Step._make([*step[:3], *map(np.empty_like, step[3:])])
-        self._advance(actions, active, False, False, aside)
-        if (hidden := active & (aside.rewards.any(axis=1) | aside.terminated | aside.truncated)).any():
-            kernels.reset(self._tables, self._blanks, self._tables["seed"].copy(), hidden)
+        active = np.zeros(self.num_envs, bool)
+        active[games] = forced
+        actions = np.zeros(step.seat.shape, np.int64)
+        actions[games] = masks.argmax(axis=2)
+        opening = step._replace(
+            rewards=np.empty_like(step.rewards),
+            terminated=np.empty_like(step.terminated),
+            truncated=np.empty_like(step.truncated),
+        )
+        self._advance(actions, active, autoreset=False, observe_all=False, step=opening)
+        to_undo = active & (opening.rewards.any(axis=1) | opening.terminated | opening.truncated)
+        if to_undo.any():
+            kernels = drivers(self.game)
+            kernels.reset(self._tables, self._blanks, self._tables["seed"].copy(), to_undo)
             if not self.game.simultaneous:
                 step.seat[:, 0] = self._tables["turn"]
-            kernels.observe(self._tables, hidden, step.seat, *step[:2])
+            kernels.observe(self._tables, to_undo, step.seat, step.observation, step.action_mask)
 
     def _refusal(self, index: int, actions: Ints) -> str:
+        """Say why the actions for one game were refused."""
         table = self._tables[index]
         seats = range(table.players) if self.game.simultaneous else [int(table.turn)]
         try:
             numbers = [as_action(action, self.game.actions) for action in actions]
-        except ValueError as outside:
-            return str(outside)
-        pairs = zip(seats, numbers, strict=False)
+        except InputError as out_of_range:
+            return str(out_of_range)
         return next(
-            refusal(self.game, table, *pair)
-            for pair in pairs
-            if pair[1] not in legal_actions(self.game, table, pair[0])
+            refusal(self.game, table, seat, action)
+            for seat, action in zip(seats, numbers, strict=False)
+            if action not in legal_actions(self.game, table, seat)
         )
 
 
 @functools.cache
 def _derive_seeds(subject: str) -> Callable[[Ints, int], None]:
+    """A kernel that replaces each game's seed: by its first seed under `root`, or with `_NO_ROOT` by its next seed."""
+
     def derive_seeds(seeds: Ints, root: int) -> None:
-        """Each game's first seed from `root`, or if that is negative the one after its last."""
         for index in range(len(seeds)):
             seeds[index] = derive_seed(seeds[index], 0) if root < 0 else derive_seed(root, index + 1)
 

@@ -1,4 +1,4 @@
-"""Turn a saved game back into an env, checking it move by move."""
+"""Play a saved game again to turn it back into an env, checking every move on the way."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -19,6 +19,7 @@ _KEYS = {"game": str, "options": dict, "seed": str, "actions": list, "steps": in
 
 
 def _check_shape(data: Any) -> None:
+    """Check that the data has the keys and types of a replay, before any of it is played."""
     if not isinstance(data, Mapping) or "format" not in data:
         raise InputError("This is not a Parlour replay: it should be a JSON object with a 'format' key.")
     if data["format"] != REPLAY_FORMAT:
@@ -36,33 +37,41 @@ def _check_shape(data: Any) -> None:
 def replay_steps(
     data: Any, render_mode: str | None = None, game: str | Game | None = None
 ) -> Iterator[TurnEnv | SimultaneousEnv]:
-    """The same env, after the deal and after each step. The end is checked once the last has been taken."""
+    """Play a replay step by step, and yield the same env after the deal and after each step.
+
+    The arguments and errors are those of `from_replay`. The final position and the checksum are checked only if you
+    iterate to the end.
+    """
     _check_shape(data)
     try:
         found = stored_game(data["game"], game, data.get("variant"))
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"The replay cannot be played. {error}") from None
     try:
         env = make(found, **data["options"] | {"render_mode": render_mode})
-        env.reset(seed=int(data["seed"]), options={"deck": data.get("deck")})
-    except (ValueError, TypeError) as error:
+        seed = int(data["seed"])
+    except (ValueError, TypeError) as error:  # from `int`, from an option's name, or from a game's own `check`
+        raise InputError(f"The replay fails at its deal: {error}") from None
+    try:
+        env.reset(seed=seed, options={"deck": data.get("deck")})
+    except InputError as error:
         raise InputError(f"The replay fails at its deal: {error}") from None
     yield env
     for number, action in enumerate(data["actions"], 1):
         try:
-            _play(env, action, forfeits=number == data["steps"])
-        except (ValueError, TypeError, OrderError) as error:
+            _play(env, action, may_forfeit=number == data["steps"])
+        except (InputError, OrderError) as error:
             raise InputError(f"The replay fails at step {number}: {error}") from None
         yield env
-    reached, recorded = env.position(), data["position"]
-    for key in reached:
-        if reached[key] != recorded.get(key):
+    for key, reached in env.position().items():
+        if reached != data["position"].get(key):
             raise InputError(f"The replay was altered: after step {data['steps']}, {key!r} is not as it records.")
     if replay_checksum(env.replay()) != data["checksum"]:
         raise InputError(f"The replay was altered: its {data['steps']} steps can be played, but its checksum differs.")
 
 
-def _play(env: TurnEnv | SimultaneousEnv, action: Any, forfeits: bool) -> None:
+def _play(env: TurnEnv | SimultaneousEnv, action: Any, may_forfeit: bool) -> None:
+    """Take one step. Only a replay's last action may be illegal, since an illegal action ends the game."""
     with warnings.catch_warnings(action="ignore"):
         if isinstance(env, TurnEnv):
             if action is None:
@@ -72,14 +81,26 @@ def _play(env: TurnEnv | SimultaneousEnv, action: Any, forfeits: bool) -> None:
             env.step(dict(zip(env.possible_agents, action, strict=True)))
         else:
             raise InputError(f"it needs a list of {len(env.possible_agents)} actions, not {brief(action)}.")
-    if not forfeits and env.forfeited:
+    if not may_forfeit and env.forfeited:
         raise InputError(f"{brief(action)} is not legal there.")
 
 
 def from_replay(data: Any, render_mode: str | None = None, game: str | Game | None = None) -> TurnEnv | SimultaneousEnv:
-    """The env that gave `data = env.replay()`, in its native API. A bad replay is a `ValueError` that says where.
+    """Play a saved game again, and return its env.
 
-    `game` is for a game that is not registered.
+    Args:
+        data: What `env.replay()` returned, or the same after a round trip through JSON.
+        render_mode: The new env's `render_mode`.
+        game: The game that the replay is for. It is needed only if that game is not registered, or is a changed copy
+            of one of Parlour's games.
+
+    Returns:
+        An env at the position where the replay was saved. It is an AEC env if the game is turn-based, and a Parallel
+            env if the game is simultaneous.
+
+    Raises:
+        InputError: If the data is not a replay, is for an unknown game or another game, has more than 2,000,000 steps,
+            or was altered or cut short. The message says at which step the replay fails.
     """
     *_, env = replay_steps(data, render_mode, game)
     return env

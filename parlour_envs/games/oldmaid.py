@@ -1,4 +1,4 @@
-"""Old Maid: draw blind, and do not be left with the odd queen. It has no skill, so it is our control."""
+"""Old Maid: draw blind, and do not be left with the odd queen. It has no skill, so it tests our statistics."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -36,7 +36,7 @@ EVENTS = Events()
 DEAL = EVENTS.add(
     "deal", "{seat:deals} every card but the queen of clubs, for deal {number}", seat="seat", number="number"
 )
-# The observation keeps the discards, but not whose they were, so these two are fleeting.
+# These two events are fleeting, because the observation keeps the discards but not whose they were.
 HAND = EVENTS.add("hand", "{seat:is} dealt {cards}", private=True, fleeting=True, seat="seat", cards="cards")
 PAIRS = EVENTS.add(
     "pairs", "{seat:discards} {count:pair}: {cards}", fleeting=True, seat="seat", count="number", cards="cards"
@@ -251,7 +251,8 @@ def briefing(options: Options) -> str:
 
 def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
     for seat, place in enumerate(scene.seats):
-        place.notes = place.notes[int(table.losses == 1) :]
+        if table.losses == 1:  # the count of losses says nothing in a game of one deal
+            place.notes = place.notes[1:]
         if place.piles[0].picks:
             scene.centre.append(place.piles.pop())
             scene.centre[-1].label = f"offered by {player(seat)}"
@@ -261,7 +262,7 @@ def enact(scene: Scene, event: Event) -> None:
     if event["kind"] == "lose":
         del scene.centre[1:]
         for seat, place in enumerate(scene.seats):
-            show_cards(scene, seat, ["Q!"] * (seat == event["seat"]))
+            show_cards(scene, seat, ["Q!"] if seat == event["seat"] else [])
             place.notes = []
 
 

@@ -13,38 +13,45 @@ from parlour_envs.core.plain import MOVE
 from parlour_envs.core.records import Ints
 from parlour_envs.core.scene import Viewer, player, sentences
 from parlour_envs.core.table import PLAYING
-from parlour_envs.engine.event_recorder import TO_THE_END, event_recorder
+from parlour_envs.engine.event_recorder import TO_THE_END, Script, event_recorder
 from parlour_envs.history.event_arrays import Shorts
-from parlour_envs.history.event_log import EVENT_COUNT, EventLog, InheritedHistory
+from parlour_envs.history.event_log import EVENT_COUNT, Cursor, EventLog, InheritedHistory
 from parlour_envs.history.sentences import as_entry, as_line, seen_by
 from parlour_envs.text import descriptions
 
 
 class GameHistory:
-    """One of a chronicle's games. `memories` holds what agents have chosen to remember of it, by agent and seat."""
+    """The events of one game in an `EventLog`, in each form that a reader may want.
+
+    A viewer is a seat's number, or None for someone who sees everything. `memories` holds what agents have chosen to
+    remember of this game, by the agent's name and the seat.
+    """
 
     def __init__(self, event_log: EventLog, index: int = 0) -> None:
-        self.event_log, self.index, self.game = event_log, index, event_log.game
-        self._deal = int(event_log.deals[index])
+        self.event_log = event_log
+        self.index = index
+        self.game = event_log.game
         self.memories: dict[tuple[str, int], dict[Any, Any]] = {}
-        self._forget()
+        self._deal = int(event_log.deals[index])  # tells this game from later games at the same table
+        self._clear_caches()
 
-    def _forget(self) -> None:
-        self._shadow: Any = None
-        self._rows, self._count = np.zeros((0, event_recorder(self.game).width), np.int64), 0
-        self._move_names: dict[tuple[int, int], str] = {}
-        self._read: dict[Any, tuple[int, list[Any]]] = {}
+    def _clear_caches(self) -> None:
+        self._cursor: Cursor | None = None
+        self._rows = np.zeros((0, event_recorder(self.game).width), np.int64)
+        self._row_count = 0  # the rest of `_rows` is spare room
+        self._move_names: dict[tuple[int, int], str] = {}  # by step and seat, if the game has no events of its own
+        self._formatted: dict[Any, tuple[int, list[Any]]] = {}  # by viewer and formatter: rows read, and the results
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in ("event_log", "index", "game", "memories", "_deal")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._forget()
+        self._clear_caches()
 
     @property
     def table(self) -> Any:
-        """The true one, as an array of one."""
+        """The live table, hidden cards included, as an array of one record."""
         self.event_log.check_current(self.index, self._deal)
         return self.event_log.tables[self.index : self.index + 1]
 
@@ -52,106 +59,145 @@ class GameHistory:
     def options(self) -> BaseOptions:
         return self.event_log.mix[self.index % len(self.event_log.mix)]
 
-    def set_apart(self) -> None:
-        """The table is about to be dealt again, and whoever holds this record must go on seeing the old game."""
-        self.event_log, self.index = self.event_log.excerpt(self.index), 0
+    def detach(self) -> None:
+        """Switch to a snapshot before the table is dealt again, so that this history goes on showing the old game."""
+        self.event_log = self.event_log.snapshot(self.index)
+        self.index = 0
 
     def rows(self) -> Ints:
-        """All that has been told, hidden cards included."""
+        """Every event so far as a row of integers, hidden cards included."""
         self.event_log.check_current(self.index, self._deal)
         script = self.event_log.script(self.index)
-        self._shadow = self._shadow or self.event_log.beginnings(slice(self.index, self.index + 1))
+        if self._cursor is None:
+            self._cursor = self.event_log.new_cursor(slice(self.index, self.index + 1))
         if self.game.events:
-            self._follow(script, TO_THE_END)
-            return self._rows[: self._count]
-        # A move's name may depend on the table, so a plain history goes a step at a time.
-        self._follow(script, 0)
-        while True:
-            before, first = self._shadow[0].copy()[0], self._count
-            self._follow(script, int(before.steps) + 1)
-            if self._count == first:
-                return self._rows[: self._count]
-            for row in self._rows[first : self._count]:
-                if row[CODE] & 255 == MOVE:
-                    name = descriptions.action_name(self.game, before, int(row[DETAILS + 1]))
-                    self._move_names[int(row[STEP]), int(row[DETAILS])] = name
+            self._follow(self._cursor, script, TO_THE_END)
+        else:
+            self._follow_naming_moves(self._cursor, script)
+        return self._rows[: self._row_count]
 
-    def _follow(self, script: Any, until: int) -> None:
-        for rows in event_recorder(self.game).follow(self._shadow[0], self._shadow[1], script, until):
-            if (count := self._count + len(rows)) > len(self._rows):
+    def _follow(self, cursor: Cursor, script: Script, until: int) -> None:
+        """Play the game again up to step `until`, and keep the new events."""
+        for rows in event_recorder(self.game).follow(*cursor, script, until):
+            count = self._row_count + len(rows)
+            if count > len(self._rows):
                 self._rows = np.pad(self._rows, ((0, count), (0, 0)))
-            self._rows[self._count : count], self._count = rows, count
+            self._rows[self._row_count : count] = rows
+            self._row_count = count
+
+    def _follow_naming_moves(self, cursor: Cursor, script: Script) -> None:
+        """For a game with no events of its own. It goes a step at a time, since a move's name depends on the table."""
+        self._follow(cursor, script, 0)
+        while True:
+            before = cursor.tables.copy()[0]
+            first = self._row_count
+            self._follow(cursor, script, int(before.steps) + 1)
+            if self._row_count == first:
+                return
+            for row in self._rows[first : self._row_count]:
+                if row[CODE] & 255 == MOVE:
+                    seat, action = int(row[DETAILS]), int(row[DETAILS + 1])
+                    self._move_names[int(row[STEP]), seat] = descriptions.action_name(self.game, before, action)
 
     def _inherited(self, viewer: Viewer) -> InheritedHistory | None:
         past = self.event_log.inheritance
         return past if past and past.seat == viewer else None
 
-    def _witnessed(self, viewer: Viewer, form: Callable[..., Any]) -> list[Any]:
-        """Each event is put into words once, however often the history is read."""
-        rows, past = self.rows(), self._inherited(viewer)
-        first, items = self._read.get((viewer, form), (-1, []))
-        new = (past.rows.tolist() if past and first < 0 else []) + rows[max(0, first) :].tolist()
-        items += filter(None, (form(self.game, row, viewer) for row in new))
-        self._read[viewer, form] = len(rows), items
+    def _witnessed(self, viewer: Viewer, formatter: Callable[..., Any]) -> list[Any]:
+        """The events that a viewer witnessed, formatted. Each is formatted once, however often it is read."""
+        rows = self.rows()
+        if (viewer, formatter) in self._formatted:
+            rows_read, items = self._formatted[viewer, formatter]
+            new_rows = rows[rows_read:].tolist()
+        else:
+            past = self._inherited(viewer)
+            items = []
+            new_rows = (past.rows.tolist() if past else []) + rows.tolist()
+        formatted = [formatter(self.game, row, viewer) for row in new_rows]
+        items += [item for item in formatted if item is not None]
+        self._formatted[viewer, formatter] = len(rows), items
         return items
 
     def entries(self, viewer: Viewer) -> list[dict[str, Any]]:
-        """As `history`, but not copied."""
-        entries, past = self._witnessed(viewer, as_entry), self._inherited(viewer)
+        """The same as `history`, but not copied, so the caller must not change the result."""
+        entries = self._witnessed(viewer, as_entry)
+        past = self._inherited(viewer)
         names = (past.move_names if past else {}) | self._move_names
-        for entry in entries if names else []:
-            if entry["kind"] == "move":
-                who = "you choose" if entry["seat"] == viewer else f"{player(entry['seat'])} chooses"
-                entry["text"] = f"{who}: {names[entry['step'], entry['seat']]}"
+        if names:
+            for entry in entries:
+                if entry["kind"] == "move":
+                    who = "you choose" if entry["seat"] == viewer else f"{player(entry['seat'])} chooses"
+                    entry["text"] = f"{who}: {names[entry['step'], entry['seat']]}"
         return entries
 
     def history(self, viewer: Viewer, start: int = 0) -> list[dict[str, Any]]:
-        entries = self.entries(viewer)[start:]
-        return [{key: value[:] if type(value) is list else value for key, value in each.items()} for each in entries]
+        """The events that a viewer witnessed as JSON data, leaving out the first `start`."""
+        return [_copy_entry(entry) for entry in self.entries(viewer)[start:]]
 
     def information_state(self, seat: int) -> str:
+        """The seat's name, and then a line for each event that it witnessed."""
         return "\n".join([player(seat), *self._witnessed(seat, as_line)])
 
     def digest(self, seat: int) -> int:
+        """A hash of the seat's information state."""
         self.event_log.check_current(self.index, self._deal)
-        return int(self.event_log.excerpt(self.index).digests()[0, seat])
+        return int(self.event_log.snapshot(self.index).digests()[0, seat])
 
     def events(self, seat: int, count: int) -> Shorts:
+        """The seat's last `count` events, of shape [count, columns]."""
         self.event_log.check_current(self.index, self._deal)
-        rows = np.array([self.index]), np.array([seat])
-        return self.event_log.events(*rows, EVENT_COUNT.check("The number of events", count))[0]
+        count = EVENT_COUNT.check("The number of events", count)
+        return self.event_log.events(np.array([self.index]), np.array([seat]), count)[0]
 
-    def news(self, viewer: Viewer) -> str:
-        """The last step, in words. The whole table is told only what is public, since the rest is in sight.
+    def last_step_in_words(self, viewer: Viewer) -> str:
+        """The caption for a picture. With no viewer, private events are left out, since every hand is in sight.
 
-        In a game of turns it is the last step of which the viewer was told, since a move may take several.
+        In a turn-based game that is under way, this describes the last step of which the viewer was told anything.
+        That may be an earlier step, since another seat's move may take several steps that only that seat sees.
         """
         table = self.table[0]
-        step, texts = table.steps + (table.offenders != 0), list[str]()
-        if not (self.game.events and step):
+        step = table.steps + 1 if table.offenders else table.steps  # a forfeit is not counted in `steps`
+        if not self.game.events or step == 0:
             return ""
-        rows, past = self.rows(), self._inherited(viewer)
-        for row in itertools.chain(rows[::-1], past.rows[::-1] if past else ()):
-            if row[STEP] < step and (texts or self.game.simultaneous or table.status != PLAYING or not row[STEP]):
+        may_look_back = not self.game.simultaneous and table.status == PLAYING
+        past = self._inherited(viewer)
+        texts: list[str] = []
+        for row in itertools.chain(self.rows()[::-1], past.rows[::-1] if past else ()):
+            is_deal = row[STEP] == 0
+            if row[STEP] < step and (texts or is_deal or not may_look_back):
                 break
-            step, number = row[STEP], row[CODE] & 255
-            if number >= len(ENGINE_KINDS) and not (viewer is None and self.game.events.kinds[number].private):
-                texts += [entry["text"]] if (entry := as_entry(self.game, row.tolist(), viewer)) else []
+            step = row[STEP]
+            kind = row[CODE] & 255
+            if kind < len(ENGINE_KINDS) or (viewer is None and self.game.events.kinds[kind].private):
+                continue
+            entry = as_entry(self.game, row.tolist(), viewer)
+            if entry:
+                texts.append(entry["text"])
         return sentences(text if text.startswith("player_") else text[:1].upper() + text[1:] for text in texts[::-1])
 
-    def for_world(self, seat: int, tables: Any, listed: list[Any]) -> "GameHistory":
-        """The record of a world resampled for this seat. It holds nothing that the seat did not see."""
-        rows, past, kept = self.rows(), self._inherited(seat), []
+    def for_world(self, seat: int, tables: Any, move_list: list[Any]) -> "GameHistory":
+        """The history of a world that was resampled for this seat. It holds nothing that the seat did not see."""
+        rows = self.rows()
+        past = self._inherited(seat)
+        seen_rows = []
         for row in (past.rows.tolist() if past else []) + rows.tolist():
             kind = self.game.told.kinds[row[CODE] & 255]
-            if (seen := seen_by(kind, row, seat)) is not None:
-                values = [row[DETAILS + at] * (each.name in seen) for at, each in enumerate(kind.details)]
-                kept.append(row[:DETAILS] + values + [0] * (len(row) - DETAILS - len(values)))
-        names = (past.move_names if past else {}) | {
-            key: name for key, name in self._move_names.items() if key[1] == seat
-        }
-        world = EventLog(self.game, [self.options], self.game.blank(self.options), tables, listed, under_way=True)
-        world.inheritance = InheritedHistory(seat, np.array(kept, np.int64).reshape(-1, rows.shape[1]), names)
-        record = GameHistory(world)
-        record.memories = {key: copy.deepcopy(memory) for key, memory in self.memories.items() if key[1] == seat}
-        return record
+            seen = seen_by(kind, row, seat)
+            if seen is not None:
+                values = [row[DETAILS + at] if detail.name in seen else 0 for at, detail in enumerate(kind.details)]
+                padding = [0] * (len(row) - DETAILS - len(values))
+                seen_rows.append(row[:DETAILS] + values + padding)
+        own_names = {(step, mover): name for (step, mover), name in self._move_names.items() if mover == seat}
+        names = (past.move_names if past else {}) | own_names
+
+        blank = self.game.blank(self.options)
+        event_log = EventLog(self.game, [self.options], blank, tables, move_list, under_way=True)
+        event_log.inheritance = InheritedHistory(seat, np.array(seen_rows, np.int64).reshape(-1, rows.shape[1]), names)
+        history = GameHistory(event_log)
+        history.memories = {key: copy.deepcopy(memory) for key, memory in self.memories.items() if key[1] == seat}
+        return history
+
+
+def _copy_entry(entry: dict[str, Any]) -> dict[str, Any]:
+    """An entry nests no deeper than a list, so this is a deep copy, and much faster than `copy.deepcopy`."""
+    return {key: value.copy() if type(value) is list else value for key, value in entry.items()}

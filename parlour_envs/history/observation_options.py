@@ -1,4 +1,4 @@
-"""What an agent is shown besides the rules' own observation. These are not rules, and change no game."""
+"""The options `events` and `memory`, which change what an agent is shown. They do not change the game."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from parlour_envs.history.event_log import MOST_EVENTS
 
 @dataclass(frozen=True)
 class ObservationOptions(Checked):
+    """What to add to a game's observation, or to leave out of it. Every kind of env takes these as keywords."""
+
     events: int = option(0, "also show the seat's last events, this many", 0, MOST_EVENTS)
     memory: bool = option(True, "fill in the fields of the observation that remember or infer")
 
@@ -23,18 +25,24 @@ class ObservationOptions(Checked):
 
     @classmethod
     def apart(cls, game: Game, keywords: Mapping[str, Any]) -> tuple["ObservationOptions", dict[str, Any]]:
-        """The senses among these keywords, and the rest. A game's own option of the same name wins."""
-        own = {name: keywords[name] for name in cls.allowed() if name in keywords.keys() - game.options.allowed()}
-        return cls(**own), {name: value for name, value in keywords.items() if name not in own}
+        """Split an env's keywords into the observation options and the rest.
+
+        If the game has its own option called `events` or `memory`, that keyword is left for the game.
+        """
+        names = cls.allowed().keys() - game.options.allowed().keys()
+        own = {name: value for name, value in keywords.items() if name in names}
+        rest = {name: value for name, value in keywords.items() if name not in names}
+        return cls(**own), rest
 
     def boxes(self, game: Game) -> dict[str, Any]:
-        found: dict[str, Any] = {"observation": spaces.Box(game.layout.low, np.ones(game.layout.size, np.float32))}
+        """The space of each array that a seat observes, by its key. The action mask is not included."""
+        boxes: dict[str, Any] = {"observation": spaces.Box(game.layout.low, np.ones(game.layout.size, np.float32))}
         if self.events:
-            found["events"] = spaces.Box(0, np.tile(game.event_layout.highest, (self.events, 1)), dtype=np.int16)
-        return found
+            boxes["events"] = spaces.Box(0, np.tile(game.event_layout.highest, (self.events, 1)), dtype=np.int16)
+        return boxes
 
     def space(self, game: Game) -> spaces.Space[Any]:
-        """Of an env for one seat, whose observation is a dict only if it has events."""
+        """The observation space of a single-agent env: a `Dict` if there are events, and otherwise a `Box`."""
         return spaces.Dict(self.boxes(game)) if self.events else self.boxes(game)["observation"]
 
 

@@ -1,4 +1,8 @@
-"""One told event, as a witness would put it: as JSON data with a sentence, and as a line of an information state."""
+"""Format one recorded event for one viewer: as JSON data with a sentence, or as a line of an information state.
+
+`Events.add` describes the templates from which the sentences are made. The sentences reach language models, whose
+replies are cached under the whole prompt, so any change of wording makes those replies useless.
+"""
 
 import functools
 import re
@@ -20,18 +24,24 @@ _UNSEEN = {"seat": "someone", "seats": "some", "card": "a card", "cards": "some 
 
 
 def seen_by(kind: Kind, row: Sequence[int], viewer: Viewer) -> dict[str, Any] | None:
-    """The details that this viewer saw, as they were told. None if it did not witness the event."""
+    """The details of an event that this viewer saw, by name. None if the viewer did not witness the event."""
     knows_all = viewer is None or kind.named(row[DETAILS:]) >> viewer & 1
     if kind.private and not knows_all:
         return None
-    return {
-        each.name: struct.unpack("d", struct.pack("q", value))[0] if each.sort in ("amount", "fraction") else value
-        for each, value in zip(kind.details, row[DETAILS:], strict=False)
-        if knows_all or not each.secret
-    }
+    seen = {}
+    for detail, value in zip(kind.details, row[DETAILS:], strict=False):
+        if knows_all or not detail.secret:
+            seen[detail.name] = _as_float(value) if detail.sort in ("amount", "fraction") else value
+    return seen
+
+
+def _as_float(bits: int) -> Any:
+    """A row holds only integers, so a float is recorded as its 64 bits."""
+    return struct.unpack("d", struct.pack("q", bits))[0]
 
 
 def _as_json(game: Game, detail: Detail, value: Any) -> Any:
+    """One detail as it appears in `history`, with cards and choices given by name."""
     if detail.sort in ("number", "amount"):
         return int(value) if value == int(value) else value
     if value < 0:
@@ -46,13 +56,21 @@ def _as_json(game: Game, detail: Detail, value: Any) -> Any:
 
 
 def _verb(verb: str, is_third_person: bool) -> str:
+    """Make a verb such as `asks` agree with its subject. After `you` or a plural subject, it becomes `ask`."""
     if is_third_person:
         return verb
-    return _AFTER_YOU.get(verb) or re.sub(r"(?<=ss|ch|sh)es$|s$", "", re.sub(r"(?<=..)ies$", "y", verb))
+    if verb in _AFTER_YOU:
+        return _AFTER_YOU[verb]
+    verb = re.sub(r"(?<=..)ies$", "y", verb)
+    return re.sub(r"(?<=ss|ch|sh)es$|s$", "", verb)
 
 
 def _seats_in_words(seats: list[int], viewer: Viewer, form: str) -> str:
-    who = listed(["you"] * (viewer in seats) + [player(seat) for seat in seats if seat != viewer]) or "nobody"
+    """Name some seats, followed by the verb in `form`. The form `'s` is possessive, and `~verb` omits the names."""
+    names = [player(seat) for seat in seats if seat != viewer]
+    if viewer in seats:
+        names.insert(0, "you")
+    who = listed(names) or "nobody"
     if form == "'s":
         return "your" if who == "you" else f"{who}'s"
     verb = _verb(form.lstrip("~"), len(seats) < 2 and viewer not in seats)
@@ -60,29 +78,39 @@ def _seats_in_words(seats: list[int], viewer: Viewer, form: str) -> str:
 
 
 def _in_words(game: Game, kind: Kind, seen: dict[str, Any], viewer: Viewer, text: str) -> str:
+    """Fill in the template `text`. A part in square brackets is dropped if any detail in it is absent."""
     details = {each.name: each for each in kind.details}
 
     def is_absent(name: str) -> bool:
-        sort, value = details[name].sort, seen.get(name)
-        return value is None or (value == 0 if sort in ("seats", "cards", "number", "amount") else value < 0)
+        value = seen.get(name)
+        if value is None:
+            return True
+        return value == 0 if details[name].sort in ("seats", "cards", "number", "amount") else value < 0
 
     def optional(found: re.Match[str]) -> str:
         return "" if any(is_absent(each[1]) for each in PLACEHOLDER.finditer(found[1])) else found[1]
 
     def fill(found: re.Match[str]) -> str:
-        detail, value, form = details[found[1]], seen.get(found[1]), found[2] or ""
+        detail = details[found[1]]
+        value = seen.get(detail.name)
+        form = found[2] or ""  # what follows the colon in a placeholder such as {seat:asks}
         if value is None:
-            return _UNSEEN.get(detail.sort, "something") + f" {form}" * (detail.sort == "seat" and bool(form))
-        if detail.sort in ("seat", "seats"):
-            return _seats_in_words(members(value) if detail.sort == "seats" else [value] * (value >= 0), viewer, form)
+            unseen = _UNSEEN.get(detail.sort, "something")
+            return f"{unseen} {form}" if detail.sort == "seat" and form else unseen
+        if detail.sort == "seats":
+            return _seats_in_words(members(value), viewer, form)
+        if detail.sort == "seat":
+            return _seats_in_words([value] if value >= 0 else [], viewer, form)
         if detail.sort in ("number", "amount"):
             return plural(round(value, 2), form) if form else f"{round(value, 2):.12g}"
         if value < 0 or (detail.sort == "cards" and not value):
             return "nothing"
         if detail.sort == "choice":
             return _in_words(game, kind, seen, viewer, detail.choices[value][1])
+        if detail.sort == "rank" and game.pack != STANDARD:
+            return f"rank {value}"
         if detail.sort == "rank":
-            return f"rank {value}" if game.pack != STANDARD else a_rank(value) if form else RANK_PLURALS[value]
+            return a_rank(value) if form else RANK_PLURALS[value]
         cards = sorted(members(value), key=lambda card: card % game.table.RANKS) if detail.sort == "cards" else [value]
         return "the " + listed(card_words(game.pack.names[card]) for card in cards)
 
@@ -90,8 +118,10 @@ def _in_words(game: Game, kind: Kind, seen: dict[str, Any], viewer: Viewer, text
 
 
 def _plain_view(game: Game, seen: dict[str, Any], text: str) -> dict[str, Any]:
+    """The entry for an observation, which takes the place of events in a game that has none of its own."""
     seat, *values = seen.values()
-    legal, observation = values[: -game.layout.size], np.array(values[-game.layout.size :], np.float32)
+    legal = values[: -game.layout.size]
+    observation = np.array(values[-game.layout.size :], np.float32)
     return {
         "seat": seat,
         "observation": observation.tolist(),
@@ -101,46 +131,54 @@ def _plain_view(game: Game, seen: dict[str, Any], text: str) -> dict[str, Any]:
 
 
 def as_entry(game: Game, row: Sequence[int], viewer: Viewer) -> dict[str, Any] | None:
-    """An item of `history`. A detail that the viewer did not see has no key."""
+    """One item of `history`, or None if the viewer did not witness the event. An unseen detail has no key."""
     kind = game.told.kinds[row[CODE] & 255]
-    if (seen := seen_by(kind, row, viewer)) is None:
+    seen = seen_by(kind, row, viewer)
+    if seen is None:
         return None
-    entry, text = {"step": row[STEP], "kind": kind.name}, _in_words(game, kind, seen, viewer, kind.text)
+    entry = {"step": row[STEP], "kind": kind.name}
+    text = _in_words(game, kind, seen, viewer, kind.text)
     if not game.events and kind.name == "see":
         return entry | _plain_view(game, seen, text)
     details = {each.name: _as_json(game, each, seen[each.name]) for each in kind.details if each.name in seen}
     return entry | details | {"text": text}
 
 
-def _exactly(game: Game, detail: Detail, value: Any) -> str:
+def _as_code(game: Game, detail: Detail, value: Any) -> str:
+    """One detail as it appears in an information state. Cards are given by rank if suits do not matter."""
     if detail.sort not in ("card", "cards", "seats", "actions") or value < 0:
         return str(value)
-    each = [value] if detail.sort == "card" else members(value)
+    numbers = [value] if detail.sort == "card" else members(value)
     if detail.sort in ("card", "cards") and not game.suits_matter:
-        each = sorted(card % game.table.RANKS for card in each)
-    return ",".join(map(str, each)) or "-"
+        numbers = sorted(card % game.table.RANKS for card in numbers)
+    return ",".join(map(str, numbers)) or "-"
 
 
 def as_line(game: Game, row: Sequence[int], viewer: Viewer) -> str | None:
-    """A line of `information_state`."""
+    """One line of `information_state`, or None if the viewer did not witness the event."""
     kind = game.told.kinds[row[CODE] & 255]
-    if (seen := seen_by(kind, row, viewer)) is None:
+    seen = seen_by(kind, row, viewer)
+    if seen is None:
         return None
-    values = (_exactly(game, each, seen[each.name]) if each.name in seen else "?" for each in kind.details)
+    values = (_as_code(game, each, seen[each.name]) if each.name in seen else "?" for each in kind.details)
     return " ".join([kind.name, *values])
 
 
 @functools.cache
 def pattern(kind: Kind) -> str:
-    """A kind's sentence for the manual, with the names of its details in their places."""
+    """The sentence of a kind of event as the manual shows it, with the names of its details in their places."""
     details = {each.name: each for each in kind.details}
 
     def fill(found: re.Match[str]) -> str:
-        name, form, sort = f"`{found[1]}`", found[2] or "", details[found[1]].sort
+        name = f"`{found[1]}`"
+        form = found[2] or ""
+        sort = details[found[1]].sort
         if sort in ("number", "amount") and form:
-            return name + plural(2, form)[1:]
+            return name + plural(2, form).removeprefix("2")
         if sort in ("seat", "seats") and form:
-            return form[1:] if form[0] == "~" else name + " " * (form != "'s") + form
+            if form.startswith("~"):
+                return form[1:]
+            return name + form if form == "'s" else f"{name} {form}"
         return name
 
     return PLACEHOLDER.sub(fill, _OPTIONAL.sub(r"\1", kind.text))

@@ -1,7 +1,11 @@
-"""All that a seat needs in order to move, as one text. It is made from the seat's own scene and history."""
+"""Write the prompt that asks a language model for a move. It is made only from the seat's own scene and history.
 
-import itertools
+Replies are cached under the whole prompt, so any change of wording makes the replies that users paid for useless.
+"""
+
+import collections
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,109 +22,140 @@ from parlour_envs.registry import file_of
 from parlour_envs.text import descriptions
 from parlour_envs.text.moves import NO_BRACKETS, offered
 
-LONGEST_PROMPT = 12_000  # characters, unless the rules, the table and the moves leave the history less than its least
+# The history is shortened to keep a prompt within LONGEST_PROMPT characters, but always gets _LEAST_HISTORY of them.
+LONGEST_PROMPT = 12_000
 _LEAST_HISTORY = 2_000
-_SUMMARY_SHARE = 0.3  # of the history's room
+_SUMMARY_SHARE = 0.3  # of the room for a shortened history goes to a summary of its older events
 
 
 def _rules(game: Game, options: BaseOptions) -> str:
+    """The game's briefing. Without one, the game's page of rules and the values of its options."""
     if game.briefing:
         return game.briefing(options)
-    page, allowed = file_of(game, "page"), options.allowed()
+    page = file_of(game, "page")
     lines = [page.read_text(encoding="utf-8-sig").strip() if page else "Try to get the highest payoff."]
-    lines += [
-        f"{name} = {getattr(options, name)}: {allowed[name].meaning}" for name in allowed if name not in COMMON_OPTIONS
-    ]
+    for name, allowed in options.allowed().items():
+        if name not in COMMON_OPTIONS:
+            lines.append(f"{name} = {getattr(options, name)}: {allowed.meaning}")
     return "\n".join(lines)
 
 
 def _card(name: str) -> str:
+    """A card in words. A name such as `K?` is a glimpse, which shows only a rank."""
     is_glimpse = name[1:] == "?" and name[0] in RANK_LETTERS
     return a_rank(RANK_LETTERS.index(name[0])) if is_glimpse else card_words(name)
 
 
 def _pile(pile: Pile) -> str:
+    """A pile in words. Cards that a picture shows only from memory count as face down, since the history has them."""
     cards = [None] * len(pile.cards) if pile.recalled else pile.cards
-    shown, hidden = [_card(card) + " (chosen)" * (card in pile.marked) for card in cards if card], cards.count(None)
+    shown = [f"{_card(card)} (chosen)" if card in pile.marked else _card(card) for card in cards if card]
+    hidden = cards.count(None)
     if not pile.counted:
         said = "face down"
     elif pile.squared and shown:
-        said = shown[0] + f" on top, and {len(cards) - 1} more" * (len(cards) > 1)
+        said = f"{shown[0]} on top, and {len(cards) - 1} more" if len(cards) > 1 else shown[0]
     else:
-        said = ", ".join(shown + [f"{plural(hidden, 'card')} face down"] * (hidden > 0)) or "no cards"
+        if hidden:
+            shown.append(f"{plural(hidden, 'card')} face down")
+        said = ", ".join(shown) or "no cards"
     return f"{pile.label}: {said}" if pile.label else said
 
 
 def _runs(spaces: list[int]) -> str:
-    runs = ([space for _, space in run] for _, run in itertools.groupby(enumerate(spaces), lambda at: at[1] - at[0]))
+    """List some numbers, with three or more in a row written as `0 to 28`."""
+    runs: list[list[int]] = []
+    for space in spaces:
+        if runs and space == runs[-1][-1] + 1:
+            runs[-1].append(space)
+        else:
+            runs.append([space])
     return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
 
 
-def _table(scene: Scene) -> list[str]:
-    """A track's `possible` paths are left out, since they are an inference."""
+def _scene_lines(scene: Scene) -> list[str]:
+    """A scene in words. A track's `possible` paths are left out, since working them out is part of the game."""
     lines = [scene.note]
     for number, seat in enumerate(scene.seats):
-        if parts := [*map(_pile, seat.piles), *seat.notes]:
+        parts = [*map(_pile, seat.piles), *seat.notes]
+        if parts:
             lines.append(f"{'You' if number == scene.viewer else player(number)}: {'; '.join(parts)}")
     if scene.centre:
         lines.append(f"In the centre: {'; '.join(map(_pile, scene.centre))}")
     if scene.track:
         lines += [f"Safe on path {number}: {_runs(path)}" for number, path in enumerate(scene.track.paths)]
         lines.append(scene.track.note)
-    return [*filter(None, lines), *([f"The dice: {listed(map(str, scene.dice))}"] if scene.dice else [])]
+    if scene.dice:
+        lines.append(f"The dice: {listed(map(str, scene.dice))}")
+    return [line for line in lines if line]
 
 
-def _sight(game: Game, tables: Any, seat: int) -> list[str]:
+def _view_lines(game: Game, tables: Any, seat: int) -> list[str]:
+    """What a seat sees now: its scene, or else the fields of its observation that do not depend on memory."""
+
     def observe(_: int) -> Floats:
-        observation, mask = np.empty(game.layout.size, np.float32), np.empty(game.actions, np.int8)
+        observation = np.empty(game.layout.size, np.float32)
+        mask = np.empty(game.actions, np.int8)
         drivers(game).observe_one(tables, seat, observation, mask)
         return observation
 
     if game.scene:
-        return _table(descriptions.scene(game, tables[0], seat, observe))
+        return _scene_lines(descriptions.scene(game, tables[0], seat, observe))
     fields = zip(game.layout.fields.values(), descriptions.plain_view(game, observe(seat)), strict=True)
     return [line for field, line in fields if not field.remembers]
 
 
-def _fitting(lines: Any, room: float) -> list[str]:
-    """The first of these, as many as there is room for."""
+def _lines_that_fit(lines: Iterable[str], room: float) -> list[str]:
+    """As many of the first lines as fit in `room` characters."""
     taken = []
     for line in lines:
-        if (room := room - len(line) - 1) < 0:
+        room -= len(line) + 1
+        if room < 0:
             break
         taken.append(line)
     return taken
 
 
 def _summary(entries: list[dict[str, Any]], room: float) -> list[str]:
-    """The latest of each kind of event, seat by seat if there is room. Rare kinds matter most, so they go in first."""
+    """The latest event of each kind, for each seat if there is room. Rare kinds matter most, so they are kept first."""
     for keys in (("kind", "seat"), ("kind",)):
-        groups: dict[Any, tuple[int, int]] = {}
+        groups = collections.defaultdict(list)  # the places of the events that are alike in these keys
         for place, entry in enumerate(entries):
-            key = tuple(str(entry.get(each)) for each in keys)
-            groups[key] = groups.get(key, (0, 0))[0] + 1, place
-        rarest = sorted(groups.values())
-        lines = [
-            f"- {entries[place]['text']}" + f" (the last of {count} like it)" * (count > 1) for count, place in rarest
-        ]
-        if len(kept := _fitting(lines, room)) == len(lines):
+            groups[tuple(str(entry.get(key)) for key in keys)].append(place)
+        rarest_first = sorted((len(places), places[-1]) for places in groups.values())
+        lines = []
+        for count, place in rarest_first:
+            line = f"- {entries[place]['text']}"
+            lines.append(f"{line} (the last of {count} like it)" if count > 1 else line)
+        kept = _lines_that_fit(lines, room)
+        if len(kept) == len(lines):
             break
-    return [line for _, line in sorted(zip((place for _, place in rarest), kept, strict=False))]
+    last_places = [place for _, place in rarest_first]
+    return [line for _, line in sorted(zip(last_places, kept, strict=False))]
 
 
-def _past(entries: list[dict[str, Any]], room: int) -> list[str]:
+def _history_lines(entries: list[dict[str, Any]], room: int) -> list[str]:
+    """A seat's history in about `room` characters. If the history is too long, its older part is summarised."""
+
     def latest(room: float) -> list[str]:
-        return _fitting((f"- {entry['text']}" for entry in reversed(entries)), room)[::-1]
+        newest_first = (f"- {entry['text']}" for entry in reversed(entries))
+        return _lines_that_fit(newest_first, room)[::-1]
 
-    if len(recent := latest(room)) == len(entries):
+    recent = latest(room)
+    if len(recent) == len(entries):
         return recent or ["Nothing yet."]
-    older = entries[: len(entries) - len(recent := latest(room * (1 - _SUMMARY_SHARE)))]
-    heading, divider = f"A summary of the first {len(older):,} events:", "Every event since then:"
-    return [heading, *_summary(older, math.floor(room * _SUMMARY_SHARE) - len(heading + divider) - 2), divider, *recent]
+    recent = latest(room * (1 - _SUMMARY_SHARE))
+    older = entries[: len(entries) - len(recent)]
+    heading = f"A summary of the first {len(older):,} events:"
+    divider = "Every event since then:"
+    summary_room = math.floor(room * _SUMMARY_SHARE) - len(heading + divider) - 2
+    return [heading, *_summary(older, summary_room), divider, *recent]
 
 
 def _request(game: Game, table: Any, seat: int) -> str:
-    if not (moves := offered(game, table, seat)):
+    """The end of a prompt: the legal moves, and how to reply."""
+    moves = offered(game, table, seat)
+    if not moves:
         return "It is not your turn." if table.status == PLAYING else "The game is over."
     how = (
         "Choose one move. You may think first, but end your reply with that move in square brackets, as written above."
@@ -128,12 +163,17 @@ def _request(game: Game, table: Any, seat: int) -> str:
     return "\n".join(["Your legal moves:", *(f"[{name}]" for name in moves), "", how])
 
 
-def prompt(record: GameHistory, seat: int) -> str:
-    game, options, tables = record.game, record.options, record.table
-    others = [player((seat + places) % options.num_players) for places in range(1, options.num_players)]
+def prompt(history: GameHistory, seat: int) -> str:
+    """The whole prompt for a seat: who is playing, the rules, the history, the seat's view and its legal moves."""
+    game = history.game
+    tables = history.table
+    players = history.options.num_players
+    others = [player((seat + places) % players) for places in range(1, players)]
     opening = f"You are {player(seat)} in a game of {game.title}. Going left from you: {listed(others)}."
-    rules, sight = f"The rules:\n{_rules(game, options)}", "\n".join(["What you see now:", *_sight(game, tables, seat)])
-    request, heading = _request(game, tables[0], seat), "What has happened, oldest first:"
-    room = LONGEST_PROMPT - len("\n\n".join([opening, rules, heading, sight, request]))
-    past = "\n".join([heading, *_past(record.entries(seat), max(_LEAST_HISTORY, room))])
-    return "\n\n".join([opening, rules, past, sight, ""]).translate(NO_BRACKETS) + request
+    rules = f"The rules:\n{_rules(game, history.options)}"
+    view = "\n".join(["What you see now:", *_view_lines(game, tables, seat)])
+    request = _request(game, tables[0], seat)
+    heading = "What has happened, oldest first:"
+    room = LONGEST_PROMPT - len("\n\n".join([opening, rules, heading, view, request]))
+    past = "\n".join([heading, *_history_lines(history.entries(seat), max(_LEAST_HISTORY, room))])
+    return "\n\n".join([opening, rules, past, view, ""]).translate(NO_BRACKETS) + request

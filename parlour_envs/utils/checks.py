@@ -20,11 +20,11 @@ class OrderError(RuntimeError):
 
 
 class NotAnInteger(TypeError, InputError):
-    """The wrong type of thing, which is also outside the action space."""
+    """An argument that must be an integer has another type. It is a `TypeError` as well as a user's mistake."""
 
 
 def as_integer(value: Any, what: str) -> int:
-    """A Python int, a NumPy int or a zero-dimensional array, as a Python int."""
+    """Convert a Python int, a NumPy int or a zero-dimensional array to a Python int. `what` names it in errors."""
     try:
         if not isinstance(value, bool | np.bool_):
             return operator.index(value)
@@ -33,8 +33,17 @@ def as_integer(value: Any, what: str) -> int:
     raise NotAnInteger(f"{what} must be an integer, not {type(value).__name__} {brief(value)}.")
 
 
+def as_array(values: ArrayLike, what: str) -> NDArray[Any]:
+    """Convert an argument to an array, and refuse nested lists of unequal lengths. `what` names it in errors."""
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError(f"{what} must be an array, or lists of equal lengths, not {brief(values)}.") from None
+
+
 def as_integers(values: ArrayLike, what: str) -> NDArray[Any]:
-    array = np.asarray(values)
+    """Convert an argument to an array of any integer type. `what` names it in errors."""
+    array = as_array(values, what)
     if array.size == 0:  # NumPy takes an empty list for floats
         return np.zeros(array.shape, np.int64)
     if array.dtype.kind not in "iu":
@@ -43,12 +52,12 @@ def as_integers(values: ArrayLike, what: str) -> NDArray[Any]:
 
 
 def as_list(given: Any) -> list[Any]:
-    """For an argument that takes one thing or several."""
+    """Convert an argument that takes either one thing or several to a list."""
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def as_seed(seed: Any) -> int:
-    """A seed that fits in a table. None draws entropy."""
+    """Check a seed. None becomes a random seed, and a seed that is too large for a table is hashed to fit."""
     if seed is None:
         return secrets.randbits(62) | DERIVED
     seed = as_integer(seed, "The seed")
@@ -61,13 +70,15 @@ def as_seed(seed: Any) -> int:
 
 def as_seat(seat: Any, players: int) -> int:
     """The number of a seat that is given by its name or its number."""
-    names, name = list(map(player, range(players))), player(seat) if isinstance(seat, int | np.integer) else seat
+    names = [player(number) for number in range(players)]
+    name = player(seat) if isinstance(seat, int | np.integer) else seat
     if not isinstance(name, str) or name not in names:
         raise InputError(unknown("seat", seat, names))
     return names.index(name)
 
 
 def as_action(action: Any, action_count: int) -> int:
+    """Check that an action is an integer in the action space, and return it as a Python int."""
     number = as_integer(action, "An action")
     if not 0 <= number < action_count:
         raise InputError(f"Action {number} is outside the action space, which runs from 0 to {action_count - 1}.")
@@ -75,8 +86,11 @@ def as_action(action: Any, action_count: int) -> int:
 
 
 def as_flags(masks: ArrayLike) -> Bytes:
-    """Masks as zeros and ones. An empty one, as a vector env gives after a game's last step, allows action 0."""
-    given = np.asarray(masks)
+    """Convert action masks to zeros and ones, with at least one action allowed in each row.
+
+    A vector env gives a mask with no legal action after a game's last step. Such a mask is made to allow action 0.
+    """
+    given = as_array(masks, "masks")
     if given.ndim != 2 or given.shape[1] == 0 or given.dtype.kind not in "biuf":
         raise InputError(f"masks must be numbers of shape (rows, actions), not {given.dtype} of shape {given.shape}.")
     flags = np.not_equal(given, 0, order="C")

@@ -1,4 +1,4 @@
-"""Atomic writes, the folder for files that can be made again, and the folders that the wheel carries."""
+"""Write files atomically, and find Parlour's cache and the data files that are installed with it."""
 
 import contextlib
 import errno
@@ -10,10 +10,11 @@ from pathlib import Path
 
 import platformdirs
 
-DRAFTS = ".*.tmp"  # what a process that was killed as it wrote may leave
+DRAFTS = ".*.tmp"  # the temporary files of `write_atomically`, which a killed process may leave behind
 
 
 def _replace(path: Path, content: bytes, old: os.stat_result | None, keep_links: bool) -> None:
+    """Write a temporary file beside `path`, and rename it to `path`. `old` is the status of any existing file."""
     if old and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -29,7 +30,8 @@ def _replace(path: Path, content: bytes, old: os.stat_result | None, keep_links:
             file.flush()
             os.fsync(file.fileno())
         if old and old.st_nlink > 1 and keep_links:
-            draft.unlink()  # it has shown that there is room
+            # Renaming would break the hard links. Writing the draft has at least shown that the disk has room.
+            draft.unlink()
             path.write_bytes(content)
         else:
             draft.replace(path)
@@ -37,24 +39,33 @@ def _replace(path: Path, content: bytes, old: os.stat_result | None, keep_links:
         draft.unlink(missing_ok=True)
 
 
-def _is_our_output(found: os.stat_result) -> bool:
+def _is_standard_output(found: os.stat_result) -> bool:
     with contextlib.suppress(OSError):
         return os.path.samestat(found, os.fstat(1))
     return False
 
 
 def write_atomically(path: str | Path, content: str | bytes, keep_links: bool = False) -> None:
-    """Replace a file in one move, so that a reader or a crash never meets half of it.
+    """Write a file so that no reader sees it half written, and a crash leaves the old file whole.
 
-    A symbolic link is followed, a file keeps its mode, and a pipe or a device is written to. `keep_links` is for a
-    file that the user named: if it has hard links, it is written in place.
+    A symbolic link is followed, and an existing file keeps its permissions. A pipe or a device is simply written to.
+
+    Args:
+        path: The file. Any missing folders are made.
+        content: What to write. Text is encoded as UTF-8.
+        keep_links: Whether a file that has hard links is written in place, which keeps the links but is not atomic.
+            Use this for a file that the user named.
+
+    Raises:
+        OSError: If the file cannot be written. The error names `path`, and never the temporary file.
     """
-    path, data = Path(path), content.encode() if isinstance(content, str) else content
+    path = Path(path)
+    data = content.encode() if isinstance(content, str) else content
     try:
         old = None
         with contextlib.suppress(FileNotFoundError):
             old = path.stat()
-        if old and _is_our_output(old):
+        if old and _is_standard_output(old):
             sys.stdout.flush()
             with open(1, "wb", closefd=False) as output:
                 output.write(data)
@@ -67,15 +78,18 @@ def write_atomically(path: str | Path, content: str | bytes, keep_links: bool = 
 
 
 def cache_folder() -> Path:
-    """`PARLOUR_CACHE_DIR`, or else the user's cache. Never the install, which may be read-only."""
+    """The folder for compiled code and other files that can be made again.
+
+    It is never inside the installed package, which may be read-only.
+    """
     if chosen := os.environ.get("PARLOUR_CACHE_DIR"):
         return Path(chosen)
-    if numbas := os.environ.get("NUMBA_CACHE_DIR"):
-        return Path(numbas) / "parlour"
+    if numba_cache := os.environ.get("NUMBA_CACHE_DIR"):
+        return Path(numba_cache) / "parlour"
     return platformdirs.user_cache_path("parlour", appauthor=False)
 
 
 def shipped(folder: str) -> Path:
-    """One of the folders that the wheel carries. In a checkout it is the checkout's own, which is never stale."""
+    """Find a folder of data files, such as `configs`: inside an installed wheel, or else at the root of a checkout."""
     package = Path(__file__).parents[1]
     return package / "shipped" / folder if (package / "shipped").is_dir() else package.parent / folder

@@ -11,6 +11,7 @@ _NAME = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 
 
 def names_code(name: object) -> bool:
+    """Whether a name has the form `module:attribute`."""
     return isinstance(name, str) and _NAME.fullmatch(name.strip()) is not None
 
 
@@ -20,13 +21,16 @@ def _look_in_working_folder() -> None:
 
 
 def import_named(name: str) -> Any:
-    """The module may be in the working folder, and may be written with its `.py`."""
+    """Import `module:attribute`. The module may be in the working folder, and may be written with its `.py`."""
     _look_in_working_folder()
     return pkgutil.resolve_name(name.strip().replace(".py:", ":"))
 
 
 def is_importable(name: str) -> bool:
-    """For a module with no dots in its name. One that fails as it is imported counts, so that its error is shown."""
+    """Whether `module:attribute` exists, for a module with no dots in its name.
+
+    A module that raises an error as it is imported counts as existing, so that the caller goes on to show that error.
+    """
     module, _, attribute = name.strip().partition(":")
     _look_in_working_folder()
     try:

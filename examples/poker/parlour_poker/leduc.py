@@ -1,4 +1,4 @@
-"""Leduc poker, with all that a game can bring: events, a scene, `resample`, a heuristic, a preset, suite and page."""
+"""Leduc poker, as an example of a game that has events, a scene, `resample`, a heuristic and files of its own."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,9 +10,13 @@ from parlour_envs import core
 PACK = core.Pack(("JH", "QH", "KH", "JS", "QS", "KS"))
 JACK, QUEEN, KING = range(3)
 FOLD, CALL, RAISE = range(3)
-RANKS, ROUNDS, MOST_RAISES = 3, 2, 2
-WORDS = ("fold", "call", "raise", "check", "bet")  # the last two are with no bet to call
-ANTE, RAISE_SIZES, MOST_STAKED = 1, (2, 4), 13
+RANKS = 3
+ROUNDS = 2
+MOST_RAISES = 2  # in each round
+WORDS = ("fold", "call", "raise", "check", "bet")  # a call and a raise are a check and a bet if nothing is owed
+ANTE = 1
+RAISE_SIZES = (2, 4)  # by round
+MOST_STAKED = 13
 
 EVENTS = core.Events()
 DEAL = EVENTS.add("deal", "{seat:is} dealt {card}", secret="card", seat="seat", card="card")
@@ -191,7 +195,9 @@ def scene(table: Table, viewer: core.Viewer) -> core.Scene:
     seats = []
     for seat in range(2):
         hand = core.hand_pile(table.hands[seat], seat, None if is_shown_down(table) else viewer, "", PACK)
-        notes = [f"{core.plural(table.staked[seat], 'chip')} in"] + ["folded"] * bool(core.has(table.folded, seat))
+        notes = [f"{core.plural(table.staked[seat], 'chip')} in"]
+        if core.has(table.folded, seat):
+            notes.append("folded")
         seats.append(core.Seat([hand], notes))
     board = core.Pile("board", PACK.named(table.board) or [None], counted=bool(table.board))
     return core.Scene(seats, [board], note=f"Round {table.stage + 1}, with {table.staked.sum()} chips in the pot.")

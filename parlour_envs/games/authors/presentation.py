@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from parlour_envs.core.cards import CARDS, RANKS, of_rank
+from parlour_envs.core.cards import CARDS, RANKS, has, of_rank
 from parlour_envs.core.hosting import Event, Gains, Host, Scoring, book_tokens, chip_token, rank_picked
 from parlour_envs.core.machine import count
 from parlour_envs.core.packs import RANK_LETTERS, RANK_PLURALS, STANDARD, SUIT_LETTERS, card_words, members
@@ -30,7 +30,8 @@ def scene(table: Table, viewer: Viewer) -> Scene:
     for seat in range(table.players):
         books = " ".join(RANK_LETTERS[rank] for rank in members(table.books[seat]))
         notes = [plural(count(table.books[seat]), "book") + (f": {books}" if books else "")]
-        notes += [plural(table.scores[seat], "chip")] if table.stakes else []
+        if table.stakes:
+            notes.append(plural(table.scores[seat], "chip"))
         seats.append(Seat([hand_pile(table.hands[seat], seat, viewer, "rank")], notes))
     return Scene(seats)
 
@@ -43,8 +44,12 @@ def briefing(options: Options) -> str:
             "On your turn, ask a player who has cards for one exact card that you lack, of a rank that you hold",
             "If they have it, they give it to you, and you go again. If not, the turn passes left",
             "Everyone hears every ask. Players with no cards are skipped",
-            "You may also ask for a card that you hold, or a rank that you do not, but that is a foul" * options.fouls,
-            "A foul moves no card, costs you a chip to every other player, and passes the turn" * options.fouls,
+            "You may also ask for a card that you hold, or a rank that you do not, but that is a foul"
+            if options.fouls
+            else "",
+            "A foul moves no card, costs you a chip to every other player, and passes the turn"
+            if options.fouls
+            else "",
             "The game ends when every book is made",
             "Each book collects a chip from every other player, and your payoff is your net chips"
             if options.stakes
@@ -59,10 +64,12 @@ def briefing(options: Options) -> str:
 def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
     for seat, place in enumerate(scene.seats):
         place.notes = []
-        place.tokens = [chip_token(table.scores[seat])] * bool(table.stakes) + book_tokens(table.books[seat])
+        chips = [chip_token(table.scores[seat])] if table.stakes else []
+        place.tokens = chips + book_tokens(table.books[seat])
 
 
 def collects(seat: int, table: Table, chips: int) -> Gains:
+    """How each score changes when this seat collects some chips from every other seat."""
     return {other: chips * (table.players - 1) if other == seat else -chips for other in range(table.players)}
 
 
@@ -74,13 +81,13 @@ def clicks(table: Table, seat: int, action: int) -> tuple[str, ...]:
     asked, card = decode_ask(table, action)
     name = STANDARD.names[card]
     rank = card % RANKS
-    foul = not proper_asks(table.hands[seat]) >> card & 1
-    is_unheld = not table.hands[seat] & of_rank(rank)
-    return (
-        f"rank:{RANK_LETTERS[rank]}" + f"|{RANK_PLURALS[rank].capitalize()} (a foul)" * is_unheld,
-        f"want:{name}|{card_words(name).capitalize()}" + " (a foul)" * bool(foul),
-        f"seat:{asked}|Ask {player(asked)}",
-    )
+    rank_click = f"rank:{RANK_LETTERS[rank]}"
+    if not table.hands[seat] & of_rank(rank):  # there is no card to click, so it needs a button
+        rank_click += f"|{RANK_PLURALS[rank].capitalize()} (a foul)"
+    card_click = f"want:{name}|{card_words(name).capitalize()}"
+    if not has(proper_asks(table.hands[seat]), card):
+        card_click += " (a foul)"
+    return rank_click, card_click, f"seat:{asked}|Ask {player(asked)}"
 
 
 def prompt(table: Table, seat: int, picks: tuple[str, ...]) -> str:

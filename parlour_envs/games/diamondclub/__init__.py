@@ -10,6 +10,9 @@ from parlour_envs.games.diamondclub.presentation import HOST, action_name, brief
 from parlour_envs.games.diamondclub.rules import EVENTS, apply, legal, start
 from parlour_envs.games.diamondclub.table import GO_OUT, MOST_PLAYERS, Options, Table
 
+# What a network is told about each card: its rank from 0 to 1, and then a flag for each suit.
+_CARD_TRAITS = [[card % RANKS / 12, *(card // RANKS == suit for suit in range(SUITS))] for card in range(CARDS)]
+
 DIAMONDCLUB = Game(
     name="diamondclub",
     title="Diamond Club",
@@ -22,7 +25,7 @@ DIAMONDCLUB = Game(
             ("card",),
             actions=(0,),
             in_play=("hand",),
-            traits=[[card % RANKS / 12, *(card // RANKS == suit for suit in range(SUITS))] for card in range(CARDS)],
+            traits=_CARD_TRAITS,
             along={"suit": [card // RANKS for card in range(CARDS)]},
         ),
         skip_axes=("card",),

@@ -29,7 +29,9 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
 def scene(table: Table, viewer: Viewer) -> Scene:
     seats = []
     for seat in range(table.players):
-        notes = [plural(table.scores[seat], "point")] + ["out"] * bool(has(table.out, seat))
+        notes = [plural(table.scores[seat], "point")]
+        if has(table.out, seat):
+            notes.append("out")
         seats.append(Seat([hand_pile(table.hands[seat], seat, viewer, "card", by_suit=True)], notes))
     pile = Pile(f"pile: {plural(points(cards_in(table.pile)), 'point')}", STANDARD.stacked(table.pile)[::-1])
     return Scene(seats, [pile], note="Suits climb from diamonds to clubs, hearts and spades.")
@@ -39,12 +41,12 @@ def briefing(options: Options) -> str:
     removed = listed(map(card_words, options.removed))
     return sentences(
         [
-            f"The pack runs from the twos up to the {RANK_PLURALS[options.ranks - 1]}" * (options.ranks < RANKS),
-            "The whole pack is dealt evenly" + f", without the {removed}" * bool(removed),
+            f"The pack runs from the twos up to the {RANK_PLURALS[options.ranks - 1]}" if options.ranks < RANKS else "",
+            f"The whole pack is dealt evenly, without the {removed}" if removed else "The whole pack is dealt evenly",
             "The two of diamonds is led, and play goes left. Aces are high",
             "Play any card of the last card's suit, or a strictly higher card of the next suit",
             "Suits go from diamonds to clubs, hearts, spades, and round to diamonds",
-            "You must follow suit if you can. If you cannot, you may choose to go out" * options.may_go_out,
+            "You must follow suit if you can. If you cannot, you may choose to go out" if options.may_go_out else "",
             "If you have no card to play, you go out",
             "Whoever goes out takes the pile, and their hand is shuffled and dealt to those still in",
             "The next player then leads any card",
@@ -75,9 +77,12 @@ def clicks(table: Table, seat: int, action: int) -> tuple[str, ...]:
 
 
 def answers(table: Table) -> str:
+    """The cards that may follow the top of the pile, in words."""
     suit, rank = divmod(int(top(table.pile)), RANKS)
-    higher = f", or a {SUIT_WORDS[NEXT_SUIT[suit]][:-1]} above the {RANK_WORDS[rank]}"
-    return f"any {SUIT_WORDS[suit][:-1]}" + higher * (rank < RANKS - 1)
+    words = f"any {SUIT_WORDS[suit][:-1]}"
+    if rank < RANKS - 1:
+        words += f", or a {SUIT_WORDS[NEXT_SUIT[suit]][:-1]} above the {RANK_WORDS[rank]}"
+    return words
 
 
 def prompt(table: Table, seat: int, picks: tuple[str, ...]) -> str:

@@ -51,8 +51,11 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
 def scene(table: Table, viewer: Viewer) -> Scene:
     spaces = [space_of(table, seat) for seat in range(table.players)]
     now = position(table)
-    seats = [Seat([], ["detective" if seat else "thief", f"space {space}"]) for seat, space in enumerate(spaces)]
-    moves = members(legal_moves(table)) if (viewer, table.phase, table.status) == (table.turn, MOVING, PLAYING) else []
+    seats = [
+        Seat([], ["thief" if seat == THIEF else "detective", f"space {space}"]) for seat, space in enumerate(spaces)
+    ]
+    viewer_must_move = viewer == table.turn and table.phase == MOVING and table.status == PLAYING
+    moves = members(legal_moves(table)) if viewer_must_move else []
     targets = {spaces[table.turn] + int(distance(table, move)): gesture(table, move)[0] for move in moves}
     chosen = now["path"] if sees(viewer, THIEF) else None
     note = "" if chosen is None else f"The thief chose path {chosen}."

@@ -20,11 +20,12 @@ SPACES = RENDEZVOUS + 1
 WIDEST_GAP = 6
 THIEF = 0
 NO_PATH = -1
-SHORTER, LONGER, THROW_AGAIN, STOP = range(PATHS, PATHS + 4)
-CHOOSING, MOVING, PRESSING = range(3)
-DETECTIVE_WEIGHT = 0.02  # of a space, beside one of the thief's: a single slip undoes them all
+SHORTER, LONGER, THROW_AGAIN, STOP = range(PATHS, PATHS + 4)  # the actions below these choose a path
+CHOOSING, MOVING, PRESSING = range(3)  # the phases: choose a path, choose a move, or choose whether to throw again
+# To a search, a detective's space is worth this share of a thief's, since one unsafe landing loses all of them.
+DETECTIVE_WEIGHT = 0.02
 
-# Found by scripts/design_board.py, and frozen.
+# The safe spaces of each path. scripts/design_board.py found them, and changing them would change the game.
 BOARD = tuple(
     (*range(29), *ending, RENDEZVOUS)
     for ending in (
@@ -38,12 +39,15 @@ BOARD = tuple(
 )
 
 
+def is_space(value: Any) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and 0 <= value <= RENDEZVOUS
+
+
 def checked_path(number: int, path: Any) -> tuple[int, ...]:
-    """A custom path's safe spaces in order, with both ends."""
-    spaces: Any = path if isinstance(path, list | tuple | range | np.ndarray) else [None]
-    if not all(isinstance(s, int | np.integer) and not isinstance(s, bool) and 0 <= s <= RENDEZVOUS for s in spaces):
+    """Check one path of a user's board. Returns its safe spaces in order, with the start and the rendezvous added."""
+    if not isinstance(path, list | tuple | range | np.ndarray) or not all(map(is_space, path)):
         raise InputError(f"Path {number} of the board must be a list of spaces from 0 to 49, not {brief(path)}.")
-    spaces = sorted({0, RENDEZVOUS, *map(int, spaces)})
+    spaces = sorted({0, RENDEZVOUS, *map(int, path)})
     for here, there in itertools.pairwise(spaces):
         if there - here > WIDEST_GAP:
             raise InputError(f"Path {number} of the board has a gap from {here} to {there}; the widest allowed is 6.")
@@ -59,7 +63,8 @@ class Options(BaseOptions):
         if self.board is not None:
             if len(self.board) != PATHS:
                 raise InputError(f"The board must have six paths, not {len(self.board)}.")
-            object.__setattr__(self, "board", tuple(itertools.starmap(checked_path, enumerate(self.board))))
+            paths = tuple(checked_path(number, path) for number, path in enumerate(self.board))
+            object.__setattr__(self, "board", paths)
 
     def pack(self) -> int:
         return 0

@@ -1,4 +1,4 @@
-"""Donkey, Pig and Spoons: collect your longest rank, look up when in doubt, and follow once fairly sure."""
+"""Donkey, Pig and Spoons: collect your longest rank, watch when in doubt, and claim when fairly sure."""
 
 from parlour_envs.core.cards import CARDS, RANKS
 from parlour_envs.core.heuristics import WORST, fraction
@@ -7,7 +7,7 @@ from parlour_envs.core.records import Bytes
 from parlour_envs.games.donkey.observation import View
 from parlour_envs.games.donkey.table import CLAIM, WATCH
 
-DOUBT, CONVICTION = 0.4, 0.9
+DOUBT, CONVICTION = 0.4, 0.9  # thresholds on the chance that someone has claimed
 CARDS_PER_TICK = 6  # a set takes about one tick for this many cards in the game
 
 

@@ -43,19 +43,25 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
 def scene(table: Table, viewer: Viewer) -> Scene:
     seats = []
     for seat in range(table.players):
-        notes = [plural(abs(table.scores[seat]), "loss")] + ["dealer"] * bool(seat == table.dealer)
+        notes = [plural(abs(table.scores[seat]), "loss")]
+        if seat == table.dealer:
+            notes.append("dealer")
         if has(table.eliminated, seat):
             seats.append(Seat([], [*notes, "out"]))
         elif sees(viewer, seat):
             names = sorted(hand_names(table, seat), key=lambda name: RANK_LETTERS.index(name[0]))
-            notes += ["claimed"] * bool(has(table.claimed, seat)) + ["CUE"] * int(table.cues[seat] & 1)
+            if has(table.claimed, seat):
+                notes.append("claimed")
+            if has(table.cues[seat], 0):
+                notes.append("CUE")
             seats.append(Seat([Pile("", names, picks="rank" if viewer == seat else "")], notes))
         else:  # the size of another's hand could give a claim away
             seats.append(Seat([Pile("", [None], squared=True, counted=False)], notes))
     centre = []
     if table.rules == SPOONS_RULES:
         for label, stack in (("stock", table.stock), ("waste", table.waste)):
-            centre.append(Pile(label, [None] * (size(stack) if viewer is None else 1), True, counted=viewer is None))
+            cards = size(stack) if viewer is None else 1  # its size could give a claim away too
+            centre.append(Pile(label, [None] * cards, squared=True, counted=viewer is None))
     return Scene(seats, centre, note=f"Deal {table.deal + 1}, tick {table.tick}.")
 
 
@@ -63,7 +69,8 @@ def briefing(options: DonkeyOptions) -> str:
     fields = options.table_fields()
     losses = plural(options.losses, "deal")
     pack = f"the four cards of each rank from the {RANK_PLURALS[-options.num_players]} up"
-    if spoons := fields.get("rules") == SPOONS_RULES:
+    spoons = fields.get("rules") == SPOONS_RULES
+    if spoons:
         pack = plural(fields["packs"], "whole pack")
     line = [
         "Cards travel along a line that starts at the dealer and runs left",
@@ -75,13 +82,15 @@ def briefing(options: DonkeyOptions) -> str:
             f"Each player is dealt four cards, from {pack}. Collect four of a rank, and do not be the last to claim",
             "On each tick, everyone at the same time either passes a card of a chosen rank left, watches, or claims",
             "A watcher passes a random card. Whoever has claimed keeps their cards, and cards go past them",
-            *line * spoons,
+            *(line if spoons else []),
             "The first claim of a deal needs four of a rank, or a claimer loses the deal. After that, anyone may claim",
             "The last player who has not claimed loses the deal. A tie goes by lot, among any who have no set",
             "You cannot see others claim, but after each tick you may get a cue that someone has",
             f"You notice each claimer with a chance of {options.notice_watching:.0%} if you watched, "
             f"and {options.notice_passing:.0%} if you passed",
-            "You always notice a claimer on your right as if you had watched" * (fields.get("rules") == PIG_RULES),
+            "You always notice a claimer on your right as if you had watched"
+            if fields.get("rules") == PIG_RULES
+            else "",
             f"A false cue comes with a chance of {options.false_alarm:.1%}",
             f"A deal with no loser after {plural(options.max_ticks, 'tick')} is thrown in",
             f"Whoever loses {losses} is out, and the last one in wins"
@@ -94,30 +103,33 @@ def briefing(options: DonkeyOptions) -> str:
 # The rest is for the browser table. `Host` says when each function is called.
 
 
-WORDS = ("DONKEY", "PIG", "SPOON")  # by `table.rules`
+SPELT_WORDS = ("DONKEY", "PIG", "SPOON")  # by `table.rules`
 CLAIMS = ("Claim", "Touch your nose", "Take a spoon")
-_SUSPECTS = "someone may have claimed!"
 
 
 def letters(table: Table, seat: int) -> list[Token]:
-    """The word is shared out among the lives, if it has enough letters."""
-    word = WORDS[table.rules]
+    """Show a seat's losses as letters of a word such as DONKEY, or as a count if the word is too short."""
+    word = SPELT_WORDS[table.rules]
     lives = int(table.losses)
     lost = int(-table.scores[seat])
     meaning = f"{lost} of {plural(lives, 'deal')} lost"
     if lives > len(word):
-        return [Token("letter", f"{lost} of {lives} lost", meaning, not lost)]
+        return [Token("letter", f"{lost} of {lives} lost", meaning, faint=not lost)]
+    if lives == 1:
+        return []
     parts = [word[len(word) * life // lives : len(word) * (life + 1) // lives] for life in range(lives)]
-    return [Token("letter", part, meaning, life >= lost) for life, part in enumerate(parts)] * (lives > 1)
+    return [Token("letter", part, meaning, faint=life >= lost) for life, part in enumerate(parts)]
 
 
 def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
     for seat, place in enumerate(scene.seats):
-        notes = [_SUSPECTS if note == "CUE" else note for note in place.notes[1:]]
-        holds_spoon = bool(table.rules == SPOONS_RULES and "claimed" in notes)
-        place.tokens = letters(table, seat) + [Token("spoon", meaning="a spoon")] * holds_spoon
-        place.tokens += [Token("badge", _SUSPECTS)] * (_SUSPECTS in notes)
-        place.notes = [note for note in notes if note != _SUSPECTS]
+        tokens = letters(table, seat)
+        if table.rules == SPOONS_RULES and "claimed" in place.notes:
+            tokens.append(Token("spoon", meaning="a spoon"))
+        if "CUE" in place.notes:
+            tokens.append(Token("badge", "someone may have claimed!"))
+        place.tokens = tokens
+        place.notes = [note for note in place.notes[1:] if note != "CUE"]  # the first note is the count of losses
         for hand in place.piles:
             hand.picks = "card" if seat == viewer else ""
     if table.rules == SPOONS_RULES:  # a spoon that another has taken is not missed until the deal ends
@@ -128,11 +140,13 @@ def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
 
 def enact(scene: Scene, event: Event) -> None:
     if event["kind"] == "claims":
-        spoons = [Token("spoon", meaning="a spoon")] * (len(scene.centre) > 0)
+        is_spoons = len(scene.centre) > 0  # only Spoons has a stock
         scene.tokens = ()
         for seat, place in enumerate(scene.seats):
-            place.tokens = [each for each in place.tokens if each.shape == "letter"] + spoons * (seat in event["seats"])
+            place.tokens = [each for each in place.tokens if each.shape == "letter"]
             if seat in event["seats"]:
+                if is_spoons:
+                    place.tokens.append(Token("spoon", meaning="a spoon"))
                 place.notes = ["claimed, with four of a rank" if seat in event["sets"] else "claimed"]
     elif event["kind"] == "lose":
         place = scene.seats[event["seat"]]
@@ -143,7 +157,7 @@ def enact(scene: Scene, event: Event) -> None:
 
 
 def passed_card(table: Table, seat: int, rank: int) -> str:
-    """Of a rank, it is the lowest suit that goes."""
+    """The card that a seat would pass for this rank, which is the one with the lowest suit."""
     return next(name for name in hand_names(table, seat) if name[0] == RANK_LETTERS[rank])
 
 

@@ -15,9 +15,9 @@ from parlour_envs.core.table import BaseTable, everyone
 from parlour_envs.errors import InputError
 
 MOST_PLAYERS = 13
-WATCH, CLAIM = RANKS, RANKS + 1
+WATCH, CLAIM = RANKS, RANKS + 1  # the actions below these pass a card of that rank
 DONKEY_RULES, PIG_RULES, SPOONS_RULES = range(3)
-REMEMBERED = 4  # ticks of cues in an observation
+REMEMBERED = 4  # how many of the latest ticks an observation shows the cues of
 LOSSES = "lost deals that lose the game"
 
 
@@ -103,10 +103,10 @@ def unclaimed(table: Table) -> int:
     return still_in(table) & ~table.claimed
 
 
-# The rules call the functions below to record what each seat remembers of this deal, and what it makes of its cues.
+# The rules call the functions below to record what each seat remembers of this deal, and what its cues suggest.
 
 
-HAZARD = 0.05  # the chance of a first claim on any tick, as `suspicion` assumes it
+HAZARD = 0.05  # `suspicion` assumes this chance of a first claim on each tick
 
 
 @rule

@@ -1,4 +1,4 @@
-"""Gin Poker: keep the best five with an eye to draws, and knock once the hand is good for the time of day."""
+"""Gin Poker: keep the five cards with the best prospects, and knock once the hand is good for how late it is."""
 
 from parlour_envs.core.cards import CARDS, RANKS, SUITS, of_suit, only, ranks_in, without_lowest
 from parlour_envs.core.heuristics import WORST, set_of, tie_break, whole

@@ -27,7 +27,8 @@ from parlour_envs.core.table import NOBODY, left, places_left, random_below, shu
 from parlour_envs.games.ginpoker.poker import category_of, high_strength, leading_rank, low_rank
 from parlour_envs.games.ginpoker.table import DECLARING, DRAWING, MOST_PLAYERS, Table, is_shown_down
 
-IN_KITTY, IN_STOCK, HOLDERS = range(MOST_PLAYERS, MOST_PLAYERS + 3)  # beyond the seats, where unseen cards may be
+# An unseen card may be held by a seat, the kitty or the stock. The last two are numbered after the seats.
+IN_KITTY, IN_STOCK, HOLDERS = range(MOST_PLAYERS, MOST_PLAYERS + 3)
 
 
 class View:
@@ -162,7 +163,7 @@ def resample(table: Table, seat: int) -> None:
     for other in range(table.players):
         hands[other] = table.hands[seat] if other == seat else table.taken[other]
         unseen &= ~hands[other]
-        choices = ALL_CARDS if has(table.playing, other) else ~table.restocked  # who is Out has drawn nothing
+        choices = ALL_CARDS if has(table.playing, other) else ~table.restocked  # a seat that is Out has not drawn
         add_slots(slots, other, choices, count(table.hands[other]) - count(hands[other]))
     add_slots(slots, IN_KITTY, ~table.restocked, count(table.kitty_cards) - count(hands[IN_KITTY]))
     add_slots(slots, IN_STOCK, table.restocked or ALL_CARDS, size(table.stock))

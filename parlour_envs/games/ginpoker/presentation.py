@@ -26,7 +26,10 @@ def position(table: Table) -> dict[str, Any]:
 
 
 def action_name(table: Table, action: int) -> str:
-    return WORDS.get(action) or f"discard {STANDARD.names[action % CARDS]}" + " and knock" * (action >= CARDS)
+    if action in WORDS:
+        return WORDS[action]
+    name = f"discard {STANDARD.names[action % CARDS]}"
+    return f"{name} and knock" if action >= CARDS else name
 
 
 def gesture(table: Table, action: int) -> tuple[str, ...]:
@@ -44,7 +47,9 @@ def scene(table: Table, viewer: Viewer) -> Scene:
         if not shown and not sees(viewer, seat):
             piles[0].cards = [*STANDARD.named(table.taken[seat]), *piles[0].cards[count(table.taken[seat]) :]]
             piles[0].recalled = True
-        notes = [plural(round(table.scores[seat], 2), "chip")] + ["knocked"] * bool(seat == table.knocker)
+        notes = [plural(round(table.scores[seat], 2), "chip")]
+        if seat == table.knocker:
+            notes.append("knocked")
         if table.guts and table.phase != DECLARING:
             notes.append("In" if has(table.playing, seat) else "Out")
         seats.append(Seat(piles, notes))
@@ -67,16 +72,20 @@ def briefing(options: Options) -> str:
     return sentences(
         [
             f"The game lasts {plural(options.deal_count(), 'deal')}. In each, all ante a chip and get five cards",
-            *guts * options.guts,
+            *(guts if options.guts else []),
             "On your turn, take the face-up card or draw blind from the stock, and then discard one of your six",
             "You may knock as you discard. Everyone else then has one last turn, and hands are shown",
             f"They are also shown once everyone has had {plural(options.max_rounds, 'turn')}. There is no betting",
             "The best poker hand takes half of the pot, and the best low the other half. One hand may win both"
             if options.high_low
             else "The best poker hand takes the pot",
-            "In a low, aces are low, and straights and flushes do not count, so 5-4-3-2-A is best" * options.high_low,
+            "In a low, aces are low, and straights and flushes do not count, so 5-4-3-2-A is best"
+            if options.high_low
+            else "",
             f"From the lowest, hands rank: {', '.join(CATEGORIES)}. Equal hands split what they win",
-            "Five unseen cards, the kitty, compete too. Whatever it alone is best for stays in the pot" * options.kitty,
+            "Five unseen cards, the kitty, compete too. Whatever it alone is best for stays in the pot"
+            if options.kitty
+            else "",
             "After the last deal, anything left in the pot is shared out equally. Your payoff is your net chips",
         ]
     )
@@ -90,7 +99,7 @@ def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
         place.tokens = [chip_token(table.scores[seat]), *(Token("badge", note) for note in place.notes[1:])]
         place.notes = []
     pot = plural(round(table.pot, 2), "chip")
-    scene.tokens = [Token("chip", f"pot {round(table.pot, 2):g}", f"the pot holds {pot}")] * bool(table.pot)
+    scene.tokens = [Token("chip", f"pot {round(table.pot, 2):g}", f"the pot holds {pot}")] if table.pot else []
     scene.note = f"Deal {table.deal + 1} of {table.deals}"
 
 
@@ -125,7 +134,8 @@ def prompt(table: Table, seat: int, picks: tuple[str, ...]) -> str:
             f"In or Out? If you are In and lose, you pay {plural(round(min(table.pot, table.max_match), 2), 'chip')}."
         )
     if table.phase == DRAWING:
-        return "This is your last turn. " * bool(table.knocker >= 0) + "Take the face-up card, or draw an unseen one."
+        warning = "This is your last turn. " if table.knocker >= 0 else ""
+        return warning + "Take the face-up card, or draw an unseen one."
     if picks and table.knocker < 0:
         return "If you knock, the others have one more turn, and then hands are shown."
     return "Pick a card to discard."
@@ -142,6 +152,7 @@ def because(table: Table) -> str:
 
 
 def to_all(heading: str, amount: Callable[[Event], float]) -> Scoring:
+    """Scoring for an event that changes every seat's score by the same amount."""
     return Scoring(heading, lambda event, _, after: dict.fromkeys(range(after.players), amount(event)))
 
 

@@ -12,8 +12,8 @@ from parlour_envs.core.table import ENDED, BaseTable
 
 MOST_PLAYERS = 8
 DISCARD, KNOCK, OTHER = range(3)  # rows of actions
-TAKE, DRAW, IN, OUT = range(CARDS * OTHER, CARDS * OTHER + 4)
-DECLARING, DRAWING, DISCARDING = range(3)
+TAKE, DRAW, IN, OUT = range(CARDS * OTHER, CARDS * OTHER + 4)  # the actions in the row OTHER
+DECLARING, DRAWING, DISCARDING = range(3)  # the phases
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Options(BaseOptions):
         return self.deal_count() * self.num_players * (2 * self.max_rounds + 3)
 
     def worst_payoff(self) -> float:
-        """Lose every deal, while the pot grows as fast as it can."""
+        """The payoff for losing every deal while the pot grows as fast as it can."""
         paid = pot = 0
         for _ in range(self.deal_count()):
             pot += self.num_players

@@ -1,4 +1,4 @@
-"""Go Fish: lay sure books, but otherwise let the cards lie until your last turn, and then take all that you know of.
+"""Go Fish: complete any book that is certain, but leave other known cards until your last turn, and then take them.
 
 Taking every known card at once wins only about half of its games against random players: it strips their hands
 until they go out by luck.

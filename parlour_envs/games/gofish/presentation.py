@@ -44,14 +44,14 @@ def briefing(options: Options) -> str:
     }
     return sentences(
         [
-            f"The pack runs from the {RANK_PLURALS[-options.ranks]} up to the aces" * (options.ranks < RANKS),
+            f"The pack runs from the {RANK_PLURALS[-options.ranks]} up to the aces" if options.ranks < RANKS else "",
             f"Each player is dealt {plural(options.dealt, 'card')}, and the rest are the stock",
             "A book is all four cards of a rank, and is laid down as soon as it is complete. Suits do not matter",
             "On your turn, ask a player who has cards for a rank that you hold",
             "If they have any, they give you them all, and you go again",
             "If not, you draw from the stock, and the turn passes left",
-            "But you go again if you draw the rank that you asked for" * options.again_on_asked,
-            "But you go again if you draw another rank and it completes a book" * options.again_on_book,
+            "But you go again if you draw the rank that you asked for" if options.again_on_asked else "",
+            "But you go again if you draw another rank and it completes a book" if options.again_on_book else "",
             "If your turn comes and you have no cards, you draw one first, or with no stock you are skipped",
             ending[options.ending],
         ]

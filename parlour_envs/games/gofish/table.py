@@ -17,7 +17,7 @@ from parlour_envs.errors import InputError
 ENDINGS = ("first_out", "stock_out", "all_books")
 FIRST_OUT, STOCK_OUT, ALL_BOOKS = range(3)
 MOST_PLAYERS = 5
-PADDED_RANKS = 16  # a whole register, so that all of them change in one instruction
+PADDED_RANKS = 16  # 13 ranks padded to fill a vector register, so that one instruction updates them all
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Options(BaseOptions):
         return self.hand or (7 if self.num_players == 2 else 5)
 
     def check(self) -> None:
-        if self.dealt > (most := (SUITS * self.ranks - 1) // self.num_players):
+        most = (SUITS * self.ranks - 1) // self.num_players
+        if self.dealt > most:
             raise InputError(
                 f"The deal must leave a stock, so with {self.num_players} players and ranks={self.ranks}, hand must be "
                 f"from 1 to {most}, not {self.dealt}."
@@ -64,7 +65,7 @@ class Table(BaseTable):
     ending: int
     again_on_asked: bool
     again_on_book: bool
-    dealt: Bookkeeping  # cards to each
+    dealt: Bookkeeping  # cards dealt to each player
     # What everyone knows of each hand. Only the ranks of `shown` are known, never its suits. `might_be` is how
     # many of the other cards might be of each rank: those are always the ones that the seat drew last.
     shown: SeatCards

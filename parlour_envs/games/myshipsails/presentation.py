@@ -23,10 +23,10 @@ def gesture(table: Table, suit: int) -> tuple[str, ...]:
 
 
 def scene(table: Table, viewer: Viewer) -> Scene:
-    seats = [
-        Seat([hand_pile(hand, seat, viewer, "suit", by_suit=True)], ["seven of a suit"] * bool(table.scores[seat]))
-        for seat, hand in enumerate(table.hands[: table.players])
-    ]
+    seats = []
+    for seat in range(table.players):
+        hand = hand_pile(table.hands[seat], seat, viewer, "suit", by_suit=True)
+        seats.append(Seat([hand], ["seven of a suit"] if table.scores[seat] else []))
     return Scene(seats, note=f"Tick {table.tick} of {table.max_ticks}.")
 
 

@@ -13,7 +13,7 @@ from parlour_envs.core.records import Floats, Ints, SeatCards, SeatInts, Stored
 from parlour_envs.core.table import BaseTable
 
 MOST_PLAYERS = 7
-HAND = 7
+HAND = 7  # cards in each hand
 
 
 @dataclass(frozen=True)

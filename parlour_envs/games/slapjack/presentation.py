@@ -14,16 +14,19 @@ def position(table: Table) -> dict[str, Any]:
     piles = [STANDARD.stacked(pile) for pile in table.piles[: table.players]]
     if table.open_card != NO_CARD:
         piles[turners_pile(table)].insert(0, STANDARD.names[table.open_card])
-    return {
+    keys = {
         "hands": [STANDARD.stacked(hand) for hand in table.hands],
         "out": [bool(has(table.eliminated, seat)) for seat in range(table.players)],
         "glimpse": table.glimpses[: table.players, table.tick].tolist(),
         "turner": int(table.turn),
-    } | ({"piles": piles} if table.snap else {"pile": piles[CENTRE]})
+    }
+    return keys | ({"piles": piles} if table.snap else {"pile": piles[CENTRE]})
 
 
 def action_name(table: Table, action: int) -> str:
-    return "wait" if action == WAIT else "snap" if table.snap else "slap"
+    if action == WAIT:
+        return "wait"
+    return "snap" if table.snap else "slap"
 
 
 def gesture(table: Table, action: int) -> tuple[str, ...]:
@@ -34,7 +37,8 @@ def scene(table: Table, viewer: Viewer) -> Scene:
     seats = []
     for seat in range(table.players):
         piles = [face_down("pack", size(table.hands[seat]))]
-        piles += [Pile("pile", STANDARD.stacked(table.piles[seat]), squared=True)] if table.snap else []
+        if table.snap:
+            piles.append(Pile("pile", STANDARD.stacked(table.piles[seat]), squared=True))
         notes = ["out" if has(table.eliminated, seat) else plural(table.scores[seat], "card")]
         if sees(viewer, seat) and table.open_card != NO_CARD:
             notes.append("glimpse: " + " ".join(RANK_LETTERS[rank] for rank in table.glimpses[seat, : table.tick + 1]))
@@ -94,29 +98,38 @@ def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
 
 
 def enact(scene: Scene, event: Event) -> bool:
-    """A card that is claimed is seen for what it is."""
-    if is_claimed := event["kind"] == "close" and bool(event["claimers"]):
+    """When a card is claimed, show the true card in place of the glimpse."""
+    is_claimed = event["kind"] == "close" and bool(event["claimers"])
+    if is_claimed:
         scene.centre[-1] = Pile("the card", [event["card"]])
     return is_claimed
 
 
 def dealt(event: Event, before: Table, after: Table) -> Gains:
-    """Nobody held a card before, and in Slap Jack one has since been turned."""
-    return {seat: after.scores[seat] + (seat == after.turn and not after.snap) for seat in range(after.players)}
+    """The cards that a deal gave each seat. In Slap Jack, the card that has since been turned must be added back."""
+    gains = {seat: after.scores[seat] for seat in range(after.players)}
+    if not after.snap:
+        gains[after.turn] += 1
+    return gains
 
 
 def won(event: Event, before: Table, after: Table) -> Gains:
-    """In Snap a face-up pile belongs to its player until it is won."""
+    """The cards that a right claim moves. In Snap, each face-up pile that is won is a loss to its player."""
     gains = dict.fromkeys(range(before.players), 0)
-    for seat, pile in enumerate(before.piles[: before.players * before.snap]):
-        if seat == before.turn or (size(pile) and top(pile) % RANKS == before.open_card % RANKS):
-            gains[seat] -= int(size(pile)) + int(seat == before.turn)
+    if before.snap:
+        for seat, pile in enumerate(before.piles[: before.players]):
+            if seat == before.turn:
+                gains[seat] -= int(size(pile)) + 1  # with the open card
+            elif size(pile) and top(pile) % RANKS == before.open_card % RANKS:
+                gains[seat] -= int(size(pile))
     gains[event["seat"]] += event["count"]
     return gains
 
 
 def clicks(table: Table, seat: int, action: int) -> tuple[str, ...]:
-    return ("say:Wait" if action == WAIT else "say:Snap!" if table.snap else "say:Slap!",)
+    if action == WAIT:
+        return ("say:Wait",)
+    return ("say:Snap!" if table.snap else "say:Slap!",)
 
 
 def prompt(table: Table, seat: int, picks: tuple[str, ...]) -> str:

@@ -26,6 +26,7 @@ LISTING = f"Up to {MOST_LISTED} captures are listed for each card, and you may n
 
 
 def pile_names(table: Table, top: int) -> list[str]:
+    """The names of the cards in a pile, from its top card down."""
     cards = [top]
     while has(table.builds, top) and table.under[cards[-1]]:
         cards.append(int(table.under[cards[-1]]) - 1)
@@ -58,17 +59,17 @@ def gesture(table: Table, action: int) -> tuple[str, ...]:
 
 
 def scene(table: Table, viewer: Viewer) -> Scene:
-    making = table.picked | only(table.playing) if table.playing != NO_CARD and sees(viewer, table.turn) else 0
+    in_move = table.picked | only(table.playing) if table.playing != NO_CARD and sees(viewer, table.turn) else 0
     seats = []
     for seat in range(table.players):
         hand = hand_pile(table.hands[seat], seat, viewer, "card", ROOK)
-        hand.marked = ROOK.named(making & table.hands[seat])
+        hand.marked = ROOK.named(in_move & table.hands[seat])
         seats.append(Seat([hand], [plural(table.scores[seat], "point"), f"{count(table.captured[seat])} captured"]))
     centre = [face_down("stock", size(table.stock))]
     for top in sorted(members(table.loose | table.builds), key=lambda top: worth_of(table, top)):
         label = f"build of {worth_of(table, top)}" if has(table.builds, top) else ""
         names = pile_names(table, top)[::-1]
-        centre.append(Pile(label, names, target=f"card:{names[-1]}", marked=names if has(making, top) else ()))
+        centre.append(Pile(label, names, target=f"card:{names[-1]}", marked=names if has(in_move, top) else ()))
     return Scene(seats, centre, note=f"Deal {table.deal + 1}, playing to {table.target}.")
 
 
@@ -92,7 +93,8 @@ def briefing(options: Options) -> str:
             "Each 5 that you capture, or capture with, scores 5 points",
             f"An orange scores 10, once in a capture: that is a red and a yellow card among {counted}",
             "It goes to whoever calls it: the capturer decides first, and then each player going left"
-            * options.call_orange,
+            if options.call_orange
+            else "",
             "Emptying the centre is a sweep, which scores 10 with four or more cards taken, and otherwise 5",
             "When the deal's cards run out, most cards captured scores 15, or 5 each in a tie",
             f"After a deal, a single highest total of {options.target} or more wins",
@@ -108,7 +110,7 @@ def dress(table: Table, viewer: Viewer, scene: Scene) -> None:
     for seat, place in enumerate(scene.seats):
         taken = int(count(table.captured[seat]))
         place.notes = [plural(table.scores[seat], "point")]
-        place.tokens = [Token("book", str(taken), f"{plural(taken, 'card')} captured")] * (taken > 0)
+        place.tokens = [Token("book", str(taken), f"{plural(taken, 'card')} captured")] if taken > 0 else []
     scene.note = f"Deal {table.deal + 1} of {table.deals}" if table.deals else scene.note.rstrip(".")
 
 
@@ -144,13 +146,19 @@ def prompt(table: Table, seat: int, picks: tuple[str, ...]) -> str:
     if table.phase == BUILDING:
         return f"Pick the pile to build on with your {card_words(ROOK.names[table.playing])}."
     if table.phase != CAPTURING:
-        return f"What will you do with the {card_words(picks[0][5:])}?" if picks else "Pick a card of yours to play."
+        return (
+            f"What will you do with the {card_words(picks[0].removeprefix('card:'))}?"
+            if picks
+            else "Pick a card of yours to play."
+        )
     worth = int(value(table.playing))
     words = card_words(ROOK.names[table.playing])
     if not table.picked:
         return f"Pick what your {words} captures: piles that add up to {worth}."
     picked = [int(worth_of(table, top)) for top in members(table.picked)]
-    running = " + ".join(map(str, picked)) + f" = {sum(picked)}" * (len(picked) > 1)
+    running = " + ".join(map(str, picked))
+    if len(picked) > 1:
+        running += f" = {sum(picked)}"
     if table.need:
         return f"Picked: {running}. Pick {table.need} more, to make up a group of {worth}."
     return f"Picked: {running}. Pick another group of {worth}, or finish."

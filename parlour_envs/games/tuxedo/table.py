@@ -19,6 +19,7 @@ ALL_VALUES = (1 << VALUES) - 1  # in a set of values, member 0 is the value 1
 SUMS = (1 << VALUES + 1) - 1  # in a set of sums, member 0 is the empty sum
 ALL_CARDS = (1 << CARDS) - 1
 REDS, YELLOWS = ALL_VALUES, ALL_VALUES << VALUES
+# The four cards of value 1. Multiplying a set of values by ONES gives the set of all cards with those values.
 ONES = sum(1 << VALUES * colour for colour in range(4))
 FIVES = ONES << 4
 VALUE_OF = np.arange(CARDS) % VALUES + 1
@@ -26,8 +27,15 @@ VALUE_OF = np.arange(CARDS) % VALUES + 1
 CAPTURE, BUILD, LAY, PICK, SAY = range(5)  # rows of actions
 FINISH, CALL_ORANGE = CARDS * SAY, CARDS * SAY + 1
 CAPTURING, BUILDING, CHOOSING, CALLING = range(4)  # phases of a turn
-ORANGE, BIG_SWEEP, LITTLE_SWEEP, MOST_CARDS, MOST_CARDS_TIED = 10, 10, 5, 15, 5
-CARD_WORTH = 0.6
+
+# Points.
+ORANGE = 10
+BIG_SWEEP = 10
+LITTLE_SWEEP = 5
+MOST_CARDS = 15
+MOST_CARDS_TIED = 5
+CARD_WORTH = 0.6  # not a rule: roughly what a captured card is worth, for the heuristic and for search
+
 STEPS_IN_A_DEAL = 52 + 56 + 52 + 26 * MOST_PLAYERS  # plays, picks, finishes and chances to call orange
 
 

@@ -1,4 +1,4 @@
-"""Tuxedo: a whole capture or build in one phrase, though it takes several steps."""
+"""Tuxedo: list and read whole moves for language models, since a capture or a build takes several actions."""
 
 import functools
 import itertools
@@ -20,8 +20,8 @@ from parlour_envs.games.tuxedo.piles import (
 )
 from parlour_envs.games.tuxedo.table import BUILD, CAPTURE, CARDS, CHOOSING, FINISH, LAY, PICK, Table
 
-MOST_LISTED = 6  # captures with one card. A crowded centre allows thousands.
-_MOST_WEIGHED = 200
+MOST_LISTED = 6  # captures that a prompt lists for each card. A crowded centre allows thousands.
+_MOST_WEIGHED = 200  # captures that are kept while looking for the largest
 _VERBS = {"capture": CAPTURE, "take": CAPTURE, "build": BUILD}
 _FILLER = {"and", "with", "using", "on", "onto", "of", "a", "plus", "build", "pile"}
 
@@ -39,23 +39,32 @@ def _groups(loose: Worths, worth: int) -> Iterator[Worths]:
 
 @functools.lru_cache(maxsize=10_000)
 def _in_groups(loose: Worths, worth: int) -> Worths | None:
-    """The same cards, one group after another, if they can all be grouped."""
+    """Order these cards as one group after another, each adding up to `worth`. None if that cannot be done."""
     if not loose:
         return ()
+    first, later = loose[0], loose[1:]
+    need = worth - first[0]
+    if need < 0:
+        return None
     tried = set()
-    for others in _groups(loose[1:], worth - loose[0][0]) if loose[0][0] < worth else [()] * (loose[0][0] == worth):
-        if (values := tuple(each[0] for each in others)) not in tried:
-            tried.add(values)
-            if (rest := _in_groups(tuple(each for each in loose[1:] if each not in others), worth)) is not None:
-                return (loose[0], *others, *rest)
+    for partners in _groups(later, need) if need else [()]:
+        values = tuple(each for each, _ in partners)
+        if values in tried:  # other cards of the same values would fail in the same way
+            continue
+        tried.add(values)
+        rest = _in_groups(tuple(pile for pile in later if pile not in partners), worth)
+        if rest is not None:
+            return (first, *partners, *rest)
     return None
 
 
 def _worths(table: Table, tops: int) -> Worths:
+    """The piles with these top cards, from the highest worth down."""
     return tuple(sorted(((int(worth_of(table, top)), top) for top in members(tops)), reverse=True))
 
 
 def _capture(table: Table, card: int, tops: int) -> list[int]:
+    """The actions with which this card captures the piles that have these top cards."""
     worth = int(value(card))
     builds = _worths(table, tops & table.builds)
     loose = _worths(table, tops & table.loose)
@@ -65,27 +74,32 @@ def _capture(table: Table, card: int, tops: int) -> list[int]:
         raise InputError(
             f"{ROOK.names[card]} cannot capture {taken}: each build or group of loose cards must be worth {worth}."
         )
-    could_go_on = has(capturing_values(table, tops), worth - 1)
-    return [CARDS * CAPTURE + card, *(CARDS * PICK + top for _, top in builds + ordered), *[FINISH] * bool(could_go_on)]
+    actions = [CARDS * CAPTURE + card]
+    actions += [CARDS * PICK + top for _, top in builds + ordered]
+    if has(capturing_values(table, tops), worth - 1):  # a capture finishes by itself only when it can take no more
+        actions.append(FINISH)
+    return actions
+
+
+def _largest_first(captures: set[int]) -> list[int]:
+    return sorted(captures, key=lambda tops: (-count(tops), tops))
 
 
 def _captures(table: Table, card: int) -> list[int]:
     """Some of the sets of piles that this card can take, the largest first."""
     worth = int(value(card))
-    builds = [1 << top for top in members(builds_worth(table, table.builds, worth))]
-    loose = itertools.islice(_groups(_worths(table, table.loose), worth), _MOST_WEIGHED)
-    groups = builds + [sum(1 << top for _, top in group) for group in loose]
-    found = {0}
-    for group in groups:
-        found = set(
-            sorted(found | {tops | group for tops in found if not tops & group}, key=lambda tops: (-count(tops), tops))[
-                :_MOST_WEIGHED
-            ]
-        ) | {0}
-    return sorted(found - {0}, key=lambda tops: (-count(tops), tops))[:MOST_LISTED]
+    groups = [1 << top for top in members(builds_worth(table, table.builds, worth))]
+    for group in itertools.islice(_groups(_worths(table, table.loose), worth), _MOST_WEIGHED):
+        groups.append(sum(1 << top for _, top in group))
+    captures = {0}  # the empty capture stays, so that each group can start a capture of its own
+    for group_tops in groups:
+        extended = {tops | group_tops for tops in captures if not tops & group_tops}
+        captures = {0, *_largest_first(captures | extended)[:_MOST_WEIGHED]}
+    return _largest_first(captures - {0})[:MOST_LISTED]
 
 
 def whole_moves(table: Table) -> dict[str, list[int]] | None:
+    """The moves for a prompt to list, each with its actions. None if a move is already under way."""
     if table.phase != CHOOSING:
         return None
     moves = {}
@@ -113,7 +127,10 @@ def _find(table: Table, word: str, places: int, where: str) -> int:
 
 
 def read_move(table: Table, text: str) -> list[int] | None:
-    """Such as `capture r4 and g5 with r9`, or `build 9 with r5 on g4`. Any card of a build stands for all of it."""
+    """The actions of a move such as `capture r4 and g5 with r9` or `build 9 with r5 on g4`, or None for other text.
+
+    Any card of a build stands for the whole build.
+    """
     verb, *words = text.split() or [""]
     cards = [word for word in words if word not in _FILLER]
     if table.phase != CHOOSING or verb not in _VERBS or len(cards) < 2:
@@ -123,8 +140,10 @@ def read_move(table: Table, text: str) -> list[int] | None:
     states_total = verb == "build" and len(cards) == 3 and cards[0].isdigit()
     total = int(cards.pop(0)) if states_total else None
     hand = int(table.hands[table.turn])
+    # The card played is the one after `with`, or else the first that is in the hand, or else simply the first.
     after_with = [word for before, word in itertools.pairwise(words) if before in ("with", "using") and word in cards]
-    played = (after_with or [word for word in cards if word.upper() in ROOK.named(hand)] or cards)[0]
+    in_hand = [word for word in cards if word.upper() in ROOK.named(hand)]
+    played = (after_with or in_hand or cards)[0]
     card = _find(table, played, hand, "in your hand")
     piles = members(table.loose | table.builds)
     cards.remove(played)
@@ -138,6 +157,7 @@ def read_move(table: Table, text: str) -> list[int] | None:
         raise InputError(
             "That is not a legal build: put your card on one pile, to make the value of another in your hand."
         )
-    if total not in (None, made := worth_of(table, lowest(tops)) + value(card)):
+    made = worth_of(table, lowest(tops)) + value(card)
+    if total not in (None, made):
         raise InputError(f"That is not a legal build of {total}: those cards make {made}.")
     return [CARDS * BUILD + card, CARDS * PICK + lowest(tops)]
