@@ -10,7 +10,7 @@ from helpers import GAMES, SKILLED, start_parlour
 import parlour_envs
 from parlour_agents import load
 from parlour_agents.evaluation.comparisons import judge
-from parlour_agents.leaderboard.ranks import BEHIND, FEW_DEALS, conclusion, places
+from parlour_agents.leaderboard.ranks import BEHIND, FEW_DEALS, conclusion, rank_agents
 from parlour_agents.leaderboard.results import overall
 from parlour_agents.leaderboard.suites import named_suites, official_suite, read_suite
 
@@ -77,11 +77,9 @@ def test_fewer_deals_earn_no_higher_rank():
     scores = {"best": 0.3 + luck, "good": 0.15 + luck + rng.normal(0, 0.1, 5000), "few": rng.normal(0, 1, 20)}
     scores["few"] += 0.1 - scores["few"].mean()
     comparisons = judge({(name, 0): each[None, None] for name, each in scores.items()})[1]
-    found = places(list(scores), comparisons, {"few"})
+    found = rank_agents(list(scores), comparisons, {"few"})
     assert [(each.rank, each.verdict) for each in found.values()] == [(1, ""), (2, BEHIND), (3, FEW_DEALS)]
-    assert (
-        conclusion(found, comparisons) == "best has the best score, but there is too little play to tell it from few."
-    )
+    assert conclusion(found, comparisons) == "best has the best score, but its lead over few could be luck."
 
 
 def test_a_method_is_one_row_with_its_curves_in_a_band(build, tmp_path):
@@ -166,5 +164,5 @@ def test_a_suite_as_people_save_it_reads_like_a_clean_one(tmp_path):
 )
 def test_a_wrong_suite_gets_its_file_key_and_cause(tmp_path, old, new, message):
     (tmp_path / "mine.toml").write_text(SUITE.format("gofish").replace(old, new))
-    with pytest.raises(ValueError, match=f"mine.toml, key {message}"):
+    with pytest.raises(parlour_envs.InputError, match=f"mine.toml, key {message}"):
         read_suite(tmp_path / "mine.toml")

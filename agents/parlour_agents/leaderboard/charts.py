@@ -11,14 +11,20 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from parlour_agents.formats.figures import STYLE, saved
 from parlour_agents.formats.tables import one_line
-from parlour_agents.leaderboard.downloads import place
+from parlour_agents.leaderboard.downloads import rank_in_words
 from parlour_agents.leaderboard.results import Json
 
-GREEN, GREY = "#17503a", "#7a8580"
+GREEN = "#17503a"
+GREY = "#7a8580"
+_LONGEST_NAME = 36
 
 
-def _short(name: str) -> str:
-    return textwrap.fill(one_line(name) if len(name) <= 36 else "…" + one_line(name)[-35:], 18)
+def _label(name: str) -> str:
+    """A name on up to two lines. A long name is usually a path, so its end is kept."""
+    name = one_line(name)
+    if len(name) > _LONGEST_NAME:
+        name = "…" + name[-(_LONGEST_NAME - 1) :]
+    return textwrap.fill(name, _LONGEST_NAME // 2)
 
 
 def _draw_ranking(axes: Any, agents: Sequence[Json]) -> None:
@@ -27,16 +33,18 @@ def _draw_ranking(axes: Any, agents: Sequence[Json]) -> None:
         axes.plot([agent["low"], agent["high"]], [row, row], color=colour, linewidth=2, marker="|", markersize=9)
         axes.plot(agent["mean"], row, "o" if agent["rank"] == 1 else "s", color=colour, markersize=5)
     axes.axvline(0, color=GREY, linewidth=0.6, linestyle=":")
-    axes.set_yticks(range(len(agents)), [f"{_short(each['name'])}  {place(each)}" for each in agents])
+    axes.set_yticks(range(len(agents)), [f"{_label(each['name'])}  {rank_in_words(each)}" for each in agents])
     axes.set_ylim(len(agents) - 0.5, -0.5)
     axes.xaxis.set_major_locator(MaxNLocator(3))
 
 
 @matplotlib.rc_context(STYLE)
 def curves_chart(board: Json) -> bytes:
-    """About as wide as a phone, so that its words stay large enough there."""
+    """One game's learning curves, as SVG. The chart is about as wide as a phone, so that its words stay legible."""
     figure = Figure(figsize=(3.9, 3), layout="constrained")
-    axes, lines, learners = figure.subplots(), [], [each for each in board["agents"] if each["curve"]]
+    axes = figure.subplots()
+    learners = [agent for agent in board["agents"] if agent["curve"]]
+    lines = []
     for number, agent in enumerate(learners):
         steps, means, lows, highs = zip(*agent["curve"], strict=True)
         lines += axes.plot(steps, means, marker="os^Dv"[number % 5], markersize=4)
@@ -45,19 +53,21 @@ def curves_chart(board: Json) -> bytes:
     axes.set(xlabel="learner steps", ylabel=f"payoff against {board['baseline']}")
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.xaxis.set_major_locator(MaxNLocator(4))
-    axes.legend(lines, [_short(each["name"]) for each in learners], frameon=False)
+    axes.legend(lines, [_label(each["name"]) for each in learners], frameon=False)
     return saved(figure, "svg")
 
 
 @matplotlib.rc_context(STYLE)
 def overview_chart(boards: Sequence[Json]) -> bytes:
-    """Where `random` is last and alone, it is left out, since it would squeeze the rest together."""
-    columns, tallest = min(3, len(boards)), max(len(board["agents"]) for board in boards)
+    """Every game's ranking, as one PNG. Where `random` is clearly last it is left out, or it would squeeze the rest."""
+    columns = min(3, len(boards))
+    tallest = max(len(board["agents"]) for board in boards)
     rows = math.ceil(len(boards) / columns)
     figure = Figure(figsize=(max(7, 3.1 * columns), 0.6 + rows * (0.5 + 0.21 * tallest)), layout="constrained")
     for number, board in enumerate(boards, 1):
-        axes, (*others, last) = figure.add_subplot(rows, columns, number), board["agents"]
-        is_trailing = others[1:] and last["version"] == "random-v0" and not last["tied_with"]
+        axes = figure.add_subplot(rows, columns, number)
+        *others, last = board["agents"]
+        is_trailing = len(others) > 1 and last["version"] == "random-v0" and not last["tied_with"]
         _draw_ranking(axes, others if is_trailing else board["agents"])
         axes.set_title(board["title"], loc="left", fontweight="bold", fontsize=11)
     words = (
@@ -67,7 +77,7 @@ def overview_chart(boards: Sequence[Json]) -> bytes:
     return saved(figure, "png")
 
 
-def heat(value: float, largest: float) -> str:
-    """A background that is blue for gains and red for losses, and light enough for dark text."""
+def heat_colour(value: float, largest: float) -> str:
+    """A cell's background in the cross-table: blue for a gain, red for a loss, and light enough for dark text."""
     shade = 0.5 + 0.2 * value / max(largest, 1e-9)
     return matplotlib.colors.to_hex(matplotlib.colormaps["RdBu"](shade))

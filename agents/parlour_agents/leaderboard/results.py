@@ -1,4 +1,7 @@
-"""From a tournament's scores to its results, as the JSON data from which the site and every download are made."""
+"""Turn a tournament's scores into the JSON data from which the site and every download are made.
+
+The keys are those of `results.json`, which users keep and read, so they must not change.
+"""
 
 import itertools
 import math
@@ -12,99 +15,57 @@ from parlour_agents.evaluation.comparisons import judge, payoff_range
 from parlour_agents.evaluation.curves import learning_curve
 from parlour_agents.evaluation.statistics import Estimate, duplication_saving
 from parlour_agents.leaderboard.exploits import Exploits, rules_key
-from parlour_agents.leaderboard.ranks import conclusion, places
+from parlour_agents.leaderboard.ranks import Standing, conclusion, rank_agents
 from parlour_agents.leaderboard.tournament import Entry, Tournament
 from parlour_agents.loading import baseline_name, describe
 from parlour_envs.core.records import Doubles
 
 Json = dict[str, Any]
 ELO_SCALE = 400 / math.log(10)
-_PRIOR = 0.5  # deals won by each side before any is played, which keeps a perfect record finite
+_PRIOR_WINS = 0.5  # Each agent starts with this many wins against each other, so that a perfect record is finite.
+_RANDOM = "random-v0"
 
 
 def as_estimate(found: Mapping[str, Any]) -> Estimate:
+    """Read an estimate back from any JSON object that has the keys `mean`, `low` and `high`."""
     return Estimate(found["mean"], found["low"], found["high"])
 
 
-def _ratings(tournament: Tournament, entries: Sequence[Entry]) -> Doubles:
-    """Bradley-Terry on the Elo scale. An agent wins a deal if it does better against the other than the reverse."""
-    wins = np.zeros((len(entries), len(entries)))
-    for (row, one), (column, other) in itertools.permutations(enumerate(entries), 2):
-        own, theirs = (tournament.payoffs(*pair).mean(axis=(0, 1, 3)) for pair in ((one, other), (other, one)))
-        gaps = own[: len(theirs)] - theirs[: len(own)]
-        wins[row, column] = _PRIOR + (np.sign(gaps.round(9)) + 1).sum() / 2
-    return ELO_SCALE * choix.ilsr_pairwise_dense(wins, max_iter=10_000) if len(entries) > 1 else wins.sum(axis=1)
-
-
-def _saving(tournament: Tournament, entries: Sequence[Entry]) -> float | None:
-    """The median over the closest matches: each learned or searching agent against the panel's last member."""
-    table = tournament.panel[-1]
-    others = [each for each in entries if each.runs[0].version not in ("random-v0", table.runs[0].version)]
-    savings = [duplication_saving(scores.payoffs) for each in others for scores in tournament.scores(each, table)]
-    finite = [saving for saving in savings if math.isfinite(saving)]
-    return round(float(np.median(finite)), 2) if finite else None
-
-
-def _greatest_gain(tournament: Tournament, entry: Entry, exploits: Exploits) -> Json | None:
-    """By any other entry or `--exploit` run, on deals that did not choose it."""
-    suite, gains = tournament.suite, []
-    if (rival := tournament.rival(entry)) and tournament.has_rematch(rival, entry):
-        gains.append((tournament.gain(rival, entry, fresh=True), rival.name))
-    key = entry.runs[0].version, suite.game.id + rules_key(suite.options.as_json())
-    gains += [exploits[key]] if key in exploits and len(entry.runs) == 1 else []
-    if not gains:
-        return None
-    gain, by = max(gains, key=lambda found: (found[0].low > 0, found[0].mean))
-    return gain._asdict() | {"by": by}
-
-
-def _details(tournament: Tournament, entry: Entry, exploits: Exploits) -> Json:
-    def against(tables: Sequence[Entry]) -> Json:
-        return {
-            table.name: tournament.gain(entry, table)._asdict() | {"deals": tournament.payoffs(entry, table).shape[2]}
-            for table in tables
-        }
-
-    played = [scores for member in tournament.panel for scores in tournament.scores(entry, member)]
-    by_seat = np.mean([scores.payoffs.mean(axis=0) for scores in played], axis=0)
-    return {
-        "by_seat": by_seat.tolist(),
-        "against": against(tournament.panel),
-        "cross": against([each for each in tournament.sound() if each is not entry]),
-        "exploitability": _greatest_gain(tournament, entry, exploits),
-        "illegal": sum(scores.illegal for scores in played),  # which only a suite's own `on_illegal` allows
-        "seconds_a_move": sum(each.seconds for each in played) / max(1, sum(each.decisions for each in played)),
-        "curve": learning_curve([run.source for run in entry.runs], baseline_name(tournament.suite.game)),
-    }
-
-
-def _about(entry: Entry) -> str:
-    words = describe(entry.name, entry.runs[0].source).words
-    return f"A method, with {len(entry.runs)} runs. {words}" if entry.runs[1:] else words
-
-
-def rank(tournament: Tournament, command: str, exploits: Exploits) -> Json:
-    suite, entries = tournament.suite, {each.name: each for each in tournament.sound()}
+def board_of(tournament: Tournament, command: str, exploits: Exploits) -> Json:
+    """One game's leaderboard. `command` is the command line that reproduces it."""
+    suite = tournament.suite
+    entries = {entry.name: entry for entry in tournament.valid_entries()}
     scores = {
         (name, number): tournament.payoffs(entry, member).mean(axis=-1)
         for name, entry in entries.items()
         for number, member in enumerate(tournament.panel)
     }
     estimates, comparisons = judge(scores, payoff_range(suite.options, scores))
-    deals = {name: min(each.shape[-1] for (own, _), each in scores.items() if own == name) for name in entries}
-    order = sorted(entries, key=lambda name: -estimates[name].mean)
-    found = places(order, comparisons, {name for name in order if deals[name] < len(suite.seeds)})
-    ratings, agents = dict(zip(entries, _ratings(tournament, list(entries.values())), strict=True)), []
-    unsure = [{each.ahead, each.behind} for each in comparisons if not each.significant]
-    for name, place in found.items():
-        entry, gap = entries[name], place.gap
+    deals = {name: min(tournament.deals(entries[name], member) for member in tournament.panel) for name in entries}
+    best_first = sorted(entries, key=lambda name: -estimates[name].mean)
+    with_fewer_deals = {name for name in entries if deals[name] < len(suite.seeds)}
+    standings = rank_agents(best_first, comparisons, with_fewer_deals)
+    ratings = dict(zip(entries, _ratings(tournament, list(entries.values())), strict=True))
+    tied_pairs = [{each.ahead, each.behind} for each in comparisons if not each.significant]
+
+    agents = []
+    for name, standing in standings.items():
+        entry = entries[name]
         agents.append(
-            {"name": name, "version": None if entry.runs[1:] else entry.runs[0].version, "about": _about(entry)}
-            | {"runs": len(entry.runs), "rank": place.rank, "shared": place.shared}
-            | {"tied_with": [other for other in order if {name, other} in unsure], "deals": deals[name]}
-            | estimates[name]._asdict()
-            | {"gap": gap and gap.difference._asdict() | {"to": gap.ahead, "verdict": place.verdict}}
-            | {"rating": round(float(ratings[name]), 1), **_details(tournament, entry, exploits)}
+            {
+                "name": name,
+                "version": entry.runs[0].version if len(entry.runs) == 1 else None,
+                "about": _description(entry),
+                "runs": len(entry.runs),
+                "rank": standing.rank,
+                "shared": standing.shared,
+                "tied_with": [other for other in best_first if {name, other} in tied_pairs],
+                "deals": deals[name],
+                **estimates[name]._asdict(),
+                "gap": _gap_json(standing),
+                "rating": round(float(ratings[name]), 1),
+                **_details(tournament, entry, exploits),
+            }
         )
     return {
         "game": suite.game.id,
@@ -115,28 +76,107 @@ def rank(tournament: Tournament, command: str, exploits: Exploits) -> Json:
         "deals": len(suite.seeds),
         "panel": [member.name for member in suite.panel],
         "baseline": baseline_name(suite.game),
-        "conclusion": conclusion(found, comparisons),
+        "conclusion": conclusion(standings, comparisons),
         "agents": agents,
         "faults": list(map(vars, tournament.faults.values())),
-        "duplication_saving": _saving(tournament, list(entries.values())),
+        "duplication_saving": _median_saving(tournament, list(entries.values())),
         "command": command,
     }
 
 
-def overall(boards: Sequence[Json]) -> list[Json]:
-    """The mean over these games, on a scale in which `random` has 0 and parity with the panel is 100.
+def _description(entry: Entry) -> str:
+    words = describe(entry.name, entry.runs[0].source).words
+    return f"A method, with {len(entry.runs)} runs. {words}" if len(entry.runs) > 1 else words
 
-    Only an agent that is on every board has one. The games' deals are independent, so their margins add as squares.
+
+def _gap_json(standing: Standing) -> Json | None:
+    if standing.gap is None:
+        return None
+    return standing.gap.difference._asdict() | {"to": standing.gap.ahead, "verdict": standing.verdict}
+
+
+def _details(tournament: Tournament, entry: Entry, exploits: Exploits) -> Json:
+    def against(opponents: Sequence[Entry]) -> Json:
+        return {
+            each.name: tournament.mean_payoff(entry, each)._asdict() | {"deals": tournament.deals(entry, each)}
+            for each in opponents
+        }
+
+    against_panel = [scores for member in tournament.panel for scores in tournament.scores(entry, member)]
+    seconds = sum(scores.seconds for scores in against_panel)
+    decisions = sum(scores.decisions for scores in against_panel)
+    return {
+        "by_seat": np.mean([scores.payoffs.mean(axis=0) for scores in against_panel], axis=0).tolist(),
+        "against": against(tournament.panel),
+        "cross": against([other for other in tournament.valid_entries() if other is not entry]),
+        "exploitability": _greatest_gain(tournament, entry, exploits),
+        "illegal": sum(scores.illegal for scores in against_panel),  # Only a suite that sets `on_illegal` allows any.
+        "seconds_a_move": seconds / max(1, decisions),
+        "curve": learning_curve([run.source for run in entry.runs], baseline_name(tournament.suite.game)),
+    }
+
+
+def _greatest_gain(tournament: Tournament, entry: Entry, exploits: Exploits) -> Json | None:
+    """The best payoff against this entry, by its best challenger in their rematch or by an `--exploit` run."""
+    gains = []
+    challenger = tournament.best_challenger(entry)
+    if challenger and tournament.has_rematch(challenger, entry):
+        gains.append((tournament.mean_payoff(challenger, entry, rematch=True), challenger.name))
+    suite = tournament.suite
+    key = (entry.runs[0].version, suite.game.id + rules_key(suite.options.as_json()))
+    if key in exploits and len(entry.runs) == 1:
+        gains.append(exploits[key])
+    if not gains:
+        return None
+    # A gain whose whole interval is above zero is preferred to a larger gain that could be luck.
+    gain, by = max(gains, key=lambda found: (found[0].low > 0, found[0].mean))
+    return gain._asdict() | {"by": by}
+
+
+def _ratings(tournament: Tournament, entries: Sequence[Entry]) -> Doubles:
+    """Bradley-Terry ratings, on the Elo scale.
+
+    A wins a deal from B if A does better against a table of B than B does against a table of A. A tie is half a win.
     """
-    found: dict[str, list[tuple[float, float]]] = {}
+    if len(entries) < 2:
+        return np.zeros(len(entries))
+    wins = np.zeros((len(entries), len(entries)))
+    for (row, entry), (column, other) in itertools.permutations(enumerate(entries), 2):
+        own = tournament.payoffs(entry, other).mean(axis=(0, 1, 3))
+        theirs = tournament.payoffs(other, entry).mean(axis=(0, 1, 3))
+        shared_deals = min(len(own), len(theirs))
+        gaps = (own[:shared_deals] - theirs[:shared_deals]).round(9)
+        wins[row, column] = _PRIOR_WINS + np.count_nonzero(gaps > 0) + np.count_nonzero(gaps == 0) / 2
+    return ELO_SCALE * choix.ilsr_pairwise_dense(wins, max_iter=10_000)
+
+
+def _median_saving(tournament: Tournament, entries: Sequence[Entry]) -> float | None:
+    """What duplicate deals save in close matches: those of each entry but `random` against the panel's last member."""
+    opponent = tournament.panel[-1]
+    others = [entry for entry in entries if entry.runs[0].version not in (_RANDOM, opponent.runs[0].version)]
+    savings = [duplication_saving(scores.payoffs) for entry in others for scores in tournament.scores(entry, opponent)]
+    finite = [saving for saving in savings if math.isfinite(saving)]
+    return round(float(np.median(finite)), 2) if finite else None
+
+
+def overall(boards: Sequence[Json]) -> list[Json]:
+    """Each agent's mean over these games, on a scale where `random` has 0 and an agent as strong as the panel has 100.
+
+    Only an agent that is on every board has an overall score.
+    """
+    points: dict[str, list[float]] = {}
+    margins: dict[str, list[float]] = {}
     for board in boards:
-        unit = -next(each["mean"] for each in board["agents"] if each["version"] == "random-v0") / 100
-        for each in board["agents"]:
-            margin = max(each["high"] - each["mean"], each["mean"] - each["low"])
-            found.setdefault(each["name"], []).append((100 + each["mean"] / unit, margin / unit))
+        random_score = next(agent["mean"] for agent in board["agents"] if agent["version"] == _RANDOM)
+        one_point = -random_score / 100
+        for agent in board["agents"]:
+            margin = max(agent["high"] - agent["mean"], agent["mean"] - agent["low"])
+            points.setdefault(agent["name"], []).append(100 + agent["mean"] / one_point)
+            margins.setdefault(agent["name"], []).append(margin / one_point)
     rows = []
-    for name, parts in found.items():
-        if len(parts) == len(boards):
-            mean, margin = sum(part[0] for part in parts) / len(parts), math.hypot(*(p[1] for p in parts)) / len(parts)
+    for name in points:
+        if len(points[name]) == len(boards):
+            mean = sum(points[name]) / len(boards)
+            margin = math.hypot(*margins[name]) / len(boards)  # The games are independent, so margins add as squares.
             rows.append({"name": name, **Estimate(mean, mean - margin, mean + margin)._asdict()})
     return sorted(rows, key=lambda row: -row["mean"])

@@ -17,47 +17,77 @@ from parlour_envs.utils.files import write_atomically
 _TEMPLATES = Path(__file__).parent / "templates"
 
 
+def write_site(results: Json, out: Path) -> None:
+    """Write the pages and downloads into the folder `out`. `results` is the data of a `results.json`."""
+    for name, content in (_downloads(results) | _pages(results)).items():
+        write_atomically(out / name, content)
+
+
+def _downloads(results: Json) -> dict[str, str | bytes]:
+    rounded = downloads.full_rows(results, exact=False)
+    return {
+        "overview.png": charts.overview_chart(results["games"]),
+        "results.json": json.dumps(results) + "\n",
+        "results.csv": as_csv(downloads.full_rows(results, exact=True)),
+        "results.md": as_markdown(rounded),
+        "results.tex": as_latex(rounded),
+    }
+
+
+def _pages(results: Json) -> dict[str, str | bytes]:
+    templates = _templates(results)
+    boards = results["games"]
+    # Two suites of one game need two pages, and no game's page may replace the front page.
+    names = distinct_names(["index", *(board["page"] for board in boards)])[1:]
+    stems = [name.replace(" #", "-") for name in names]
+    files: dict[str, str | bytes] = {
+        ".nojekyll": "",  # This tells GitHub Pages to serve the files as they are.
+        "style.css": (_TEMPLATES / "style.css").read_bytes(),
+    }
+    for stem, board in zip(stems, boards, strict=True):
+        has_curves = any(agent["curve"] for agent in board["agents"])
+        if has_curves:
+            files[f"{stem}-curves.svg"] = charts.curves_chart(board)
+        cross_payoffs = [payoff["mean"] for agent in board["agents"] for payoff in agent["cross"].values()]
+        files[f"{stem}.html"] = templates.get_template("game.html").render(
+            board=board,
+            stem=stem,
+            rules={name: value for name, value in board["options"].items() if name not in COMMON_OPTIONS},
+            largest_payoff=max(map(abs, cross_payoffs), default=0),
+            has_curves=has_curves,
+        )
+    descriptions = {agent["name"]: agent["about"] for board in reversed(boards) for agent in board["agents"]}
+    files["index.html"] = templates.get_template("index.html").render(
+        boards=list(zip(stems, boards, strict=True)), agents=descriptions
+    )
+    return files
+
+
+def _templates(results: Json) -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(_TEMPLATES)
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    templates.globals |= {
+        "results": results,
+        "words": downloads,
+        "heat_colour": charts.heat_colour,
+        "duration": _duration,
+        "interval_bar": _interval_bar,
+        "span": lambda row: as_estimate(row).span(),
+        "fewest_deals": FEWEST_DEALS,
+    }
+    return templates
+
+
 def _duration(seconds: float) -> str:
     return f"{seconds * 1e3:.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} µs"
 
 
-def _bar(row: Json, rows: Sequence[Json], parity: float) -> str:
-    """Where its interval and parity lie, on a line that holds all these rows."""
-    least, most = min(parity, *(each["low"] for each in rows)), max(parity, *(each["high"] for each in rows))
+def _interval_bar(row: Json, rows: Sequence[Json], parity: float) -> str:
+    """The CSS variables that place a row's interval on a line that is long enough for all the rows.
+
+    `parity` is the score of an agent that is as strong as the panel.
+    """
+    lowest = min(parity, *(each["low"] for each in rows))
+    highest = max(parity, *(each["high"] for each in rows))
     marks = as_estimate(row)._asdict() | {"parity": parity}
-    return "; ".join(f"--{name}: {(each - least) / (most - least):.1%}" for name, each in marks.items())
-
-
-def site_files(results: Json) -> dict[str, str | bytes]:
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    pages.globals |= {"heat": charts.heat, "duration": _duration, "bar": _bar, "results": results}
-    pages.globals["fewest"] = FEWEST_DEALS
-    pages.globals |= {"words": downloads, "span": lambda row: as_estimate(row).span()}
-    boards = results["games"]
-    stems = [name.replace(" #", "-") for name in distinct_names(["index", *(board["page"] for board in boards)])[1:]]
-    files: dict[str, str | bytes] = {
-        ".nojekyll": "",
-        "style.css": (_TEMPLATES / "style.css").read_bytes(),
-        "overview.png": charts.overview_chart(boards),
-        "results.json": json.dumps(results) + "\n",
-        "results.csv": as_csv(downloads.whole_rows(results, exact=True)),
-        "results.md": as_markdown(downloads.whole_rows(results, exact=False)),
-        "results.tex": as_latex(downloads.whole_rows(results, exact=False)),
-    }
-    for stem, board in zip(stems, boards, strict=True):
-        if has_curves := any(agent["curve"] for agent in board["agents"]):
-            files[f"{stem}-curves.svg"] = charts.curves_chart(board)
-        rules = {name: value for name, value in board["options"].items() if name not in COMMON_OPTIONS}
-        largest = max((abs(each["mean"]) for agent in board["agents"] for each in agent["cross"].values()), default=0)
-        page = pages.get_template("game.html")
-        files[f"{stem}.html"] = page.render(board=board, stem=stem, rules=rules, largest=largest, has_curves=has_curves)
-    agents = {agent["name"]: agent["about"] for board in reversed(boards) for agent in board["agents"]}
-    front = pages.get_template("index.html")
-    return files | {"index.html": front.render(boards=list(zip(stems, boards, strict=True)), agents=agents)}
-
-
-def write_site(results: Json, out: Path) -> None:
-    for name, content in site_files(results).items():
-        write_atomically(out / name, content)
+    return "; ".join(f"--{name}: {(value - lowest) / (highest - lowest):.1%}" for name, value in marks.items())

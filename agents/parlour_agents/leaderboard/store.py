@@ -1,6 +1,6 @@
-"""Results on disk: one small file for each block of deals, named by its rules and its agents' content.
+"""Scores on disk: one small file for each block of deals, named by hashes of its rules and its agents.
 
-Files are written atomically, and two runs that play the same block write the same scores. So no lock is needed.
+Files are written atomically, and two processes that play the same block write the same scores, so no lock is needed.
 """
 
 import functools
@@ -22,80 +22,119 @@ from parlour_envs.registry import OURS
 from parlour_envs.utils.files import write_atomically
 
 RESULTS_FORMAT = 1
-_FIRST_KEYS = {"format", "seconds", "decisions", "payoffs", "wins"}  # all that release 0.1.0 wrote
+_COUNTS = ("decisions", "illegal", "field_decisions", "field_illegal")
+_KEYS_WITHOUT_CHECKSUM = {"format", "seconds", "decisions", "payoffs", "wins"}
 _ROUNDING = 1e-6
+
+
+class ResultStore:
+    """A folder of scores. It keeps a block only if the block's rules and agents will be the same next time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def save(self, block: Pairing, scores: Scores) -> None:
+        name = _file_name(block)
+        if name is None:
+            return
+        content = {"format": RESULTS_FORMAT, **vars(scores)}
+        content |= {"payoffs": scores.payoffs.tolist(), "wins": scores.wins.tolist()}
+        write_atomically(self.folder / name, json.dumps(_with_checksum(name, content)))
+
+    def load(self, block: Pairing) -> Scores | None:
+        """The block's stored scores, or None if it must be played because its file is missing or damaged.
+
+        Raises:
+            InputError: If the file has a newer format. Playing the block again would overwrite that file.
+        """
+        name = _file_name(block)
+        if name is None:
+            return None
+        try:
+            content = read_json(self.folder / name)
+        except InputError:
+            return None
+        version = content.get("format") if isinstance(content, dict) else None
+        if type(version) is int and version > RESULTS_FORMAT:
+            raise InputError(
+                f"{self.folder / name} has format version {version}, but this Parlour reads version {RESULTS_FORMAT}. "
+                "Upgrade Parlour, or keep its results in another folder with --results."
+            )
+        if version != RESULTS_FORMAT:
+            return None
+        try:
+            return _parse(_migrate(content, name, block.options), name, block)
+        except (ValueError, KeyError, TypeError, OverflowError):  # A damaged file may hold any JSON at all.
+            return None
+
+
+def _parse(content: dict[str, Any], name: str, block: Pairing) -> Scores | None:
+    if content.pop("checksum", None) != _checksum(name, content):
+        return None
+    payoffs = np.array(content["payoffs"], np.float64)
+    wins = np.array(content["wins"], np.float64)
+    if not payoffs.shape == wins.shape == (len(block.seeds), block.options.num_players):
+        return None
+    return Scores(payoffs, wins, float(content["seconds"]), **{key: int(content[key]) for key in _COUNTS})
+
+
+def _migrate(content: dict[str, Any], name: str, options: BaseOptions) -> dict[str, Any]:
+    """Read the earliest form of format 1, which has no checksum and does not count illegal moves.
+
+    Such a block is given a checksum if its values are plausible, since nothing better can be checked. Otherwise it is
+    left without one, and so counts as damaged.
+    """
+    if set(content) != _KEYS_WITHOUT_CHECKSUM or not _is_plausible(content, options):
+        return content
+    return _with_checksum(name, dict.fromkeys(_COUNTS, 0) | content)
+
+
+def _is_plausible(content: dict[str, Any], options: BaseOptions) -> bool:
+    payoffs = np.array(content["payoffs"], np.float64)
+    wins = np.array(content["wins"], np.float64)
+    worst = options.worst_payoff()
+    best = -worst * (options.num_players - 1)
+    return bool(
+        np.all((payoffs >= worst - _ROUNDING) & (payoffs <= best + _ROUNDING))
+        and np.all((wins >= 0) & (wins <= 1))
+        and np.all((wins == 0) | (payoffs >= -_ROUNDING))  # Payoffs sum to zero, so a winner's is never negative.
+        and 0 <= content["seconds"] < np.inf
+        and content["decisions"] >= 0
+    )
+
+
+# Stored results are found by the names and checksums below, so the text that is hashed must not change.
 
 
 def _digest(text: str, length: int) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
-@functools.cache
-def _rules_folder(game: Game, options: BaseOptions) -> str | None:
-    """Our games never change under one id. Anyone else's may, so their rules count too, where those can be known."""
-    rules: list[Any] = [game.id, options.as_json()]
-    if game not in OURS:
-        if (fingerprint := drivers(game).fingerprint()) is None:
-            return None
-        rules += [fingerprint, game.blank(options).tobytes().hex()]
-    return f"{game.id}-{_digest(json.dumps(rules, sort_keys=True), 12)}"
-
-
-def _name(block: Pairing) -> str | None:
-    """None if nothing says that the rules and the agents will be the same next time."""
-    rules, versions = _rules_folder(block.game, block.options), [entrant.version for entrant in block.entrants]
-    if rules is None or None in versions:
-        return None
-    one, other = (_digest(str(version), 16) for version in versions)
-    return f"{rules}/{one}/{other}-{block.seeds[0]}-{len(block.seeds)}.json"
-
-
 def _checksum(name: str, content: dict[str, Any]) -> str:
     return _digest(json.dumps([name, content], sort_keys=True), 16)
 
 
-def _is_plausible(scores: Scores, options: BaseOptions) -> bool:
-    """The best that can be done for a block with no checksum."""
-    worst, payoffs, wins = options.worst_payoff(), scores.payoffs, scores.wins
-    best = -worst * (options.num_players - 1)
-    in_range = (worst - _ROUNDING <= payoffs) & (payoffs <= best + _ROUNDING) & (wins >= 0) & (wins <= 1)
-    # Payoffs sum to zero, so the highest is never below it.
-    agrees = (wins == 0) | (payoffs >= -_ROUNDING)
-    return bool((in_range & agrees).all()) and 0 <= scores.seconds < np.inf and scores.decisions >= 0
+def _with_checksum(name: str, content: dict[str, Any]) -> dict[str, Any]:
+    return content | {"checksum": _checksum(name, content)}
 
 
-class ResultStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+def _file_name(block: Pairing) -> str | None:
+    """The block's path inside the store, or None if its rules or one of its agents have no version."""
+    folder = _rules_folder(block.game, block.options)
+    versions = [entrant.version for entrant in block.entrants]
+    if folder is None or None in versions:
+        return None
+    agent, opponent = (_digest(str(version), 16) for version in versions)
+    return f"{folder}/{agent}/{opponent}-{block.seeds[0]}-{len(block.seeds)}.json"
 
-    def save(self, block: Pairing, scores: Scores) -> None:
-        if name := _name(block):
-            content = {"format": RESULTS_FORMAT, **vars(scores)}
-            content |= {"payoffs": scores.payoffs.tolist(), "wins": scores.wins.tolist()}
-            write_atomically(self.folder / name, json.dumps(content | {"checksum": _checksum(name, content)}))
 
-    def load(self, block: Pairing) -> Scores | None:
-        """None if the block must be played, because its file is missing or damaged."""
-        if (name := _name(block)) is None:
+@functools.cache
+def _rules_folder(game: Game, options: BaseOptions) -> str | None:
+    """Our games never change under one id. Anyone else's may, so a fingerprint of their code is hashed too."""
+    rules: list[Any] = [game.id, options.as_json()]
+    if game not in OURS:
+        fingerprint = drivers(game).fingerprint()
+        if fingerprint is None:
             return None
-        try:
-            content = read_json(self.folder / name)
-            version = content["format"]
-            if not (type(version) is int and version > RESULTS_FORMAT):
-                return self._checked(content, name, block) if version == RESULTS_FORMAT else None
-        except (ValueError, KeyError, TypeError, OverflowError):
-            return None
-        raise InputError(
-            f"{self.folder / name} has format version {version}, but this Parlour reads {RESULTS_FORMAT}. Is it newer?"
-        )
-
-    def _checked(self, content: dict[str, Any], name: str, block: Pairing) -> Scores | None:
-        unsigned = set(content) == _FIRST_KEYS
-        if not unsigned and content.pop("checksum") != _checksum(name, content):
-            return None
-        payoffs, wins = (np.array(content[key], np.float64) for key in ("payoffs", "wins"))
-        if not payoffs.shape == wins.shape == (len(block.seeds), block.options.num_players):
-            return None
-        counts = (int(content.get(key, 0)) for key in ("decisions", "illegal", "field_decisions", "field_illegal"))
-        scores = Scores(payoffs, wins, float(content["seconds"]), *counts)
-        return None if unsigned and not _is_plausible(scores, block.options) else scores
+        rules += [fingerprint, game.blank(options).tobytes().hex()]
+    return f"{game.id}-{_digest(json.dumps(rules, sort_keys=True), 12)}"

@@ -1,8 +1,8 @@
-"""A suite freezes what a leaderboard is measured on: a game's options, its deals and a panel of opponents."""
+"""A suite fixes what a leaderboard is measured on: a game's options, its deals and a panel of opponents."""
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,9 @@ from parlour_envs.errors import InputError
 from parlour_envs.registry import file_of, registered_game
 
 SUITE_FORMAT = 1
-_DEFAULT_FIRST_SEED, _DEFAULT_DEALS, _SEARCH_DEALS = 1_000_000, 2000, 100
+_DEFAULT_FIRST_SEED = 1_000_000
+_DEFAULT_DEALS = 2000
+_DEFAULT_SEARCH_DEALS = 100
 _KEYS = (
     "format",
     "game",
@@ -35,107 +37,165 @@ _KEYS = (
     "panel",
     "options",
 )
-_OFFICIAL = re.compile(r"(?:(\w+)-)?v(\d+)")
+_OFFICIAL_NAME = re.compile(r"(?:(?P<game>\w+)-)?v(?P<version>\d+)")
+_VERSIONED_AGENT = re.compile(r"[a-z]+-v\d+(:\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
 class Suite:
+    """The fixed conditions under which one game's leaderboard is measured.
+
+    Attributes:
+        title: The first word of the suite's name.
+        game: The game.
+        version: The suite's version, which its author raises after any change.
+        options: The game's options.
+        seeds: The seed of each deal.
+        panel: The opponents against which a score is measured.
+        search_deals: The number of deals that a search agent plays against the panel.
+        search_cross_deals: The number of deals that a search agent plays in the cross-table.
+        search: Whether our agent `search` is entered.
+        skill: Whether the game counts towards the overall score. A game of pure luck does not.
+        official_name: The name that finds an official suite, such as `tuxedo-v2`. Other suites have none.
+    """
+
     title: str
     game: Game
     version: int
     options: BaseOptions
     seeds: Ints
-    search_deals: int
     panel: list[Entrant]
-    search_cross_deals: int
-    search: bool = False  # whether our `search` is entered
+    search_deals: int = _DEFAULT_SEARCH_DEALS
+    search_cross_deals: int = _DEFAULT_SEARCH_DEALS
+    search: bool = False
     skill: bool = True
-    known_as: str = ""  # the name that finds an official suite
+    official_name: str = ""
 
     @property
     def name(self) -> str:
         return f"{self.title} suite, version {self.version}"
 
-    def seeds_for(self, agent: Entrant, field: Entrant, on_panel: bool = True) -> Ints:
-        """Search is slow, so it plays only the first deals, or a share of those where it fills a table."""
-        searchers = agent.searches + field.searches * (self.options.num_players - 1)
+    def seeds_for(self, agent: Entrant, opponent: Entrant, on_panel: bool = True) -> Ints:
+        """The deals that an agent plays against a table of the opponent.
+
+        Search is slow, so a table with a search agent plays only the first deals, divided by the seats that search.
+        """
+        seats = [agent] + [opponent] * (self.options.num_players - 1)
+        searching_seats = sum(1 for entrant in seats if entrant.searches)
+        if not searching_seats:
+            return self.seeds
         deals = self.search_deals if on_panel else self.search_cross_deals
-        return self.seeds[: max(2, deals // searchers)] if searchers else self.seeds
-
-
-def official_suite(game: Game, version: int | None = None) -> Suite:
-    """The game's own suite, by default its newest. One that brings none has one on its default rules."""
-    path = file_of(game, "suite")
-    if path and game.suite is None:
-        later = (path.with_stem(f"{path.stem}-v{each}") for each in itertools.count(2))
-        versions = dict(enumerate([path, *itertools.takewhile(Path.is_file, later)], 1))
-        if (path := versions.get(len(versions) if version is None else version)) is None:
-            raise InputError(f"{game.title} has no suite of version {version}. Choose from 1 to {len(versions)}.")
-    if path:
-        suite = replace(read_suite(path, game), title=game.short_id)
-    else:
-        panel = _panel([f"{name}-v0" for name in dict.fromkeys(["random", baseline_name(game)])], game, Path())
-        seeds = _DEFAULT_FIRST_SEED + np.arange(_DEFAULT_DEALS)
-        suite = Suite("default", game, 1, arena_options(game, {}), seeds, _SEARCH_DEALS, panel, _SEARCH_DEALS)
-    if version not in (None, suite.version):
-        raise InputError(f"{game.title} has only version {suite.version} of its suite.")
-    return replace(suite, known_as=f"{game.short_id}-v{suite.version}")
+        return self.seeds[: max(2, deals // searching_seats)]
 
 
 def named_suites(name: Path, games: Sequence[Game]) -> list[Suite]:
-    """A file, or an official suite such as `tuxedo-v1`, or with a bare `v1` that of each of these games."""
-    if name.exists() or not (found := _OFFICIAL.fullmatch(str(name).strip().lower())):
+    """The suites that `--suite` names: a file, an official suite such as `tuxedo-v1`, or `v1` for all these games."""
+    official = _OFFICIAL_NAME.fullmatch(str(name).strip().lower())
+    if name.exists() or not official:
         return [read_suite(name)]
-    return [official_suite(game, int(found[2])) for game in ([registered_game(found[1])] if found[1] else games)]
+    if official["game"]:
+        games = [registered_game(official["game"])]
+    return [official_suite(game, int(official["version"])) for game in games]
+
+
+def official_suite(game: Game, version: int | None = None) -> Suite:
+    """The suite that comes with a game, by default its newest. A game without one gets a suite on its default rules."""
+    path = _official_file(game, version)
+    suite = replace(read_suite(path, game), title=game.short_id) if path else _default_suite(game)
+    if version not in (None, suite.version):
+        raise InputError(f"{game.title} has only version {suite.version} of its suite.")
+    return replace(suite, official_name=f"{game.short_id}-v{suite.version}")
+
+
+def _official_file(game: Game, version: int | None) -> Path | None:
+    """Our games keep later versions beside the first, as `NAME-v2.toml` and so on. Any other game names one file."""
+    first = file_of(game, "suite")
+    if first is None or game.suite is not None:
+        return first
+    later = (first.with_stem(f"{first.stem}-v{number}") for number in itertools.count(2))
+    paths = [first, *itertools.takewhile(Path.is_file, later)]
+    if version is None:
+        return paths[-1]
+    if not 1 <= version <= len(paths):
+        raise InputError(f"{game.title} has no suite of version {version}. Choose from 1 to {len(paths)}.")
+    return paths[version - 1]
+
+
+def _default_suite(game: Game) -> Suite:
+    names = [f"{name}-v0" for name in dict.fromkeys(["random", baseline_name(game)])]
+    seeds = _DEFAULT_FIRST_SEED + np.arange(_DEFAULT_DEALS)
+    return Suite("default", game, 1, arena_options(game, {}), seeds, _load_panel(names, game, Path()))
 
 
 def read_suite(path: Path, owner: Game | None = None) -> Suite:
-    """`owner` is the game that brings this suite, which then need not name it."""
-    values, key = read_toml(path), ""
+    """Read a suite's TOML file. `owner` is the game that comes with this suite, which then need not name the game.
 
-    def read(name: str, default: Any = None) -> Any:
-        nonlocal key
-        key = name
-        if name not in values and default is None:
-            raise InputError("It is missing.")
-        return values.get(name, default)
+    Raises:
+        InputError: If the file cannot be read, or if a key is wrong. The message names the file and the key.
+    """
+    values = read_toml(path)
 
-    def whole(name: str, low: int, high: int, default: int | None = None) -> int:
-        return Allowed("", int, low, high).check("It", read(name, default))
+    def read(key: str, check: Callable[[Any], Any], default: Any = None) -> Any:
+        try:
+            if key not in values and default is None:
+                raise InputError("It is missing.")
+            return check(values.get(key, default))
+        except InputError as error:
+            raise InputError(f"{path}, key {key!r}: {error}") from None
 
-    try:
-        if (found := read("format", SUITE_FORMAT)) != SUITE_FORMAT:
-            raise InputError(f"This Parlour reads format version {SUITE_FORMAT}, not {brief(found)}.")
-        for key in values:
-            if key not in _KEYS:
-                raise InputError(unknown("key", key, _KEYS))
-        game = owner or registered_game(read("game"))
-        version, deals = whole("version", 0, 10**6, 1), whole("deals", 2, MOST_DEALS)
-        seeds = whole("first_seed", 0, DERIVED - deals) + np.arange(deals)
-        search_deals = whole("search_deals", 2, MOST_DEALS, min(deals, _SEARCH_DEALS))
-        cross_deals = whole("search_cross_deals", 2, MOST_DEALS, search_deals)
-        flags = [Allowed("", bool).check("It", read(*each)) for each in (("search", False), ("skill", True))]
-        if not isinstance(read("options", {}), dict):
-            raise InputError("It must be a table, written [options].")
-        options = arena_options(game, read("options", {}))
-        panel = _panel(read("panel"), game, path.parent)
-        return Suite(path.stem, game, version, options, seeds, search_deals, panel, cross_deals, *flags)
-    except ValueError as error:
-        raise InputError(f"{path}, key {key!r}: {error}") from None
+    def whole_number(key: str, low: int, high: int, default: int | None = None) -> int:
+        return read(key, lambda value: Allowed("", int, low, high).check("It", value), default)
+
+    def flag(key: str, default: bool) -> bool:
+        return read(key, lambda value: Allowed("", bool).check("It", value), default)
+
+    read("format", _check_format, SUITE_FORMAT)
+    for key in values:
+        if key not in _KEYS:
+            raise InputError(f"{path}, key {key!r}: {unknown('key', key, _KEYS)}")
+    game = owner or read("game", registered_game)
+    deals = whole_number("deals", 2, MOST_DEALS)
+    search_deals = whole_number("search_deals", 2, MOST_DEALS, min(deals, _DEFAULT_SEARCH_DEALS))
+    return Suite(
+        title=path.stem,
+        game=game,
+        version=whole_number("version", 0, 10**6, 1),
+        seeds=whole_number("first_seed", 0, DERIVED - deals) + np.arange(deals),
+        search_deals=search_deals,
+        search_cross_deals=whole_number("search_cross_deals", 2, MOST_DEALS, search_deals),
+        search=flag("search", False),
+        skill=flag("skill", True),
+        options=read("options", lambda table: _check_options(table, game), {}),
+        panel=read("panel", lambda names: _load_panel(names, game, path.parent)),
+    )
 
 
-def _panel(names: Any, game: Game, folder: Path) -> list[Entrant]:
+def _check_format(version: Any) -> None:
+    if version != SUITE_FORMAT:
+        raise InputError(f"This Parlour reads format version {SUITE_FORMAT}, not {brief(version)}.")
+
+
+def _check_options(table: Any, game: Game) -> BaseOptions:
+    if not isinstance(table, dict):
+        raise InputError("It must be a table, written [options].")
+    return arena_options(game, table)
+
+
+def _load_panel(names: Any, game: Game, folder: Path) -> list[Entrant]:
+    """`folder` holds the suite's file. A saved agent is named by its path from there."""
     if not isinstance(names, list) or not names or not all(isinstance(name, str) for name in names):
         raise InputError(f'It must be a list of agents, such as ["random-v0", "heuristic-v0"], not {brief(names)}.')
     panel: list[Entrant] = []
     for name in map(str.strip, names):
-        saved = (folder / name).is_dir()
-        if not saved and not re.fullmatch(r"[a-z]+-v\d+(:\d+)?", name, re.IGNORECASE):
-            # A suite may come from anyone, so it may not name code to import.
+        if (folder / name).is_dir():
+            member = Entrant.of(load(folder / name, game), name)
+        elif _VERSIONED_AGENT.fullmatch(name):
+            member = Entrant.of(load(name, game), name.lower())
+        else:  # A suite may come from anyone, so it may not name code to import.
             raise InputError(
                 f"{brief(name)} is neither a versioned agent, such as heuristic-v0, nor a saved agent's folder."
             )
-        panel.append(Entrant.of(load(folder / name if saved else name, game), name if saved else name.lower()))
-        if panel[-1].version in [each.version for each in panel[:-1]]:
+        if member.version in [earlier.version for earlier in panel]:
             raise InputError(f"It lists {name} twice.")
+        panel.append(member)
     return panel
