@@ -1,4 +1,4 @@
-"""RLlib's PPO with two env runners on a local Ray. Give `ray.init` a cluster's address to use many machines."""
+"""Train RLlib's PPO with two env runners on a local Ray. To use many machines, give `ray.init` a cluster's address."""
 
 import os
 
@@ -15,10 +15,13 @@ import parlour_envs
 
 
 class MaskedModule(TorchRLModule, ValueFunctionAPI):
+    """A small network that gives illegal actions a probability of zero."""
+
     def setup(self):
         inputs = self.observation_space["observation"].shape[0]
         self.body = torch.nn.Sequential(torch.nn.Linear(inputs, 64), torch.nn.ReLU())
-        self.policy, self.value = torch.nn.Linear(64, self.action_space.n), torch.nn.Linear(64, 1)
+        self.policy = torch.nn.Linear(64, self.action_space.n)
+        self.value = torch.nn.Linear(64, 1)
 
     def _forward(self, batch, **_):
         logits = self.policy(self.body(batch["obs"]["observation"]))
@@ -29,8 +32,8 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
 
 
 def make_env(config):
-    table = parlour_envs.make(config["game"], on_illegal="raise")
-    return (ParallelPettingZooEnv if table.game.simultaneous else PettingZooEnv)(table)
+    env = parlour_envs.make(config["game"], on_illegal="raise")
+    return ParallelPettingZooEnv(env) if env.game.simultaneous else PettingZooEnv(env)
 
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -39,7 +42,7 @@ register_env("parlour", make_env)
 for game in ("gofish", "myshipsails"):
     algorithm = (
         PPOConfig()
-        # RLlib's checker ignores masks. To run it, use on_illegal="substitute".
+        # RLlib's env checker ignores masks, so it is turned off. To keep the checker, use on_illegal="substitute".
         .environment("parlour", env_config={"game": game}, disable_env_checking=True)
         .env_runners(num_env_runners=2)
         .multi_agent(policies={"shared"}, policy_mapping_fn=lambda *_, **__: "shared")
@@ -48,6 +51,7 @@ for game in ("gofish", "myshipsails"):
         .fault_tolerance(restart_failed_env_runners=False)
         .build_algo()
     )
-    sampled = [algorithm.train()["env_runners"] for _ in range(2)][-1]
+    for _ in range(2):
+        sampled = algorithm.train()["env_runners"]
     print(f"{game}: trained on {sampled['num_env_steps_sampled_lifetime']:.0f} steps")
     algorithm.stop()

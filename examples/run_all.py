@@ -1,6 +1,6 @@
-"""Run every example, and the tests on the lowest versions that Parlour allows. The installs are large.
+"""Run the examples for other libraries, and then run tests with the lowest versions of packages that Parlour allows.
 
-Each part gets a virtual environment of its own, since RLlib pins its own Gymnasium.
+Each part gets its own virtual environment, because RLlib needs its own version of Gymnasium. The installs are large.
 """
 
 import argparse
@@ -23,15 +23,16 @@ LOWEST_TESTS += ["tests/test_compiling.py", "tests/test_own_games.py", "tests/te
 
 
 def lowest_versions() -> list[str]:
-    """Each lower bound that a user can meet, as a pin."""
-    extras = PROJECT["project"]["optional-dependencies"]
-    wanted = PROJECT["project"]["dependencies"] + [
-        each for name in ("agents", "train", "play", "site") for each in extras[name]
-    ]
-    return sorted({f"{found[1]}=={found[2]}" for each in wanted if (found := re.match(r"([\w-]+)>=([\d.]+)", each))})
+    """Each package that a user may install, pinned to the lowest version that pyproject.toml allows."""
+    requirements = list(PROJECT["project"]["dependencies"])
+    for extra in ("agents", "train", "play", "site"):
+        requirements += PROJECT["project"]["optional-dependencies"][extra]
+    bounds = [re.match(r"([\w-]+)>=([\d.]+)", requirement) for requirement in requirements]
+    return sorted({f"{bound[1]}=={bound[2]}" for bound in bounds if bound})
 
 
 def prepare(folder: Path, *requirements: str) -> Path:
+    """Install Parlour and these packages into a virtual environment, and return the path of its Python."""
     python = folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
     if not folder.exists():
         venv.create(folder, with_pip=True)
@@ -39,27 +40,37 @@ def prepare(folder: Path, *requirements: str) -> Path:
     return python
 
 
+def run_part(part: str, folder: Path, torch: str | None) -> list[str]:
+    """Run one part in its own environment, and return the names of the commands that failed."""
+    if part == "lowest":
+        packages = lowest_versions()
+        if torch:
+            packages = [torch, *(pin for pin in packages if not pin.startswith("torch=="))]
+        python = prepare(folder, *packages, "pytest", "pytest-xdist", "httpx")
+        commands = {part: ["-m", "pytest", "-q", "-n", "2", "-k", "not ray and not chromium", *LOWEST_TESTS]}
+    else:
+        python = prepare(folder, torch or "torch", *PROJECT["dependency-groups"][part])
+        commands = {name: [f"examples/{name}.py"] for name in EXAMPLES[part]}
+    failed = []
+    for name, command in commands.items():
+        print(f"== {name}", flush=True)
+        if subprocess.run([python, *command], cwd=ROOT).returncode:
+            failed.append(name)
+    return failed
+
+
 def main() -> int:
+    parts = [*EXAMPLES, "lowest"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*EXAMPLES, "lowest"], default=[*EXAMPLES, "lowest"])
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="run only these parts")
     parser.add_argument("--venvs", type=Path, default=ROOT / ".venv-examples", help="where to keep the environments")
-    parser.add_argument("--torch", help="the torch to install everywhere, such as torch==2.13.0")
-    arguments, failed = parser.parse_args(), []
+    parser.add_argument("--torch", help="the version of torch for every environment, such as torch==2.13.0")
+    arguments = parser.parse_args()
+    failed = []
     for part in arguments.only:
-        if part == "lowest":
-            pins = [pin for pin in lowest_versions() if not (arguments.torch and pin.startswith("torch=="))]
-            python = prepare(
-                arguments.venvs / part, *pins, *filter(None, [arguments.torch]), "pytest", "pytest-xdist", "httpx"
-            )
-            commands = {part: ["-m", "pytest", "-q", "-n", "2", "-k", "not ray and not chromium", *LOWEST_TESTS]}
-        else:
-            python = prepare(arguments.venvs / part, arguments.torch or "torch", *PROJECT["dependency-groups"][part])
-            commands = {name: [f"examples/{name}.py"] for name in EXAMPLES[part]}
-        for name, command in commands.items():
-            print(f"== {name}", flush=True)
-            failed += [name] * bool(subprocess.run([python, *command], cwd=ROOT).returncode)
+        failed += run_part(part, arguments.venvs / part, arguments.torch)
     print(f"Failed: {', '.join(failed)}" if failed else "All passed.")
-    return bool(failed)
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""sb3-contrib's MaskablePPO, as it comes, on one seat of a game."""
+"""Train sb3-contrib's MaskablePPO, unchanged, in one seat of a game against random players."""
 
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy

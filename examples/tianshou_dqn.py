@@ -1,4 +1,4 @@
-"""Tianshou's DQN in every seat. A simultaneous game goes in through its AEC view."""
+"""Train one Tianshou DQN for each seat. Tianshou takes only AEC envs, so a simultaneous game uses its AEC env."""
 
 import functools
 import logging
@@ -13,7 +13,7 @@ from tianshou.utils.net.common import Net
 
 import parlour_envs
 
-logging.disable(logging.WARNING)  # Tianshou remarks on every return that has a value for each seat
+logging.disable(logging.WARNING)  # Otherwise Tianshou warns about every return that has a value for each seat.
 
 
 def make_env(game):
