@@ -46,6 +46,8 @@ PUBLIC_PACKAGES = (
     "parlour_envs.testing",
 )
 MOST_CHOICES_SHOWN = 4
+# Headings for the modules of `parlour_envs.core` whose names would not do.
+CORE_HEADINGS = {"hidden": "Hidden cards", "hosting": "The browser table", "jit": "Rules", "machine": "Bits and arrays"}
 
 
 def options(game: Game) -> str:
@@ -57,14 +59,20 @@ def options(game: Game) -> str:
     return markdown_table(rows)
 
 
+def spelled_out(meaning: str) -> str:
+    """A field's meaning without its shorthand. Saved agents store the meanings, so the games cannot reword them."""
+    if meaning == "the option":
+        return "the value of this option"
+    meaning = meaning.replace("one over ", "1 divided by ")
+    return re.sub(r"(,|^totals) over ", r"\1 divided by ", meaning)
+
+
 def observation(game: Game) -> str:
     rows = [["Indices", "Field", "Axes", "Meaning", "Memory"]]
     for field in game.layout.fields.values():
         indices = f"{field.start}-{field.stop - 1}" if field.axes else str(field.start)
         axes = ", ".join(f"{axis} ({size})" for axis, size in zip(field.axes, field.shape, strict=True))
-        # The meanings are stored with saved agents, so their shorthand is spelled out here and not in the games.
-        meaning = re.sub(r", over (\d)", r", divided by \1", field.meaning)
-        rows.append([indices, f"`{field.name}`", axes, meaning, "yes" if field.remembers else ""])
+        rows.append([indices, f"`{field.name}`", axes, spelled_out(field.meaning), "yes" if field.remembers else ""])
     return markdown_table(rows)
 
 
@@ -120,8 +128,10 @@ def argument_usage(action: argparse.Action) -> str:
 def command_section(name: str, parser: argparse.ArgumentParser) -> str:
     rows = []
     for action in parser._actions:
-        if action.dest != "help" and action.help != argparse.SUPPRESS:
+        if action.dest not in ("help", "version") and action.help != argparse.SUPPRESS:
             meaning = (action.help or "").replace("%(default)s", str(action.default))
+            if (name, action.dest) == ("parlour leaderboard", "workers"):  # Its default depends on the machine.
+                meaning = re.sub(r"default: \d+", "default: one for each core, up to 8", meaning)
             rows.append([f"`{argument_usage(action)}`", as_cell(meaning)])
     section = f"## {name}\n\n{as_cell(parser.description or '')}\n"
     if rows:
@@ -195,7 +205,8 @@ def core_api() -> str:
     lines = []
     for node in ast.parse(source).body:
         if isinstance(node, ast.ImportFrom) and node.module:
-            subject = node.module.rpartition(".")[2].replace("_", " ").capitalize()
+            module = node.module.rpartition(".")[2]
+            subject = CORE_HEADINGS.get(module, module.replace("_", " ").capitalize())
             summary = (importlib.import_module(node.module).__doc__ or "").partition("\n\n")[0]
             lines.append(f"### {subject}\n\n{summary.strip()}\n")
             for alias in node.names:
