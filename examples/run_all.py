@@ -17,9 +17,20 @@ EXAMPLES = {
     "libraries": ["sb3_single_agent", "supersuit_vector", "tianshou_dqn", "torchrl_ppo"],
     "rllib": ["rllib_ppo"],
 }
-LOWEST_TESTS = ["tests/test_envs.py", "tests/test_batches.py", "tests/test_training.py", "tests/test_matches.py"]
-LOWEST_TESTS += ["tests/test_leaderboard.py", "tests/test_server.py", "tests/test_pictures.py"]
-LOWEST_TESTS += ["tests/test_compiling.py", "tests/test_own_games.py", "tests/test_runs.py", "tests/test_libraries.py"]
+# The tests to run with the lowest versions.
+LOWEST_TESTS = [
+    "tests/envs/test_batches.py",
+    "tests/envs/test_compiling.py",
+    "tests/envs/test_envs.py",
+    "tests/envs/test_own_games.py",
+    "tests/envs/test_pictures.py",
+    "tests/agents/test_leaderboard.py",
+    "tests/agents/test_matches.py",
+    "tests/agents/test_server.py",
+    "tests/train/test_libraries.py",
+    "tests/train/test_runs.py",
+    "tests/train/test_training.py",
+]
 
 
 def lowest_versions() -> list[str]:
