@@ -1,7 +1,7 @@
-"""Thirteen family card and dice games as multi-agent environments, and an engine for any other."""
+"""Thirteen family card and dice games as multi-agent environments, and an engine for games of your own."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parlour_envs.core.columns import Column, EventLayout
 from parlour_envs.engine.worlds import Worlds
@@ -16,6 +16,23 @@ from parlour_envs.pickling import register_pickling
 from parlour_envs.registration import register_all_names
 from parlour_envs.registry import GAMES, OURS, find_game, register
 from parlour_envs.seating.lineup import Lineup
+
+# The games' modules are made at run time. These imports show type checkers their stubs, and scripts/write_stubs.py
+# keeps the list up to date.
+if TYPE_CHECKING:
+    from parlour_envs import authors_v0 as authors_v0
+    from parlour_envs import diamondclub_v0 as diamondclub_v0
+    from parlour_envs import diamondthief_v0 as diamondthief_v0
+    from parlour_envs import donkey_v0 as donkey_v0
+    from parlour_envs import ginpoker_v0 as ginpoker_v0
+    from parlour_envs import gofish_v0 as gofish_v0
+    from parlour_envs import myshipsails_v0 as myshipsails_v0
+    from parlour_envs import oldmaid_v0 as oldmaid_v0
+    from parlour_envs import pig_v0 as pig_v0
+    from parlour_envs import slapjack_v0 as slapjack_v0
+    from parlour_envs import snap_v0 as snap_v0
+    from parlour_envs import spoons_v0 as spoons_v0
+    from parlour_envs import tuxedo_v0 as tuxedo_v0
 
 __version__ = "0.2.0"
 __all__ = [
@@ -46,7 +63,7 @@ register_pickling()
 
 
 def __getattr__(name: str) -> Any:
-    """`testing`, `openspiel` and the module of an installed game, are loaded when they are first wanted."""
+    """Import `testing`, `openspiel` or the module of an installed game when it is first used."""
     is_game = name.rpartition("_v")[2].isdigit() and name in [game.id for game in GAMES.values()]
     if is_game or name in ("testing", "openspiel"):
         return importlib.import_module(f"{__name__}.{name}")

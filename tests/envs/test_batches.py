@@ -6,6 +6,7 @@ import pytest
 from helpers import GAMES
 
 import parlour_envs
+from parlour_envs import InputError
 
 
 def same(one, other):
@@ -41,7 +42,7 @@ def test_an_illegal_action_raises_before_any_game_moves(wrong):
     games.reset()
     before, actions = games.state(), games.random_actions()
     actions[6] = wrong
-    with pytest.raises(ValueError, match=f"Game 6 .*ction {wrong} "):
+    with pytest.raises(InputError, match=f"Game 6 .*ction {wrong} "):
         games.step(actions)
     assert np.array_equal(games.state(), before)
 
@@ -66,21 +67,24 @@ def test_without_autoreset_games_stay_as_they_ended_and_pay_once():
 
 
 @pytest.mark.parametrize(
-    "call",
+    ("call", "message"),
     [
-        lambda games: games.step(np.zeros(3, int)),
-        lambda games: games.step(np.zeros(4)),
-        lambda games: games.step(games.random_actions(), active=[0, 2, 1, 1]),
-        lambda games: games.reset(seeds=[1, 2, 3, -4]),
-        lambda games: games.observe(3),
-        lambda games: parlour_envs.batch("gofish", 0),
+        (lambda games: games.step(np.zeros(3, int)), "actions must have the shape"),
+        (lambda games: games.step(np.zeros(4)), "actions must be integers"),
+        (lambda games: games.step([[0], [0], [0], [0, 1]]), "actions must be an array, or lists of equal lengths"),
+        (lambda games: games.step(games.random_actions(), active=[0, 2, 1, 1]), "active must be 4 true or false"),
+        (lambda games: games.reset(seeds=[1, 2, 3, -4]), "seeds must be 4 numbers of 0 or more"),
+        (lambda games: games.reset(where=[[True], []]), "where must be an array"),
+        (lambda games: games.observe(3), "Seats run from 0 to 2"),
+        (lambda games: games.observe(0, games=[[0], []]), "games must be numbers from 0 to 3"),
+        (lambda games: parlour_envs.batch("gofish", 0), "num_envs must be a whole number from 1"),
     ],
 )
-def test_bad_input_changes_nothing(call):
+def test_bad_input_changes_nothing(call, message):
     games = parlour_envs.batch("gofish", 4, seed=0)
     games.reset()
     before = games.state()
-    with pytest.raises(ValueError):
+    with pytest.raises(InputError, match=message):
         call(games)
     assert np.array_equal(games.state(), before)
 

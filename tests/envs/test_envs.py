@@ -18,6 +18,7 @@ from pettingzoo.test.state_test import test_state as check_state
 
 import parlour_agents
 import parlour_envs
+from parlour_envs import InputError
 from parlour_envs.utils.checks import OrderError
 
 pytestmark = pytest.mark.filterwarnings("ignore:An illegal action")
@@ -85,7 +86,7 @@ def test_a_single_agent_is_paid_its_own_seats_rewards(name):
 def test_a_single_agent_takes_a_random_seat():
     env = parlour_envs.single_agent("gofish")
     assert {env.reset(seed=seed) and env.seat for seed in range(30)} == {0, 1, 2}
-    with pytest.raises(ValueError, match=r"parlour_agents\.load"):
+    with pytest.raises(InputError, match=r"parlour_agents\.load"):
         parlour_envs.single_agent("gofish", opponents="heuristic")
 
 
@@ -102,6 +103,14 @@ def test_an_opponents_generator_does_not_give_away_the_deal():
 
 def test_help_lists_a_games_options():
     assert "call_orange=False: an orange goes" in pydoc.plain(pydoc.render_doc(parlour_envs.tuxedo_v0.env))
+
+
+def test_games_is_a_read_only_mapping():
+    assert list(parlour_envs.GAMES)[:13] == GAMES
+    assert dict(parlour_envs.GAMES)["pig"] is parlour_envs.find_game("pig")
+    assert parlour_envs.GAMES.get("bridge") is None
+    with pytest.raises(TypeError, match="does not support item assignment"):
+        parlour_envs.GAMES["bridge"] = parlour_envs.GAMES["pig"]
 
 
 @pytest.mark.parametrize("name", ["Go Fish", " GOFISH ", "go_fish", "gofish_v0", "parlour/gofish-v0"])
@@ -127,7 +136,7 @@ def test_a_game_is_found_however_it_is_typed(name):
     ],
 )
 def test_a_bad_game_or_option_is_named(name, options, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         parlour_envs.make(name, **options)
 
 
@@ -149,7 +158,7 @@ def test_a_step_after_the_end_says_so():
         False,
         False,
     )
-    with pytest.raises(ValueError, match="game is over"):
+    with pytest.raises(InputError, match="game is over"):
         env.step(0)
     for _ in env.agent_iter():
         env.step(None)
@@ -161,7 +170,7 @@ def test_a_step_after_the_end_says_so():
 def test_a_bad_action_leaves_the_game_as_it_was(action):
     env = played("gofish", 3)
     before = env.replay()
-    with pytest.raises(ValueError, match="ction"):
+    with pytest.raises(InputError, match="ction"):
         env.step(action)
     assert env.replay() == before
 
@@ -174,13 +183,20 @@ def test_any_integer_is_a_good_action(kind):
 
 
 @pytest.mark.parametrize(
-    "arguments",
-    [{"seed": -1}, {"seed": "1"}, *({"options": {"deck": deck}} for deck in (["R9"], ["2C", "2c"], "2C", [3]))],
+    ("arguments", "message"),
+    [
+        ({"seed": -1}, "seed must be 0 or more"),
+        ({"seed": "1"}, "seed must be an integer"),
+        ({"options": {"deck": ["R9"]}}, "'R9' is not in this game's pack"),
+        ({"options": {"deck": ["2C", "2c"]}}, "one 2C too many"),
+        ({"options": {"deck": "2C"}}, "must be a list of card names"),
+        ({"options": {"deck": [3]}}, "3 is not in this game's pack"),
+    ],
 )
-def test_a_bad_reset_leaves_the_game_as_it_was(arguments):
+def test_a_bad_reset_leaves_the_game_as_it_was(arguments, message):
     env = played("gofish", 3)
     before = env.replay()
-    with pytest.raises(ValueError):
+    with pytest.raises(InputError, match=message):
         env.reset(**arguments)
     assert env.replay() == before
 
@@ -201,7 +217,7 @@ def test_what_an_illegal_action_does():
         forfeit.step(51)
     assert list(forfeit.rewards.values()) == [-1, 0.5, 0.5]
     assert [info["illegal"] for info in forfeit.infos.values()] == [True, False, False]
-    with pytest.raises(ValueError, match="not legal for player_0"):
+    with pytest.raises(InputError, match="not legal for player_0"):
         refuse.step(51)
     refuse.step(legal(refuse)[0])
     substitute.step(51)
@@ -217,6 +233,7 @@ def test_a_forfeit_costs_the_worst_payoff_and_offenders_share_nothing():
 @pytest.mark.parametrize(
     ("actions", "message"),
     [
+        ([0, 0, 0], "needs a dict from seat to action"),
         ({"player_0": 0, "player_1": 0}, "player_2 is missing"),
         (dict.fromkeys(["player_0", "player_1", "player_2", "p3"], 0), "Unknown seat 'p3'"),
     ],
@@ -224,7 +241,7 @@ def test_a_forfeit_costs_the_worst_payoff_and_offenders_share_nothing():
 def test_a_missing_action_or_unknown_seat_moves_nothing(actions, message):
     env = played("snap", 2, num_players=3)
     before = env.replay()
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         env.step(actions)
     assert env.replay() == before
 

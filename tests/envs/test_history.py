@@ -16,6 +16,7 @@ from helpers import GAMES, VARIANTS, legal, move, movers, over, played, random_m
 import parlour_agents
 import parlour_envs
 import parlour_train
+from parlour_envs import InputError
 from parlour_envs.envs.batches import Batch
 from parlour_envs.history.observation_options import ObservationOptions
 from parlour_poker.kuhn import KUHN
@@ -84,7 +85,7 @@ def test_playing_on_in_a_resampled_world_tells_a_seat_the_same_until_it_sees_a_d
         move(env, [adviser.choose(env, seat) for seat in movers(env)])
         me = {"tuxedo": "player_0", "spoons": "player_2"}.get(name, "player_1")
         world = env.resample(me, seed=seed)
-        for tables in (world._tables, world._record.event_log.origins):  # the same luck, so that they part later
+        for tables in (world._tables, world._record.event_log.origins):  # the same chance, so they diverge later
             tables[["seed", "rng"]] = env._tables[["seed", "rng"]]
         for _ in range(12):
             actions = [adviser.choose(env, seat) for seat in movers(env)]
@@ -266,13 +267,13 @@ def decoded(game, events, seat, players):
 
 @pytest.mark.parametrize("name", GAMES)
 def test_a_batch_tells_what_an_env_does_and_plays_as_a_deaf_one(name):
-    observation_options = {"events": 12, "memory": False, "max_cycles": 14}
+    options = {"events": 12, "memory": False, "max_cycles": 14}
     games, deaf = (
-        parlour_envs.batch(name, 3, seed=0, **observation_options),
+        parlour_envs.batch(name, 3, seed=0, **options),
         parlour_envs.batch(name, 3, seed=0, max_cycles=14),
     )
     env, (step, whole) = (
-        parlour_envs.make(name, **observation_options),
+        parlour_envs.make(name, **options),
         (games.reset(seeds=[4, 5, 6]), deaf.reset(seeds=[4, 5, 6])),
     )
     env.reset(seed=5)
@@ -327,7 +328,7 @@ def test_moves_that_the_engine_makes_are_told_too():
         assert games.history(index, 1)[-1]["payoff"] == payoffs[1]
 
 
-def test_senses_are_no_rules_and_mistakes_are_named():
+def test_observation_options_change_no_game_and_mistakes_in_them_are_named():
     assert played("gofish", 5, events=4, memory=False).replay() == played("gofish", 5).replay()
     games = parlour_envs.batch("gofish", 2)
     games.reset()
@@ -337,12 +338,13 @@ def test_senses_are_no_rules_and_mistakes_are_named():
         (games.events, "Make it with events="),
         (lambda: games.history(0, 0), "keeps no history"),
         (lambda: played("gofish", 0).history("player_3"), "Unknown seat"),
+        (lambda: played("gofish", 0).observe("player_0", observation_options=4), "must be an ObservationOptions"),
     ):
-        with pytest.raises(ValueError, match=message):
+        with pytest.raises(InputError, match=message):
             call()
 
 
-def test_every_env_for_one_seat_takes_senses_that_its_opponents_do_not():
+def test_every_env_for_one_seat_takes_observation_options_that_its_opponents_do_not():
     class Watcher:
         most = 0
 
@@ -350,14 +352,12 @@ def test_every_env_for_one_seat_takes_senses_that_its_opponents_do_not():
             Watcher.most = max(Watcher.most, layout.split(observations)["unplaced"].max())
             return masks.argmax(axis=1)
 
-    layout, observation_options = (
-        parlour_envs.find_game("gofish").layout,
-        {"events": 5, "memory": False, "opponents": Watcher()},
-    )
-    single = gymnasium.make("parlour/gofish-v0", **observation_options)
+    layout = parlour_envs.find_game("gofish").layout
+    options = {"events": 5, "memory": False, "opponents": Watcher()}
+    single = gymnasium.make("parlour/gofish-v0", **options)
     many, vector = (
-        parlour_train.vec_env("gofish", num_envs=3, **observation_options),
-        gymnasium.make_vec(single.spec.id, 3, **observation_options),
+        parlour_train.vec_env("gofish", num_envs=3, **options),
+        gymnasium.make_vec(single.spec.id, 3, **options),
     )
     seen = [single.reset(seed=0)[0], many.reset(), vector.reset(seed=0)[0]]
     for _ in range(40):

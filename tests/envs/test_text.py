@@ -10,6 +10,7 @@ from helpers import GAMES, VARIANTS, move, movers, over, played, random_moves, s
 from toys import PENNIES, notebook
 
 import parlour_envs
+from parlour_envs import InputError
 from parlour_envs.text.prompts import LONGEST_PROMPT
 from parlour_poker.kuhn import KUHN
 from parlour_poker.leduc import LEDUC
@@ -58,7 +59,7 @@ def test_no_illegal_move_is_taken_for_a_legal_one(game):
         if game in ("tuxedo", "ginpoker", "diamondclub", "donkey"):
             illegal |= {card for card in env.game.pack.names if not re.search(f"card:{card}|rank:{card[0]}", offered)}
         for name in illegal:
-            with pytest.raises(ValueError, match="not a legal move"):
+            with pytest.raises(InputError, match="not a legal move"):
                 env.parse(seat, f"[{name}]")
 
 
@@ -127,7 +128,7 @@ def test_older_events_are_summarised(name):
 )
 def test_a_bad_reply_is_refused_with_the_reason(reply, reason):
     env = stacked("gofish", ["QC QD TH 2C 3C", "4C 5C 6C 7C 8C", "4D 5D 6D 7D 8D"])
-    with pytest.raises(ValueError, match=reason):
+    with pytest.raises(InputError, match=reason):
         env.parse("player_0", reply)
 
 
@@ -135,14 +136,14 @@ def test_a_club_is_not_the_ace_of_clubs():
     env = stacked("ginpoker", ["AC TC 2D 3D 4D", "KC KD KH KS QS"], "5D 6D")
     say(env, "draw blind")
     assert env.parse(0, "[discard A of clubs]") == [12]
-    with pytest.raises(ValueError, match="ambiguous"):
+    with pytest.raises(InputError, match="ambiguous"):
         env.parse(0, "[discard a club]")
 
 
 def test_a_seat_that_is_waiting_has_no_move():
     env = played("gofish", 0)
     assert env.prompt(1).endswith("It is not your turn.")
-    with pytest.raises(ValueError, match="no move to make"):
+    with pytest.raises(InputError, match="no move to make"):
         env.parse(1, "[ask player_2 for twos]")
 
 
@@ -151,7 +152,7 @@ def test_a_space_is_not_taken_for_a_distance():
         for action in set(env.gestures(seat)) & {6, 7}:
             _, distance, *_, space = env.action_name(action).split()
             if distance != space:
-                with pytest.raises(ValueError, match="not a legal move"):
+                with pytest.raises(InputError, match="not a legal move"):
                     env.parse(seat, f"[move to space {distance}]")
 
 
@@ -191,7 +192,7 @@ def test_a_whole_tuxedo_move_in_one_reply(reply, done):
     ],
 )
 def test_a_bad_tuxedo_move_is_refused_with_the_reason(reply, reason):
-    with pytest.raises(ValueError, match=reason):
+    with pytest.raises(InputError, match=reason):
         centre().parse(0, f"[{reply}]")
 
 

@@ -40,7 +40,7 @@ BOARD = tuple(
 
 
 def is_space(value: Any) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool) and 0 <= value <= RENDEZVOUS
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and 0 <= int(value) <= RENDEZVOUS
 
 
 def checked_path(number: int, path: Any) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ import pytest
 from helpers import fields, legal, names, over, say, stacked
 
 import parlour_envs
+from parlour_envs import InputError
 
 HANDS = ["AC AD KC QC", "AH KD KH QD", "AS KS QH QS"]
 
@@ -62,7 +63,7 @@ def test_a_foul_moves_no_card_and_costs_a_chip_to_everyone(card):
 
 @pytest.mark.parametrize("options", [{"fouls": True}, {"ranks": 3}, {"ranks": 12, "num_players": 6}])
 def test_impossible_options(options):
-    with pytest.raises(ValueError, match=next(iter(options))):
+    with pytest.raises(InputError, match=next(iter(options))):
         parlour_envs.make("authors", **options)
 
 

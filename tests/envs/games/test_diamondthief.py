@@ -5,6 +5,7 @@ from helpers import fields, legal, over, same_view, stacked
 import parlour_agents
 import parlour_envs
 from parlour_agents.evaluation.duplicate import deal_seeds, play_duplicate
+from parlour_envs import InputError
 from parlour_envs.games.diamondthief.table import BOARD
 
 
@@ -18,7 +19,7 @@ def test_the_board_thins_out_from_six_paths_to_one_with_no_wide_gap():
     "board", [[[6, 13, 19, 25, 31, 37, 43]] * 6, [list(range(50))] * 5, [[*range(51)]] * 6, [1] * 6]
 )
 def test_a_bad_board_is_refused(board):
-    with pytest.raises(ValueError, match="board"):
+    with pytest.raises(InputError, match="board"):
         parlour_envs.make("diamondthief", board=board)
 
 

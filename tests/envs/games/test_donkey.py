@@ -7,6 +7,7 @@ import pytest
 from helpers import fields, legal, same_view, stacked, tick
 
 import parlour_envs
+from parlour_envs import InputError
 
 JACK, QUEEN, KING, ACE, WATCH, CLAIM = range(9, 15)
 ONE_SET = ["AC AD AH AS", "KC KD QC JC", "KH QD QH JD", "KS QS JH JS"]
@@ -141,7 +142,7 @@ def test_in_spoons_four_among_five_is_a_set_and_the_last_one_left_wins():
 
 def test_spoons_takes_two_packs_above_eight_players():
     assert len(stacked("spoons", ["AS", "AS", *[""] * 7]).position()["stock"]) == 104 - 37
-    with pytest.raises(ValueError, match="one AS too many"):
+    with pytest.raises(InputError, match="one AS too many"):
         stacked("spoons", ["AS", "AS", "AS"], packs=2)
-    with pytest.raises(ValueError, match="at most ten"):
+    with pytest.raises(InputError, match="at most ten"):
         parlour_envs.make("spoons", num_players=11, packs=1)

@@ -2,6 +2,7 @@ import pytest
 from helpers import SMALL_GO_FISH, arranged, fields, legal, names, say, stacked
 
 import parlour_envs
+from parlour_envs import InputError
 
 HANDS = ["2C 2D 3C 4C 5C", "2H 6C 6D 7C 8C", "9C 9D 9H TC JC"]
 
@@ -104,7 +105,7 @@ def test_a_small_game_keeps_the_highest_ranks_and_the_same_spaces():
 
 @pytest.mark.parametrize("options", [{"ranks": 3}, {"ranks": 2, "hand": 4, "num_players": 2}, {"hand": 18}])
 def test_the_deal_must_leave_a_stock(options):
-    with pytest.raises(ValueError, match="must leave a stock"):
+    with pytest.raises(InputError, match="must leave a stock"):
         parlour_envs.make("gofish", **options)
 
 

@@ -1,6 +1,8 @@
 import pytest
 from helpers import legal, stacked, tick
 
+from parlour_envs import InputError
+
 CLUBS, DIAMONDS, HEARTS = range(3)
 NEARLY = ["8C 9C TC JC QC KC AD", "8D 9D TD JD QD KD AH", "8H 9H TH JH QH KH AC"]
 
@@ -35,5 +37,5 @@ def test_after_max_ticks_the_longest_suits_win():
 
 
 def test_a_stacked_ship_that_has_already_sailed_is_refused():
-    with pytest.raises(ValueError, match="before anyone has moved"):
+    with pytest.raises(InputError, match="before anyone has moved"):
         stacked("myshipsails", ["8C 9C TC JC QC KC AC", "8D 9D TD JD QD KD AH", NEARLY[2].replace("AC", "AD")])

@@ -5,6 +5,7 @@ import pytest
 from helpers import arranged, legal, stacked
 
 import parlour_envs
+from parlour_envs import InputError
 from parlour_envs.core.packs import STANDARD
 
 
@@ -17,7 +18,7 @@ def deck_giving(first, second):
 
 
 def test_the_queen_of_clubs_is_not_in_the_pack():
-    with pytest.raises(ValueError, match="QC"):
+    with pytest.raises(InputError, match="QC"):
         stacked("oldmaid", ["QC", ""])
 
 
@@ -35,7 +36,7 @@ def test_with_three_queens_in_play_the_dealer_offers_first():
 
 def test_a_stacked_deal_that_needs_no_draw_is_refused_unless_the_game_goes_on():
     hands = deck_giving("QD QH", "QS")
-    with pytest.raises(ValueError, match="before anyone has moved"):
+    with pytest.raises(InputError, match="before anyone has moved"):
         stacked("oldmaid", hands)
     position = stacked("oldmaid", hands, losses=2).position()
     assert (position["scores"], position["deal"], position["dealer"]) == ([0, -1], 1, 0)
