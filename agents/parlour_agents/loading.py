@@ -54,7 +54,8 @@ def load(
     | `"module:attribute"` | Your own agent, imported from a module. A class or a function is called to make it. |
     | an object | Your own object with `act(observations, masks, rng)`, or an OpenSpiel policy. |
 
-    Our names always win over your folders and modules. To load a folder called `search`, write `"./search"`.
+    Our names always win over your folders and modules. To load a folder called `search`, write `"./search"`. To load
+    from a module called `llm` or `best`, give its file name, as in `"best.py:Mine"`.
 
     Args:
         agent: The agent to load, in one of the forms above. An agent that is loaded already is returned as it is.

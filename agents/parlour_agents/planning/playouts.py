@@ -20,7 +20,8 @@ from parlour_envs.core.table import PLAYING, blend
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.worlds import Worlds
 from parlour_envs.seating.actors import ask
-from parlour_envs.seating.batch_runner import LEARNER, compiled_find_deciders
+from parlour_envs.seating.batch_runner import compiled_find_deciders
+from parlour_envs.seating.opponent_mix import LEARNER
 
 MOST_STEPS = 200  # A playout that is still going after this many steps is judged as it stands.
 _GUIDE, _OTHERS = range(2)  # The indices of the two agents.
