@@ -268,14 +268,11 @@ def decoded(game, events, seat, players):
 @pytest.mark.parametrize("name", GAMES)
 def test_a_batch_tells_what_an_env_does_and_plays_as_a_deaf_one(name):
     options = {"events": 12, "memory": False, "max_cycles": 14}
-    games, deaf = (
-        parlour_envs.batch(name, 3, seed=0, **options),
-        parlour_envs.batch(name, 3, seed=0, max_cycles=14),
-    )
-    env, (step, whole) = (
-        parlour_envs.make(name, **options),
-        (games.reset(seeds=[4, 5, 6]), deaf.reset(seeds=[4, 5, 6])),
-    )
+    games = parlour_envs.batch(name, 3, seed=0, **options)
+    deaf = parlour_envs.batch(name, 3, seed=0, max_cycles=14)
+    env = parlour_envs.make(name, **options)
+    step = games.reset(seeds=[4, 5, 6])
+    whole = deaf.reset(seeds=[4, 5, 6])
     env.reset(seed=5)
     for number in range(20):
         for column, seat in enumerate(step.seat[1]):

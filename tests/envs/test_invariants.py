@@ -48,7 +48,6 @@ def check_position(env):
 
 
 @pytest.mark.filterwarnings("ignore::parlour_envs.testing.Unchecked")
-@pytest.mark.slow
 def test_it_passes_check_game(name):
     report = check_game(name, VARIANTS.get(name, []), invariant=check_position, **EFFORT)
     # Only when two players share the whole pack is there nothing to hide.
