@@ -1,4 +1,4 @@
-"""What a game's author imports: records, card operations, layouts, options and scenes."""
+"""Everything that the author of a game imports: tables, card operations, observations, options, events and scenes."""
 
 from parlour_envs.core.cards import (
     ALL_CARDS,

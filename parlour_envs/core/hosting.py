@@ -1,4 +1,4 @@
-"""How a game is put to a person at the browser table. All of it is optional, and none of it is a rule."""
+"""How a game is presented to a person at the browser table. All of it is optional, and none of it changes the rules."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,81 +7,136 @@ from typing import Any, NamedTuple
 from parlour_envs.core.packs import RANK_LETTERS, RANK_PLURALS, members
 from parlour_envs.core.scene import Pile, Scene, Token, Viewer, plural
 
-Event = dict[str, Any]  # an item of a seat's history
-Gains = Mapping[int, float]  # by seat
+Event = dict[str, Any]  # This is one item of a seat's history.
+Gains = Mapping[int, float]  # These are the points that each seat gains.
 
 
 class Scoring(NamedTuple):
-    """One kind of event that changes scores. `gains` is given it, and the table before and after its step."""
+    """Says how one kind of event changes the scores, for the score sheet in the browser.
 
-    heading: str  # on the score sheet
+    Attributes:
+        heading: The heading of these points on the score sheet.
+        gains: `gains(event, before, after)` returns the points that each seat gains. `before` and `after` are the table
+            before and after the step in which the event happened.
+    """
+
+    heading: str
     gains: Callable[[Event, Any, Any], Gains]
 
 
 def earns(heading: str, detail: str | None = None, times: float = 1) -> Scoring:
-    """The event's `seat` gains this detail, or else 1."""
-    return Scoring(heading, lambda event, *_: {event["seat"]: times * (event[detail] if detail else 1)})
+    """Return a `Scoring` in which the event's `seat` gains some points.
+
+    Args:
+        heading: The heading of these points on the score sheet.
+        detail: The name of the event's detail that holds the number of points. By default, the seat gains 1 point.
+        times: A factor by which the points are multiplied.
+    """
+
+    def gains(event: Event, before: Any, after: Any) -> Gains:
+        points = event[detail] if detail else 1
+        return {event["seat"]: times * points}
+
+    return Scoring(heading, gains)
 
 
 class Wording(NamedTuple):
-    """An option in a player's words."""
+    """How the browser's form describes one option to a player.
+
+    Attributes:
+        label: The label of the option.
+        choices: The words for each value of the option.
+        example: An example value, for an option that is a list.
+    """
 
     label: str
     choices: Mapping[str, str] = {}
-    example: str = ""  # of a list
+    example: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Host:
-    """The functions that take a table may look only at what the seat knows. Seats are written as `player_2`."""
+    """How the browser table presents a game. Pass it to `Game` as `host`. Every field is optional.
 
-    line: str = ""  # what the game is
-    emblem: Sequence[str | Token] = ()  # cards and tokens for its picture
+    A function that is given the table must use only what the seat knows. In any text, write a seat as `player_2`.
+
+    Attributes:
+        line: One line that says what the game is, for the front page.
+        emblem: The card names and tokens in the game's picture on the front page.
+        goal: What a player is trying to do.
+        how: What a player must click.
+        rules: `rules(options)` returns the rules to show, in place of the game's `briefing`.
+        options: The label or the `Wording` of each option, by the option's name.
+        lengths: Named lengths of game, each with its options. The shortest comes first.
+        dress: `dress(table, viewer, scene)` changes the game's scene, in place, for the browser table.
+        enact: `enact(scene, event)` changes the scene, in place, to how it looks while the event happens. It returns
+            True to show that scene as a frame of its own.
+        quiet: `quiet(event)` returns True for an event that is not worth a line in the log.
+        dealing: The name of the kind of event that opens a deal.
+        scoring: The `Scoring` of each kind of event, by its name. Use it only for scores that every seat can see.
+        unit: `unit(options)` returns the word for one unit of score, such as `"point"` or `"chip"`.
+        because: `because(table)` says why the game ended as it did.
+        is_out: `is_out(table, seat)` returns True if the seat will not move again. By default, that is so if the seat
+            is in `table.eliminated`.
+        clicks: `clicks(table, seat, action)` returns the targets to click for the action, in place of the game's
+            `gesture`. To give a target a button, add `|` and the button's words. A `say:` target needs no such words.
+        prompt: `prompt(table, seat, picks)` tells the player what to do next. `picks` are the targets clicked so far.
+        why_not: `why_not(table, seat, card)` says why the card cannot be clicked.
+        unfinished: `unfinished(table)` returns True in the middle of a move that no other seat has seen.
+        idle: The action that is played for a person who lets the clock run out.
+        tick: The seconds on the clock for each step, unless the player chooses another time. With 0, every step waits
+            for the player.
+    """
+
+    line: str = ""
+    emblem: Sequence[str | Token] = ()
     goal: str = ""
-    how: str = ""  # what to click
-    rules: Callable[[Any], str] | None = None  # (options): in place of the `briefing`
+    how: str = ""
+    rules: Callable[[Any], str] | None = None
     options: Mapping[str, str | Wording] = field(default_factory=dict)
-    lengths: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # named sets of options, the shortest first
+    lengths: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
-    # What is shown.
-    dress: Callable[[Any, Viewer, Scene], None] | None = None  # (table, viewer, scene): change it for this table
-    # (scene, event): change the scene to how it looks as that happens. True gives it a moment of its own.
+    dress: Callable[[Any, Viewer, Scene], None] | None = None
     enact: Callable[[Scene, Event], bool | None] | None = None
-    quiet: Callable[[Event], bool] = lambda event: False  # not worth a line of the log
-    dealing: str = ""  # the kind of event that opens a deal
-    scoring: Mapping[str, Scoring] = field(default_factory=dict)  # by kind of event; only for public scores
+    quiet: Callable[[Event], bool] = lambda event: False
+    dealing: str = ""
+    scoring: Mapping[str, Scoring] = field(default_factory=dict)
     unit: Callable[[Any], str] = lambda options: "point"
-    because: Callable[[Any], str] | None = None  # (table): why the game ended as it did
-    is_out: Callable[[Any, int], bool] | None = None  # (table, seat): it will move no more. By default, `eliminated`.
+    because: Callable[[Any], str] | None = None
+    is_out: Callable[[Any, int], bool] | None = None
 
-    # What to do. A click is a target, with `|` and the words for its button if it is to have one: a `say:` needs none.
-    # `picks` are the targets that have been clicked so far.
-    clicks: Callable[[Any, int, int], tuple[str, ...]] | None = None  # (table, seat, action): in place of `gesture`
-    prompt: Callable[[Any, int, tuple[str, ...]], str] | None = None  # (table, seat, picks)
-    why_not: Callable[[Any, int, str], str] | None = None  # (table, seat, card): why it cannot be clicked
-    unfinished: Callable[[Any], bool] | None = None  # (table): in the midst of a move that nobody else has seen
-    idle: int | None = None  # the action of a player who lets the clock run
-    tick: float = 0  # seconds on the clock, unless the player chooses. With none, each tick waits.
+    clicks: Callable[[Any, int, int], tuple[str, ...]] | None = None
+    prompt: Callable[[Any, int, tuple[str, ...]], str] | None = None
+    why_not: Callable[[Any, int, str], str] | None = None
+    unfinished: Callable[[Any], bool] | None = None
+    idle: int | None = None
+    tick: float = 0
 
 
 def show_cards(scene: Scene, seat: int, cards: Sequence[str]) -> None:
-    """Turn a seat's hand face up."""
+    """Show these `cards` face up in the scene, in place of the hand of `seat`."""
     scene.seats[seat].piles[:1] = [Pile("", list(cards))]
 
 
 def take_card(scene: Scene, seat: int, card: str) -> None:
     """Take a card out of a seat's hand, whether or not the viewer could see it there."""
     hand = scene.seats[seat].piles[0]
-    hand.cards = cards = list(hand.cards)
-    if card in cards or None in cards:
-        cards.remove(card if card in cards else None)
+    cards = list(hand.cards)
+    if card in cards:
+        cards.remove(card)
+    elif None in cards:
+        cards.remove(None)
+    hand.cards = cards
 
 
 def chip_token(chips: float) -> Token:
-    return Token("chip", f"{round(chips, 2):+g}" if round(chips, 2) else "0", plural(round(chips, 2), "chip"))
+    """Return a token that shows a number of chips won or lost."""
+    rounded = round(chips, 2)
+    return Token("chip", f"{rounded:+g}" if rounded else "0", plural(rounded, "chip"))
 
 
 def book_tokens(ranks: int) -> list[Token]:
+    """Return a token for the book of each rank in the set `ranks`."""
     return [
         Token("book", RANK_LETTERS[rank].replace("T", "10"), f"a book of {RANK_PLURALS[rank]}")
         for rank in members(ranks)
@@ -89,4 +144,5 @@ def book_tokens(ranks: int) -> list[Token]:
 
 
 def rank_picked(target: str) -> int:
+    """Return the rank that a target such as `"rank:Q"` names."""
     return RANK_LETTERS.index(target.removeprefix("rank:"))

@@ -1,4 +1,4 @@
-"""The public layout of an observation: its named fields, what they run over, and the actions that go with them."""
+"""The layout of an observation: its named fields, their axes, and the actions that go with them."""
 
 import functools
 import itertools
@@ -15,19 +15,30 @@ from parlour_envs.errors import InputError
 
 
 class Seen:
-    """Annotates a field of an observation with its meaning and its axes. Values lie in `low` to 1."""
+    """Declares one field of an observation, as in `hand: Annotated[Floats, Seen("your cards", "card")]`.
+
+    Args:
+        meaning: A few words that say what the field holds.
+        *axes: The names of the field's axes, whose lengths the `Layout` gives. A field with no axes is one number.
+        low: The least value of the field. The greatest value is always 1.
+    """
 
     def __init__(self, meaning: str, *axes: str, low: float = 0.0) -> None:
-        self.meaning, self.axes, self.low = meaning, axes, low
+        self.meaning = meaning
+        self.axes = axes
+        self.low = low
 
 
 class Remembered(Seen):
-    """A field that recalls the past, or infers what is hidden. With `memory=False` it is zero."""
+    """Declares a field that recalls the past or infers something hidden. It takes the same arguments as `Seen`.
+
+    An env with `memory=False` fills such a field with zeros.
+    """
 
 
 @dataclass(frozen=True)
 class Field:
-    """One named part of the flat observation."""
+    """One named part of a flat observation, which occupies `observation[start:stop]`."""
 
     name: str
     meaning: str
@@ -44,13 +55,22 @@ class Field:
 
 @dataclass(frozen=True)
 class Items:
-    """The things that a player chooses among, such as cards, over which a network can share its weights."""
+    """Describes the things that a player chooses among, such as cards, so that a network can share weights over them.
+
+    Attributes:
+        axes: The axes that number the items. With `("card",)`, there is one item for each card.
+        actions: The first action of each block of actions that has one action for each item. Item `i` goes with the
+            action `first + i`, for each `first` in this tuple.
+        in_play: The names of some fields. The network looks at an item only when all of these are above zero for it.
+        traits: For each item, some fixed numbers that describe it. Give these if the items are not all alike.
+        along: For other axes, each item's position on the axis, such as each card's rank. A field over such an axis
+            then describes the items too.
+    """
 
     axes: tuple[str, ...]
-    actions: tuple[int, ...]  # item `i` goes with the action `first + i`, for each `first` here
-    in_play: tuple[str, ...]  # an item matters only where all of these fields are above zero
-    traits: Sequence[Sequence[float]] = ()  # fixed facts about each item, where items are not all alike
-    # Where each item lies along other axes, such as a card's rank, so that fields over those speak of it too.
+    actions: tuple[int, ...]
+    in_play: tuple[str, ...]
+    traits: Sequence[Sequence[float]] = ()
     along: Mapping[str, Sequence[int] | Ints] = field(default_factory=dict)
 
 
@@ -61,16 +81,32 @@ def _check_among(what: str, names: Sequence[str], valid: Mapping[str, Any]) -> N
 
 
 class Layout:
-    """The fields of a game's observation, in order. Seats in it count leftwards from the viewer.
+    """The fields of a game's observation, in order. An observation is these fields, flattened into one vector.
 
-    Our network reads every field. One that runs over any of `skip_axes` reaches it only through the `items` that
-    it describes, which keeps the network small.
+    Seats in an observation are counted to the left from the viewer, who is 0.
+
+    Args:
+        view: A class whose annotations declare the fields, each with `Seen` or `Remembered`.
+        axes: The length of each axis that the fields name.
+        items: The things that a player chooses among, if a network should share its weights over them.
+        skip_axes: Axes whose fields our network reads only through `items`. This keeps long fields out of the layers
+            that see the whole table, and so keeps the network small. The network reads every other field directly.
+
+    Attributes:
+        fields: Each field by its name, with its `meaning`, `axes`, `shape`, `start` and `stop`.
+        size: The length of the flat observation.
+        dtype: The NumPy dtype of the `view` that `observe` fills in.
+
+    Raises:
+        InputError: If the view has no fields, a field is not declared with `Seen`, or an axis or a field is unknown.
     """
 
     def __init__(
         self, view: type, axes: Mapping[str, int], items: Items | None = None, skip_axes: Sequence[str] = ()
     ) -> None:
-        self.axes, self.items, self.skip_axes = dict(axes), items, tuple(skip_axes)
+        self.axes = dict(axes)
+        self.items = items
+        self.skip_axes = tuple(skip_axes)
         self.fields: dict[str, Field] = {}
         self.size = 0
         for name, hint in get_type_hints(view, include_extras=True).items():
@@ -85,48 +121,63 @@ class Layout:
             self.size = self.fields[name].stop
         if not self.size:
             raise InputError("A view needs at least one field.")
-        _check_among("axis", [*skip_axes, *([*items.axes, *items.along] if items else [])], axes)
-        _check_among("field", items.in_play if items else (), self.fields)
+        _check_among("axis", skip_axes, axes)
+        if items:
+            _check_among("axis", [*items.axes, *items.along], axes)
+            _check_among("field", items.in_play, self.fields)
         self.dtype = attribute_dtype([(f.name, np.float32, f.shape) for f in self.fields.values()])
 
     def as_view(self, observation: Floats) -> Any:
-        """One observation as the record that `observe` fills in, without copying it."""
+        """Return one flat `observation` as the record that `observe` fills in, without copying it."""
         return observation.view(self.dtype)[0]
 
     @property
     def item_count(self) -> int:
+        """The number of items, or 0 if the layout has no `items`."""
         return math.prod(self.axes[axis] for axis in self.items.axes) if self.items else 0
 
     @property
     def low(self) -> Floats:
+        """The least value of each number in the flat observation."""
         return np.concatenate([np.full(f.stop - f.start, f.low, np.float32) for f in self.fields.values()])
 
     def split(self, observation: Any) -> dict[str, Floats]:
-        """An observation, or an array of them, as its named fields."""
+        """Split a flat `observation`, or an array of observations, and return each field under its name."""
         flat = np.asarray(observation)
+        if flat.ndim == 0 or flat.shape[-1] < self.size:
+            raise InputError(f"An observation has {self.size} numbers on its last axis, not the shape {flat.shape}.")
         return {f.name: flat[..., f.start : f.stop].reshape(flat.shape[:-1] + f.shape) for f in self.fields.values()}
 
     def forget(self, observations: Floats) -> None:
-        """Put zeros, in place, in every field that remembers or infers."""
-        for start, stop in self._remembering:
+        """Set every `Remembered` field of `observations` to zero, in place."""
+        for start, stop in self._remembered_spans:
             observations[..., start:stop] = 0
 
     @functools.cached_property
-    def _remembering(self) -> list[tuple[int, int]]:
-        runs = (list(run) for on, run in itertools.groupby(self.fields.values(), lambda f: f.remembers) if on)
-        return [(run[0].start, run[-1].stop) for run in runs]
+    def _remembered_spans(self) -> list[tuple[int, int]]:
+        """The start and stop of each run of neighbouring `Remembered` fields."""
+        spans = []
+        for remembers, group in itertools.groupby(self.fields.values(), lambda f: f.remembers):
+            if remembers:
+                run = list(group)
+                spans.append((run[0].start, run[-1].stop))
+        return spans
 
     def describe(self) -> list[dict[str, Any]]:
-        """The fields as JSON data. A saved agent keeps this, to know the observations that it was made for."""
+        """Return the fields as JSON data. A saved agent stores this, to check on loading that it fits the game."""
         return [{"name": f.name, "axes": list(f.axes), "shape": list(f.shape)} for f in self.fields.values()]
 
     def item_places(self, name: str) -> list[list[int]]:
-        """For each item, the places in the flat observation at which this field speaks of it, if it does."""
+        """For each item, return the indices in the flat observation at which the field `name` describes that item.
+
+        The lists are empty if the field is not about the items.
+        """
         assert self.items is not None
         own = self.fields[name]
         places = np.arange(own.start, own.stop).reshape(own.shape)
         rows = []
-        for item, position in enumerate(itertools.product(*(range(self.axes[axis]) for axis in self.items.axes))):
+        item_shape = [self.axes[axis] for axis in self.items.axes]
+        for item, position in enumerate(np.ndindex(*item_shape)):
             at = dict(zip(self.items.axes, position, strict=True))
             at |= {axis: each[item] for axis, each in self.items.along.items()}
             about_item = any(axis in at for axis in own.axes)
@@ -136,18 +187,23 @@ class Layout:
 
 
 def state_layout(table: type) -> Layout:
-    """The fields of `state()`, which are the table's. A set has a flag for each member, and nothing is scaled."""
-    axes, fields, hints = dict[str, Any](), {}, get_type_hints(table, include_extras=True)
-    for name, kept in stored_fields(table).items():
-        if kept.state != "omit":
-            declared, is_set = getattr(hints[name], "__metadata__", [kept])[0], kept.state == "set"
-            sizes = [*zip(declared.shape, kept.shape, strict=True), *[(declared.members, kept.members)] * is_set]
-            names = [
-                f"{name}_{place}" if word == size else word.lower().rstrip("s")
-                for place, (word, size) in enumerate(sizes)
-            ]
-            axes |= {axis: size for axis, (_, size) in zip(names, sizes, strict=True)}
-            fields[name] = Annotated[
-                Floats, Seen("flags" if is_set else "numbers", *names, low=0 if is_set else -np.inf)
-            ]
+    """Return the layout of `env.state()` for this class of table. A set becomes flags, and nothing is scaled."""
+    hints = get_type_hints(table, include_extras=True)
+    axes: dict[str, Any] = {}
+    fields = {}
+    for name, stored in stored_fields(table).items():
+        if stored.state == "omit":
+            continue
+        # `declared` still has names such as "SEATS" where `stored` has numbers. Those names become the axes' names.
+        declared = getattr(hints[name], "__metadata__", [stored])[0]
+        sizes = list(zip(declared.shape, stored.shape, strict=True))
+        if stored.state == "set":
+            sizes.append((declared.members, stored.members))
+        own_axes = []
+        for place, (declared_size, size) in enumerate(sizes):
+            axis = declared_size.lower().rstrip("s") if isinstance(declared_size, str) else f"{name}_{place}"
+            axes[axis] = size
+            own_axes.append(axis)
+        seen = Seen("flags", *own_axes, low=0) if stored.state == "set" else Seen("numbers", *own_axes, low=-np.inf)
+        fields[name] = Annotated[Floats, seen]
     return Layout(type("State", (), {"__annotations__": fields}), axes)

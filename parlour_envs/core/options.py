@@ -1,10 +1,11 @@
-"""The options that every game takes, and how any option is declared and checked."""
+"""How options are declared and checked, and the options that every game has."""
 
+import contextlib
 import dataclasses
 import difflib
 import numbers
 import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,29 +15,29 @@ import numpy as np
 from parlour_envs.core.cards import ALL_CARDS
 from parlour_envs.errors import InputError
 
-NONE = "none"  # how a TOML file, which has no null, sets an option to None
+NONE = "none"  # TOML has no null, so a TOML file sets an option to None with this word.
 MOST_CYCLES = 10**12
 RENDER_MODES = ("ansi", "rgb_array", "human")
 ON_ILLEGAL = ("forfeit", "raise", "substitute")
 
 
 class UnknownOption(TypeError, InputError):
-    """Options are keyword arguments, so this is also the `TypeError` that Python would raise."""
+    """An option does not exist. It is also a `TypeError`, which Python raises for an unknown keyword argument."""
 
 
 def brief(value: object) -> str:
-    """A value as it should appear in a message: never more than a line."""
+    """Return the `repr` of `value` for use in a message, on one line and cut to 60 characters."""
     text = " ".join(repr(value).split("\n"))
     return text if len(text) <= 60 else text[:57] + "..."
 
 
 def as_json_value(value: Any) -> Any:
-    """An option's value, with its tuples as lists."""
+    """Return an option's value with its tuples turned into lists."""
     return [as_json_value(item) for item in value] if isinstance(value, tuple) else value
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
-    """The message for a name that is not among the valid ones, with a guess at what was meant."""
+    """Return the message for a `name` that is not among the `valid` names of `what`, with a guess at what was meant."""
     valid = list(valid)
     close = difflib.get_close_matches(str(name)[:100].lower(), valid, n=1)
     guess = f" Did you mean {close[0]!r}?" if close else ""
@@ -45,7 +46,7 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class Allowed:
-    """What an option means, and the values that it may take."""
+    """What an option means, and the values that it may take. `option` describes the fields."""
 
     meaning: str
     kind: type
@@ -53,7 +54,7 @@ class Allowed:
     high: float = 0
     choices: tuple[str, ...] = ()
     optional: bool = False
-    added: bool = False  # after the game's release. At its default it is not stored, so old keys and checksums hold.
+    added: bool = False
 
     def __str__(self) -> str:
         words = {
@@ -66,40 +67,61 @@ class Allowed:
         return words + (", or None" if self.optional else "")
 
     def check(self, name: str, value: Any) -> Any:
-        """The value as a plain Python one, or a `ValueError` that says what is allowed."""
+        """Return `value` as a plain Python value, or raise an `InputError` that says what `name` may be."""
         if isinstance(value, np.generic | np.ndarray):
             value = value.tolist()
-        says_none = isinstance(value, str) and value.strip().lower() == NONE and NONE not in self.choices
+        word = value.strip().lower() if isinstance(value, str) else None
+        says_none = word == NONE and NONE not in self.choices
         if (value is None or says_none) and self.optional:
             return None
         if self.kind is bool and isinstance(value, bool):
             return value
-        if self.kind is str and isinstance(value, str) and value.strip().lower() in self.choices:
-            return value.strip().lower()
+        if self.kind is str and word in self.choices:
+            return word
         if self.kind is tuple and isinstance(value, list | tuple):
             return tuple(value)
         if self.kind is int and isinstance(value, float) and value >= 1000 and value.is_integer():
-            value = int(value)  # such as 1e6
+            value = int(value)  # People write large whole numbers as floats, such as 1e6.
         wanted: Any = {int: numbers.Integral, float: numbers.Real}.get(self.kind)
-        if wanted and isinstance(value, wanted) and not isinstance(value, bool) and self.low <= value <= self.high:
+        is_number = wanted and isinstance(value, wanted) and not isinstance(value, bool)
+        if is_number and self.low <= value <= self.high:
             return self.kind(value)
         raise InputError(f"{name} must be {self}, not {brief(value)}.")
 
 
 def option(default: Any, meaning: str, low: float = 0, high: float = 0, kind: type | None = None, **more: Any) -> Any:
-    """Declare a field of a `Checked` dataclass. Its kind is that of the default, and None makes it optional."""
+    """Declare an option, as a field of a frozen dataclass that subclasses `BaseOptions`.
+
+    For example: `hand: int = option(5, "cards dealt to each player", 1, 7)`.
+
+    Args:
+        default: The default value. A default of None makes None an allowed value, and then `kind` is needed.
+        meaning: A few words that say what the option does, for help texts and the browser.
+        low: The least allowed value of a number.
+        high: The greatest allowed value of a number.
+        kind: `bool`, `int`, `float`, `str` or `tuple`. By default, it is the type of `default`.
+        **more: `choices` is a tuple of the allowed values of a string, in lower case. `added=True` marks an option that
+            was added after the game's release. Such an option is not stored while it has its default value, so stored
+            results and checksums stay valid.
+
+    Returns:
+        A dataclass field.
+    """
     allowed = Allowed(meaning, kind or type(default), low, high, optional=default is None, **more)
     return dataclasses.field(default=default, metadata={"allowed": allowed})
 
 
 def player_count(default: int, fewest: int, most: int) -> Any:
-    """Declare `num_players`."""
+    """Declare the option `num_players`, which may be from `fewest` to `most`, and is `default` unless it is given.
+
+    For example: `num_players: int = player_count(3, 2, 5)`.
+    """
     return option(default, "how many play", fewest, most)
 
 
 @dataclass(frozen=True)
 class Checked:
-    """A frozen dataclass whose fields are declared with `option`, and checked as it is made."""
+    """A frozen dataclass whose fields are declared with `option`, and are checked when an instance is made."""
 
     def __post_init__(self) -> None:
         for name, allowed in self.allowed().items():
@@ -107,71 +129,111 @@ class Checked:
         self.check()
 
     def check(self) -> None:
-        """Raise `ValueError` if the values, each good alone, do not go together."""
+        """Raise `InputError` if the values are each allowed, but do not go together. Subclasses override this."""
 
     @classmethod
     def allowed(cls) -> dict[str, Allowed]:
+        """Return what each option may be, by the option's name."""
         return {field.name: field.metadata["allowed"] for field in dataclasses.fields(cls)}
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], what: str) -> Self:
+        """Make an instance from `values`. `what` says what to call an option in the error for an unknown name."""
         for name in values:
             if name not in cls.allowed():
                 raise UnknownOption(unknown(what, name, cls.allowed()))
         return cls(**values)
 
     def as_json(self, whole: bool = False) -> dict[str, Any]:
-        """As it is stored. Unless `whole`, that is without any `added` option that has its default."""
-        return {
-            each.name: as_json_value(getattr(self, each.name))
-            for each in dataclasses.fields(self)
-            if whole or not each.metadata["allowed"].added or getattr(self, each.name) != each.default
-        }
+        """Return the values as JSON data. Unless `whole` is True, omit each `added` option that has its default."""
+        values = {}
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            is_omitted = field.metadata["allowed"].added and value == field.default
+            if whole or not is_omitted:
+                values[field.name] = as_json_value(value)
+        return values
+
+
+@contextlib.contextmanager
+def options_checks() -> Iterator[None]:
+    """Turn a plain `ValueError` from the checks in a game's own options class into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 @dataclass(frozen=True)
 class BaseOptions(Checked):
-    """The options of every game. Each one is copied to the table's field of the same name, if there is one."""
+    """The options that every game has. Subclass it to add your game's options, or to override its methods.
+
+    A subclass that declares options needs the decorator `@dataclass(frozen=True)`. Before a game starts, each option is
+    copied to the table's field of the same name, if there is such a field. That is how the rules read an option.
+    """
 
     num_players: int = player_count(2, 2, 2)
+    """The number of players. It is 2, unless a subclass declares it again with `player_count`."""
     max_cycles: int | None = option(None, "truncate after this many steps", 1, MOST_CYCLES, int)
+    """The number of steps after which a game is truncated. None means `step_limit()`."""
     on_illegal: str = option("forfeit", "what a masked action does", choices=ON_ILLEGAL)
+    """What an illegal action does: `"forfeit"` the game, `"raise"` an error, or `"substitute"` a legal action."""
     reward: str = option("outcome", "pay at the end, or as scores change", choices=("outcome", "score"))
+    """`"outcome"` pays each seat its payoff at the end. `"score"` pays as the scores change."""
     render_mode: str | None = option(None, "what `render()` gives", kind=str, choices=RENDER_MODES)
+    """`"ansi"`, `"rgb_array"`, `"human"` or None, as in Gymnasium."""
+
+    def __post_init__(self) -> None:
+        with options_checks():
+            super().__post_init__()
+
+    def check(self) -> None:
+        """Override this method to refuse values that are each allowed, but that do not go together.
+
+        Raise a `ValueError` that says what is wrong. The caller gets its message in an `InputError`.
+        """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A class from a notebook cannot be pickled by its name."""
-        return _rebuilt, (cloudpickle.dumps(type(self)), self.as_json())
+        """Pickle the class by value, because a class from a notebook cannot be found by its name."""
+        return _unpickle_options, (cloudpickle.dumps(type(self)), self.as_json())
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
     def pack(self) -> int:
-        """The set of cards in use."""
+        """Return the set of the cards in use. By default, that is the game's whole pack, up to 52 cards."""
         return ALL_CARDS
 
     def step_limit(self) -> int:
-        """The default for `max_cycles`."""
+        """Return the number of steps after which a game is truncated, unless `max_cycles` is given."""
         return 10_000
 
     def worst_payoff(self) -> float:
-        """The least that a seat can be paid, which is what a forfeit costs."""
+        """Return the lowest payoff that a seat can get. A seat that forfeits gets this payoff."""
         return -1.0
 
     def eliminated_payoff(self) -> float | None:
-        """What a seat in `table.eliminated` will be paid, if that is known. Its episode in training then ends early."""
+        """Return the payoff that a seat in `table.eliminated` will get, or None if that is not known in advance.
+
+        If the payoff is known, training ends the seat's episode as soon as the seat is eliminated.
+        """
         return None
 
     def score_span(self) -> float:
-        """A bound on how far one seat's score can fall behind another's: the forfeit, with `reward="score"`."""
+        """Return a bound on how far one seat's score can fall behind another seat's score.
+
+        With `reward="score"`, a seat that forfeits loses this amount.
+        """
         return 1000.0
 
     def table_fields(self) -> dict[str, Any]:
-        """Values for the table's fields that are not plain copies of an option."""
+        """Return starting values for any fields of the table that are not plain copies of an option, by name."""
         return {}
 
 
-def _rebuilt(kind: bytes, values: dict[str, Any]) -> BaseOptions:
+def _unpickle_options(kind: bytes, values: dict[str, Any]) -> BaseOptions:
     return pickle.loads(kind)(**values)
 
 

@@ -1,4 +1,4 @@
-"""Declare a record once, as an annotated class, and derive its NumPy dtype."""
+"""The types for the fields of a table, and the functions that turn an annotated class into a NumPy record."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_type_hints
@@ -9,75 +9,102 @@ from numpy.typing import NDArray
 from parlour_envs.errors import InputError
 
 Ints = NDArray[np.int64]
+"""An array of 64-bit integers."""
 Bytes = NDArray[np.int8]
+"""An array of 8-bit integers, such as a stack or an action mask."""
 Floats = NDArray[np.float32]
+"""An array of 32-bit floats, such as an observation or one of its fields."""
 Doubles = NDArray[np.float64]
+"""An array of 64-bit floats, such as the payoffs."""
 Flags = NDArray[np.bool_]
+"""An array of booleans."""
 
 
 @dataclass(frozen=True)
 class Stored:
-    """How a field is kept. A name in `shape` is a constant of the record's class, such as `SEATS`."""
+    """Says how a field of a table is stored, when no ready-made type such as `SeatCards` fits.
+
+    For example, `counts: Annotated[Ints, Stored(np.int64, ("SEATS", 13))]` declares 13 integers for each seat.
+
+    Attributes:
+        dtype: The NumPy type of each number.
+        shape: The shape of the array, or `()` for a single number. A string names a constant of the table's class.
+        state: How the field appears in `env.state()`. `"number"` keeps the numbers, `"set"` gives a flag for each
+            possible member of a set, and `"omit"` leaves the field out.
+        members: For a set, the number of possible members, or the name of the constant that holds that number.
+    """
 
     dtype: Any
     shape: tuple[int | str, ...] = ()
-    # What `state()` makes of it: a number, a flag for each member of a set, or nothing.
     state: Literal["number", "set", "omit"] = "number"
     members: int | str = "CARDS"
 
 
 CardSet = Annotated[int, Stored(np.int64, state="set")]
+"""A field that holds one set of cards."""
 RankSet = Annotated[int, Stored(np.int64, state="set", members="RANKS")]
+"""A field that holds one set of ranks."""
 SeatSet = Annotated[int, Stored(np.int64, state="set", members="SEATS")]
+"""A field that holds one set of seats."""
 SeatCards = Annotated[Ints, Stored(np.int64, ("SEATS",), "set")]
+"""A field that holds a set of cards for each seat, such as the hands."""
 SeatRanks = Annotated[Ints, Stored(np.int64, ("SEATS",), "set", "RANKS")]
+"""A field that holds a set of ranks for each seat."""
 SeatInts = Annotated[Ints, Stored(np.int64, ("SEATS",))]
+"""A field that holds an integer for each seat."""
 SeatDoubles = Annotated[Doubles, Stored(np.float64, ("SEATS",))]
+"""A field that holds a float for each seat."""
 Stack = Annotated[Bytes, Stored(np.int8, ("STACK",))]
+"""A field that holds an ordered pile of cards. Use it through `push`, `pop`, `top`, `size` and the like."""
 SeatStacks = Annotated[Bytes, Stored(np.int8, ("SEATS", "STACK"))]
-# These are left out of `state()`.
+"""A field that holds a stack for each seat."""
 Bookkeeping = Annotated[int, Stored(np.int64, state="omit")]
+"""A field that holds an integer which is left out of `env.state()`."""
 BookkeepingFlag = Annotated[bool, Stored(np.bool_, state="omit")]
+"""A field that holds a boolean which is left out of `env.state()`."""
 SeatBookkeeping = Annotated[Ints, Stored(np.int64, ("SEATS",), "omit")]
+"""A field that holds an integer for each seat, and is left out of `env.state()`."""
 
-# Scalars are 64 bits wide: NumPy wraps round on narrow integers where Numba widens them.
-_PLAIN = {int: Stored(np.int64), float: Stored(np.float64), bool: Stored(np.bool_)}
+# Plain numbers are 64 bits wide, because a narrow integer overflows in NumPy where Numba would widen it.
+_PLAIN_TYPES = {int: Stored(np.int64), float: Stored(np.float64), bool: Stored(np.bool_)}
 
 
 def stored_fields(record: type) -> dict[str, Stored]:
-    """Each field of a record class, with the names in its shape replaced by numbers."""
+    """Return how each field of the class `record` is stored, with names such as `SEATS` replaced by their numbers."""
 
     def number(size: int | str) -> int:
         return getattr(record, size) if isinstance(size, str) else size
 
     fields = {}
     for name, hint in get_type_hints(record, include_extras=True).items():
-        kept = _PLAIN.get(hint) or getattr(hint, "__metadata__", [None])[0]
-        if not isinstance(kept, Stored):
+        stored = _PLAIN_TYPES.get(hint) or getattr(hint, "__metadata__", [None])[0]
+        if not isinstance(stored, Stored):
             raise InputError(f"The field {name!r} must be an int, a float, a bool, or a type such as SeatCards.")
-        members = number(kept.members) if kept.state == "set" else 0
-        fields[name] = Stored(kept.dtype, tuple(map(number, kept.shape)), kept.state, members)
+        members = number(stored.members) if stored.state == "set" else 0
+        fields[name] = Stored(stored.dtype, tuple(map(number, stored.shape)), stored.state, members)
     return fields
 
 
 def attribute_dtype(fields: list[tuple[str, Any, Any]]) -> np.dtype[Any]:
-    """A dtype whose fields are attributes with the JIT off too."""
-    if taken := [name for name, _, _ in fields if hasattr(np.record, name)]:
-        raise InputError(f"A field cannot be called {taken[0]!r}, since NumPy's records use that name.")
+    """Return a dtype with these `(name, dtype, shape)` fields, which read as attributes even with the JIT off."""
+    for name, _, _ in fields:
+        if hasattr(np.record, name):
+            raise InputError(f"A field cannot be called {name!r}, since NumPy's records use that name.")
     return np.dtype((np.record, np.dtype(fields, align=True)))
 
 
 def record_dtype(record: type) -> np.dtype[Any]:
-    return attribute_dtype([(name, kept.dtype, kept.shape) for name, kept in stored_fields(record).items()])
+    """Return the NumPy dtype that has the annotated fields of the class `record`."""
+    return attribute_dtype([(name, stored.dtype, stored.shape) for name, stored in stored_fields(record).items()])
 
 
 def as_vectors(record: type, records: NDArray[Any]) -> Floats:
-    """Each record as a flat vector: sets as flags, numbers as they are."""
+    """Return each of `records` as a flat vector, as `env.state()` does. A set becomes a flag for each member."""
     parts = []
-    for name, kept in stored_fields(record).items():
-        if kept.state != "omit":
+    for name, stored in stored_fields(record).items():
+        if stored.state != "omit":
             values = records[name].reshape(len(records), -1)
-            if kept.state == "set":
-                values = (values[..., None] >> np.arange(int(kept.members))) & 1
+            if stored.state == "set":
+                values = (values[..., None] >> np.arange(int(stored.members))) & 1
             parts.append(values.reshape(len(records), -1).astype(np.float32))
     return np.concatenate(parts, axis=1)

@@ -1,1 +1,1 @@
-"""Runs any game's rules: the referee, the loops over tables, events, and the enumeration of chance."""
+"""Runs the rules of any game: the referee, the compiled loops, the recording of events, and the listing of chance."""

@@ -295,3 +295,12 @@ class Drivers:
 def drivers(game: Game) -> Drivers:
     """Return the kernels of `game`. The first call freezes the game's rules."""
     return Drivers(game)
+
+
+def observe_seats(game: Game, tables: Tables, seats: Ints) -> tuple[Floats, Bytes]:
+    """Return the observations and masks of `seats`, which has one row of seats for each table. Nothing is checked."""
+    observations = np.empty((*seats.shape, game.layout.size), np.float32)
+    masks = np.empty((*seats.shape, game.actions), np.int8)
+    every_table = np.ones(len(tables), bool)
+    drivers(game).observe(tables, every_table, np.ascontiguousarray(seats, np.int64), observations, masks)
+    return observations, masks

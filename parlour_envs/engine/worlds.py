@@ -1,20 +1,46 @@
-"""How a search agent imagines the cards that it cannot see."""
+"""Resampled worlds, in which a search agent can play ahead without seeing the hidden cards."""
+
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from parlour_envs.core.game import Game, Tables
+from parlour_envs.core.options import brief
 from parlour_envs.core.records import Ints
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.errors import InputError
 from parlour_envs.utils.checks import as_integers
 
 
-class Worlds:
-    """For each of some decisions, a source of tables that look right to the seat that must decide.
+def _as_seeds(seeds: ArrayLike) -> NDArray[Any]:
+    """Return `seeds` as an array of integers. Floats that are exactly whole numbers are accepted."""
+    try:
+        given = np.asarray(seeds)
+    except ValueError:  # NumPy cannot make an array from lists of different lengths.
+        raise InputError(f"seeds must be a flat list of integers, not {brief(seeds)}.") from None
+    if given.dtype.kind == "f" and (abs(given) < 2**53).all() and (given == given.round()).all():
+        given = given.astype(np.int64)
+    return as_integers(given, "seeds")
 
-    It keeps only tables that have been resampled already, so the true world cannot be had from it.
-    Get one from an env or a batch: compiled code trusts the tables to be ones that the rules made.
+
+class Worlds:
+    """A source of resampled worlds for some decisions.
+
+    A *world* is a table that looks the same as the true table to the seat that must decide, but in which everything
+    that the seat cannot see has been dealt again. This object stores only resampled tables, so it cannot reveal the
+    true table. `len(worlds)` is the number of decisions.
+
+    Get a `Worlds` from an env or a batch. Do not build its tables by hand, because compiled code trusts that the rules
+    made them.
+
+    Args:
+        game: The game.
+        tables: The table of each decision.
+        seats: The seat that must make each decision, or one seat for all of them.
+
+    Raises:
+        InputError: If the game has no `resample`, or if the tables or the seats do not fit the game.
     """
 
     def __init__(self, game: Game, tables: Tables, seats: ArrayLike) -> None:
@@ -25,8 +51,11 @@ class Worlds:
             raise InputError(f"seats must be one number, or one for each of {len(tables)} games, not {given.shape}.")
         if ((given < 0) | (given >= tables["players"])).any():
             raise InputError(f"Each seat must be at its table: from 0 to {tables['players'].min() - 1}.")
-        self.game, self._seats = game, np.array(np.broadcast_to(given, tables.shape), np.int64)
-        self._resample, self._tables = drivers(game).resample, tables
+        self.game = game
+        self._seats = np.array(np.broadcast_to(given, tables.shape), np.int64)
+        self._resample = drivers(game).resample
+        # The true tables are replaced at once with resampled tables, so that no agent can reach the true tables.
+        self._tables = tables
         self._tables = self.draw(np.zeros(len(tables), np.int64))
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -41,11 +70,18 @@ class Worlds:
         return self._seats.copy()
 
     def draw(self, seeds: ArrayLike) -> Tables:
-        """One world for each decision, as an array of the game's table records."""
-        given = np.asarray(seeds)
-        if given.dtype.kind == "f" and (abs(given) < 2**53).all() and (given == given.round()).all():
-            given = given.astype(np.int64)
-        given = as_integers(given, "seeds")
+        """Sample one world for each decision.
+
+        Args:
+            seeds: One integer for each decision. The same seed always gives the same world.
+
+        Returns:
+            A new array of the game's table records.
+
+        Raises:
+            InputError: If there is not one integer for each decision.
+        """
+        given = _as_seeds(seeds)
         if given.shape != (len(self),):
             raise InputError(f"draw needs one seed for each of the {len(self)} decisions, not shape {given.shape}.")
         tables = self._tables.copy()

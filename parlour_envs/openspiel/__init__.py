@@ -1,4 +1,4 @@
-"""Our games as OpenSpiel's, and policies in both directions. It needs the `openspiel` extra."""
+"""Parlour's games as OpenSpiel games, and adapters between agents and policies. This needs the `openspiel` extra."""
 
 from parlour_envs.utils.extras import require
 

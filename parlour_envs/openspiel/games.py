@@ -1,6 +1,11 @@
-"""A game and its states, as `pyspiel` wants them."""
+"""A Parlour game and its states, as subclasses of OpenSpiel's `Game` and `State`.
+
+A game that is small enough to solve becomes a `SmallGame`, with explicit chance nodes. Any other game becomes a
+`FullGame`, which samples its chance.
+"""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +17,7 @@ from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Ints
 from parlour_envs.engine.chance_enumerator import ACTION, CHOICES, VIEW, Unsolvable, chance_enumerator
 from parlour_envs.errors import InputError
-from parlour_envs.openspiel.positions import Position, Spot
+from parlour_envs.openspiel.positions import Position, TreePosition
 from parlour_envs.pictures.plain_text import as_text
 from parlour_envs.registry import find_game
 from parlour_envs.text import descriptions
@@ -20,18 +25,20 @@ from parlour_envs.trees.layers import Layer, first_layer
 from parlour_envs.trees.walking import incomplete_history, survey, tree_options
 from parlour_envs.utils.checks import as_seed
 
-WIDEST = 256  # OpenSpiel must be told the most outcomes of a chance node, so a wider step takes up to three nodes
-_KEPT_STEPS = 20_000  # OpenSpiel's solvers walk the tree again in every iteration
+# OpenSpiel needs a bound on the outcomes of a chance node. A step with more outcomes is split into up to three nodes.
+MOST_CHANCE_OUTCOMES = 256
+_CACHED_STEPS = 20_000  # Steps are cached because OpenSpiel's solvers walk the tree again in every iteration.
 _MOST_REDEALS = 100_000
-CHANCE, TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
+CHANCE = int(pyspiel.PlayerId.CHANCE)
+TERMINAL = int(pyspiel.PlayerId.TERMINAL)
 SIMULTANEOUS = int(pyspiel.PlayerId.SIMULTANEOUS)
-Type = pyspiel.GameType
+GameType = pyspiel.GameType
 
 
-class Fan(NamedTuple):
-    """The outcomes of a step that are still possible."""
+class PendingOutcomes(NamedTuple):
+    """The outcomes of a step among which chance has still to choose, with their probabilities."""
 
-    spots: Sequence[Spot]
+    positions: Sequence[TreePosition]
     chances: Sequence[float]
 
     def __deepcopy__(self, memo: Any) -> Self:
@@ -39,24 +46,31 @@ class Fan(NamedTuple):
 
     @property
     def width(self) -> int:
-        """Of each of the parts among which the next chance node chooses."""
-        return -(-len(self.spots) // WIDEST)
+        """The number of outcomes in each of the parts among which the next chance node chooses."""
+        return math.ceil(len(self.positions) / MOST_CHANCE_OUTCOMES)
 
-    def part(self, number: int) -> "Fan":
-        return Fan(*(each[number * self.width :][: self.width] for each in self))  # type: ignore[arg-type]
+    def part(self, number: int) -> "PendingOutcomes":
+        """Return the outcomes that remain after the chance node has chosen the part `number`."""
+        span = slice(number * self.width, (number + 1) * self.width)
+        return PendingOutcomes(self.positions[span], self.chances[span])
 
 
 class SpielGame(pyspiel.Game):
+    """What `SmallGame` and `FullGame` share: the description of the game that OpenSpiel asks for."""
+
     def __init__(self, game: Game, options: BaseOptions, small: bool) -> None:
-        self.game, self.options, players = game, options, options.num_players
-        kind = Type(
+        self.game = game
+        self.options = options
+        players = options.num_players
+        is_simultaneous = game.simultaneous and not small
+        kind = GameType(
             short_name=f"parlour_{game.id}",
             long_name=game.title,
-            dynamics=Type.Dynamics.SIMULTANEOUS if game.simultaneous and not small else Type.Dynamics.SEQUENTIAL,
-            chance_mode=Type.ChanceMode.EXPLICIT_STOCHASTIC if small else Type.ChanceMode.SAMPLED_STOCHASTIC,
-            information=Type.Information.IMPERFECT_INFORMATION,
-            utility=Type.Utility.ZERO_SUM,
-            reward_model=Type.RewardModel.TERMINAL,
+            dynamics=GameType.Dynamics.SIMULTANEOUS if is_simultaneous else GameType.Dynamics.SEQUENTIAL,
+            chance_mode=GameType.ChanceMode.EXPLICIT_STOCHASTIC if small else GameType.ChanceMode.SAMPLED_STOCHASTIC,
+            information=GameType.Information.IMPERFECT_INFORMATION,
+            utility=GameType.Utility.ZERO_SUM,
+            reward_model=GameType.RewardModel.TERMINAL,
             max_num_players=players,
             min_num_players=players,
             provides_information_state_string=small,
@@ -67,7 +81,7 @@ class SpielGame(pyspiel.Game):
         steps = options.max_cycles or options.step_limit()
         info = pyspiel.GameInfo(
             num_distinct_actions=game.actions,
-            max_chance_outcomes=WIDEST if small else 1,
+            max_chance_outcomes=MOST_CHANCE_OUTCOMES if small else 1,
             num_players=players,
             min_utility=options.worst_payoff(),
             max_utility=-options.worst_payoff() * (players - 1),
@@ -85,18 +99,25 @@ class SpielGame(pyspiel.Game):
     def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "Observer":
         kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
         if params or not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
-            raise InputError("A Parlour game shows one seat all that it may see, and its observer takes no parameters.")
+            raise InputError(
+                "The observer of a Parlour game shows the public information and one seat's private information, "
+                "and it takes no parameters."
+            )
         return Observer(self.game, kind.perfect_recall)
 
 
 class SmallGame(SpielGame):
-    """Simultaneous moves are made in turn, each unseen by the other seats."""
+    """A game with explicit chance nodes and information states.
+
+    Simultaneous moves are made in turn, and each move is hidden from the other seats until all have moved.
+    """
 
     def __init__(self, game: Game, options: BaseOptions) -> None:
         super().__init__(game, options, small=True)
-        self._known: dict[int, tuple[int, int, int]] = {}
-        self.deals = self._fan(first_layer(game, options), None)
-        self.outcomes = functools.lru_cache(_KEPT_STEPS)(lambda spot, moves: self._fan(spot.following(moves), spot))
+        # This holds the view and the last choice that were first seen with each information state.
+        self._first_seen: dict[int, tuple[int, int, int]] = {}
+        self.deals = self._as_outcomes(first_layer(game, options), None)
+        self.outcomes = functools.lru_cache(_CACHED_STEPS)(self._outcomes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return small_game, (self.game, self.options)
@@ -104,68 +125,93 @@ class SmallGame(SpielGame):
     def new_initial_state(self) -> "SmallState":
         return SmallState(self)
 
-    def _fan(self, layer: Layer, before: Spot | None) -> Fan:
-        spots = [Spot(layer, index, before) for index in range(len(layer))]
+    def _outcomes(self, position: TreePosition, actions: tuple[int, ...]) -> PendingOutcomes:
+        return self._as_outcomes(position.children(actions), position)
+
+    def _as_outcomes(self, layer: Layer, before: TreePosition | None) -> PendingOutcomes:
+        """Return the positions of `layer` as chance outcomes, after checking that the game has perfect recall."""
+        positions = [TreePosition(layer, index, before) for index in range(len(layer))]
         for index, mover, seat in zip(*layer.decisions(), strict=True):
-            facts = int(layer.movers[index, mover, VIEW]), *_last_choice(spots[index], int(seat))
-            if (known := self._known.setdefault(int(layer.digests[index, seat]), facts)) != facts:
+            facts = int(layer.movers[index, mover, VIEW]), *_last_choice(positions[index], int(seat))
+            known = self._first_seen.setdefault(int(layer.digests[index, seat]), facts)
+            if known != facts:
                 raise incomplete_history(self.game, layer.steps, of_moves=known[0] == facts[0])
-        return Fan(spots, layer.chances.tolist())
+        return PendingOutcomes(positions, layer.chances.tolist())
 
 
-def _last_choice(spot: Spot, seat: int) -> tuple[int, int]:
-    """The information state in which the seat last chose, and its move. Perfect recall must settle them."""
-    while before := spot.before:
-        if seat in before.movers and before.layer.movers[before.index, mover := before.movers.index(seat), CHOICES] > 1:
-            return int(before.layer.digests[before.index, seat]), int(spot.layer.movers[spot.index, mover, ACTION])
-        spot = before
+def _last_choice(position: TreePosition, seat: int) -> tuple[int, int]:
+    """Return the hash of the information state in which the seat last had a choice, and the action that it chose.
+
+    With perfect recall, the seat's current information state determines both.
+    """
+    while position.before is not None:
+        before = position.before
+        if seat in before.movers:
+            mover = before.movers.index(seat)
+            if before.layer.movers[before.index, mover, CHOICES] > 1:
+                digest = before.layer.digests[before.index, seat]
+                return int(digest), int(position.layer.movers[position.index, mover, ACTION])
+        position = before
     return 0, 0
 
 
 @functools.lru_cache(maxsize=4)
 def small_game(game: Game, options: BaseOptions) -> SmallGame:
+    """Return the `SmallGame` for these options, which is shared so that its cache of steps is shared."""
     return SmallGame(game, options)
 
 
 class FullGame(SpielGame):
-    """All its states draw their luck from one generator, at the moment that a rule needs it."""
+    """A game that is too large to solve, for the reason `why`.
+
+    All of its states sample their chance from one generator, at the moment when a rule needs it.
+    """
 
     def __init__(self, game: Game, options: BaseOptions, seed: int | None, why: str) -> None:
         super().__init__(game, options, small=False)
-        self._rng, self.why = np.random.default_rng(seed), why
+        self._rng = np.random.default_rng(seed)
+        self.why = why
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FullGame, (self.game, self.options, self._luck(), self.why)
+        return FullGame, (self.game, self.options, self._next_seed(), self.why)
 
     def new_initial_state(self) -> "FullState":
         return FullState(self)
 
-    def _luck(self) -> int:
+    def _next_seed(self) -> int:
         return int(self._rng.integers(1, 1 << 61))
 
     def reseeded(self, node: Ints) -> Ints:
-        """For rules that take chance straight from the table's seed or generator."""
+        """Return a copy of `node` with a new seed, for the rules that use the table's seed or generator directly."""
         node = node.copy()
         for name in ("seed", "rng"):
-            chance_enumerator(self.game).field(node, name)[:] = self._luck()
+            chance_enumerator(self.game).field(node, name)[:] = self._next_seed()
         return node
 
     def draw(self, node: Ints, actions: Sequence[int] = ()) -> Position:
-        """What comes of these actions, or with none of the deal."""
-        (outcome,) = chance_enumerator(self.game).outcomes(node, not actions, actions, self._luck())
+        """Sample the position that follows these `actions`. With no actions, sample the deal."""
+        (outcome,) = chance_enumerator(self.game).outcomes(
+            node, dealing=not actions, actions=actions, seed=self._next_seed()
+        )
         return Position(self.game, outcome.nodes)
 
     def deal(self) -> Position:
+        """Sample a deal that does not end the game at once."""
+        blank = chance_enumerator(self.game).blank(self.options)
         for _ in range(_MOST_REDEALS):
-            if (dealt := self.draw(self.reseeded(chance_enumerator(self.game).blank(self.options)))).payoffs is None:
+            dealt = self.draw(self.reseeded(blank))
+            if dealt.payoffs is None:
                 return dealt
         raise InputError("With these options, every deal ends the game before anyone has moved.")
 
 
 class State(pyspiel.State):
-    """`at` is None before the deal. OpenSpiel copies a state by a deep copy of each attribute."""
+    """What the states of both kinds of game share. `position` is None before the deal.
 
-    at: Any = None
+    OpenSpiel copies a state by making a deep copy of each of its attributes.
+    """
+
+    position: Any = None
 
     def __deepcopy__(self, memo: Any) -> Any:
         return self.clone()
@@ -174,27 +220,32 @@ class State(pyspiel.State):
         return _restored, (self.get_game(), self.serialize())
 
     def __str__(self) -> str:
-        if not (at := self.at):
+        position = self.position
+        if not position:
             return "before the deal"
-        return as_text(descriptions.scene(at.game, at.tables[0], None, lambda seat: at.view(seat)[0][0]))
+        scene = descriptions.scene(position.game, position.tables[0], None, lambda seat: position.view(seat)[0][0])
+        return as_text(scene)
 
     def is_terminal(self) -> bool:
-        return bool(self.at and self.at.payoffs)
+        return bool(self.position and self.position.payoffs)
 
     def returns(self) -> list[float]:
-        return list(self.at.payoffs) if self.is_terminal() else [0.0] * self.num_players()
+        return list(self.position.payoffs) if self.is_terminal() else [0.0] * self.num_players()
 
     def _legal_actions(self, player: int) -> list[int]:
-        return self.at.legal(player)
+        return self.position.legal(player)
 
     def _action_to_string(self, player: int, action: int) -> str:
-        if player == CHANCE or not self.at:
-            return f"{'outcome' if player == CHANCE else 'action'} {action}"
-        return descriptions.action_name(self.at.game, self.at.tables[0], action)
+        if player == CHANCE:
+            return f"outcome {action}"
+        if not self.position:
+            return f"action {action}"
+        return descriptions.action_name(self.position.game, self.position.tables[0], action)
 
     def _check_legal(self, player: int, action: int) -> None:
-        """Compiled rules trust their actions."""
-        if action not in (legal := self.legal_actions(player)):
+        """Refuse an illegal action, because the compiled rules do not check their actions."""
+        legal = self.legal_actions(player)
+        if action not in legal:
             raise InputError(f"The action {action} is not legal here. Choose from: {legal}.")
 
 
@@ -203,100 +254,130 @@ def _restored(game: SpielGame, text: str) -> Any:
 
 
 class SmallState(State):
-    fan: Fan | None
+    """A state of a `SmallGame`.
+
+    Attributes:
+        pending: At a chance node, the outcomes that are still possible. Otherwise, None.
+        chosen: The actions of the movers who have already chosen in this step.
+    """
+
+    pending: PendingOutcomes | None
 
     def __init__(self, game: SmallGame) -> None:
         super().__init__(game)
         self.chosen: tuple[int, ...] = ()
         self._narrow(game.deals)
 
-    def _narrow(self, fan: Fan) -> None:
-        self.at, self.fan = (self.at, fan) if len(fan.spots) > 1 else (fan.spots[0], None)
+    def _narrow(self, pending: PendingOutcomes) -> None:
+        """Move to the only remaining outcome, or to a chance node if several outcomes remain."""
+        if len(pending.positions) > 1:
+            self.pending = pending
+        else:
+            self.position = pending.positions[0]
+            self.pending = None
 
     def current_player(self) -> int:
-        return CHANCE if self.fan else TERMINAL if self.at.payoffs else self.at.movers[len(self.chosen)]
+        if self.pending:
+            return CHANCE
+        return TERMINAL if self.position.payoffs else self.position.movers[len(self.chosen)]
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
-        chances, width = (self.fan.chances, self.fan.width) if self.fan else ((), 1)
-        total, starts = sum(chances), range(0, len(chances), width)
+        if not self.pending:
+            return []
+        chances = self.pending.chances
+        width = self.pending.width
+        total = sum(chances)
+        starts = range(0, len(chances), width)
         return [(start // width, sum(chances[start : start + width]) / total) for start in starts]
 
     def _apply_action(self, action: int) -> None:
         self._check_legal(self.current_player(), action)
-        if self.fan:
-            self._narrow(self.fan.part(action))
-        elif len(chosen := (*self.chosen, action)) < len(self.at.movers):
+        if self.pending:
+            self._narrow(self.pending.part(action))
+            return
+        chosen = (*self.chosen, action)
+        if len(chosen) < len(self.position.movers):
             self.chosen = chosen
         else:
-            self._narrow(self.get_game().outcomes(self.at, chosen))
+            self._narrow(self.get_game().outcomes(self.position, chosen))
             self.chosen = ()
 
 
-class _Original:
-    """True, but a copy of it is False."""
+class _TrueUntilCopied:
+    """An object that is true, but whose copies are False."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return bool, ()
 
 
 class FullState(State):
-    """Its one chance node has one outcome, the deal, as in OpenSpiel's own games whose chance is sampled."""
+    """A state of a `FullGame`. As in OpenSpiel's sampled games, its only chance node is the deal, with one outcome."""
 
     def __init__(self, game: FullGame) -> None:
         super().__init__(game)
-        self.at, self.has_own_seed = None, _Original()
+        self.position = None
+        # A copy must take a new seed before it steps, or it would share the future chance of the original.
+        self.has_own_seed = _TrueUntilCopied()
 
     def current_player(self) -> int:
-        if not self.at or self.at.payoffs:
-            return TERMINAL if self.at else CHANCE
-        return SIMULTANEOUS if self.at.game.simultaneous else self.at.movers[0]
+        if not self.position:
+            return CHANCE
+        if self.position.payoffs:
+            return TERMINAL
+        return SIMULTANEOUS if self.position.game.simultaneous else self.position.movers[0]
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
-        return [] if self.at else [(0, 1.0)]
+        return [] if self.position else [(0, 1.0)]
 
     def child(self, action: int) -> Any:
-        """OpenSpiel's solvers walk a tree by this, and would take one sample of the luck for all of it."""
+        """Refuse, because OpenSpiel's solvers walk a tree with `child`, and would mistake one sample for all chance."""
         raise Unsolvable(f"OpenSpiel cannot walk this tree. {self.get_game().why} To look ahead, step a clone().")
 
     def _apply_action(self, action: int) -> None:
-        if self.at:
+        if self.position:
             self._apply_actions([action])
         else:
             self._check_legal(CHANCE, action)
-            self.at = self.get_game().deal()
+            self.position = self.get_game().deal()
 
     def _apply_actions(self, actions: list[int]) -> None:
-        game, movers = self.get_game(), self.at.movers if self.at else []
+        game = self.get_game()
+        movers = self.position.movers if self.position else []
         if not actions or len(actions) != len(movers):
             raise InputError(f"This step takes {len(movers)} actions, one for each seat to move, not {len(actions)}.")
         for seat, action in zip(movers, actions, strict=True):
             self._check_legal(seat, action)
-        self.at = game.draw(self.at.node if self.has_own_seed else game.reseeded(self.at.node), actions)
-        self.has_own_seed = _Original()
+        node = self.position.node if self.has_own_seed else game.reseeded(self.position.node)
+        self.position = game.draw(node, actions)
+        self.has_own_seed = _TrueUntilCopied()
 
 
 class Observer:
-    """With perfect recall it gives the information state, as a string alone. Otherwise it gives our observation."""
+    """OpenSpiel's observer. With `perfect_recall` it gives the information state as a string, and otherwise the
+    observation.
+    """
 
     def __init__(self, game: Game, perfect_recall: bool) -> None:
-        self.game, self.tensor = game, None if perfect_recall else np.zeros(game.layout.size, np.float32)
+        self.game = game
+        self.tensor = None if perfect_recall else np.zeros(game.layout.size, np.float32)
         self.dict = {} if perfect_recall else {"observation": self.tensor}
 
     def set_from(self, state: State, player: int) -> None:
         if self.tensor is None:
             raise InputError("A Parlour game has no information state tensor. Use observation_tensor.")
-        self.tensor[:] = state.at.view(player)[0][0] if state.at else 0
+        self.tensor[:] = state.position.view(player)[0][0] if state.position else 0
 
     def string_from(self, state: State, player: int) -> str:
-        if not state.at:
+        if not state.position:
             return ""
         if self.tensor is None:
-            return state.at.information_state(player)
-        return "\n".join(descriptions.plain_view(self.game, state.at.view(player)[0][0]))
+            return state.position.information_state(player)
+        return "\n".join(descriptions.plain_view(self.game, state.position.view(player)[0][0]))
 
 
 @functools.lru_cache(maxsize=64)
 def why_unsolvable(game: Game, options: BaseOptions) -> str:
+    """Return the reason why the game cannot be solved with these options, or an empty string if it can be solved."""
     try:
         survey(game, options)
     except Unsolvable as refusal:
@@ -305,15 +386,34 @@ def why_unsolvable(game: Game, options: BaseOptions) -> str:
 
 
 def load(game: str | Game, seed: int | None = None, **options: Any) -> SpielGame:
-    """A `pyspiel.Game`. One that can be solved has explicit chance and information states with perfect recall.
+    """Return a Parlour game as a `pyspiel.Game`, for use with OpenSpiel's algorithms.
 
-    Any other samples its chance, from `seed`. It runs under `rl_environment`, and refuses what walks its tree.
+    A game that is small enough to solve has explicit chance nodes, and information states with perfect recall. A larger
+    game samples its chance instead. Such a game runs under `rl_environment`, but raises `Unsolvable` under an algorithm
+    that walks the whole tree, such as CFR.
+
+    Args:
+        game: The game, or its name.
+        seed: The seed of a game that samples its chance. By default, the seed is random.
+        **options: The game's options.
+
+    Returns:
+        The OpenSpiel game.
+
+    Raises:
+        InputError: If an option is not valid, if `reward`, `on_illegal` or `render_mode` is changed from its default,
+            or if a game with explicit chance nodes is given a seed.
     """
     found = find_game(game)
-    if (rules := found.configure(options)) != tree_options(rules):
+    rules = found.configure(options)
+    if rules != tree_options(rules):
         raise InputError("Under OpenSpiel a game pays at the end, so it takes no reward, on_illegal or render_mode.")
-    if why := why_unsolvable(found, rules):
+    why = why_unsolvable(found, rules)
+    if why:
         return FullGame(found, rules, as_seed(seed), why)
     if seed is not None:
-        raise InputError(f"{found.title} has explicit chance here, so it takes no seed. Seed whatever samples it.")
+        raise InputError(
+            f"With these options {found.title} has explicit chance nodes, so it takes no seed. "
+            "Seed the algorithm that samples from those nodes instead."
+        )
     return small_game(found, rules)

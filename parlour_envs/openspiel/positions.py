@@ -1,4 +1,4 @@
-"""What lies behind one of OpenSpiel's states. A position never changes, so copies of a state share it."""
+"""The positions behind OpenSpiel's states. A position never changes, so the copies of a state can share it."""
 
 import functools
 from typing import Any, Self
@@ -12,68 +12,81 @@ from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.chance_enumerator import Unsolvable, chance_enumerator
 from parlour_envs.history.sentences import as_line
 from parlour_envs.text import descriptions
-from parlour_envs.trees.layers import Layer, joined, views_of
+from parlour_envs.trees.layers import Layer, join_outcomes, views_of
 
 
 class Position:
-    """In a game that is too large to solve. A shuffled stack in it has no order yet, so it holds no cards to come."""
+    """A position of any game. Its shuffled stacks have no order yet, so it cannot reveal the cards to come."""
 
     def __init__(self, game: Game, node: Ints) -> None:
-        self.game, self.node = game, node
+        self.game = game
+        self.node = node
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
     @functools.cached_property
     def tables(self) -> Tables:
+        """The position as an array of one table."""
         return chance_enumerator(self.game).tables(self.node)
 
     @functools.cached_property
     def payoffs(self) -> list[float] | None:
-        """None until the game is over."""
+        """Each seat's payoff, or None if the game is not over."""
         table = self.tables[0]
         return None if table["status"] == PLAYING else table["payoffs"][: table["players"]].tolist()
 
     @functools.cached_property
     def movers(self) -> list[int]:
+        """The seats that must move."""
         table = self.tables[0]
         return list(range(table["players"])) if self.game.simultaneous else [int(table["turn"])]
 
     def view(self, seat: int) -> tuple[Floats, Bytes]:
-        """One row of observations, and one of masks."""
+        """Return the seat's observation and mask, each as an array of one row."""
         return views_of(self.game, self.tables, np.array([seat]))
 
     def legal(self, seat: int) -> list[int]:
         return descriptions.legal_actions(self.game, self.tables[0], seat)
 
     def information_state(self, seat: int) -> str:
-        raise Unsolvable(f"{self.game.title} has no information states here, since it cannot be solved.")
+        raise Unsolvable(f"{self.game.title} has no information states under OpenSpiel, because it cannot be solved.")
 
 
-class Spot(Position):
-    """In a small game's tree."""
+class TreePosition(Position):
+    """A position in the tree of a small game. It knows its ancestors, so it has information states."""
 
-    def __init__(self, layer: Layer, index: int, before: "Spot | None") -> None:
+    def __init__(self, layer: Layer, index: int, before: "TreePosition | None") -> None:
         super().__init__(layer.game, layer.nodes[index : index + 1])
-        self.layer, self.index, self.before, self._told = layer, index, before, dict[int, str]()
+        self.layer = layer
+        self.index = index
+        self.before = before
+        self._information_states: dict[int, str] = {}
 
-    def line(self) -> list["Spot"]:
-        """From the deal to here."""
-        spots = [self]
-        while before := spots[-1].before:
-            spots.append(before)
-        return spots[::-1]
+    def ancestry(self) -> list["TreePosition"]:
+        """Return the positions from the deal to this position."""
+        positions = [self]
+        while positions[-1].before is not None:
+            positions.append(positions[-1].before)
+        return positions[::-1]
 
     def information_state(self, seat: int) -> str:
-        if seat not in self._told:
+        """Return the seat's name, and then one line for each event that the seat has seen."""
+        if seat not in self._information_states:
             past = player(seat)
-            for spot in self.line():
-                if seat not in spot._told:
-                    rows = spot.layer.told[slice(*spot.layer.told_spans[spot.index])].tolist()
-                    spot._told[seat] = "\n".join([past, *filter(None, (as_line(self.game, row, seat) for row in rows))])
-                past = spot._told[seat]
-        return self._told[seat]
+            for position in self.ancestry():
+                if seat not in position._information_states:
+                    position._information_states[seat] = "\n".join([past, *position._last_events(seat)])
+                past = position._information_states[seat]
+        return self._information_states[seat]
 
-    def following(self, actions: tuple[int, ...]) -> Layer:
-        outcomes = joined(chance_enumerator(self.game).outcomes(self.node, actions=actions))
+    def _last_events(self, seat: int) -> list[str]:
+        """Return a line of text for each event of the last step that the seat saw."""
+        start, stop = self.layer.event_spans[self.index]
+        lines = [as_line(self.game, row, seat) for row in self.layer.events[start:stop].tolist()]
+        return [line for line in lines if line]
+
+    def children(self, actions: tuple[int, ...]) -> Layer:
+        """Return the layer of all the positions that can follow these `actions`."""
+        outcomes = join_outcomes(chance_enumerator(self.game).outcomes(self.node, actions=actions))
         return self.layer.after(outcomes._replace(parents=outcomes.parents + self.index))

@@ -1,1 +1,1 @@
-"""Every position of a small game: the walk through them, and the limits of what is small."""
+"""The game trees of small games: visiting every position, and refusing a game that is too large."""

@@ -1,4 +1,4 @@
-"""Some positions of a game, with what each seat knows of how they came about, and the positions that follow them."""
+"""Layers of a game tree. A layer holds some positions that come after the same number of steps, as arrays."""
 
 import functools
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.chance_enumerator import ACTION, CHOICES, Outcomes, Unsolvable, chance_enumerator, hash_words
-from parlour_envs.engine.drivers import drivers
+from parlour_envs.engine.drivers import observe_seats
 from parlour_envs.history.event_arrays import add_to_digests, first_digests
 
 
@@ -29,91 +29,131 @@ def _compiled_hash() -> Kernel:
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
-    """The ranges that have these starts and lengths, end to end."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    """Return the indices of the ranges that have these `starts` and `lengths`, joined into one array."""
+    offsets = np.cumsum(lengths) - lengths
+    return np.repeat(starts - offsets, lengths) + np.arange(lengths.sum())
 
 
 def views_of(game: Game, tables: Tables, seats: Ints) -> tuple[Floats, Bytes]:
-    observations = np.empty((len(tables), 1, game.layout.size), np.float32)
-    masks, columns = np.empty((len(tables), 1, game.actions), np.int8), np.array(seats, np.int64)[:, None]
-    drivers(game).observe(tables, np.ones(len(tables), bool), columns, observations, masks)
+    """Return the observation and the mask of one seat at each table."""
+    observations, masks = observe_seats(game, tables, np.array(seats, np.int64)[:, None])
     return observations[:, 0], masks[:, 0]
 
 
 @dataclass(frozen=True)
 class Layer:
-    """Positions after the same number of steps. Outcomes that no seat could ever tell apart are one position."""
+    """Some positions that come after the same number of steps.
+
+    Outcomes that no seat could ever tell apart are merged into one position.
+
+    Attributes:
+        game: The game.
+        before: The layer that holds the parents of these positions, or None for the deal.
+        steps: The number of steps that have been played.
+        nodes: The node of each position, as `ChanceEnumerator` stores it.
+        parents: The index of each position's parent in `before`.
+        movers: Facts about each mover, as in `Outcomes`.
+        chances: The product of the probabilities of all the chance outcomes on the way to each position.
+        digests: A hash of each seat's information state, with shape [positions, seats].
+        events: The rows of the events of the last step.
+        event_spans: For each position, the start and the stop of its rows in `events`.
+        outcome_count: The number of outcomes before they were merged.
+    """
 
     game: Game
     before: "Layer | None"
     steps: int
     nodes: Ints
-    parents: Ints  # places in the layer before
-    movers: Ints  # as in `Outcomes`
-    chances: Doubles  # of all the luck that led here
-    digests: Ints  # [positions, seats]: equal where the seat's information state is
-    told: Ints  # the events of the last step. Those of a position run from `told_spans[position, 0]` to `[..., 1]`.
-    told_spans: Ints
-    tried: int  # outcomes, before they were merged
+    parents: Ints
+    movers: Ints
+    chances: Doubles
+    digests: Ints
+    events: Ints
+    event_spans: Ints
+    outcome_count: int
 
     def __len__(self) -> int:
         return len(self.nodes)
 
     def field(self, name: str) -> Any:
+        """Return the field `name` of each position's table."""
         return chance_enumerator(self.game).field(self.nodes, name)
 
     def tables(self, positions: Any) -> Tables:
+        """Return the tables of the positions that have these indices."""
         return chance_enumerator(self.game).tables(self.nodes[positions])
 
     def seats(self) -> Ints:
-        """The seat of each mover."""
-        everyone = np.arange(self.movers.shape[1])
-        return np.tile(everyone, (len(self), 1)) if self.game.simultaneous else self.field("turn")[:, None]
+        """Return the seat of each mover, with shape [positions, movers]."""
+        if self.game.simultaneous:
+            return np.tile(np.arange(self.movers.shape[1]), (len(self), 1))
+        return self.field("turn")[:, None]
 
     def decisions(self) -> tuple[Ints, Ints, Ints]:
-        """The position, mover and seat of each choice among several moves."""
+        """Return the position, the mover and the seat of each choice among two or more legal actions."""
         positions, movers = np.nonzero(self.movers[:, :, CHOICES] > 1)
         return positions, movers, self.seats()[positions, movers]
 
-    def lineage(self, positions: Ints) -> list[tuple["Layer", Ints]]:
-        """From the deal on, each layer with the forebears of these positions."""
-        line: list[tuple[Layer, Ints]] = [(self, positions)]
-        while before := line[-1][0].before:
-            line.append((before, line[-1][0].parents[line[-1][1]]))
+    def ancestry(self, positions: Ints) -> list[tuple["Layer", Ints]]:
+        """Return each layer from the deal to this layer, with the indices in it of the ancestors of `positions`."""
+        layer: Layer = self
+        line = [(layer, positions)]
+        while layer.before is not None:
+            positions = layer.parents[positions]
+            layer = layer.before
+            line.append((layer, positions))
         return line[::-1]
 
     def histories(self, positions: Ints) -> Ints:
-        """Every event on the way to each of these positions, with its number among them as the GAME."""
+        """Return every event on the way to each of `positions`. The `GAME` column is the index in `positions`."""
         parts = []
-        for layer, forebears in self.lineage(positions):
-            starts, stops = layer.told_spans[forebears].T
-            parts.append(layer.told[spans(starts, stops - starts)])
-            parts[-1][:, GAME] = np.repeat(np.arange(len(positions)), stops - starts)
+        for layer, ancestors in self.ancestry(positions):
+            starts, stops = layer.event_spans[ancestors].T
+            events = layer.events[spans(starts, stops - starts)]
+            events[:, GAME] = np.repeat(np.arange(len(positions)), stops - starts)
+            parts.append(events)
         rows = np.concatenate(parts)
         return rows[np.argsort(rows[:, GAME], kind="stable")]
 
-    def following(self, trials: int = 1) -> Iterator["Layer"]:
-        """All that can come next, some at a time."""
+    def children(self, trials: int = 1) -> Iterator["Layer"]:
+        """Yield every position that can follow these positions, in layers of a few thousand."""
         return (self.after(each) for each in chance_enumerator(self.game).outcomes(self.nodes, trials=trials))
 
     def after(self, outcomes: Outcomes) -> "Layer":
-        return _merged(self.game, self, outcomes, self.digests[outcomes.parents], self.chances[outcomes.parents])
+        """Return the layer of these `outcomes`, whose parents are positions of this layer."""
+        return _merge_outcomes(
+            self.game, self, outcomes, self.digests[outcomes.parents], self.chances[outcomes.parents]
+        )
 
 
-def _merged(game: Game, before: Layer | None, outcomes: Outcomes, digests: Ints, chances: Any) -> Layer:
+def _merge_outcomes(game: Game, before: Layer | None, outcomes: Outcomes, digests: Ints, chances: Any) -> Layer:
+    """Make a layer from `outcomes`, given the `digests` and `chances` of each outcome's parent."""
     nodes, parents, _, hashes, movers, rows = outcomes
     add_to_digests(game, rows, digests)
     keys = np.empty(len(nodes), np.int64)
     _compiled_hash()(np.column_stack([parents, hashes, movers[:, :, ACTION], digests]), keys)
     _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-    totals, kept = np.bincount(which, outcomes.chances * chances).astype(np.float64), np.sort(firsts)
-    told_spans = np.searchsorted(rows[:, GAME], kept[:, None] + [0, 1])
-    own = nodes[kept], parents[kept], movers[kept], totals[which[kept]], digests[kept]
-    return Layer(game, before, before.steps + 1 if before else 0, *own, rows, told_spans, len(nodes))
+    totals = np.bincount(which, outcomes.chances * chances).astype(np.float64)
+    kept = np.sort(firsts)
+    return Layer(
+        game=game,
+        before=before,
+        steps=before.steps + 1 if before else 0,
+        nodes=nodes[kept],
+        parents=parents[kept],
+        movers=movers[kept],
+        chances=totals[which[kept]],
+        digests=digests[kept],
+        events=rows,
+        event_spans=np.searchsorted(rows[:, GAME], kept[:, None] + [0, 1]),
+        outcome_count=len(nodes),
+    )
 
 
-def joined(parts: Iterable[Outcomes]) -> Outcomes:
-    listed, done = list(parts), 0
+def join_outcomes(parts: Iterable[Outcomes]) -> Outcomes:
+    """Join several `Outcomes` into one, and renumber their events to match."""
+    listed = list(parts)
+    done = 0
     for part in listed:
         part.rows[:, GAME] += done
         done += len(part.nodes)
@@ -121,14 +161,14 @@ def joined(parts: Iterable[Outcomes]) -> Outcomes:
 
 
 def first_layer(game: Game, options: BaseOptions, trials: int = 1) -> Layer:
-    """Every deal. One that ends the game at once would be dealt again, so it has no chance."""
-    listing = chance_enumerator(game)
-    deals = joined(listing.outcomes(listing.blank(options), dealing=True, trials=trials))
-    playable = listing.field(deals.nodes, "status") == PLAYING
+    """Return the layer of all the deals. A deal that ends the game at once is left out, since it is dealt again."""
+    enumerator = chance_enumerator(game)
+    deals = join_outcomes(enumerator.outcomes(enumerator.blank(options), dealing=True, trials=trials))
+    playable = enumerator.field(deals.nodes, "status") == PLAYING
     if not playable.any():
         raise Unsolvable("With these options, every deal ends the game before anyone has moved.")
     rows = deals.rows[playable[deals.rows[:, GAME]]]
     rows[:, GAME] = (np.cumsum(playable) - 1)[rows[:, GAME]]
     deals = Outcomes._make([*(each[playable] for each in deals[:-1]), rows])
     digests = first_digests(len(deals.nodes), options.num_players)
-    return _merged(game, None, deals, digests, 1 / deals.chances.sum())
+    return _merge_outcomes(game, None, deals, digests, 1 / deals.chances.sum())

@@ -1,4 +1,4 @@
-"""Handles on the seats in a tree's positions, for agents that remember."""
+"""Seat handles for the positions of a tree, through which an agent that remembers can read its history."""
 
 import functools
 import itertools
@@ -19,8 +19,9 @@ from parlour_envs.trees.layers import Layer
 
 
 def _move_names(layer: Layer, position: int, seat: int) -> dict[tuple[int, int], str]:
-    """For a plain history, which holds only their numbers."""
-    names, line = {}, layer.lineage(np.array([position]))
+    """Return the name of each of the seat's moves, by step and seat. The default events hold only action numbers."""
+    names = {}
+    line = layer.ancestry(np.array([position]))
     for (before, place), (after, next_place) in itertools.pairwise(line):
         for mover in np.flatnonzero(before.seats()[place[0]] == seat):
             action = int(after.movers[next_place[0], mover, ACTION])
@@ -31,25 +32,38 @@ def _move_names(layer: Layer, position: int, seat: int) -> dict[tuple[int, int],
 def handles_at(
     layer: Layer, options: BaseOptions, positions: Ints, seats: Ints, memories: Sequence[dict[Any, Any]]
 ) -> SeatHandles:
-    """A handle for each of `memories`, which has as many for each position."""
-    game, tables, rows = layer.game, layer.tables(positions), layer.histories(positions)
-    blank, each = game.blank(options), len(memories) // len(positions)
+    """Return a handle for each of `memories`.
+
+    Args:
+        layer: The layer that holds the positions.
+        options: The game's options.
+        positions: The indices of the positions in the layer.
+        seats: The seat that decides in each position.
+        memories: The agent's memories, grouped by position. Every position has the same number of them.
+    """
+    game = layer.game
+    tables = layer.tables(positions)
+    rows = layer.histories(positions)
+    blank = game.blank(options)
+    per_position = len(memories) // len(positions)
     starts = np.searchsorted(rows[:, GAME], np.arange(len(positions) + 1))
 
-    def heir(some: slice, past: InheritedHistory) -> EventLog:
+    def event_log_of(some: slice, past: InheritedHistory) -> EventLog:
         event_log = EventLog(game, [options], blank, tables[some], under_way=True)
         event_log.inheritance = past
         return event_log
 
     @functools.cache
-    def record(spot: int) -> GameHistory:
-        seat, own = int(seats[spot]), rows[starts[spot] : starts[spot + 1]].copy()
+    def history_of(index: int) -> GameHistory:
+        seat = int(seats[index])
+        own = rows[starts[index] : starts[index + 1]].copy()
         own[:, GAME] = 0
-        names = {} if game.events else _move_names(layer, int(positions[spot]), seat)
-        return GameHistory(heir(slice(spot, spot + 1), InheritedHistory(seat, own, names)))
+        names = {} if game.events else _move_names(layer, int(positions[index]), seat)
+        return GameHistory(event_log_of(slice(index, index + 1), InheritedHistory(seat, own, names)))
 
     def handle(row: int) -> SeatHandle:
-        return SeatHandle(record(row // each), int(seats[row // each]), memories[row])
+        index = row // per_position
+        return SeatHandle(history_of(index), int(seats[index]), memories[row])
 
-    spots = np.arange(len(positions)).repeat(each)
-    return SeatHandles(heir(slice(None), InheritedHistory(None, rows, {})), spots, seats[spots], handle)
+    indices = np.arange(len(positions)).repeat(per_position)
+    return SeatHandles(event_log_of(slice(None), InheritedHistory(None, rows, {})), indices, seats[indices], handle)

@@ -1,4 +1,4 @@
-"""Walk through every position of a small game, and refuse any other game quickly."""
+"""Visit every position of a small game, and quickly refuse a game that is too large."""
 
 import contextlib
 import dataclasses
@@ -9,71 +9,80 @@ from collections.abc import Iterator
 import numpy as np
 
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import BaseOptions
+from parlour_envs.core.options import BaseOptions, options_checks
+from parlour_envs.core.records import Ints
 from parlour_envs.core.scene import listed
 from parlour_envs.core.table import PLAYING, derive_seed
 from parlour_envs.engine.chance_enumerator import MOST_OUTCOMES, TooManyOutcomes, Unsolvable, chance_enumerator
-from parlour_envs.trees.layers import Layer, first_layer, joined
+from parlour_envs.errors import InputError
+from parlour_envs.trees.layers import Layer, first_layer, join_outcomes
 
 MOST_POSITIONS = 200_000_000
 MOST_STEPS = 1000
-_GUESSES, _MOST_TRIES = 5, 60
-_SAMPLE = 2000  # outcomes at each step, from which the size of the tree is judged
-_SURVEY_TRIALS = 8
+_GUESSES = 5  # The number of deals is estimated this many times.
+_MOST_TRIES = 60  # This many low values of an option are tried, to find one that the other options allow.
+_SAMPLE_SIZE = 2000  # The size of the tree is estimated from about this many outcomes at each step.
+_SURVEY_TRIALS = 8  # This is `trials` for `ChanceEnumerator.outcomes`, while a survey checks the rules.
 
 
 def tree_options(options: BaseOptions) -> BaseOptions:
-    """The same rules, without the options that change neither the tree nor its payoffs."""
+    """Return `options` with the default for each option that changes neither the tree nor its payoffs."""
     return dataclasses.replace(options, on_illegal="forfeit", reward="outcome", render_mode=None)
 
 
 def _deal_count(game: Game, options: BaseOptions) -> float:
-    """Each guess is a hundred times too high less than once in a hundred."""
-    return statistics.median(
-        chance_enumerator(game).guess_deals(options, derive_seed(0, each)) for each in range(_GUESSES)
-    )
+    """Estimate the number of deals. A single guess is 100 times too high less than 1% of the time."""
+    enumerator = chance_enumerator(game)
+    return statistics.median(enumerator.guess_deals(options, derive_seed(0, each)) for each in range(_GUESSES))
 
 
 def _lowered(options: BaseOptions, name: str) -> BaseOptions:
-    """With this option as low as the others allow."""
+    """Return `options` with the option `name` as low as the other options allow."""
     least = int(options.allowed()[name].low)
     for value in range(least, least + _MOST_TRIES):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(InputError), options_checks():
             return dataclasses.replace(options, **{name: value})  # type: ignore[arg-type]
     return options
 
 
-def _shrinkers(game: Game, options: BaseOptions, dealing: bool) -> list[str]:
-    """The options that make the deal smaller, or else any that could make the game shorter."""
+def _options_that_shrink(game: Game, options: BaseOptions, dealing: bool) -> list[str]:
+    """Return the options that can make the deal small enough. If not `dealing`, return all that can be lowered."""
     whole = [name for name, each in options.allowed().items() if each.kind is int]
     names = [name for name in whole if _lowered(options, name) != options]
     if not dealing:
         return names
     deals = _deal_count(game, options)
     names = [name for name in names if _deal_count(game, _lowered(options, name)) < deals / 2]
-    return names if _deal_count(game, functools.reduce(_lowered, names * 2, options)) <= MOST_OUTCOMES else []
+    smallest = options
+    for name in names * 2:  # Lowering one option may allow an earlier option to go lower still.
+        smallest = _lowered(smallest, name)
+    return names if _deal_count(game, smallest) <= MOST_OUTCOMES else []
 
 
 def too_large(game: Game, options: BaseOptions, cause: str, dealing: bool = False) -> Unsolvable:
-    """The error for a game that is past a limit, with the options that would shrink it."""
-    names = [
-        name + f" (now {getattr(options, name)})" * (getattr(options, name) is not None)
-        for name in _shrinkers(game, options, dealing)
-    ]
-    advice = f"Low values of {listed(names)} shrink it." if names else "No option shrinks it enough."
+    """Return the error for a game that passes a limit, which names the options that would make the game smaller."""
+    names = []
+    for name in _options_that_shrink(game, options, dealing):
+        value = getattr(options, name)
+        names.append(name if value is None else f"{name} (now {value})")
+    advice = f"Lower values of {listed(names)} make the game smaller." if names else "No option makes it small enough."
     return Unsolvable(f"{game.title} is too large to solve with these options: {cause}. {advice}")
 
 
 def incomplete_history(game: Game, steps: int, of_moves: bool) -> Unsolvable:
+    """Return the error for a game whose events omit a seat's own moves (`of_moves`), or something that it sees."""
+    difference = "has made different moves" if of_moves else "has different observations"
+    alternative = "" if game.suits_matter else ", or set suits_matter=True"
     return Unsolvable(
-        f"{game.title} cannot be solved, since its history is not complete: at step {steps}, a seat has had the same "
-        f"events with different {'moves of its own' if of_moves else 'observations'}. Tell all that a seat sees and "
-        f"does{'' if game.suits_matter else ', or set suits_matter=True'}."
+        f"{game.title} cannot be solved, because its history is not complete. At step {steps}, a seat has seen the "
+        f"same events in two games in which it {difference}. Use `tell` for everything that a seat sees and "
+        f"does{alternative}."
     )
 
 
 @contextlib.contextmanager
 def _within_limits(game: Game, options: BaseOptions, dealing: bool) -> Iterator[None]:
+    """Turn `TooManyOutcomes` into an `Unsolvable` that gives advice."""
     try:
         yield
     except TooManyOutcomes as limit:
@@ -89,48 +98,73 @@ def _check_size(game: Game, options: BaseOptions, positions: float, steps: int, 
 
 
 def _deals(game: Game, options: BaseOptions) -> Layer:
-    listing = chance_enumerator(game)
-    if listing.unlisted_chance:
-        raise listing.refusal(listing.unlisted_chance)
+    """Return the first layer, after checking that the game's chance can be listed and that its deals are few."""
+    enumerator = chance_enumerator(game)
+    if enumerator.unlisted_chance:
+        raise enumerator.refusal(enumerator.unlisted_chance)
     with _within_limits(game, options, dealing=True):
         if _deal_count(game, options) > 100 * MOST_OUTCOMES:
             raise TooManyOutcomes(f"the limit of {MOST_OUTCOMES:,} outcomes")
         return first_layer(game, options, _SURVEY_TRIALS)
 
 
+def _sample_next_layer(layer: Layer, playing: Ints) -> tuple[Layer, int]:
+    """Expand the first positions of `playing` until there are enough outcomes. Also return how many were expanded."""
+    enumerator = chance_enumerator(layer.game)
+    parts = []
+    expanded = 0
+    outcome_count = 0
+    while expanded < len(playing) and outcome_count < _SAMPLE_SIZE:
+        some = playing[expanded : 4 * expanded + 1]
+        trials = _SURVEY_TRIALS if outcome_count < 50 else 0
+        for part in enumerator.outcomes(layer.nodes[some], trials=trials):
+            parts.append(part._replace(parents=some[part.parents]))
+            outcome_count += len(part.nodes)
+        expanded += len(some)
+    # A survey never looks back, so the earlier layers can be freed.
+    return dataclasses.replace(layer.after(join_outcomes(parts)), before=None), expanded
+
+
 @functools.lru_cache(maxsize=256)
 def survey(game: Game, options: BaseOptions, most: int = MOST_POSITIONS) -> int:
-    """About how many positions there are, judged by following some at random. `Unsolvable` if that is over `most`."""
-    layer, rng = _deals(game, options), np.random.default_rng(0)
-    positions, scale = float(layer.tried), 1.0
+    """Estimate the number of positions in a game's tree, by expanding a random sample at each step.
+
+    Raises:
+        Unsolvable: If the estimate is over `most`, or if the game's tree cannot be built.
+    """
+    layer = _deals(game, options)
+    rng = np.random.default_rng(0)
+    positions = float(layer.outcome_count)
+    scale = 1.0  # Each position of the sample stands for this many positions of the tree.
     with _within_limits(game, options, dealing=False):
-        while len(playing := rng.permutation(np.flatnonzero(layer.field("status") == PLAYING))):
-            parts, taken, tried = [], 0, 0
-            while taken < len(playing) and tried < _SAMPLE:
-                some = playing[taken : 4 * taken + 1]
-                for part in chance_enumerator(game).outcomes(
-                    layer.nodes[some], trials=_SURVEY_TRIALS if tried < 50 else 0
-                ):
-                    parts.append(part._replace(parents=some[part.parents]))
-                    tried += len(part.nodes)
-                taken += len(some)
-            layer = dataclasses.replace(layer.after(joined(parts)), before=None)
-            scale *= len(playing) / taken
-            positions += scale * tried
+        while True:
+            playing = rng.permutation(np.flatnonzero(layer.field("status") == PLAYING))
+            if not len(playing):
+                return round(positions)
+            layer, expanded = _sample_next_layer(layer, playing)
+            scale *= len(playing) / expanded
+            positions += scale * layer.outcome_count
             _check_size(game, options, positions, layer.steps, most)
-    return round(positions)
 
 
 def walk(game: Game, options: BaseOptions) -> Iterator[Layer]:
-    """Every position, each after those that led to it. Only the layers on the way to the latest are held."""
+    """Yield every position of a game's tree, in layers. A layer always comes after the layer of its parents.
+
+    The walk is depth first, so it holds only the layers on the way to the latest layer.
+
+    Raises:
+        Unsolvable: If the tree is too large, or cannot be built.
+    """
     survey(game, options)
-    pending, positions = [iter([first_layer(game, options)])], 0
+    pending = [iter([first_layer(game, options)])]
+    positions = 0
     with _within_limits(game, options, dealing=False):
         while pending:
-            if (layer := next(pending[-1], None)) is None:
+            layer = next(pending[-1], None)
+            if layer is None:
                 pending.pop()
                 continue
-            positions += layer.tried
+            positions += layer.outcome_count
             _check_size(game, options, positions, layer.steps, MOST_POSITIONS)
             yield layer
-            pending.append(layer.following())
+            pending.append(layer.children())

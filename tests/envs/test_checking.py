@@ -14,39 +14,43 @@ BROKEN = {
     "ignores its seed": (SHUFFLE, "    table.rng = 7\n" + SHUFFLE),
     "every seed gives the same game": (SHUFFLE, "    core.deal_out"),
     "field 'hand' gives away something hidden": ("0, table.hands[seat], 6", "0, table.hands[0] | table.hands[1], 6"),
-    "payoffs do not sum to zero": ("payoffs[1] = -payoffs[0]", "payoffs[1] = 0.5"),
-    "empty mask": ("table.legal[0] = 0b11", "table.legal[0] = 0 if table.hands[1] == 1 and table.turn else 0b11"),
+    "`standing` do not sum to zero": ("payoffs[1] = -payoffs[0]", "payoffs[1] = 0.5"),
+    "it has no legal action": (
+        "table.legal[0] = 0b11",
+        "table.legal[0] = 0 if table.hands[1] == 1 and table.turn else 0b11",
+    ),
     "index is out of bounds": (
         "    if action:\n",
         "    if action:\n        table.scores[core.lowest(table.hands[0])] = 0\n",
     ),
-    "never ends": ("    if action:\n", "    return\n    if action:\n"),
-    "action beyond the 2": ("table.legal[0] = 0b11", "table.legal[0] = 0b111"),
-    "field 'hand' is outside its range": ("table.hands[seat], 6)", "table.hands[seat], 6)\n    view.hand[0] *= 2"),
+    "did not end within its limit": ("    if action:\n", "    return\n    if action:\n"),
+    "an action that does not exist": ("table.legal[0] = 0b11", "table.legal[0] = 0b111"),
+    "wrote 2 to the field 'hand'": ("table.hands[seat], 6)", "table.hands[seat], 6)\n    view.hand[0] *= 2"),
     "`table.turn` is not a seat": ("    table.turn = 1\n", "    table.turn = 2\n"),
-    "forfeiting pays": ("= 1 if worth", "= 3 if worth"),
+    "do better by forfeiting": ("= 1 if worth", "= 3 if worth"),
     "scene gives away": (
         "actions=2,",
         "actions=2, scene=lambda t, v: core.Scene([core.Seat([], [str(t.hands)])] * 2),",
     ),
-    "heuristic is at fault": ("actions=2,", "actions=2, heuristic=lambda view, mask, luck: 2,"),
-    "raises ZeroDivisionError": ("actions=2,", "actions=2, action_name=lambda table, action: 1 / 0,"),
+    "`heuristic` failed": ("actions=2,", "actions=2, heuristic=lambda view, mask, luck: 2,"),
+    "`position` must return plain JSON": ("actions=2,", "actions=2, position=lambda table: {'hands': table.hands},"),
+    "raised ZeroDivisionError at line": ("actions=2,", "actions=2, action_name=lambda table, action: 1 / 0,"),
 }
 
 
 @pytest.mark.parametrize("fault", BROKEN)
 def test_a_broken_game_is_caught(fault):
     game = notebook(SWAP, WITH_RESAMPLE, BROKEN[fault]).GAME
-    with pytest.raises(AssertionError, match=re.escape(fault) + r"(?s:.*)seed \d+, moves \["):
+    with pytest.raises(AssertionError, match=re.escape(fault) + r"(?s:.*)call reset\(seed=\d+\)"):
         check_game(game)
 
 
 SWAPPED = "        core.tell(table, GET, table.turn, table.hands[table.turn])\n"
 MISTOLD = [
-    ("an event gives away something hidden", ('secret="cards", ', "")),
-    ("an event gives away something hidden", (SWAPPED, SWAPPED + SWAPPED.replace("GET, table.turn", "GET, 1"))),
-    ("an event is missing.*field 'hand'", (SWAPPED, "")),
-    ("an event is missing.*different moves", ("MOVE, table.turn, action", "MOVE, table.turn, 0"), (SWAPPED, "")),
+    ("An event gives away something hidden", ('secret="cards", ', "")),
+    ("An event gives away something hidden", (SWAPPED, SWAPPED + SWAPPED.replace("GET, table.turn", "GET, 1"))),
+    ("An event is missing.*field 'hand'", (SWAPPED, "")),
+    ("An event is missing.*different moves", ("MOVE, table.turn, action", "MOVE, table.turn, 0"), (SWAPPED, "")),
     (
         "tells the event 'move' with 1 detail, but the event has these details: seat, what",
         ("table.turn, action)", "action)"),
@@ -78,14 +82,15 @@ def test_a_game_that_tells_the_truth_passes():
 )
 def test_a_bad_kind_of_event_is_refused(declared, message):
     keywords = {"kind": "nod", "text": "{seat:nods}", "seat": "seat"} | declared
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(parlour_envs.InputError, match=message):
         parlour_envs.core.Events().add(keywords.pop("kind"), keywords.pop("text"), **keywords)
 
 
 def test_the_seed_and_moves_lead_to_the_fault():
-    game = notebook(SWAP, BROKEN["empty mask"]).GAME
-    with pytest.raises(AssertionError) as caught:
+    game = notebook(SWAP, BROKEN["it has no legal action"]).GAME
+    with pytest.raises(AssertionError, match="no legal action") as caught:
         check_game(game)
+    assert f"reset(seed={caught.value.seed}). Then play the actions {caught.value.moves}." in str(caught.value)
     env = parlour_envs.make(game)
     env.reset(seed=caught.value.seed)
     (move,) = caught.value.moves
@@ -96,7 +101,7 @@ def test_the_seed_and_moves_lead_to_the_fault():
 def test_it_says_what_it_could_not_check():
     assert check_game(notebook(SWAP, WITH_RESAMPLE).GAME).unchecked == []
     with pytest.warns(Unchecked, match="no `resample`"):
-        assert "Not checked: leaks" in str(check_game(notebook().GAME))
+        assert "Not checked: whether a seat can see hidden cards" in str(check_game(notebook().GAME))
     with pytest.warns(Unchecked):
         assert "every seed gives the same game" in check_game(notebook(PENNIES).GAME).unchecked[0]
         assert len(check_game(notebook(SWAP, BROKEN["ignores its seed"]).GAME, chance=False).unchecked) == 1
@@ -110,8 +115,22 @@ def test_an_invariant_of_ones_own_is_held():
         check_game(notebook(SWAP, WITH_RESAMPLE).GAME, invariant=nobody_holds_the_two)
 
 
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"options": 3}, "options must be a list of dicts"),
+        ({"options": ["ranks"]}, "options must be a dict"),
+        ({"invariant": True}, "invariant must be a function"),
+        ({"deals": 1}, "deals must be a whole number from 2"),
+    ],
+)
+def test_a_bad_argument_is_refused(keywords, message):
+    with pytest.raises(parlour_envs.InputError, match=message):
+        check_game(notebook().GAME, **keywords)
+
+
 def test_the_command_gives_the_fault_and_no_traceback(tmp_path):
-    (tmp_path / "broken.py").write_text(edited(SWAP, BROKEN["payoffs do not sum to zero"]))
+    (tmp_path / "broken.py").write_text(edited(SWAP, BROKEN["`standing` do not sum to zero"]))
     (tmp_path / "unmarked.py").write_text(edited(SWAP, ("@core.rule\n", "")))
     done = run_parlour("parlour check --game broken:GAME", cwd=tmp_path)
     assert (done.returncode, "do not sum to zero" in done.stdout) == (1, True)
@@ -128,4 +147,4 @@ def test_a_rule_that_never_returns_is_caught(tmp_path):
         "    while table.hands[0] == 1:\n        core.shuffle(table, table.stock)\n    if action:\n",
     )
     script = edited(SWAP, spin) + "import parlour_envs\nparlour_envs.testing.check_game(GAME, patience=3)"
-    assert "never ends, since a rule has not returned" in run_parlour(["python", "-c", script], cwd=tmp_path).stderr
+    assert "A rule has not returned after 3 seconds" in run_parlour(["python", "-c", script], cwd=tmp_path).stderr

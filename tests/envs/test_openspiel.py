@@ -15,7 +15,7 @@ from toys import PENNIES, notebook
 import parlour_train
 from parlour_agents import exploitability, load, match
 from parlour_agents.solving import Unsolvable
-from parlour_envs import openspiel
+from parlour_envs import InputError, openspiel
 from parlour_poker.kuhn import KUHN
 from parlour_poker.leduc import LEDUC
 
@@ -55,9 +55,9 @@ def test_an_openspiel_policy_plays_and_is_measured_at_our_table(equilibrium):
 
 
 def test_a_policy_for_another_game_is_refused(equilibrium):
-    with pytest.raises(ValueError, match="This policy is for"):
+    with pytest.raises(InputError, match="This policy is for"):
         load(equilibrium, LEDUC)
-    with pytest.raises(ValueError, match="This policy is for"):
+    with pytest.raises(InputError, match="This policy is for"):
         load(policy.UniformRandomPolicy(pyspiel.load_game("kuhn_poker")), KUHN)
 
 
@@ -66,7 +66,7 @@ def test_a_policy_at_our_table_cannot_look_at_another_seat():
         def action_probabilities(self, state):
             state.information_state_string(1 - state.current_player())
 
-    with pytest.raises(ValueError, match="only its own seat's view"):
+    with pytest.raises(InputError, match="only its own seat's view"):
         exploitability(KUHN, Peeker())
 
 
@@ -115,7 +115,7 @@ def test_a_full_game_refuses_what_needs_its_tree():
         policy.TabularPolicy,
         lambda game: nash_conv(game, policy.UniformRandomPolicy(game)),
     ):
-        with pytest.raises(Unsolvable):
+        with pytest.raises(Unsolvable, match=r"cannot walk this tree|no information states"):
             algorithm(game)
 
 
@@ -131,11 +131,11 @@ def test_a_copy_of_a_state_does_not_know_the_cards_to_come():
 
 
 def test_what_cannot_be_honoured_is_refused():
-    with pytest.raises(ValueError, match="takes no seed"):
+    with pytest.raises(InputError, match="takes no seed"):
         openspiel.load(KUHN, seed=1)
-    with pytest.raises(ValueError, match="takes no reward"):
+    with pytest.raises(InputError, match="takes no reward"):
         openspiel.load("gofish", reward="score")
-    with pytest.raises(ValueError, match="no `probabilities`"):
+    with pytest.raises(InputError, match="no `probabilities`"):
         openspiel.as_policy(openspiel.load(LEDUC), load("heuristic", LEDUC))
-    with pytest.raises(ValueError, match="not legal"):
+    with pytest.raises(InputError, match="not legal"):
         openspiel.load(KUHN).new_initial_state().apply_action(99)

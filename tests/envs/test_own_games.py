@@ -24,10 +24,11 @@ import parlour_train
 from parlour_agents.leaderboard.build import build_leaderboard
 from parlour_agents.play.lobby import Lobby
 from parlour_agents.play.server import make_app
-from parlour_envs import core, registry
+from parlour_envs import InputError, core, registry
 from parlour_envs.games.gofish import GOFISH
 from parlour_train.cli import main as train
 
+IMPORTS = ("import numpy as np", "from dataclasses import dataclass")
 LOW_WINS = ("SIGN = 1", "SIGN = -1")
 
 
@@ -59,7 +60,7 @@ def test_versions_stand_side_by_side():
     [("gofish", "Parlour's own"), ("Go_Fish", "Parlour's own"), ("../up", "letters"), ("swap_v2", "no version")],
 )
 def test_a_name_that_would_mislead_is_refused(name, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         parlour_envs.register(dataclasses.replace(notebook().GAME, name=name))
 
 
@@ -73,11 +74,25 @@ def test_a_name_that_would_mislead_is_refused(name, message):
         ({"simultaneous": True}, "ROWS must be 5"),
         ({"options": type("Bare", (core.BaseOptions,), {"num_players": core.player_count(3, 2, 4)})}, "@dataclass"),
         ({"table": core.BaseTable}, "SEATS must be from 5"),
+        ({"table": dict}, "table must be a subclass of `BaseTable`"),
+        ({"options": core.BaseOptions()}, "options must be a subclass of `BaseOptions`"),
+        ({"layout": {"card": 52}}, "layout must be made with"),
     ],
 )
 def test_parts_that_disagree_are_refused(changes, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         dataclasses.replace(GOFISH, **changes)
+
+
+@pytest.mark.parametrize("method", ["check", "__post_init__"])
+def test_a_value_error_from_an_options_class_is_the_users_mistake(method):
+    checks = f"    def {method}(self):\n        if self.max_cycles:\n            raise ValueError('Swap has no limit.')"
+    game = notebook(
+        SWAP, ("class Options", "@dataclass(frozen=True)\nclass Options"), ("    pass", checks), IMPORTS
+    ).GAME
+    assert game.configure({}).max_cycles is None
+    with pytest.raises(InputError, match="Swap has no limit"):
+        parlour_envs.make(game, max_cycles=5)
 
 
 def test_a_start_that_shuffles_its_own_stock_gets_a_seeded_generator():
@@ -99,7 +114,7 @@ def test_a_changed_copy_of_our_game_plays_its_own_rules_and_never_passes_for_our
     assert set(payoffs(variant)) == {1} != set(payoffs(GOFISH))
     env = played(variant, 3)
     assert env.resample(0, seed=1).game is pickle.loads(pickle.dumps(env)).game is variant
-    with pytest.raises(ValueError, match="changed copy"):
+    with pytest.raises(InputError, match="changed copy"):
         parlour_envs.from_replay(env.replay())
     assert parlour_envs.from_replay(env.replay(), game=variant).position() == env.position()
 
@@ -129,7 +144,7 @@ def test_a_notebooks_game_and_agent_are_matched_on_workers():
     here, spread = (parlour_agents.match(cells.GAME, agents, deals=50, workers=workers) for workers in (1, 2))
     assert (here.payoffs, here.faults) == (spread.payoffs, [])
     cells.rerun("SIGN = -1")
-    with pytest.raises(ValueError, match="rules of Swap have changed"):
+    with pytest.raises(InputError, match="rules of Swap have changed"):
         parlour_agents.match(cells.GAME, agents, deals=50, workers=2)
 
 
@@ -144,7 +159,7 @@ def test_a_notebooks_game_and_agent_are_matched_on_workers():
     ],
 )
 def test_what_needs_a_missing_part_says_so(call, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         call(notebook().GAME)
 
 
@@ -158,7 +173,7 @@ def test_a_network_reads_every_field_and_learns_from_a_card(tmp_path):
     game, settings = notebook().GAME, {"n_envs": 256, "n_steps": 2, "batch_size": 128, "evaluations": 1}
     result = parlour_train.train(game, steps=10_000, opponents="random", out="run", quiet=True, **settings)
     assert (list(result.payoffs), result.payoffs["random"].low > 0.1) == (["random"], True)
-    with pytest.raises(ValueError, match="Unknown game 'swap_v0'"):
+    with pytest.raises(InputError, match="Unknown game 'swap_v0'"):
         parlour_train.resume("run")
     assert parlour_train.resume("run", game, quiet=True, steps=11_000).agent.about["training"]["steps"] > 11_000
 
@@ -211,7 +226,7 @@ def test_no_file_or_request_can_import_a_module(parlour, tmp_path):
     (tmp_path / "game.json").write_text(json.dumps(copy.deepcopy(played("gofish", 0).replay()) | {"game": "trap:X"}))
     (tmp_path / "suite.toml").write_text('game = "trap:X"')
     assert [parlour(*words.split())[0] for words in ("replay game.json", "leaderboard --suite suite.toml")] == [2, 2]
-    with pytest.raises(ValueError, match="Unknown game"):
+    with pytest.raises(InputError, match="Unknown game"):
         parlour_agents.load("run")
     (tmp_path / "run/checkpoint/state.safetensors").unlink()
     for old in ('"oldmaid_v0"', '"self"'):
