@@ -6,19 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from parlour_envs.core.game import Game, Tables
-from parlour_envs.core.options import brief
 from parlour_envs.core.records import Ints
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.errors import InputError
-from parlour_envs.utils.checks import as_integers
+from parlour_envs.utils.checks import as_array, as_integers
 
 
 def _as_seeds(seeds: ArrayLike) -> NDArray[Any]:
     """Return `seeds` as an array of integers. Floats that are exactly whole numbers are accepted."""
-    try:
-        given = np.asarray(seeds)
-    except ValueError:  # NumPy cannot make an array from lists of different lengths.
-        raise InputError(f"seeds must be a flat list of integers, not {brief(seeds)}.") from None
+    given = as_array(seeds, "seeds")
     if given.dtype.kind == "f" and (abs(given) < 2**53).all() and (given == given.round()).all():
         given = given.astype(np.int64)
     return as_integers(given, "seeds")

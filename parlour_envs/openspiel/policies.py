@@ -20,9 +20,7 @@ from parlour_envs.trees.walking import tree_options
 
 
 def _refuse_hidden(*_: Any) -> NoReturn:
-    raise InputError(
-        "In a Parlour game, a policy sees only its own seat's view, and cannot copy or step the state."
-    )
+    raise InputError("In a Parlour game, a policy sees only its own seat's view, and cannot copy or step the state.")
 
 
 class _SeatView:
