@@ -1,7 +1,5 @@
-"""The collector, the compiled learner, and the vector envs."""
+"""The collector, callbacks, the vector envs and curves."""
 
-import copy
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -9,17 +7,13 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-import torch
 from helpers import TINY, TINY_FLAGS
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback, StopTrainingOnMaxEpisodes
+from stable_baselines3.common.callbacks import CheckpointCallback, StopTrainingOnMaxEpisodes
 
 import parlour_agents
 import parlour_envs
 import parlour_train
-from parlour_agents.policies.compiled_network import MATRIX
-from parlour_agents.policies.matrices import ADD, BIAS, FLIP, GATE, RELU, padded, product
-from parlour_envs.compiler.kernels import INT, kernel
 from parlour_train.cli import main
 from parlour_train.runs.config import load_config
 
@@ -119,80 +113,10 @@ def test_a_policy_that_fails_loses_nothing():
 
 
 def test_the_collector_needs_no_torch():
-    code = "import sys, parlour_train as t; t.collector('gofish').collect(lambda _, masks: masks * 0., 9)"
+    code = "import sys, parlour_train as t; rollout = t.collector('gofish').collect(lambda _, masks: masks * 0., 9)"
+    code += "; assert isinstance(rollout, t.Rollout) and t.Collector"
     code += "; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_the_example_learner_learns():
-    path = Path(__file__).parents[2] / "examples/own_ppo.py"
-    actor = runpy.run_path(str(path))["train"]("myshipsails", 4, 60_000)
-    rollout = parlour_train.collector("myshipsails", 64, 0, opponents="random").collect(
-        lambda seen, _: actor(torch.as_tensor(seen)), 20_000
-    )
-    assert rollout.rewards[rollout.terminated].mean() > 0.15
-    assert len(path.read_text().splitlines()) < 100
-
-
-def test_the_compiled_product_matches_its_definition():
-    def multiply(out, left, right, gate, rows):
-        product(out, left, right, rows, 5, BIAS | ADD | RELU, gate)
-        product(out, left, right, rows, 4, FLIP | ADD | GATE, gate)
-
-    arrays, rng = [padded(7, 20) for _ in range(4)], np.random.default_rng(0)
-    for array in arrays:
-        array[:] = rng.normal(size=array.shape)
-    out, left, right, gate = arrays
-    expected = (np.maximum(0, out + left[:, :5] @ right[:5] + right[5])[:7] + left[:4, :7].T @ right[:4]) * (
-        gate[:7] > 0
-    )
-    for work in (multiply, kernel(multiply, (MATRIX,) * 4 + (INT,))):
-        work(found := out.copy(), left, right, gate, 7)
-        assert found[:7] == pytest.approx(expected, abs=1e-5)
-
-
-@pytest.mark.parametrize("name", ["tuxedo", "gofish", "oldmaid"])
-def test_the_compiled_update_is_sb3s_own(name):
-    compared = []
-
-    class Compare(BaseCallback):
-        def _on_step(self):
-            return True
-
-        def _on_rollout_end(self):
-            model, state = self.model, np.random.get_state()
-            twin = copy.copy(model)
-            twin.policy, twin.rollout_buffer, twin._descent = (
-                copy.deepcopy(model.policy),
-                copy.deepcopy(model.rollout_buffer),
-                None,
-            )
-            for group in twin.policy.optimizer.state.values():
-                group["step"] = group["step"].clone()
-            before, logs = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach(), []
-            for each in (twin, model):
-                np.random.set_state(state)
-                each.train()
-                logs.append({key: value for key, value in self.logger.name_to_value.items() if "train/" in key})
-            moves = [torch.nn.utils.parameters_to_vector(each.policy.parameters()) - before for each in (twin, model)]
-            assert (moves[0] - moves[1]).norm() < 0.01 * moves[0].norm()
-            assert logs[1] == pytest.approx(logs[0], rel=0.02, abs=5e-3)
-            compared.append(logs[0]["train/clip_fraction"])
-
-    sizes = {"n_steps": 16, "batch_size": 500, "n_epochs": 2, "width": 23, "item_width": 13, "clip_range": 0.02}
-    sizes["learning_rate"] = 0.002
-    parlour_train.train(
-        name, steps=3000, quiet=True, callback=Compare(), imitate=0, **TINY | sizes | {"evaluations": 1}
-    )
-    assert len(compared) == 3 and max(compared) > 0
-
-
-def test_threads_are_recorded_and_do_not_change_the_agent():
-    sizes = TINY | {"n_envs": 256, "batch_size": 512, "steps": 2048, "quiet": True}
-    runs = [parlour_train.train("gofish", **sizes, **threads).agent for threads in ({"threads": 1}, {"threads": 3}, {})]
-    assert len({agent.version for agent in runs}) == 1
-    assert [agent.about["training"]["config"]["threads"] for agent in runs[:2]] == [1, 3]
-    assert runs[2].about["training"]["config"]["threads"] >= 1
 
 
 def test_sb3s_callbacks_work():
@@ -241,12 +165,12 @@ def test_opponents_are_met_as_often_as_their_weights_say(form):
 def test_a_mix_of_targets_is_exploited_resumed_and_repeated(capsys):
     flags = ["--game", "gofish", "--steps", "256", "--out", "run", *TINY_FLAGS]
     assert main([*flags, "--exploit", "random=1", "ppo-v0=3"]) == main(["--resume", "run", "--steps", "512"]) == 0
-    assert capsys.readouterr().out.count("exploitability of random (25%) and ppo-v0 (75%)") == 2
+    assert capsys.readouterr().out.count("exploitability of random-v0 (25%) and ppo-v0 (75%)") == 2
     assert parlour_agents.load("run").about["training"]["final"]["target_version"] is None
     Path("typed.toml").write_text('game = "gofish"\nExploit = { random = 1, ppo-v0 = 3 }')
     for path in ("typed.toml", "run/config.toml"):
         config = load_config(None, path, {}, {})
-        assert (config.settings.opponents, config.shares.tolist()) == (("random", "ppo-v0"), [0.25, 0.75])
+        assert (config.settings.opponents, config.opponents.shares.tolist()) == (("random-v0", "ppo-v0"), [0.25, 0.75])
     assert main(["--resume", "run", "--exploit", "random=1", "ppo-v0=1"]) == 2
     assert "keeps its agents' weights" in capsys.readouterr().err
 
@@ -294,13 +218,13 @@ def test_the_native_vector_env_deals_and_seats_as_single_envs_do():
 def test_curves_are_drawn_from_several_runs(parlour):
     from parlour_agents.evaluation.curves import mean_curve, read_history
 
-    assert main(["--game", "oldmaid", "--seeds", "0-2", "--steps", "512", "--out", "a", *TINY_FLAGS]) == 0
+    assert main(["--game", "myshipsails", "--seeds", "0-2", "--steps", "512", "--out", "a", *TINY_FLAGS]) == 0
     runs = [read_history(folder) for folder in sorted(Path("a").iterdir())]
     payoffs, curve = (
         np.array([run.columns["payoff_heuristic"] for run in runs]),
         mean_curve(runs, "steps", "payoff_heuristic"),
     )
-    assert (curve.along.tolist(), curve.mean) == ([0, 256, 512], pytest.approx(payoffs.mean(axis=0)))
+    assert (curve.x.tolist(), curve.mean) == ([0, 256, 512], pytest.approx(payoffs.mean(axis=0)))
     assert curve.high - curve.mean == pytest.approx(4.3027 * payoffs.std(axis=0, ddof=1) / 3**0.5, rel=1e-3)
     assert parlour("curves", "_$A^$=a/*", "a/seed-0", "--out", "both.pdf")[0] == 0
     assert Path("both.pdf").read_bytes().startswith(b"%PDF")

@@ -9,10 +9,10 @@ import pytest
 import parlour_envs
 import parlour_train
 from parlour_agents import load
+from parlour_train.learners.common.advantage_scaler import AdvantageScaler
 from parlour_train.models.network import Network
-from parlour_train.runs.checkpoints import Checkpoint, save_checkpoint
+from parlour_train.runs.checkpoints import Checkpoint
 from parlour_train.runs.config import load_config, parse_config
-from parlour_train.runs.mixed_rules import AdvantageScaler
 
 QUICK = {"quiet": True, "steps": 512, "n_envs": 32, "n_steps": 16, "evaluations": 1, "eval_deals": 2, "threads": 1}
 VARY = {"low_wins": [False, False, False, True], "may_go_out": [False, True]}
@@ -42,7 +42,7 @@ def test_letter_case_does_not_matter_inside_a_list(tmp_path):
         ({"vary": {"low_win": [True]}}, "Did you mean 'low_wins'"),
         ({"vary": {"low_wins": True}}, "must list"),
         ({"vary": {"low_wins": [3]}}, "true or false"),
-        ({"vary": {"num_players": [3]}}, "players"),
+        ({"vary": {"num_players": [3]}}, "the setting `players`"),
         ({"vary": 1}, "must be a table"),
         ({"reads": ["hands"]}, "Did you mean 'hand'"),
         ({"from_target": True}, "needs one agent to exploit"),
@@ -55,11 +55,11 @@ def test_a_bad_mix_or_start_is_refused(settings, message, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_rules_with_high_stakes_are_levelled_with_the_usual_ones():
+def test_rules_with_high_stakes_are_scaled_to_the_usual_ones():
     game = parlour_envs.GAMES["ginpoker"]
     advantage_scaler = AdvantageScaler([game.configure({"guts": guts}) for guts in (False, False, True)], ["guts"], 6)
     tables, signs = np.arange(6), np.array([1, -1, 1, -1, 1, -1], np.float32)
-    assert advantage_scaler.levelled(tables, signs * [2, 2, 50, 2, 2, 50]) == pytest.approx(2 * signs)
+    assert advantage_scaler.scale(tables, signs * [2, 2, 50, 2, 2, 50]) == pytest.approx(2 * signs)
 
 
 def test_a_run_records_the_rules_that_it_met_and_the_fields_that_it_reads(tmp_path):
@@ -81,6 +81,7 @@ def test_a_network_takes_up_a_saved_agents_weights_whatever_its_inputs_scale():
         assert ours.detach().numpy() == pytest.approx(theirs, abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::parlour_agents.policies.trained_options.UntrainedRules")
 def test_an_exploiter_starts_as_its_target_and_search_finds_more_but_no_more_than_there_is(tmp_path):
     options = {"num_players": 2, "ranks": 3}
@@ -93,20 +94,29 @@ def test_an_exploiter_starts_as_its_target_and_search_finds_more_but_no_more_tha
     assert f"gains {final['gain']:+.3f}" in result.report
 
 
-def test_ppo_is_ppo_v0_in_files_of_version_1(tmp_path, monkeypatch):
-    values = {"game": "gofish", "opponents": {"PPO": 1, "self": 2}}
-    assert parse_config(values | {"format": 1}).settings.opponents == ("ppo-v0", "self")
-    assert parse_config(values | {"format": 2}).opponent("PPO").version == load("ppo-v1", "gofish").version
+@pytest.mark.parametrize(
+    ("game", "stored_format", "expected"),
+    [("gofish", 1, "ppo-v0"), ("gofish", 2, "ppo-v1"), ("gofish", 3, "ppo-v1"), ("oldmaid", 2, "ppo-v0")],
+)
+def test_a_bare_ppo_gets_the_version_that_it_meant_in_its_format(game, stored_format, expected):
+    values = {"format": stored_format, "game": game, "opponents": {"PPO": 1, "self": 2, "ismcts:9": 1, None: 1}}
+    stored = parse_config(values).as_stored()
+    assert (stored["format"], stored["opponents"]) == (3, [expected, "self", "ismcts-v0:9", "random-v0"])
+    assert stored["weights"] == [1, 2, 1, 1]
+
+
+def test_a_name_that_the_caller_gives_is_not_migrated_with_the_file(tmp_path):
     (tmp_path / "old.toml").write_text('format = 1\ngame = "gofish"\nexploit = "ppo"\n')
     assert load_config(None, tmp_path / "old.toml", {}, {}).as_json()["exploit"] == "ppo-v0"
-    assert load_config(None, tmp_path / "old.toml", {}, {"exploit": "ppo"}).as_json()["exploit"] == "ppo"
+    assert load_config(None, tmp_path / "old.toml", {}, {"exploit": "ppo"}).as_json()["exploit"] == "ppo-v1"
+    with pytest.raises(ValueError, match="format version 4, but this Parlour reads 1 to 3"):
+        parse_config({"format": 4, "game": "gofish"})
 
-    def as_released(folder, policy, snapshots, record):
-        save_checkpoint(folder, policy, snapshots, record | {"format": 1})
 
-    with monkeypatch.context() as patch:
-        patch.setattr("parlour_train.runs.trainer.save_checkpoint", as_released)
-        parlour_train.train("gofish", out=(run := tmp_path / "run"), opponents=["ppo"], imitate=0, **QUICK)
-    assert Checkpoint.read(run).record["config"]["opponents"] == ["ppo-v0"]
+def test_a_resumed_run_keeps_the_version_of_its_opponent(tmp_path):
+    run = parlour_train.train("gofish", out=tmp_path / "run", opponents=["ppo-v0"], imitate=0, **QUICK)
     parlour_train.resume(run, quiet=True, steps=1024, opponents=["ppo"])
-    assert json.loads((run / "agent.json").read_text())["training"]["config"]["opponents"] == ["ppo-v0"]
+    assert json.loads((run.folder / "agent.json").read_text())["training"]["config"]["opponents"] == ["ppo-v0"]
+    assert Checkpoint.read(run.folder).record["format"] == 3
+    with pytest.raises(ValueError, match=r"keeps its agents.*--opponents ppo-v0"):
+        parlour_train.resume(run, opponents=["ppo-v1"])

@@ -14,7 +14,7 @@ import parlour_agents
 import parlour_envs
 import parlour_train
 from parlour_train.cli import main
-from parlour_train.learners.opponent_pool import MOST_SNAPSHOTS
+from parlour_train.learners.common.self_play import MOST_SNAPSHOTS
 from parlour_train.models.network import Network
 from parlour_train.runs.checkpoints import LARGEST_CHECKPOINT
 from parlour_train.runs.config import load_config
@@ -23,7 +23,7 @@ from parlour_train.runs.settings import Settings
 pytestmark = pytest.mark.usefixtures("elsewhere")
 
 
-def train(out="run", game="oldmaid", steps=256, **settings):
+def train(out="run", game="gofish", steps=256, **settings):
     return parlour_train.train(game, steps=steps, out=out, quiet=True, **TINY | settings)
 
 
@@ -34,6 +34,7 @@ def test_every_config_survives_the_round_trip(name):
         for settings in (
             {"opponents": ['a "b"\\\n\U0001f0a1', "self"], "players": []},
             {"exploit": "x = True", "from_target": False},
+            {"opponents": {"ppo": 1, None: 2}},
         ):
             config = load_config(name, None, options, settings)
             Path("config.toml").write_text(config.as_toml(), encoding="utf-8")
@@ -49,7 +50,7 @@ def test_none_overrides_the_shaping():
 
 @pytest.mark.parametrize("role", ["opponents", "exploit"])
 def test_a_run_needs_nothing_outside_its_folder(role, monkeypatch):
-    parlour_agents.load("ppo", "oldmaid").save("here/k1")
+    parlour_agents.load("ppo", "gofish").save("here/k1")
     monkeypatch.chdir("here")
     first = train(**{role: "k1"})
     monkeypatch.chdir("..")
@@ -65,8 +66,8 @@ def test_opponents_that_are_code_must_be_named_again(capsys):
     assert main(["--resume", "run", "--opponents", "self", "guests:First"]) == 0
     impostor = First()
     impostor.name = "random"
-    train("objects", opponents=[impostor, parlour_agents.load("ismcts:3", "oldmaid")])
-    with pytest.raises(ValueError, match="--opponents <random> ismcts:3"):
+    train("objects", opponents=[impostor, parlour_agents.load("ismcts:3", "gofish")])
+    with pytest.raises(ValueError, match=r"--opponents .<random>. ismcts-v0:3"):
         parlour_train.resume("objects")
 
 
@@ -83,7 +84,7 @@ def test_fewer_steps_than_were_made_are_refused():
 def test_a_folder_that_was_left_just_after_the_start_can_be_used():
     Path("run/checkpoint").mkdir(parents=True)
     Path("run/.0123.tmp").touch()
-    assert main(["--game", "oldmaid", "--steps", "256", "--out", "run", *TINY_FLAGS]) == 0
+    assert main(["--game", "gofish", "--steps", "256", "--out", "run", *TINY_FLAGS]) == 0
 
 
 def test_the_largest_network_makes_a_checkpoint_that_can_be_loaded():

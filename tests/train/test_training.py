@@ -22,7 +22,6 @@ from parlour_agents.policies.compiled_network import CompiledNetwork
 from parlour_envs.seating.actors import RandomActor
 from parlour_train.cli import main
 from parlour_train.learners.dqn import MaskedQ
-from parlour_train.learners.ppo import PPO
 from parlour_train.models.network import Network
 from parlour_train.runs.checkpoints import Checkpoint
 from parlour_train.runs.config import load_config
@@ -30,11 +29,16 @@ from parlour_train.runs.config import load_config
 RNG = np.random.default_rng(0)
 
 
+def quick_for(*names):
+    """Every game, with all but these left to the slow tier."""
+    return [pytest.param(name, marks=[] if name in names else pytest.mark.slow) for name in GAMES]
+
+
 def random_step(env):
     return env.step(RandomActor().act(None, env.action_masks(), RNG))
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", quick_for("gofish", "myshipsails", "snap"))
 def test_the_compiled_network_matches_torch(name):
     game, env = parlour_envs.GAMES[name], parlour_train.vec_env(name, num_envs=32, seed=0)
     env.reset()
@@ -47,7 +51,7 @@ def test_the_compiled_network_matches_torch(name):
         assert ours == pytest.approx(expected.detach().numpy(), abs=2e-3, rel=1e-3)
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", quick_for("myshipsails", "snap"))
 def test_every_preset_trains(name, tmp_path):
     short = {"options": {"max_cycles": 300}, "evaluations": 1}
     result = parlour_train.train(name, steps=256, out=tmp_path, quiet=True, **TINY | short)
@@ -119,18 +123,6 @@ def test_both_learners_learn(algo, tmp_path):
     assert result.win_rates["random"].low > 0.5
 
 
-@pytest.mark.parametrize("setting", ["target_kl", "clip_range_vf"])
-def test_a_setting_that_the_compiled_update_lacks_goes_to_torch(setting, tmp_path, monkeypatch):
-    value = {"target_kl": 1e9, "clip_range_vf": 0.2}[setting]
-    build, update, shapes = PPO._setup_model, MaskablePPO.train, []
-    monkeypatch.setattr(PPO, "_setup_model", lambda model: (setattr(model, setting, value), build(model)))
-    monkeypatch.setattr(
-        MaskablePPO, "train", lambda model: (shapes.append(model.rollout_buffer.observations.shape), update(model))
-    )
-    parlour_train.train("gofish", steps=512, imitate=0, out=tmp_path, quiet=True, **TINY)
-    assert shapes == [(4, 64, parlour_envs.GAMES["gofish"].layout.size)] * 2
-
-
 def test_dqn_never_values_a_masked_action():
     game, env = parlour_envs.GAMES["gofish"], parlour_train.vec_env("gofish", num_envs=8, seed=0)
     rows = np.hstack([env.reset(), masks := env.action_masks()])
@@ -142,7 +134,10 @@ def test_a_run_is_recorded_repeatable_and_never_overwritten(tmp_path, capsys, mo
     command = ["--game", "Go Fish", "--steps", "1e3", "--seed", "3", "--option", "num_players=2", *TINY_FLAGS]
     assert main(command) == 0
     (run,) = Path("runs").iterdir()
-    assert f"parlour_agents.load('{run}', game='gofish')" in capsys.readouterr().out
+    printed = capsys.readouterr()
+    assert f"parlour_agents.load('{run}', game='gofish')" in printed.out
+    assert "+1 for a win and -1 for a loss" in printed.out and "each win 50.0% (parity)" in printed.out
+    assert "A step is one decision" in printed.err
     card = json.loads((run / "agent.json").read_text())
     assert (card["training"]["config"]["seed"], card["options"]["num_players"]) == (3, 2)
     assert card["training"]["versions"]["numpy"] == np.__version__
@@ -186,7 +181,8 @@ def test_a_stopped_run_carries_on(tmp_path, stop, algo, added):
     assert (after.record["steps"], after.record["config"]["algo"]) == (steps + 256, algo)
     assert after.record["rows"][: len(before.record["rows"])] == before.record["rows"]
     assert max(value for name, value in after.arrays.items() if name.endswith("/step")) == updates + added
-    assert np.array_equal(after.snapshots()[0]["table_in"], before.snapshots()[0]["table_in"])
+    oldest = [each.state_dict("self_play")["snapshots"][0]["table_in"] for each in (before, after)]
+    assert np.array_equal(*oldest)
 
 
 def test_a_best_response_reaches_the_leaderboard(tmp_path, capsys):
@@ -222,8 +218,13 @@ def test_games_and_seeds_spread_and_give_the_same_agents(tmp_path, scale):
         ("--game gofish --opponents nobody", "Unknown agent"),
         ("--game snap --exploit ismcts", "simultaneous"),
         ("--game gofish --opponents self=1 random", "a weight for each"),
-        ("--game gofish --opponents self=1 random=-1", "weight of 'random'"),
+        ("--game gofish --opponents self=1 random=-1", "weight of 'random-v0'"),
         ("--game gofish --exploit random=0", "above 0"),
+        ("--game gofish --lineup random --opponents self", "--opponents or --lineup"),
+        ("--game gofish --lineup random --exploit random", "--lineup or --exploit"),
+        ("--game gofish --lineup random --option num_players=3", "table of 2 players"),
+        ("--game gofish --lineup random nobody", "Unknown agent"),
+        ("--game gofish --set algo=common", "algo must be 'dqn' or 'ppo'"),
         ("--game gofish --set policy=mlp item_width=8", "means nothing"),
         ("--game gofish --device abacus", "not available"),
         ("--game gofish --seeds 4-1", "--seeds"),

@@ -1,5 +1,9 @@
-"""Self-play training on stable-baselines3. Importing this package does not import torch; using it does."""
+"""Train agents with Parlour's algorithms (`train`), with your own (`Run`), or with stable-baselines3 (`vec_env`).
 
+Importing this package does not import torch, and `collector` works without it.
+"""
+
+import importlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,16 +21,55 @@ from parlour_envs.utils.extras import require
 
 if TYPE_CHECKING:
     from parlour_agents.policies.trained_agent import TrainedAgent
-    from parlour_train.rollouts.collector import Collector
+    from parlour_train.models.attention import EventEmbedding
+    from parlour_train.rollouts.collector import Collector, Rollout
     from parlour_train.rollouts.vec_env import SeatVecEnv
-    from parlour_train.runs.launch import Result
+    from parlour_train.runs.report import Result
+    from parlour_train.runs.run import Run
 
-__all__ = ["collector", "export", "resume", "train", "vec_env"]
+__all__ = [
+    "Collector",
+    "EventEmbedding",
+    "Result",
+    "Rollout",
+    "Run",
+    "SeatVecEnv",
+    "collector",
+    "export",
+    "resume",
+    "train",
+    "vec_env",
+]
+
+# Each class is imported when it is first used, because most of them import torch.
+_MODULE_OF_CLASS = {
+    "Collector": "rollouts.collector",
+    "EventEmbedding": "models.attention",
+    "Result": "runs.report",
+    "Rollout": "rollouts.collector",
+    "Run": "runs.run",
+    "SeatVecEnv": "rollouts.vec_env",
+}
+
+if not TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any misspelled name.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF_CLASS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in ("Collector", "Rollout"):
+            require_torch()
+        return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF_CLASS[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
 
 
 def require_torch() -> None:
-    modules = ("torch", "stable_baselines3", "sb3_contrib", "safetensors", "tensorboard", "matplotlib", "scipy", "tqdm")
-    require("train", "Training", *modules, "tomli_w", "filelock", "loky")
+    """Say how to install the `train` extra, if any of its packages is missing."""
+    learning = ("torch", "stable_baselines3", "sb3_contrib")
+    files = ("safetensors", "tomli_w", "filelock")
+    logs = ("tensorboard", "matplotlib", "scipy", "tqdm")
+    require("train", "Training", *learning, *files, *logs, "loky")
 
 
 def train(
@@ -39,33 +82,57 @@ def train(
     callback: Any = None,
     **settings: Any,
 ) -> "Result":
-    """Train an agent, and save it in `out` (by default a new folder under `runs/`).
+    """Train an agent with one of Parlour's algorithms. This is the command `parlour-train` as a function.
 
-    `options` are rules of the game. `settings`, such as `steps`, `seed`, `opponents` or `exploit`,
-    override the config file, which by default is the game's preset. The setting `policy` takes a name, or a torch
-    module or its class. `callback` is an SB3 callback, or a list of them.
+    Args:
+        game: The game's name, such as `"gofish"`, or a `Game`. It may be left out if `config` names the game.
+        config: A TOML file of settings, to use in place of the game's preset.
+        out: The folder for the run, which must be new or empty. By default it is a new folder under `runs/`.
+        options: The game's options, for both training and evaluation.
+        quiet: Whether to leave out the progress bar.
+        callback: A stable-baselines3 callback, or a list of them.
+        **settings: Training settings, which override those of the preset or `config`. `parlour-train --help` lists
+            them. `opponents` takes `"self"`, any agent or a `Lineup`, a list of those with equal weights, or a dict of
+            their weights. `exploit` takes agents in the same forms, and trains a best response to them. `policy` takes
+            the name of a network, or your own torch module or its class.
+
+    Returns:
+        The trained agent, its folder and the results of its final evaluation. Ctrl-C saves the run and returns too,
+        with `interrupted` set.
+
+    Raises:
+        InputError: If an argument or a setting is not valid, or if `out` is in use.
     """
     require_torch()
+    from parlour_train.launch.single_run import start_run
     from parlour_train.runs.config import load_config
-    from parlour_train.runs.launch import start_run
-    from parlour_train.runs.trainer import as_callbacks
 
-    return start_run(load_config(game, config, options or {}, settings), out, quiet, as_callbacks(callback))
+    return start_run(load_config(game, config, options or {}, settings), out, quiet, callback)
 
 
 def resume(
     folder: str | Path, game: str | Game | None = None, quiet: bool = False, callback: Any = None, **settings: Any
 ) -> "Result":
-    """Carry on a run from its last checkpoint. `steps`, `device` and `threads` may be changed.
+    """Carry on a run of `train` or `parlour-train` from its last checkpoint.
 
-    A run's files import nothing, so a `game` that is not registered must be given again. So must `policy`,
-    `opponents` or `exploit`, if it was your own code.
+    Args:
+        folder: The run's folder.
+        game: The game. It is needed only if it is not registered, because a run's files never import code.
+        quiet: Whether to leave out the progress bar.
+        callback: A stable-baselines3 callback, or a list of them.
+        **settings: New values for `steps`, `device` or `threads`. If `policy`, `opponents` or `exploit` was your own
+            code, give it again here.
+
+    Returns:
+        The same as `train`.
+
+    Raises:
+        InputError: If the folder is not such a run, if another process is using it, or if another setting is given.
     """
     require_torch()
-    from parlour_train.runs.launch import resume_run
-    from parlour_train.runs.trainer import as_callbacks
+    from parlour_train.launch.single_run import resume_run
 
-    return resume_run(Path(folder), game, settings, quiet, as_callbacks(callback))
+    return resume_run(Path(folder), game, settings, quiet, callback)
 
 
 def vec_env(
@@ -146,12 +213,25 @@ def export(
     events: int | None = None,
     memory: bool | None = None,
 ) -> "TrainedAgent":
-    """Save a torch module or an SB3 model as an agent that needs no torch: `agent.json` and `policy.onnx`.
+    """Save a torch module or a stable-baselines3 model as an agent that plays without torch or your code.
 
-    A module gives logits, or logits and values. A model's `VecNormalize` goes into the graph, and one that was loaded
-    with no env needs that as `normalizer`. A `greedy` agent takes its best action, as by default only DQN does.
-    Give `events` and `memory` as a module was trained with them. A module with a `memory_size` takes that many floats
-    for each row as its last argument, and gives their next values as its last output.
+    Args:
+        model: An SB3 model, or a module that returns logits, or logits and values. A module that has a `memory_size`
+            is recurrent. It takes that many floats for each row as its last argument, and returns their next values as
+            its last output.
+        game: The game's name, such as `"gofish"`, or a `Game`.
+        folder: Where to write `agent.json` and `policy.onnx`.
+        normalizer: The model's `VecNormalize`, which becomes part of the agent. It is needed only for a model that was
+            loaded without its env.
+        greedy: Whether the agent always takes its best action. By default only a DQN model does.
+        events: The `events` with which a module was trained.
+        memory: The `memory` with which the model was trained.
+
+    Returns:
+        The saved agent.
+
+    Raises:
+        InputError: If the model cannot be exported, or if the folder holds a run.
     """
     require_torch()
     from parlour_train.models.onnx_export import as_agent
@@ -159,9 +239,8 @@ def export(
 
     if is_run(Path(folder)):
         raise InputError(f"{folder} holds a run, and a run is never overwritten. Choose another folder.")
-    agent = as_agent(
-        model, find_game(game), normalizer, Allowed("", bool, optional=True).check("greedy", greedy), events, memory
-    )
+    greedy = Allowed("", bool, optional=True).check("greedy", greedy)
+    agent = as_agent(model, find_game(game), normalizer, greedy, events, memory)
     agent.save(folder)
     agent.name = str(folder)
     return agent

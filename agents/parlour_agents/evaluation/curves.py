@@ -1,6 +1,7 @@
-"""Learning curves for a paper: each method's mean over its runs, with a band."""
+"""Draws learning curves: a run's own curve.png, and the figures of `parlour curves`, which compare methods."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
@@ -22,111 +24,219 @@ from parlour_envs.core.records import Doubles
 from parlour_envs.errors import InputError
 
 KINDS = (".pdf", ".svg", ".png")
-SOLVED = "exploitability"
+EXPLOITABILITY = "exploitability"
 _MOST_MARKERS = 25
+_X_LABELS = {"steps": "steps (decisions by the learner)", "seconds": "seconds of training"}
+_Y_LABELS = {"payoff": "mean payoff", "wins": "win rate", EXPLOITABILITY: "exploitability"}
+
+Columns = dict[str, Doubles]  # The columns of a run's progress.csv, by name.
 
 
 class History(NamedTuple):
+    """The evaluations of one run.
+
+    Attributes:
+        folder: The run's folder.
+        rules: The game and the options under which the run was evaluated.
+        target: The agents that the run exploited, as its config names them, or None.
+        target_version: The version of the exploited agent, if there was just one and the run has finished.
+        columns: The results of the evaluations.
+    """
+
     folder: Path
-    contest: str  # the game and the rules under which it was measured
+    rules: str
     target: Any
-    columns: dict[str, Doubles]
+    target_version: str | None
+    columns: Columns
 
 
 class Curve(NamedTuple):
-    along: Doubles
+    """A line with a band. `x` holds steps or seconds."""
+
+    x: Doubles
     mean: Doubles
     low: Doubles
     high: Doubles
 
 
-def _columns(card: Mapping[str, Any]) -> dict[str, Doubles]:
-    rows = card["training"]["progress"]
-    # A run that was resumed may have its exploitability for only part of the way.
-    names = [name for name in rows[0] if name != SOLVED or all(SOLVED in row for row in rows)]
-    return {name: np.array([row[name] for row in rows], float) for name in ["steps", "seconds", *names]}
+class _Panel(NamedTuple):
+    measure: str  # One of the keys of `_Y_LABELS`.
+    label: str
+    curves: dict[str, Curve]  # Each curve by its text in the legend. A lone curve with no text gets no legend.
 
 
-def read_history(folder: Path) -> History:
-    if not (folder / AGENT_FILE).is_file():
-        raise InputError(f"{folder} is not a run: it has no {AGENT_FILE}. For a sweep's runs, write '{folder / '*'}'.")
-    card = read_json(folder / AGENT_FILE)
-    try:
-        columns, target = _columns(card), card["training"]["config"].get("exploit")
-        return History(folder, f"{card['game']}_v{card['game_version']} {rules_key(card['options'])}", target, columns)
-    except (KeyError, TypeError, IndexError, ValueError, AttributeError):
-        raise InputError(f"{folder} has no learning curve. Only a run of parlour-train keeps one.") from None
+def run_figure(rows: Sequence[Mapping[str, Any]], rivals: Sequence[str], title: str) -> bytes:
+    """Draw one run's payoff against each rival as a PNG, with its exploitability below if that was measured."""
+    columns = _columns(rows)
+    payoffs = {f"against {rival}": _own_curve(columns, "steps", f"payoff_{rival}") for rival in rivals}
+    panels = [_Panel("payoff", "mean payoff, with 95% interval\n(equal players average 0)", payoffs)]
+    solved_rows = [row for row in rows if EXPLOITABILITY in row]
+    if solved_rows:
+        curve = _own_curve(_columns(solved_rows), "steps", EXPLOITABILITY)
+        panels.append(_Panel(EXPLOITABILITY, "exploitability\n(0 is an equilibrium)", {"": curve}))
+    return _draw(panels, "steps", title, "png", dpi=140)
 
 
-def mean_curve(runs: Sequence[History], along: str, column: str) -> Curve:
-    """Over the stretch that all the runs cover. The band is Student's over runs, or a lone run's own over deals."""
-    places = [run.columns[along] for run in runs]
-    if len(runs) == 1:
-        own = runs[0].columns
-        return Curve(places[0], *(own.get(column + ending, own[column]) for ending in ("", "_low", "_high")))
-    first, last = max(each[0] for each in places), min(each[-1] for each in places)
-    if first > last:
-        raise InputError(f"{runs[0].folder} and the other runs of its method have no {along} in common.")
-    grid = np.unique(max(places, key=len).clip(first, last))
-    values = np.array([np.interp(grid, each, run.columns[column]) for each, run in zip(places, runs, strict=True)])
-    mean, margin = values.mean(axis=0), student_margin(values)
-    return Curve(grid, mean, mean - margin, mean + margin)
+def curves_figure(
+    methods: Mapping[str, Sequence[History]], x_axis: str, measure: str, against: str | None, kind: str
+) -> bytes:
+    """Draw one curve for each method, as the mean of its runs.
+
+    Args:
+        methods: The runs of each method, by the method's name.
+        x_axis: `"steps"` or `"seconds"`.
+        measure: `"payoff"`, `"wins"` or `"exploitability"`.
+        against: The rival for a payoff or a win rate. By default it is the strongest that all the runs played.
+        kind: One of `KINDS`.
+
+    Returns:
+        The bytes of the file.
+
+    Raises:
+        InputError: If the runs cannot be compared, or if one of them lacks the measure.
+    """
+    all_runs = list(itertools.chain.from_iterable(methods.values()))
+    _check_comparable(all_runs)
+    if measure == EXPLOITABILITY:
+        _check_has_exploitability(all_runs, against)
+        column = measure
+        label = _Y_LABELS[measure]
+    else:
+        rival = _choose_rival(all_runs, against)
+        column = f"{measure}_{rival}"
+        label = f"{_Y_LABELS[measure]} against {rival}"
+    curves = {}
+    for name, runs in methods.items():
+        count = "1 run" if len(runs) == 1 else f"{len(runs)} runs"
+        curves[f"{one_line(name)} ({count})"] = mean_curve(runs, x_axis, column)
+    return _draw([_Panel(measure, label, curves)], x_axis, None, kind.removeprefix("."), dpi=200)
 
 
-def learning_curve(runs: Sequence[Any], baseline: str) -> list[list[float]]:
-    """For a leaderboard: the steps, mean, low and high against the baseline, if all these agents have kept that."""
+def learning_curve(agents: Sequence[Any], baseline: str) -> list[list[float]]:
+    """For a leaderboard, return rows of steps, mean, low and high. There are none unless every agent kept its curve."""
     with contextlib.suppress(*UNREADABLE, IndexError):
-        histories = [History(Path(), "", None, _columns(run.about)) for run in runs]
-        return np.column_stack(mean_curve(histories, "steps", f"payoff_{baseline}")).round(4).tolist()  # type: ignore[no-any-return]
+        runs = [History(Path(), "", None, None, _columns(agent.about["training"]["progress"])) for agent in agents]
+        curve = mean_curve(runs, "steps", f"payoff_{baseline}")
+        return np.column_stack(curve).round(4).tolist()
     return []
 
 
-def _rival(runs: Sequence[History], against: str | None) -> str:
+def read_history(folder: Path) -> History:
+    """Read a run's evaluations from its agent.json."""
+    if not (folder / AGENT_FILE).is_file():
+        raise InputError(f"{folder} is not a run: it has no {AGENT_FILE}. For a sweep's runs, write '{folder / '*'}'.")
+    stored = read_json(folder / AGENT_FILE)
+    try:
+        training = stored["training"]
+        return History(
+            folder=folder,
+            rules=f"{stored['game']}_v{stored['game_version']} {rules_key(stored['options'])}",
+            target=training["config"].get("exploit"),
+            target_version=training.get("final", {}).get("target_version"),
+            columns=_columns(training["progress"]),
+        )
+    except (KeyError, TypeError, IndexError, ValueError, AttributeError):
+        raise InputError(
+            f"{folder} has no learning curve. Only a folder made by parlour-train or parlour_train.Run has one."
+        ) from None
+
+
+def mean_curve(runs: Sequence[History], x_axis: str, column: str) -> Curve:
+    """Average some runs over the stretch that all of them cover.
+
+    The band is a 95% Student's t interval over the runs. With a single run, the band shows only the uncertainty from
+    the evaluation games.
+    """
+    if len(runs) == 1:
+        return _own_curve(runs[0].columns, x_axis, column)
+    xs = [run.columns[x_axis] for run in runs]
+    first = max(x[0] for x in xs)
+    last = min(x[-1] for x in xs)
+    if first > last:
+        raise InputError(f"{runs[0].folder} and the other runs of its method have no {x_axis} in common.")
+    grid = np.unique(max(xs, key=len).clip(first, last))
+    values = np.array([np.interp(grid, run.columns[x_axis], run.columns[column]) for run in runs])
+    mean = values.mean(axis=0)
+    margin = student_margin(values)
+    return Curve(grid, mean, mean - margin, mean + margin)
+
+
+def _columns(rows: Sequence[Mapping[str, Any]]) -> Columns:
+    names = ["steps", "seconds", *rows[0]]
+    if not all(EXPLOITABILITY in row for row in rows):  # A resumed run may have it for only part of the way.
+        names = [name for name in names if name != EXPLOITABILITY]
+    return {name: np.array([row[name] for row in rows], float) for name in names}
+
+
+def _own_curve(columns: Columns, x_axis: str, column: str) -> Curve:
+    """Exploitability is exact, so it has no columns for a band."""
+    mean = columns[column]
+    return Curve(columns[x_axis], mean, columns.get(f"{column}_low", mean), columns.get(f"{column}_high", mean))
+
+
+def _check_comparable(runs: Sequence[History]) -> None:
     first = runs[0]
     for run in runs:
-        if (run.contest, run.target) != (first.contest, first.target):
+        has_same_version = run.target_version is not None and run.target_version == first.target_version
+        has_same_target = run.target == first.target or has_same_version  # One agent can have several names.
+        if run.rules != first.rules or not has_same_target:
             raise InputError(f"{first.folder} and {run.folder} were measured on different games, rules or targets.")
-    rivals = [name.removeprefix("payoff_") for name in first.columns if f"{name}_low" in first.columns]
-    rivals = [name for name in rivals if all(f"payoff_{name}" in run.columns for run in runs)]
-    if (rival := (against or "".join(rivals[-1:])).strip().lower()) not in rivals:
+
+
+def _check_has_exploitability(runs: Sequence[History], against: str | None) -> None:
+    if against:
+        raise InputError("Exploitability is measured against a best response, so it takes no --against.")
+    for run in runs:
+        if EXPLOITABILITY not in run.columns:
+            raise InputError(
+                f"{run.folder} did not measure exploitability at every evaluation. Only the runs of a small game do."
+            )
+
+
+def _choose_rival(runs: Sequence[History], against: str | None) -> str:
+    rivals = []
+    for column in runs[0].columns:
+        is_payoff = column.startswith("payoff_") and f"{column}_low" in runs[0].columns
+        if is_payoff and all(column in run.columns for run in runs):
+            rivals.append(column.removeprefix("payoff_"))
+    if not rivals:
+        raise InputError("These runs were not evaluated against any opponent in common.")
+    rival = against.strip().lower() if against else rivals[-1]
+    if rival not in rivals:
         raise InputError(unknown("opponent", rival, rivals))
     return rival
 
 
-def _column(runs: Sequence[History], measure: str, against: str | None) -> tuple[str, str]:
-    """Its name in a run's progress, and its label."""
-    if measure == SOLVED and against:
-        raise InputError("Exploitability is against a best response, so it takes no --against.")
-    rival = _rival(runs, against)
-    if measure != SOLVED:
-        return f"{measure}_{rival}", f"{'mean payoff' if measure == 'payoff' else 'win rate'} against {rival}"
-    for run in runs:
-        if SOLVED not in run.columns:
-            raise InputError(f"{run.folder} did not measure exploitability all along. Only a small game's runs do.")
-    return SOLVED, SOLVED
-
-
 @matplotlib.rc_context(STYLE)
-def curves_figure(
-    methods: Mapping[str, Sequence[History]], along: str, measure: str, against: str | None, kind: str
-) -> bytes:
-    everyone = [run for runs in methods.values() for run in runs]
-    (column, label), figure = _column(everyone, measure, against), Figure(figsize=(5.2, 3.4), layout="constrained")
-    axes, lines = figure.subplots(), []
-    for number, runs in enumerate(methods.values()):
-        curve = mean_curve(runs, along, column)
-        every = math.ceil(len(curve.mean) / _MOST_MARKERS)
-        lines += axes.plot(curve.along, curve.mean, marker="os^Dv"[number % 5], markersize=3.5, markevery=every)
-        axes.fill_between(curve.along, curve.low, curve.high, alpha=0.18, linewidth=0, color=lines[-1].get_color())
-    labels = [f"{one_line(name)} ({len(runs)} run{'s' * (len(runs) > 1)})" for name, runs in methods.items()]
-    axes.legend(lines, labels, frameon=False)
+def _draw(panels: Sequence[_Panel], x_axis: str, title: str | None, kind: str, dpi: int) -> bytes:
+    """Draw the panels one above another. The first panel is twice as tall as any other."""
+    heights = [2] + [1] * (len(panels) - 1)
+    figure = Figure(figsize=(5.2, 1.7 * sum(heights)), layout="constrained")
+    all_axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    for axes, panel in zip(all_axes, panels, strict=True):
+        _draw_panel(axes, panel)
+    if title:
+        all_axes[0].set_title(title)
+    all_axes[-1].set_xlabel(_X_LABELS[x_axis])
+    if x_axis == "steps":
+        all_axes[-1].xaxis.set_major_formatter(EngFormatter())
+    return saved(figure, kind, dpi)
+
+
+def _draw_panel(axes: Axes, panel: _Panel) -> None:
+    lines = []
+    for curve, marker in zip(panel.curves.values(), itertools.cycle("os^Dv")):
+        marker_spacing = math.ceil(len(curve.x) / _MOST_MARKERS)
+        (line,) = axes.plot(curve.x, curve.mean, marker=marker, markersize=3.5, markevery=marker_spacing)
+        axes.fill_between(curve.x, curve.low, curve.high, alpha=0.18, linewidth=0, color=line.get_color())
+        lines.append(line)
+    if any(panel.curves):
+        axes.legend(lines, list(panel.curves), frameon=False)
     axes.grid(axis="y", linewidth=0.4, alpha=0.5)
-    axes.set_xlabel("learner steps" if along == "steps" else "seconds")
-    axes.set_ylabel(label)
-    if along == "steps":
-        axes.xaxis.set_major_formatter(EngFormatter())
-    if measure == SOLVED:
-        axes.set_ylim(bottom=0)
-    if measure == "wins":
+    axes.set_ylabel(panel.label)
+    if panel.measure == "payoff":
+        axes.axhline(0, color="grey", linewidth=0.8, linestyle="--")
+    elif panel.measure == "wins":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return saved(figure, kind[1:], dpi=200)
+    else:
+        axes.set_ylim(bottom=0)

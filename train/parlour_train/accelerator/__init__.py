@@ -1,1 +1,5 @@
-"""A compiled PPO update for our own network. It gives the same result as torch, in less time."""
+"""An optional accelerator: a compiled PPO update for Parlour's own network on a CPU.
+
+It computes what torch would, in less than half the time. `learners/ppo.py` chooses it at one point, and nothing else
+imports it, so you can read and change the rest of training without it. Start with `compiled_ppo.py`.
+"""

@@ -1,1 +1,51 @@
-"""The training algorithms, one to a file."""
+"""The training algorithms. Each file here is one algorithm, and the file's name is its `--algo`.
+
+To add an algorithm, add a file that ends with `LEARNER = Learner(train)`. Nothing else needs to know its name.
+`ppo.py` is the fullest example, and `common/` holds parts that you may reuse. At its simplest, `train` is the loop of
+`examples/own_ppo.py`:
+
+    def train(run, callbacks):
+        network = make_network(run.config)
+        optimizer = torch.optim.Adam(network.parameters(), run.config.settings.learning_rate)
+        run.add_state({"network": network, "optimizer": optimizer})
+        games = run.collector(run.config.settings.n_envs)
+        run.update(network)
+        while run.steps < run.total:
+            ...
+            run.update(network)
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from parlour_train.runs.config import Config
+    from parlour_train.runs.run import Run
+
+
+class Learner(NamedTuple):
+    """What the rest of training knows about an algorithm.
+
+    Attributes:
+        train: Trains until the run's budget is spent. It is given the open `Run`, whose `config` holds the settings,
+            and the user's stable-baselines3 callbacks. Torch and NumPy have been seeded. It must call `run.update` at
+            least once, even if the budget is spent already.
+        check: Raises `InputError` for a config that the algorithm cannot train. It runs before anything is written.
+        can_start_from_target: Whether a best response can start from the weights of the agent that it exploits.
+    """
+
+    train: Callable[["Run", Sequence[Any]], None]
+    check: Callable[["Config"], None] | None = None
+    can_start_from_target: bool = False
+
+
+def learner_names() -> tuple[str, ...]:
+    """List the algorithms, without importing them."""
+    return tuple(sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg))
+
+
+def find_learner(name: str) -> Learner:
+    """Import the algorithm that has this name, which must be one of `learner_names()`."""
+    return importlib.import_module(f"{__name__}.{name}").LEARNER

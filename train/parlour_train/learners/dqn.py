@@ -1,16 +1,18 @@
-"""Plain stable-baselines3 DQN, made to respect masks.
+"""DQN. The model is stable-baselines3's own, made to respect action masks.
 
-The mask rides at the end of each observation, so it goes through the replay buffer with it. The Q-network gives
-masked actions a hopeless value, and SB3's own maximum over next actions is then a masked one.
+The mask is appended to each observation, so it goes through the replay buffer with the observation. The Q-network gives
+each illegal action a hopeless value, so SB3's own maximum over the next actions considers only the legal ones.
 """
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import stable_baselines3
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.dqn.policies import DQNPolicy
@@ -18,21 +20,47 @@ from torch import Tensor, nn
 
 from parlour_envs.core.records import Floats
 from parlour_envs.seating.actors import RandomActor
-from parlour_train.learners.ppo import falling
+from parlour_train.learners import Learner
+from parlour_train.learners.common.sb3 import FINAL_LEARNING_RATE_SHARE, learn, linear_decay
+from parlour_train.learners.common.self_play import SelfPlay
+from parlour_train.learners.common.setup import initialize_network, make_env, new_network, pick_device
 from parlour_train.models.flat_inputs import giving_rows
+from parlour_train.models.trained_network import check_network
 from parlour_train.rollouts.vec_env import SeatVecEnv
+from parlour_train.runs.run import Run
 from parlour_train.runs.settings import Settings
 
-MASKED = -1e8
+_ILLEGAL_VALUE = -1e8
 
 
-class WithMasks(VecEnvWrapper):
+def train(run: Run, callbacks: Sequence[BaseCallback]) -> None:
+    run.greedy = True  # The network's outputs are Q-values, so the agent takes the highest.
+    network = new_network(run)
+    seed = int(run.rng.integers(2**62))
+    initialize_network(run, network, seed + 1)
+    self_play = SelfPlay(run, network)
+    env = make_env(run, self_play.first_opponents(), seed)
+    model = DQN(env, network, run.config.settings, pick_device(run.config.device))
+
+    def change_opponents() -> None:
+        # The learner has one seat in each game, so in self-play a frozen copy of its policy takes the other seats.
+        env.opponents = self_play.next_opponents(self_play.frozen_policy()).choices
+
+    learn(run, model, network, self_play, change_opponents, callbacks)
+
+
+class AppendMasks(VecEnvWrapper):
+    """Appends the action mask to each observation. The last observation of an episode has an empty mask."""
+
     venv: Any
 
     def __init__(self, env: SeatVecEnv) -> None:
-        self._no_mask, rows = np.zeros(env.game.actions, np.float32), giving_rows(env)
-        box: Any = rows.observation_space
-        super().__init__(rows, spaces.Box(np.r_[box.low, self._no_mask], np.r_[box.high, self._no_mask + 1]))
+        self._empty_mask = np.zeros(env.game.actions, np.float32)
+        flat_env = giving_rows(env)
+        box: Any = flat_env.observation_space
+        low = np.concatenate([box.low, self._empty_mask])
+        high = np.concatenate([box.high, self._empty_mask + 1])
+        super().__init__(flat_env, spaces.Box(low, high))
 
     def reset(self) -> Floats:
         return np.hstack([self.venv.reset(), self.venv.action_masks()])
@@ -40,64 +68,79 @@ class WithMasks(VecEnvWrapper):
     def step_wait(self) -> Any:
         observations, rewards, dones, infos = self.venv.step_wait()
         for stream in np.flatnonzero(dones):
-            infos[stream]["terminal_observation"] = np.hstack([infos[stream]["terminal_observation"], self._no_mask])
+            info = infos[stream]
+            info["terminal_observation"] = np.hstack([info["terminal_observation"], self._empty_mask])
         return np.hstack([observations, self.venv.action_masks()]), rewards, dones, infos
 
 
 class MaskedQ(nn.Module):
-    def __init__(self, network: nn.Module, actions: int) -> None:
+    """Reads a network's logits as Q-values, for observations that have their masks appended."""
+
+    def __init__(self, network: nn.Module, num_actions: int) -> None:
         super().__init__()
-        self.network, self.actions = network, actions
+        self.network = network
+        self.num_actions = num_actions
 
     def forward(self, observations: Tensor) -> Tensor:
-        actions = self.actions
-        legal = observations[:, -actions:] > 0
-        # A finished game has no legal action, and nothing more to come.
-        otherwise = MASKED * legal.any(dim=1, keepdim=True)
-        return torch.where(legal, self.network(observations[:, :-actions].contiguous())[0], otherwise)
+        is_legal = observations[:, -self.num_actions :] > 0
+        q_values, _ = self.network(observations[:, : -self.num_actions].contiguous())
+        # A finished game has no legal action and no more reward to come, so all of its values are 0.
+        is_playing = is_legal.any(dim=1, keepdim=True)
+        return torch.where(is_legal, q_values, _ILLEGAL_VALUE * is_playing)
 
     def set_training_mode(self, mode: bool) -> None:
         self.train(mode)
 
 
 class MaskedQPolicy(DQNPolicy):
+    """Wraps any module that gives logits and values as an SB3 policy for DQN."""
+
     def __init__(self, *arguments: Any, network: nn.Module, **keywords: Any) -> None:
-        self._pending = [network]  # a module cannot be attached before its parent is made
+        self._pending = [network]  # The list hides the module from torch, which refuses it until `__init__` has run.
         super().__init__(*arguments, **keywords)
 
     def _build(self, lr_schedule: Schedule) -> None:
         online: Any = MaskedQ(self._pending.pop(), int(self.action_space.n))  # type: ignore[attr-defined]
-        self.q_net, self.q_net_target = online, copy.deepcopy(online)
+        self.q_net = online
+        self.q_net_target = copy.deepcopy(online)
         self.optimizer = torch.optim.Adam(online.parameters(), lr=lr_schedule(1), fused=True)
 
 
 class DQN(stable_baselines3.DQN):
+    """SB3's DQN, which explores only among the legal actions. The target network is updated after each rollout."""
+
     def __init__(self, env: SeatVecEnv, network: nn.Module, settings: Settings, device: torch.device) -> None:
-        rollout = settings.n_envs * settings.n_steps
         super().__init__(
             MaskedQPolicy,
-            WithMasks(env),
-            learning_rate=falling(settings.learning_rate, 0.02),
-            buffer_size=max(settings.buffer_size, rollout),
+            AppendMasks(env),
+            learning_rate=linear_decay(settings.learning_rate, FINAL_LEARNING_RATE_SHARE),
+            buffer_size=max(settings.buffer_size, settings.rollout_size),
             learning_starts=0,
             batch_size=settings.batch_size,
             gamma=settings.gamma,
             train_freq=settings.n_steps,
-            gradient_steps=max(1, 2 * rollout // settings.batch_size),
-            target_update_interval=rollout,
+            gradient_steps=max(1, 2 * settings.rollout_size // settings.batch_size),
+            target_update_interval=settings.rollout_size,
             exploration_fraction=0.2,
             exploration_final_eps=settings.exploration,
             policy_kwargs={"network": network},
             device=device,
         )
-        self._rng, self._actions = np.random.default_rng(settings.seed), env.game.actions
+        self._rng = np.random.default_rng(settings.seed)
+        self._num_actions = env.game.actions
         self.exploration_rate = 1.0
 
     def _sample_action(self, learning_starts: int, action_noise: Any = None, n_envs: int = 1) -> tuple[Any, Any]:
-        """Each game explores on its own, and only among legal actions."""
+        """Decide for each game whether to explore. SB3 itself would decide once for all the games."""
         observations: Any = self._last_obs
+        masks = observations[:, -self._num_actions :]
         with torch.no_grad():
-            greedy = self.q_net(torch.as_tensor(observations, device=self.device)).argmax(dim=1).cpu().numpy()
-        exploring = RandomActor().act(observations, observations[:, -self._actions :], self._rng)
-        actions = np.where(self._rng.random(n_envs) < self.exploration_rate, exploring, greedy)
+            q_values = self.q_net(torch.as_tensor(observations, device=self.device))
+        greedy_actions = q_values.argmax(dim=1).cpu().numpy()
+        random_actions = RandomActor().act(observations, masks, self._rng)
+        explores = self._rng.random(n_envs) < self.exploration_rate
+        actions = np.where(explores, random_actions, greedy_actions)
         return actions, actions
+
+
+LEARNER = Learner(train, check_network)

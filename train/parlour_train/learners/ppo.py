@@ -1,6 +1,7 @@
-"""sb3-contrib's `MaskablePPO`, with rollouts from our collector, and a compiled update for our own network."""
+"""PPO. The model is sb3-contrib's `MaskablePPO`, with rollouts from our collector so that every seat can learn."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,30 +10,94 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import Schedule
-from stable_baselines3.common.utils import explained_variance
 from torch import Tensor, nn
 
 from parlour_agents.base import Agent
-from parlour_envs.core.records import Doubles, Floats, Ints
+from parlour_agents.loading import baseline_name, load
+from parlour_agents.policies.trained_agent import ValueHead
+from parlour_envs.core.records import Floats, Ints
 from parlour_envs.core.table import PLAYING, TRUNCATED
-from parlour_train.accelerator.gradients import ADVANTAGE, DOUBT, STATISTICS
-from parlour_train.accelerator.optimizer import CompiledOptimizer
+from parlour_envs.errors import InputError
+from parlour_envs.seating.opponent_mix import SELF
+from parlour_train.learners import Learner
+from parlour_train.learners.common.advantage_scaler import AdvantageScaler
+from parlour_train.learners.common.sb3 import FINAL_LEARNING_RATE_SHARE, learn, linear_decay
+from parlour_train.learners.common.self_play import SelfPlay
+from parlour_train.learners.common.setup import initialize_network, make_env, new_network, pick_device
 from parlour_train.models.custom import outputs
 from parlour_train.models.flat_inputs import giving_rows, joined
 from parlour_train.models.network import Network
+from parlour_train.models.trained_network import check_network
 from parlour_train.rollouts.collector import Collector
+from parlour_train.rollouts.trajectory_buffer import Decisions
 from parlour_train.rollouts.vec_env import SeatVecEnv
-from parlour_train.runs.mixed_rules import AdvantageScaler
-from parlour_train.runs.settings import Settings
+from parlour_train.runs.config import Config
+from parlour_train.runs.run import Run
 
-_COPYING_RATE = 0.004
+# In imitation, this share of the teacher's choice is spread over all the legal actions, so that PPO still explores.
+LABEL_SMOOTHING = 0.05
+_IMITATION_LEARNING_RATE = linear_decay(0.004, 0.1)
+_MASKED_LOGIT = -1e8
 
 
-class SharedPolicy(MaskableActorCriticPolicy):
-    """Any module that gives logits and values, as an SB3 policy."""
+def train(run: Run, callbacks: Sequence[BaseCallback]) -> None:
+    config = run.config
+    settings = config.settings
+    device = pick_device(config.device)
+    network = new_network(run)
+    if isinstance(network, Network):
+        network.value = ValueHead(config.mix[0].reward, settings.reward_scale)
+    model_class = _choose_model_class(network, device)
+    seed = int(run.rng.integers(2**62))
+    initialize_network(run, network, seed + 1)
+
+    self_play = SelfPlay(run, network)
+    collector = Collector(
+        run.game,
+        config.mix,
+        self_play.first_opponents(SELF),
+        settings.n_envs,
+        seed,
+        settings.threads or 1,
+        config.observation_options,
+    )
+    env = make_env(run, self_play.first_opponents(), seed)
+    model = model_class(env, collector, network, config, device, has_callbacks=bool(callbacks))
+    if settings.imitate and not run.is_resumed:
+        run.logs.show_status("first learning to copy the heuristic")
+        model.imitate(load(baseline_name(run.game), run.game), min(settings.imitate, settings.steps), run.rng)
+
+    def change_opponents() -> None:
+        collector.seat(self_play.next_opponents(SELF).choices)
+
+    learn(run, model, network, self_play, change_opponents, callbacks)
+
+
+def check(config: Config) -> None:
+    settings = config.settings
+    if settings.rollout_size % settings.batch_size == 1:
+        raise InputError(
+            f"n_envs times n_steps is {settings.rollout_size:,}, which leaves a minibatch of one decision. "
+            "PPO cannot normalise the advantage of one decision, so change n_envs, n_steps or batch_size."
+        )
+    check_network(config)
+
+
+def _choose_model_class(network: nn.Module, device: torch.device) -> type["PPO"]:
+    """This is the only place that knows of the accelerator. Returning `PPO` gives the same training, more slowly."""
+    from parlour_train.accelerator.compiled_ppo import CompiledPPO  # It extends PPO, so it cannot be imported sooner.
+
+    if not CompiledPPO.supports(network, device):
+        return PPO
+    torch.set_num_threads(1)  # Torch's idle threads would spin on the cores that the compiled code is using.
+    return CompiledPPO
+
+
+class NetworkPolicy(MaskableActorCriticPolicy):
+    """Wraps any module that gives logits and values as an SB3 policy."""
 
     def __init__(self, *arguments: Any, network: nn.Module, **keywords: Any) -> None:
-        self._pending = [network]  # a module cannot be attached before its parent is made
+        self._pending = [network]  # The list hides the module from torch, which refuses it until `__init__` has run.
         super().__init__(*arguments, **keywords)
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -40,9 +105,14 @@ class SharedPolicy(MaskableActorCriticPolicy):
         self.optimizer = torch.optim.Adam(self.network.parameters(), lr=lr_schedule(1), eps=1e-5, fused=True)
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
-        distribution = self.action_dist.proba_distribution(outputs(self.network, obs)[0])
+        logits, _ = outputs(self.network, obs)
+        distribution = self.action_dist.proba_distribution(logits)
         distribution.apply_masking(action_masks)
         return distribution
+
+    def predict_values(self, obs: Any) -> Tensor:
+        _, values = outputs(self.network, obs)
+        return values[:, None]
 
     def forward(self, obs: Tensor, deterministic: bool = False, action_masks: Any = None) -> tuple[Tensor, ...]:  # type: ignore[override]
         distribution = self.get_distribution(obs, action_masks)
@@ -50,197 +120,206 @@ class SharedPolicy(MaskableActorCriticPolicy):
         return actions, self.predict_values(obs), distribution.log_prob(actions)
 
     def evaluate_actions(self, obs: Tensor, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, ...]:  # type: ignore[override]
+        """Return the values, the log probabilities of `actions`, and the entropies.
+
+        Few actions are legal, so the softmax runs over a flat list of the legal actions of all the rows.
+        """
         logits, values = outputs(self.network, obs)
-        # Few actions are legal, so the softmax runs over those alone.
         rows, columns = action_masks.nonzero(as_tuple=True)
-        legal, zeros = logits.flatten().index_select(0, rows * logits.shape[1] + columns), logits.new_zeros(len(logits))
-        legal = legal - zeros.scatter_reduce(0, rows, legal.detach(), "amax", include_self=False)[rows]
-        logs = legal - zeros.index_add(0, rows, legal.exp()).log().index_select(0, rows)
-        chosen = zeros.index_add(0, rows, logs * (columns == actions[rows]))
-        return values[:, None], chosen, zeros.index_add(0, rows, -logs.exp() * logs)
+        legal_logits = logits.flatten().index_select(0, rows * logits.shape[1] + columns)
+        zeros = logits.new_zeros(len(logits))
 
-    def predict_values(self, obs: Any) -> Tensor:
-        return outputs(self.network, obs)[1][:, None]
+        def sum_by_row(terms: Tensor) -> Tensor:
+            return zeros.index_add(0, rows, terms)
 
-
-def falling(start: float, end_share: float) -> Schedule:
-    return lambda remaining: start * (end_share + (1 - end_share) * max(0.0, remaining))
+        greatest = zeros.scatter_reduce(0, rows, legal_logits.detach(), "amax", include_self=False)
+        shifted = legal_logits - greatest[rows]
+        log_probs = shifted - sum_by_row(shifted.exp()).log().index_select(0, rows)
+        was_chosen = columns == actions[rows]
+        chosen_log_probs = sum_by_row(log_probs * was_chosen)
+        entropies = sum_by_row(-log_probs.exp() * log_probs)
+        return values[:, None], chosen_log_probs, entropies
 
 
 class PPO(MaskablePPO):
-    """Unless `ent_kept` holds it, the entropy bonus falls, so that the policy explores early and ends up decisive.
+    """`MaskablePPO`, with its rollouts taken from a collector. The update is SB3's own.
 
-    One of SB3's steps is the next `n_envs` decisions to finish. `env` is never stepped. Only when `watched` by a
-    user's callback are the infos made, and the observations copied into `rollout_buffer` for a compiled update.
+    One of SB3's steps is the next `n_envs` decisions to get their rewards, so a column of `rollout_buffer` is not one
+    game. `env` is never stepped: it only tells SB3 the spaces. The entropy bonus falls during the run, so that the
+    policy explores early and ends up decisive.
     """
 
-    policy: SharedPolicy
+    policy: NetworkPolicy
     batch_size: int
 
     def __init__(
-        self, env: SeatVecEnv, network: nn.Module, settings: Settings, device: torch.device, collector: Collector
+        self,
+        env: SeatVecEnv,
+        collector: Collector,
+        network: nn.Module,
+        config: Config,
+        device: torch.device,
+        has_callbacks: bool,
     ) -> None:
-        self._entropy, self._reward_scale = falling(settings.ent_coef, settings.ent_kept), settings.reward_scale
-        self.collector, self.watched = collector, False
-        self.advantage_scaler: AdvantageScaler | None = None
-        self._descent: CompiledOptimizer | None = None
-        shared = ("n_steps", "batch_size", "n_epochs", "gamma", "gae_lambda", "clip_range")
+        settings = config.settings
+        self.collector = collector
+        self._has_callbacks = has_callbacks
+        self._reward_scale = settings.reward_scale
+        self._entropy_schedule = linear_decay(settings.ent_coef, settings.ent_kept)
+        self._advantage_scaler = AdvantageScaler(config.mix, config.vary, settings.n_envs) if config.vary else None
         super().__init__(
-            SharedPolicy,
+            NetworkPolicy,
             giving_rows(env),
-            learning_rate=falling(settings.learning_rate, 0.02),
+            learning_rate=linear_decay(settings.learning_rate, FINAL_LEARNING_RATE_SHARE),
+            n_steps=settings.n_steps,
+            batch_size=settings.batch_size,
+            n_epochs=settings.n_epochs,
+            gamma=settings.gamma,
+            gae_lambda=settings.gae_lambda,
+            clip_range=settings.clip_range,
             policy_kwargs={"network": network},
             device=device,
-            **{name: getattr(settings, name) for name in shared},
         )
-        row = self.observation_space.shape or ()
-        self._last_obs = np.zeros((self.n_envs, *row), np.float32)  # or SB3 would reset `env`
+        # SB3 would reset `env` if it had no last observation.
+        row_shape = self.observation_space.shape or ()
+        self._last_obs = np.zeros((self.n_envs, *row_shape), np.float32)
         self._last_episode_starts = np.ones(self.n_envs, bool)
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "collector", "advantage_scaler", "_descent", "_slots"]
+        return [*super()._excluded_save_params(), "collector", "_advantage_scaler"]
 
-    @property
-    def _needs_torch(self) -> bool:
-        """The compiled update neither stops early nor clips values."""
-        return not self._descent or self.target_kl is not None or self.clip_range_vf is not None
-
-    def _acting(self) -> Any:
-        """The policy as it is now, in the form that the collector takes."""
-        network = self.policy.network
-        self.policy.set_training_mode(False)
-        if type(network) is not Network or self.device.type != "cpu":
-            return torch.no_grad()(
-                lambda seen, _, events=None: outputs(network, torch.as_tensor(joined(seen, events), device=self.device))
-            )
-        self._descent = self._descent or CompiledOptimizer(
-            network, self.policy.optimizer, self.collector.games.thread_pool
-        )
-        self._descent.adopt()
-        return self._descent.network
-
-    def _rows(self, slots: Ints) -> Floats:
-        return joined(self.collector.trajectories.observations[slots], self.collector.trajectories.events[slots])
-
-    def _take(self, count: int) -> tuple[Ints, Any]:
-        slots = self.collector.trajectories.take(count, self.gamma, self.gae_lambda, self._reward_scale)
-        made = self.collector.trajectories.decisions[slots]
-        if self.advantage_scaler:
-            made["advantage"] = self.advantage_scaler.levelled(made["table"], made["advantage"])
-        return slots, made
-
-    def _infos(self, made: Any) -> list[dict[str, Any]]:
-        seconds, infos = round((time.time_ns() - self.start_time) / 1e9, 6), [dict[str, Any]() for _ in made]
-        for place in np.flatnonzero(made["ending"] != PLAYING):
-            episode = {"r": float(made[place].earned) / self._reward_scale, "l": int(made[place].length), "t": seconds}
-            infos[place] = {"episode": episode, "TimeLimit.truncated": bool(made[place].ending == TRUNCATED)}
-        return infos
+    # Collecting
 
     def collect_rollouts(  # type: ignore[override]
         self, env: Any, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int, use_masking: bool = True
     ) -> bool:
         callback.on_rollout_start()
-        policy, trajectories, width = self._acting(), self.collector.trajectories, self.n_envs
-        trajectories.make_room(n_rollout_steps * width)
-        for n_steps in range(n_rollout_steps):
-            self.collector.play_until((n_steps + 1) * width, policy)
-            self.num_timesteps += width
-            if self.watched:
-                made = trajectories.decisions[slots := trajectories.queue[n_steps * width :][:width]]
-                callback.update_locals(
-                    {"env": env, "rollout_buffer": rollout_buffer, "n_steps": n_steps, "infos": self._infos(made)}
-                    | {
-                        "obs_tensor": torch.as_tensor(self._rows(slots)),
-                        "action_masks": trajectories.masks[slots] != 0,
-                    }
-                    | {"actions": made["action"], "rewards": made["reward"] / self._reward_scale}
-                    | {"values": torch.tensor(made["value"][:, None]), "log_probs": torch.tensor(made["log_prob"])}
-                    | {"dones": made["ending"] != PLAYING}
-                )
+        policy = self._acting_policy()
+        rollout_size = n_rollout_steps * self.n_envs
+        self.collector.trajectories.make_room(rollout_size)
+        for step in range(n_rollout_steps):
+            self.collector.play_until((step + 1) * self.n_envs, policy)
+            self.num_timesteps += self.n_envs
+            if self._has_callbacks:  # Only a user's callback reads these, and making them takes time.
+                callback.update_locals({"env": env, "rollout_buffer": rollout_buffer} | self._step_locals(step))
             if not callback.on_step():
                 return False
-        self._slots, made = self._take(n_rollout_steps * width)
-        self._update_info_buffer(self._infos(made[made["ending"] != PLAYING][-self._stats_window_size :]))
-        fields = {"actions": made["action"][:, None], "rewards": made["reward"] / self._reward_scale}
-        fields |= {"values": made["value"], "log_probs": made["log_prob"], "advantages": made["advantage"]}
-        fields |= {"returns": made["advantage"] + made["value"], "episode_starts": made["length"] == 1}
-        fields = {name: values.astype(np.float32) for name, values in fields.items()}
-        if self.watched or self._needs_torch:
-            fields |= {
-                "observations": self._rows(self._slots),
-                "action_masks": trajectories.masks[self._slots].astype(np.float32),
-            }
-        for name, values in fields.items():
-            setattr(rollout_buffer, name, values.reshape(n_rollout_steps, width, *values.shape[1:]))
-        rollout_buffer.pos, rollout_buffer.full, rollout_buffer.generator_ready = n_rollout_steps, True, False
+
+        slots, decisions = self._take_decisions(rollout_size)
+        last_decisions = decisions[decisions["ending"] != PLAYING]
+        self._update_info_buffer(self._infos(last_decisions[-self._stats_window_size :]))
+        for name, column in self._buffer_columns(slots, decisions).items():
+            column = column.astype(np.float32, copy=False)
+            setattr(rollout_buffer, name, column.reshape(n_rollout_steps, self.n_envs, *column.shape[1:]))
+        rollout_buffer.pos = n_rollout_steps
+        rollout_buffer.full = True
+        rollout_buffer.generator_ready = False
         callback.on_rollout_end()
         return True
 
+    def _acting_policy(self) -> Any:
+        """Return the current policy in the form that the collector takes."""
+        self.policy.set_training_mode(False)
+
+        @torch.no_grad()
+        def policy(observations: Floats, masks: Any, events: Any = None) -> tuple[Tensor, Tensor]:
+            return outputs(self.policy.network, torch.as_tensor(joined(observations, events), device=self.device))
+
+        return policy
+
+    def _take_decisions(self, count: int) -> tuple[Ints, Decisions]:
+        """Take the oldest decisions that have their rewards. Return their slots in the collector, and their records."""
+        trajectories = self.collector.trajectories
+        slots = trajectories.take(count, self.gamma, self.gae_lambda, self._reward_scale)
+        decisions = trajectories.decisions[slots]
+        if self._advantage_scaler is not None:
+            decisions["advantage"] = self._advantage_scaler.scale(decisions["table"], decisions["advantage"])
+        return slots, decisions
+
+    def _buffer_columns(self, slots: Ints, decisions: Decisions) -> dict[str, Any]:
+        """Return the arrays of SB3's `rollout_buffer`, with one row for each decision."""
+        inputs = {"observations": self._observations(slots), "action_masks": self.collector.trajectories.masks[slots]}
+        return inputs | self._target_columns(decisions)
+
+    def _target_columns(self, decisions: Decisions) -> dict[str, Any]:
+        return {
+            "actions": decisions["action"][:, None],
+            "rewards": decisions["reward"] / self._reward_scale,
+            "values": decisions["value"].copy(),
+            "log_probs": decisions["log_prob"].copy(),
+            "advantages": decisions["advantage"].copy(),
+            "returns": decisions["advantage"] + decisions["value"],
+            "episode_starts": decisions["length"] == 1,
+        }
+
+    def _observations(self, slots: Ints) -> Floats:
+        trajectories = self.collector.trajectories
+        return joined(trajectories.observations[slots], trajectories.events[slots])
+
+    def _step_locals(self, step: int) -> dict[str, Any]:
+        """Return the variables that SB3's own `collect_rollouts` shows to a callback."""
+        trajectories = self.collector.trajectories
+        slots = trajectories.queue[step * self.n_envs : (step + 1) * self.n_envs]
+        decisions = trajectories.decisions[slots]
+        return {
+            "n_steps": step,
+            "obs_tensor": torch.as_tensor(self._observations(slots)),
+            "action_masks": trajectories.masks[slots] != 0,
+            "actions": decisions["action"],
+            "values": torch.tensor(decisions["value"][:, None]),
+            "log_probs": torch.tensor(decisions["log_prob"]),
+            "rewards": decisions["reward"] / self._reward_scale,
+            "dones": decisions["ending"] != PLAYING,
+            "infos": self._infos(decisions),
+        }
+
+    def _infos(self, decisions: Decisions) -> list[dict[str, Any]]:
+        """Return an info for each decision, as SB3's `Monitor` would make it."""
+        seconds = round((time.time_ns() - self.start_time) / 1e9, 6)
+        infos: list[dict[str, Any]] = [{} for _ in decisions]
+        for index in np.flatnonzero(decisions["ending"] != PLAYING):
+            last = decisions[index]
+            episode = {"r": float(last.earned) / self._reward_scale, "l": int(last.length), "t": seconds}
+            infos[index] = {"episode": episode, "TimeLimit.truncated": bool(last.ending == TRUNCATED)}
+        return infos
+
+    # Learning
+
     def train(self) -> None:
-        self.ent_coef = self._entropy(self._current_progress_remaining)
-        if self._needs_torch:
-            super().train()
-            return
-        assert self._descent is not None
-        self._update_learning_rate(self.policy.optimizer)
-        buffer, clip, found = self.rollout_buffer, self.clip_range(self._current_progress_remaining), []  # type: ignore[operator]
-        # In SB3's own order of rows, and with its own shuffle, so that a test can compare the two.
-        columns = (buffer.actions[..., 0], buffer.log_probs, buffer.advantages, buffer.returns)
-        targets = np.stack(columns, axis=2).swapaxes(0, 1).reshape(-1, 4).astype(np.float32)
-        slots = self._slots.reshape(-1, self.n_envs).T.ravel()
-        self._descent.adopt()
-        for _ in range(self.n_epochs):
-            order = np.random.permutation(len(slots))
-            for some in np.split(order, range(self.batch_size, len(order), self.batch_size)):
-                advantages = (batch := targets[some])[:, ADVANTAGE]
-                if self.normalize_advantage:
-                    advantages -= advantages.mean()
-                    advantages /= np.sqrt(np.square(advantages).sum() / (len(some) - 1)) + 1e-8
-                found.append(self._descend(slots[some], batch, clip, self.ent_coef, copying=False))
-        self._n_updates += self.n_epochs
-        logged = dict(zip(STATISTICS, np.mean(found, axis=0), strict=True))
-        logged["loss"] = np.dot(found[-1][:3], [1, self.vf_coef, self.ent_coef])
-        logged["explained_variance"] = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
-        for name, value in (logged | {"clip_range": clip}).items():
-            self.logger.record(f"train/{name}", float(value))
-        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self.ent_coef = self._entropy_schedule(self._current_progress_remaining)
+        self._update_policy()
 
-    def _descend(self, slots: Ints, targets: Floats, clip: float, entropy: float, copying: bool) -> Doubles:
-        assert self._descent is not None
-        trajectories, terms = (
-            self.collector.trajectories,
-            np.array([clip, entropy, self.vf_coef, 1 / len(slots), copying]),
-        )
-        return self._descent.step(
-            trajectories.observations, trajectories.masks, slots, targets, terms, self.max_grad_norm
-        )
+    def _update_policy(self) -> None:
+        super().train()
 
-    def imitate(self, teacher: Agent, decisions: int, rng: np.random.Generator) -> None:
-        """Learn to copy the teacher, and to value positions, in those that the network's own play leads to."""
-        trajectories, rollout = self.collector.trajectories, self.n_envs * self.n_steps
-        trajectories.make_room(rollout)
-        for done in range(0, decisions, rollout):
-            self.policy.optimizer.param_groups[0]["lr"] = falling(_COPYING_RATE, 0.1)(1 - done / decisions)
-            self.collector.play_until(rollout, self._acting())
-            slots, made = self._take(rollout)
-            actions = teacher.act(trajectories.whole_observations(slots), trajectories.masks[slots], rng)
-            targets = np.column_stack([actions, made["log_prob"], np.ones(rollout), made["advantage"] + made["value"]])
-            for some in np.array_split(rng.permutation(rollout), max(1, rollout // self.batch_size)):
-                self._copy(slots[some], targets[some].astype(np.float32))
+    def imitate(self, teacher: Agent, num_decisions: int, rng: np.random.Generator) -> None:
+        """Learn to copy the teacher, and to value positions, in the positions that the policy's own play leads to."""
+        trajectories = self.collector.trajectories
+        rollout_size = self.n_envs * self.n_steps
+        num_minibatches = max(1, rollout_size // self.batch_size)
+        trajectories.make_room(rollout_size)
+        for done in range(0, num_decisions, rollout_size):
+            self.policy.optimizer.param_groups[0]["lr"] = _IMITATION_LEARNING_RATE(1 - done / num_decisions)
+            self.collector.play_until(rollout_size, self._acting_policy())
+            slots, decisions = self._take_decisions(rollout_size)
+            actions = np.asarray(teacher.act(trajectories.whole_observations(slots), trajectories.masks[slots], rng))
+            returns = decisions["advantage"] + decisions["value"]
+            for rows in np.array_split(rng.permutation(rollout_size), num_minibatches):
+                self._imitation_step(slots[rows], actions[rows], returns[rows])
 
-    def _copy(self, slots: Ints, targets: Floats) -> None:
-        if self._descent:
-            self._descend(slots, targets, 1, 0, copying=True)
-            return
-        trajectories, policy = self.collector.trajectories, self.policy
-        given = (self._rows(slots), trajectories.masks[slots], targets[:, 0], targets[:, -1])
-        seen, masks, actions, returns = (torch.as_tensor(each, device=self.device) for each in given)
+    def _imitation_step(self, slots: Ints, teacher_actions: Ints, returns: Floats) -> None:
+        policy = self.policy
         policy.set_training_mode(True)
-        logits, values = outputs(policy.network, seen)
-        chances = DOUBT * masks / masks.sum(1, keepdim=True)
-        chances[torch.arange(len(slots)), actions.long()] += 1 - DOUBT
-        copying = nn.functional.cross_entropy(logits.masked_fill(masks == 0, -1e8), chances)
+        logits, values = outputs(policy.network, torch.as_tensor(self._observations(slots), device=self.device))
+        masks = torch.as_tensor(self.collector.trajectories.masks[slots], device=self.device)
+        labels = LABEL_SMOOTHING * masks / masks.sum(1, keepdim=True)
+        labels[torch.arange(len(slots)), torch.as_tensor(teacher_actions).long()] += 1 - LABEL_SMOOTHING
+        policy_loss = nn.functional.cross_entropy(logits.masked_fill(masks == 0, _MASKED_LOGIT), labels)
+        value_loss = (values - torch.as_tensor(returns, device=self.device)).square().mean()
         policy.optimizer.zero_grad()
-        (self.vf_coef * (values - returns).square().mean() + copying).backward()
+        (self.vf_coef * value_loss + policy_loss).backward()
         nn.utils.clip_grad_norm_(policy.parameters(), self.max_grad_norm)
         policy.optimizer.step()
+
+
+LEARNER = Learner(train, check, can_start_from_target=True)

@@ -1,66 +1,125 @@
-"""The network that a run trains, ours or anyone's, and the agents that are made from it."""
+"""The network that a run trains: making it from a config, and turning it into agents as it learns."""
 
+import copy
+from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 from parlour_agents.policies.compiled_network import layer_shapes
 from parlour_agents.policies.network_inputs import Reads, network_inputs
 from parlour_agents.policies.neural_agent import NeuralAgent
-from parlour_agents.policies.trained_agent import LARGEST_WEIGHTS, TrainedAgent, ValueHead
+from parlour_agents.policies.trained_agent import LARGEST_WEIGHTS, TrainedAgent
+from parlour_envs.core.game import Game
 from parlour_envs.errors import InputError
+from parlour_envs.history.observation_options import ObservationOptions
 from parlour_train.models.custom import ModuleAgent, check_module, make_module
 from parlour_train.models.flat_inputs import TakesRows, joined
 from parlour_train.models.network import Network
-from parlour_train.models.onnx_export import as_onnx, sample_decisions
+from parlour_train.models.onnx_export import as_agent, as_onnx, sample_decisions
 from parlour_train.runs.config import SHARED, Config
 
+_HEADER_BYTES = 200  # This is more than a weights file needs to describe one layer.
 
-class Trainee:
-    def __init__(self, config: Config, reads: Reads | None = None) -> None:
-        game, settings = config.game, config.settings
-        self.game, self.reads, self.greedy, self.is_ours = game, reads, settings.algo == "dqn", config.policy == SHARED
-        self.observation_options = config.observation_options
-        self._exported: tuple[int, TrainedAgent] | None = None
-        if self.is_ours:
-            self.network: Any = Network(game, settings.width, settings.item_width, reads, settings.memory)
-            self.network.value = None if self.greedy else ValueHead(config.mix[0].reward, settings.reward_scale)
-        else:
-            self.network = make_module(config.policy, game, settings.width)
-            if settings.events:
-                self.network = TakesRows(self.network, game, self.observation_options)
-            observations, _, events = sample_decisions(game, self.observation_options)
-            check_module(self.network, game, joined(observations, events))
 
-    def player(self, weights: dict[str, Any] | None = None) -> TrainedAgent:
-        """A frozen copy of the policy, or one with these weights."""
-        if self.is_ours:
-            layers = weights or self.network.export()
-            value = self.network.value if "value_out" in layers else None  # the snapshots of release 0.1.0 have none
-            return NeuralAgent(
-                self.game, layers, self.greedy, None, 0, self.reads, self.observation_options.memory, value
-            )
-        return ModuleAgent(self.game, self.network, self.greedy, weights, self.observation_options)
-
-    def portable(self, player: TrainedAgent, steps: int) -> TrainedAgent:
-        """The `player` of this step, in a form that can be saved. An export takes seconds, so the last is kept."""
-        if not isinstance(player, ModuleAgent):
-            return player
-        if not self._exported or self._exported[0] != steps:
-            self._exported = steps, as_onnx(player.module, self.game, self.greedy, self.observation_options)
-        return self._exported[1]
+def make_network(config: Config, reads: Reads | None = None) -> nn.Module:
+    """Make the network that the setting `policy` names. It maps one row for each decision to logits and values."""
+    game = config.game
+    settings = config.settings
+    if config.policy == SHARED:
+        return Network(game, settings.width, settings.item_width, reads, settings.memory)
+    network = make_module(config.policy, game, settings.width)
+    if settings.events:
+        network = TakesRows(network, game, config.observation_options)
+    observations, _, events = sample_decisions(game, config.observation_options)
+    check_module(network, game, joined(observations, events))
+    return network
 
 
 def check_network(config: Config) -> None:
-    """Refuse one that could not be saved as an agent."""
+    """Refuse a network that could not be saved as an agent, before any time is spent on training it."""
     if config.policy != SHARED:
         with torch.random.fork_rng(devices=[]):
-            as_onnx(Trainee(config).network, config.game, False, config.observation_options)
+            as_onnx(make_network(config), config.game, False, config.observation_options)
         return
-    shapes = layer_shapes(
-        network_inputs(config.game, config.reads), config.settings.width, config.settings.item_width
-    ).values()
-    if (size := sum(4 * (inputs + 1) * outputs + 200 for inputs, outputs in shapes)) > LARGEST_WEIGHTS:
+    inputs = network_inputs(config.game, config.reads)
+    shapes = layer_shapes(inputs, config.settings.width, config.settings.item_width)
+    size = sum(4 * (rows + 1) * columns + _HEADER_BYTES for rows, columns in shapes.values())
+    if size > LARGEST_WEIGHTS:
         raise InputError(
-            f"That network would take {size >> 20} MB, and an agent may have {LARGEST_WEIGHTS >> 20}. Lower width."
+            f"That network would take {size >> 20} MB, and an agent may have {LARGEST_WEIGHTS >> 20}. Lower its width."
         )
+
+
+def freeze(
+    model: Any,
+    game: Game,
+    greedy: bool,
+    observation_options: ObservationOptions,
+    weights: Mapping[str, Any] | None = None,
+) -> TrainedAgent:
+    """Return an agent that plays as the model does now, and that further training will not change.
+
+    Args:
+        model: A torch module, an SB3 model, or an agent that is frozen already.
+        game: The game that the model plays.
+        greedy: Whether the agent takes its highest output.
+        observation_options: What the model was trained to see.
+        weights: The `weights` of an agent that was frozen earlier from the same module, to make that agent again.
+    """
+    if isinstance(model, TrainedAgent):
+        return model
+    if isinstance(model, Network):
+        layers = weights or model.export()
+        value = model.value if "value_out" in layers else None  # A stored snapshot may have no value head.
+        return NeuralAgent(game, layers, greedy, None, 0, model.reads, model.memory, value)
+    is_sb3_policy = hasattr(model, "observation_space")
+    is_recurrent = bool(getattr(model, "memory_size", 0))
+    if not isinstance(model, nn.Module) or is_sb3_policy or is_recurrent:
+        # Only the exporter knows how to call these, so they play as ONNX graphs. That takes seconds each time.
+        return as_agent(model, game, None, greedy or None, observation_options.events, observation_options.memory)
+    if not isinstance(model, TakesRows) and observation_options.events:
+        model = TakesRows(model, game, observation_options)
+    return _FrozenModule(game, model, greedy, weights, observation_options)
+
+
+def is_quick_to_export(model: Any) -> bool:
+    """Parlour's own network is saved as plain weights. Any other network must be converted to ONNX."""
+    return isinstance(model, Network | TrainedAgent)
+
+
+class Exporter:
+    """Turns frozen policies into agents that can be saved. An export takes seconds, so the latest one is kept."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[nn.Module, TrainedAgent] | None = None
+
+    def export(self, policy: TrainedAgent) -> TrainedAgent:
+        """Return a new agent, whose `about` the caller may set."""
+        if not isinstance(policy, ModuleAgent):
+            return copy.copy(policy)
+        if self._latest is None or not _have_same_weights(self._latest[0], policy.module):
+            exported = as_onnx(policy.module, policy.game, policy.greedy, policy.observation_options)
+            self._latest = policy.module, exported
+        return copy.copy(self._latest[1])
+
+
+class _FrozenModule(ModuleAgent):
+    """A script's module may return its logits alone, and it has not been checked as `make_network` checks one."""
+
+    @torch.no_grad()
+    def logits(self, observations: Any, masks: Any, events: Any = None, **context: Any) -> Any:
+        weight = next(self.module.parameters(), torch.zeros(()))
+        outputs = self.module(torch.tensor(joined(observations, events), device=weight.device))
+        logits = outputs[0] if isinstance(outputs, tuple | list) else outputs
+        if not isinstance(logits, Tensor) or logits.shape != masks.shape:
+            found = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
+            raise InputError(f"The network must return logits of shape {masks.shape}, but it gave {found}.")
+        return logits.cpu().numpy()
+
+
+def _have_same_weights(first: nn.Module, second: nn.Module) -> bool:
+    ours = first.state_dict()
+    theirs = second.state_dict()
+    return ours.keys() == theirs.keys() and all(torch.equal(ours[name], theirs[name]) for name in ours)

@@ -106,6 +106,7 @@ class Collector:
         self._begin_games(np.arange(self.games.num_envs))
         self.trajectories = TrajectoryBuffer(self.games, False, observation_options)
         self._has_critic: bool | None = None
+        self.on_collect: Callable[[int], None] | None = None  # A `Run` counts the decisions of each rollout here.
 
     def seat(self, opponents: Sequence[Any]) -> None:
         """Put other agents in the places of the first ones, for example to replace a past self with a newer one.
@@ -176,6 +177,8 @@ class Collector:
         self.play_until(count, policy, critic)
         slots = trajectories.take(count, gamma, gae_lambda, reward_scale=1.0)
         taken = trajectories.decisions[slots]
+        if self.on_collect is not None:
+            self.on_collect(count)
         return Rollout(
             observations=trajectories.observations[slots],
             masks=trajectories.masks[slots].view(bool),

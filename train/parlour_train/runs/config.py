@@ -1,67 +1,124 @@
-"""All that decides a run, read from a preset or config file and the command line."""
+"""A config holds all that decides a run. It is read from a preset or a config file, with the caller's changes."""
 
-import dataclasses
 import functools
 import hashlib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from parlour_agents import load
+from parlour_agents.base import Agent
 from parlour_agents.evaluation.duplicate import arena_options
-from parlour_agents.base import Agent, ExternalAgent, RandomAgent
 from parlour_agents.formats.documents import read_toml
-from parlour_agents.loading import is_built_in, names_model
-from parlour_agents.policies.heuristic import HeuristicAgent
-from parlour_agents.planning.ismcts import IsmctsAgent
-from parlour_agents.policies.neural_agent import NeuralAgent
-from parlour_agents.planning.guided_search import GuidedSearch
-from parlour_agents.policies.trained_agent import TrainedAgent
+from parlour_agents.loading import is_built_in, load, names_model
 from parlour_agents.policies.network_inputs import Reads, declared_reads
+from parlour_agents.policies.neural_agent import NeuralAgent
+from parlour_agents.policies.trained_agent import TrainedAgent
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import NONE, BaseOptions, as_json_value, brief, unknown
-from parlour_envs.core.records import Doubles
-from parlour_envs.history.observation_options import ObservationOptions
-from parlour_envs.utils.imports import names_code
-from parlour_envs.utils.checks import as_list
-from parlour_envs.seating.opponent_mix import as_shares
-from parlour_envs.registry import file_of, find_game, is_variant, stored_game
-from parlour_train.runs.mixed_rules import checked_variations, mixed_rules
-from parlour_train.runs.settings import MOST_USEFUL_THREADS, SELF, Settings
 from parlour_envs.errors import InputError
+from parlour_envs.history.observation_options import ObservationOptions
+from parlour_envs.registry import file_of, find_game, is_variant, stored_game
+from parlour_envs.seating.lineup import with_num_players
+from parlour_envs.seating.opponent_mix import OpponentMix
+from parlour_envs.utils.checks import as_list
+from parlour_envs.utils.imports import names_code
+from parlour_train.learners import find_learner
+from parlour_train.runs.mixed_rules import checked_variations, mixed_rules
+from parlour_train.runs.old_formats import OLD_FORMATS, migrate_config
+from parlour_train.runs.opponent_names import AGENT_KEYS, agent_name, choice_as_json, resolve_choices, separate_weights
+from parlour_train.runs.settings import MOST_USEFUL_THREADS, Settings
 
-# The policies that have names: our own network, a plain one, and one that reads events.
-SHARED, MLP, ATTENTION = POLICIES = "shared", "mlp", "attention"
-TABLES = ("options", "shaping", "vary")
-AGENT_KEYS = ("opponents", "exploit")
-CONFIG, CONFIG_FORMAT = "config.toml", 2
-KEPT = "opponents"  # beside a run's config: copies of the saved agents that it names
-_OWN_START = {"width", "item_width", "reads", "memory", "imitate"}  # settings that ask for a fresh network
+FORMAT = 3  # The format of both config.toml and the checkpoint.
+CONFIG = "config.toml"
+KEPT = "opponents"  # This folder, beside a run's config, holds a copy of each saved agent that the config names.
+
+SHARED = "shared"  # Parlour's own network, whose layers are shared by all cards or ranks.
+MLP = "mlp"
+ATTENTION = "attention"  # A network that reads events.
+POLICIES = (SHARED, MLP, ATTENTION)
+
+# The settings that `Run` itself uses. A script's run stores only these, since the script decides everything else.
+SCRIPT_SETTINGS = ("steps", "seed", "events", "memory", "evaluations", "eval_deals", "exploitability")
+# A best response that starts as its target is already good, so it learns more gently than the preset does.
+FROM_TARGET_SETTINGS = {"from_target": True, "imitate": 0, "learning_rate": 0.0005, "ent_coef": 0.005}
+_ASKS_FOR_NEW_NETWORK = {"width", "item_width", "reads", "memory", "imitate"}
 
 
 @dataclass(frozen=True)
 class Config:
-    """All that decides a run. `shaping` and `vary` are options for training alone; evaluation uses `options`.
+    """All that decides a run.
 
-    `kept` holds the saved agents among the opponents, by name. `game_code` is the game's `module:attribute`, if any.
+    Attributes:
+        game: The game.
+        settings: The training settings.
+        options: The game's options, for both training and evaluation.
+        shaping: Options for training only.
+        vary: For training only, the values to mix for some options.
+        policy: The network to train: one of `POLICIES`, `module:attribute`, or a torch module or its class.
+        device: The name of the torch device.
+        exploits: Whether the run trains a best response to the agents in `settings.opponents`.
+        is_script: Whether a user's script drives the run, in place of the algorithm `settings.algo`.
+        kept: The saved agents among the opponents, loaded already, by name.
+        game_code: The `module:attribute` by which the user named the game, if any.
     """
 
     game: Game
     settings: Settings
     options: dict[str, Any]
-    shaping: dict[str, Any]
-    exploit: Any = None
-    device: str = "cpu"
-    kept: Mapping[str, TrainedAgent] = dataclasses.field(default_factory=dict, compare=False)
-    game_code: str | None = dataclasses.field(default=None, compare=False)
+    shaping: dict[str, Any] = field(default_factory=dict)
+    vary: dict[str, list[Any]] = field(default_factory=dict)
     policy: Any = SHARED
-    vary: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
+    device: str = "cpu"
+    exploits: bool = False
+    is_script: bool = False
+    kept: Mapping[str, TrainedAgent] = field(default_factory=dict, compare=False)
+    game_code: str | None = field(default=None, compare=False)
+
+    def with_settings(self, **changes: Any) -> "Config":
+        return replace(self, settings=replace(self.settings, **changes))
+
+    def with_threads(self, runs_at_once: int = 1) -> "Config":
+        """Settle the number of threads, so that the number is stored with the run."""
+        from loky import cpu_count
+
+        cores = max(1, cpu_count() // runs_at_once)
+        return self.with_settings(threads=self.settings.threads or min(MOST_USEFUL_THREADS, cores))
+
+    # The rules of the game
 
     @property
-    def shares(self) -> Doubles:
-        return as_shares(self.settings.opponents, self.settings.weights)
+    def rules(self) -> BaseOptions:
+        """The options of the game that the run is about."""
+        return self.game.configure(self._fixed_options)
+
+    @property
+    def trial_rules(self) -> BaseOptions:
+        """The options of the games in an evaluation."""
+        return arena_options(self.game, self._fixed_options)
+
+    @functools.cached_property
+    def mix(self) -> list[BaseOptions]:
+        """The options of the games in training.
+
+        An option that is set in `options` is not varied. A best response is for one set of rules, so it varies nothing.
+        """
+        fixed = self._fixed_options
+        players = self.settings.players
+        vary = {name: values for name, values in self.vary.items() if name not in fixed}
+        if self.exploits:
+            vary = {}
+        if self.exploits or "num_players" in fixed:
+            players = ()
+        options = {"on_illegal": "raise"} | self.shaping | fixed | {"render_mode": None}
+        return mixed_rules(self.game, options, players, vary, self.settings.n_envs)
+
+    @property
+    def _fixed_options(self) -> dict[str, Any]:
+        return with_num_players(self.options, self.opponents.num_players)
+
+    # What the policy sees
 
     @property
     def observation_options(self) -> ObservationOptions:
@@ -69,254 +126,314 @@ class Config:
 
     @property
     def reads(self) -> Reads:
-        fields, usual = self.game.layout.fields, declared_reads(self.game)
-        wanted = [str(name).strip().lower() for name in self.settings.reads]
-        for name in set(wanted) - set(map(str.lower, fields)):
-            raise InputError(unknown("field to read", name, fields))
-        return tuple(name for name in fields if name in usual or name.lower() in wanted)
+        """The fields of the observation for the layers that see the whole table."""
+        fields = self.game.layout.fields
+        extra = [str(name).strip().lower() for name in self.settings.reads]
+        for name in extra:
+            if name not in map(str.lower, fields):
+                raise InputError(unknown("field to read", name, fields))
+        usual = declared_reads(self.game)
+        return tuple(name for name in fields if name in usual or name.lower() in extra)
 
-    def with_threads(self, runs_at_once: int = 1) -> "Config":
-        """Settle the number of threads, so that it is recorded."""
-        from loky import cpu_count
+    # The opponents
 
-        threads = self.settings.threads or min(MOST_USEFUL_THREADS, max(1, cpu_count() // runs_at_once))
-        return dataclasses.replace(self, settings=dataclasses.replace(self.settings, threads=threads))
+    @property
+    def opponents(self) -> OpponentMix:
+        """The opponents as they were listed. Nothing is loaded."""
+        return OpponentMix(self.settings.opponents, self.settings.weights)
 
-    def opponent(self, agent: Any) -> Agent:
+    def load_opponents(self) -> OpponentMix:
+        """Load the opponents. An opponent that is listed twice is loaded once, with the sum of its weights."""
+        listed = self.opponents
+        choices: list[Any] = []
+        shares: list[float] = []
+        for choice, share in zip(listed.choices, listed.shares, strict=True):
+            if choice in choices:
+                shares[choices.index(choice)] += share
+            else:
+                choices.append(choice)
+                shares.append(share)
+        return OpponentMix(choices, shares).loaded(self.load_agent)
+
+    def load_agent(self, agent: Any) -> Agent:
         if names_model(agent):
             raise InputError(f"Training cannot play against {agent}: it would make millions of requests.")
         return self.kept.get(agent_name(agent)) or load(agent, self.game)
 
     def with_agents_kept(self) -> "Config":
-        """Load the saved agents now, so that the run no longer depends on their folders."""
-        others = [each for each in self.settings.opponents if not is_self(each) and not is_built_in(each)]
-        loaded = {agent_name(each): self.opponent(each) for each in others}
-        return dataclasses.replace(self, kept={name: a for name, a in loaded.items() if isinstance(a, TrainedAgent)})
+        """Load the saved agents among the opponents now, so that the run does not depend on their folders."""
+        others = [agent for agent in self.opponents.agents if not is_built_in(agent)]
+        loaded = {agent_name(agent): self.load_agent(agent) for agent in others}
+        return replace(self, kept={name: agent for name, agent in loaded.items() if isinstance(agent, TrainedAgent)})
 
     def target_network(self) -> NeuralAgent | None:
-        """The one agent that is exploited, if it has our own network."""
-        if self.exploit is None or len(self.settings.opponents) > 1 or self.policy != SHARED:
+        """Return the exploited agent, if the learner is able to start from that agent's weights."""
+        if not self.exploits or len(self.settings.opponents) > 1 or self.policy != SHARED:
             return None
         (target,) = self.settings.opponents
-        found = None if names_code(target) and agent_name(target) not in self.kept else self.opponent(target)
-        return found if isinstance(found, NeuralAgent) and not found.greedy and self.settings.algo == "ppo" else None
+        if names_code(target) and agent_name(target) not in self.kept:
+            return None
+        agent = self.load_agent(target)
+        if not isinstance(agent, NeuralAgent) or agent.greedy:
+            return None
+        return agent if find_learner(self.settings.algo).can_start_from_target else None
 
     def starting_agent(self) -> NeuralAgent:
-        if not (target := self.target_network()):
-            raise InputError("from_target needs one agent to exploit, and PPO with our own network on both sides.")
-        for name, value in _shape_of(target).items():
+        """Return the agent whose weights a run with `from_target` starts from."""
+        target = self.target_network()
+        if target is None:
+            raise InputError("from_target needs one agent to exploit, and PPO with Parlour's own network on both sides.")
+        for name, value in _network_settings(target).items():
             if getattr(self.settings, name) != value:
                 raise InputError(f"from_target needs the target's own {name}={value}. Set that, or from_target=false.")
         return target
 
-    @property
-    def rules(self) -> BaseOptions:
-        return self.game.configure(self.options)
-
-    @property
-    def trial_rules(self) -> BaseOptions:
-        return arena_options(self.game, self.options)
-
-    @functools.cached_property
-    def mix(self) -> list[BaseOptions]:
-        """The options of the games that are trained on. One that is set in `options` is not mixed, and nor is any
-        when exploiting.
-        """
-        fixed = {"on_illegal": "raise"} | self.shaping | self.options | {"render_mode": None}
-        players = () if "num_players" in self.options or self.exploit is not None else self.settings.players
-        vary = {name: each for name, each in self.vary.items() if name not in self.options and self.exploit is None}
-        return mixed_rules(self.game, fixed, players, vary, self.settings.n_envs)
+    # Storing it
 
     def as_json(self) -> dict[str, Any]:
-        settings = self.settings.as_json() | {"opponents": [agent_name(each) for each in self.settings.opponents]}
-        targets = settings["opponents"]
-        exploit = {} if self.exploit is None else {"exploit": targets if len(targets) > 1 else targets[0]}
-        settings["policy"] = policy_name(self.policy)
-        tables = {"options": self.options, "shaping": self.shaping, "vary": self.vary}
-        variant = {"variant": True} if is_variant(self.game) else {}
-        return {"game": self.game.id, **variant, **settings, **exploit, "device": self.device, **tables}
+        """Return the config with the keys of a config file, apart from `format`."""
+        values: dict[str, Any] = {"game": self.game.id}
+        if is_variant(self.game):
+            values["variant"] = True
+        if self.is_script:
+            values["script"] = True
+            values |= {name: getattr(self.settings, name) for name in SCRIPT_SETTINGS}
+            return values | {"options": self.options}
+        opponents = [choice_as_json(choice) for choice in self.settings.opponents]
+        values |= self.settings.as_json()
+        values["opponents"] = opponents
+        values["policy"] = policy_name(self.policy)
+        if self.exploits:
+            values["exploit"] = opponents if len(opponents) > 1 else opponents[0]
+        return values | {"device": self.device, "options": self.options, "shaping": self.shaping, "vary": self.vary}
+
+    def as_stored(self) -> dict[str, Any]:
+        """Return the config as `config.toml` and the checkpoint hold it."""
+        return {"format": FORMAT} | self.as_json()
 
     def as_toml(self) -> str:
-        """A config file that repeats this run."""
+        """Return the text of a config file that repeats this run."""
         import tomli_w
 
-        values: dict[str, Any] = {"format": CONFIG_FORMAT} | self.as_json()
-        values = {name: NONE if value is None else value for name, value in values.items()}
-        for table in ("options", "shaping"):
-            values[table] = {name: NONE if value is None else value for name, value in values[table].items()}
-        values["vary"] = {name: [NONE if v is None else v for v in each] for name, each in self.vary.items()}
-        return tomli_w.dumps(values)
+        return tomli_w.dumps(_without_none(self.as_stored()))
 
 
-def _shape_of(agent: NeuralAgent) -> dict[str, Any]:
-    widths = {"width": agent.weights["table_in"].shape[1], "item_width": agent.weights["item_in"].shape[1]}
-    return {name: width for name, width in widths.items() if width} | {"memory": agent.observation_options.memory}
+def load_config(
+    game: str | Game | None, path: str | Path | None, options: Mapping[str, Any], settings: Mapping[str, Any]
+) -> Config:
+    """Read the config file at `path`, or else the game's preset, and apply these options and settings on top."""
+    if game is None and path is None:
+        raise InputError("Say which game to train, with --game or --config.")
+    for name in ("format", "game", "variant", "script", "options", "shaping"):
+        if name in settings:
+            raise InputError(f"{name} is not a training setting. Use --game or --option, or a config file.")
+    exploits = settings.get("exploit") is not None
+    if "opponents" in settings and exploits:
+        raise InputError("Give opponents or exploit, not both.")
+    names_agents = "opponents" in settings or exploits
+
+    found = None if game is None else find_game(game)
+    source = Path(path) if path else None
+    if source is None and found is not None:
+        source = file_of(found, "preset")
+    values = read_toml(source, AGENT_KEYS) if source else {}
+    if not path:
+        values.pop("game", None)  # A preset is for whichever game brings it, and that may be a variant.
+        if exploits:
+            values.pop("ent_kept", None)  # A best response has no need to keep its play random.
+    try:
+        # The file is checked alone first, so that a mistake in it is reported with the file's name.
+        found, values = _in_current_format(values, found)
+        file_options = parse_config(values, found).options
+    except InputError as error:
+        raise InputError(f"{source}: {error}" if source else str(error)) from None
+
+    if names_agents:
+        for key in (*AGENT_KEYS, "weights"):
+            values.pop(key, None)
+    values |= settings
+    values["options"] = file_options | dict(options)
+    config = parse_config(values, game)
+
+    asks_for_new_network = not _ASKS_FOR_NEW_NETWORK.isdisjoint(settings)
+    if not path and config.exploits and settings.get("from_target", not asks_for_new_network):
+        config = _starting_from_target(config, settings)
+    _refuse_unused_settings(config.policy, settings)
+    if source is not None and not names_agents:
+        config = replace(config, kept=load_kept_agents(source.parent, config))
+    return config
 
 
-def is_self(agent: Any) -> bool:
-    return isinstance(agent, str) and agent.strip().lower() == SELF
+def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> Config:
+    """Check a whole config, which has the keys of a config file. `game` is the game as the caller named it, if at all."""
+    found, settings = _in_current_format(values, game)
+    settings.pop("game", None)
+    settings.pop("variant", None)
+    options = check_options(found, _pop_table(settings, "options"))
+    shaping = _check_shaping(found, _pop_table(settings, "shaping"))
+    vary = checked_variations(found, _pop_table(settings, "vary"))
+    device = str(settings.pop("device", "cpu")).strip().lower()
+    policy = settings.pop("policy", None)
+    targets = settings.pop("exploit", None)
+    if targets is not None:
+        settings["opponents"] = targets
+    if "opponents" in settings:
+        settings["opponents"] = resolve_choices(settings["opponents"], found)
+    for key in ("players", "weights", "reads"):
+        if key in settings:
+            settings[key] = as_list(settings[key])
+    parsed = Settings.parse(settings, "setting")
+
+    config = Config(
+        game=found,
+        settings=parsed,
+        options=options,
+        shaping=shaping,
+        vary=vary,
+        policy=_check_policy(policy, parsed.events),
+        device=device,
+        exploits=targets is not None,
+        game_code=game.strip() if isinstance(game, str) and names_code(game) else None,
+    )
+    if config.exploits:
+        _check_targets(config)
+    _ = config.mix, config.reads  # Working these out is what checks them.
+    if parsed.imitate and not found.heuristic:
+        raise InputError(f"imitate copies the heuristic, and {found.title} has none. Set imitate=0.")
+    return config
 
 
-def agent_name(agent: Any) -> str:
-    """The name that loads this agent again. One that no name would load gets angle brackets."""
-    if isinstance(agent, str | os.PathLike):
-        return os.fspath(agent)
-    if type(agent) in (RandomAgent, HeuristicAgent):
-        return type(agent).name
-    if type(agent) is IsmctsAgent:
-        return f"ismcts:{agent.simulations}"
-    if type(agent) is GuidedSearch and agent.version == load(f"search:{agent.worlds}", agent.game).version:
-        return f"search:{agent.worlds}"
-    if isinstance(agent, ExternalAgent) and agent.imported_from:
-        return agent.imported_from
-    return f"<{agent.version if isinstance(agent, TrainedAgent) else getattr(agent, 'name', type(agent).__name__)}>"
+def check_format(stored_format: object, subject: str) -> None:
+    if stored_format not in (*OLD_FORMATS, FORMAT):
+        raise InputError(f"{subject} has format version {brief(stored_format)}, but this Parlour reads 1 to {FORMAT}.")
+
+
+def check_options(game: Game, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the same options, with each value in the form in which it is stored."""
+    checked = game.configure(options).as_json(whole=True)
+    return {name: checked[name] for name in options}
 
 
 def policy_name(policy: Any) -> str:
-    """As `agent_name`."""
-    return policy if isinstance(policy, str) else f"<{getattr(policy, '__name__', type(policy).__name__)}>"
-
-
-def _as_policy(policy: Any, events: int) -> Any:
-    if not isinstance(policy, str):
-        return (ATTENTION if events else SHARED) if policy is None else policy
-    if (name := policy.strip().lower()) in POLICIES:
-        if (name == ATTENTION) != (events > 0):
-            raise InputError(
-                f"The policy {name} "
-                + (f"reads no events. Use {ATTENTION}, or your own." if events else "needs events, such as events=64.")
-            )
-        return name
-    if not names_code(policy) and not policy.startswith("<"):
-        raise InputError(unknown("policy", policy, [*POLICIES, "module:attribute"]))
-    return policy.strip()
-
-
-def with_weights_apart(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The same settings, with a table of agents and their weights as two lists."""
-    settings = dict(values)
-    for key in AGENT_KEYS:
-        if isinstance(table := settings.get(key), Mapping):
-            if settings.get("weights"):
-                raise InputError(f"The weights are given twice: in {key}, and as weights.")
-            settings |= {key: list(table), "weights": list(table.values())}
-    return settings
-
-
-def as_first_release(agents: Any) -> list[Any]:
-    """In files of version 1, `ppo` is `ppo-v0`."""
-    return ["ppo-v0" if isinstance(each, str) and each.strip().lower() == "ppo" else each for each in as_list(agents)]
-
-
-def upgraded(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A config of any version as one of the newest, with no `format`."""
-    settings = dict(values)
-    if (found := settings.pop("format", CONFIG_FORMAT)) not in (1, CONFIG_FORMAT):
-        raise InputError(f"It has format version {brief(found)}, but this Parlour reads 1 and {CONFIG_FORMAT}.")
-    for key in settings.keys() & AGENT_KEYS if found == 1 else ():
-        names = as_first_release(list(given) if isinstance(given := settings[key], Mapping) else given)
-        settings[key] = dict(zip(names, given.values(), strict=True)) if isinstance(given, Mapping) else names
-    return settings
+    """Return the name that makes this network again. If no name would make it, the result is in angle brackets."""
+    if isinstance(policy, str):
+        return policy
+    return f"<{getattr(policy, '__name__', type(policy).__name__)}>"
 
 
 def kept_folder(folder: Path, name: str) -> Path:
+    """Where the run in `folder` keeps its copy of the opponent with this name."""
     return folder / KEPT / hashlib.sha256(os.fsencode(name)).hexdigest()[:12]
 
 
-def kept_agents(folder: Path, config: Config) -> dict[str, Any]:
-    """The copies that a folder holds of this config's opponents."""
+def load_kept_agents(folder: Path, config: Config) -> dict[str, Any]:
+    """Load the copies that a run's folder holds of this config's opponents."""
     kept = {}
-    for name in map(agent_name, config.settings.opponents):
+    for name in map(agent_name, config.opponents.agents):
         if kept_folder(folder, name).is_dir():
             kept[name] = load(kept_folder(folder, name), config.game)
             kept[name].name = name
     return kept
 
 
-def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> Config:
-    """Check a whole config, with the keys of a config file. `game` is the caller's word for the game that it names."""
-    settings = with_weights_apart(upgraded(values))
-    if "game" not in settings and game is None:
+def _in_current_format(values: Mapping[str, Any], game: str | Game | None) -> tuple[Game, dict[str, Any]]:
+    """Find a config's game, and migrate the config if it is old. A config that states no format is a current one."""
+    current = separate_weights(values)
+    stored_format = current.pop("format", FORMAT)
+    check_format(stored_format, "It")
+    if current.get("script"):
+        raise InputError("It was made by a script that uses parlour_train.Run. Run that script again to carry on.")
+    if "game" in current:
+        found = stored_game(current["game"], game, current.get("variant", False))
+    elif game is not None:
+        found = find_game(game)
+    else:
         raise InputError("It names no game, so pass --game.")
-    name, variant = settings.pop("game", None), settings.pop("variant", False)
-    named = find_game(game) if name is None and game else stored_game(name, game, variant)
-    options, shaping, vary = (settings.pop(key, {}) for key in TABLES)
-    for key, table in zip(TABLES, (options, shaping, vary), strict=True):
-        if not isinstance(table, dict):
-            raise InputError(f"{key} must be a table, written [{key}], not {brief(table)}.")
-    exploit, device = settings.pop("exploit", None), str(settings.pop("device", "cpu")).strip().lower()
-    policy = settings.pop("policy", None)
-    for key in ("players", "opponents", "weights", "reads"):
-        if key in settings:
-            settings[key] = as_list(settings[key])
-    if exploit is not None:
-        settings["opponents"] = as_list(exploit)
-        if any(map(is_self, settings["opponents"])):
-            raise InputError("exploit needs agents that stay as they are, so it cannot take `self`.")
-    if settings.get("opponents") == []:
-        raise InputError("opponents must name `self` or at least one agent.")
-    checked, known = named.configure(options).as_json(whole=True), named.options.allowed()
-    options = {key: checked[key] for key in options}
-    shaping = {
-        key: as_json_value(known[key].check(key, each)) if key in known else each for key, each in shaping.items()
-    }
-    code = game.strip() if isinstance(game, str) and names_code(game) else None
-    parsed = Settings.parse(settings, "setting")
-    policy, vary = _as_policy(policy, parsed.events), checked_variations(named, vary)
-    config = Config(named, parsed, options, shaping, exploit, device, game_code=code, policy=policy, vary=vary)
-    _ = config.mix, config.reads
-    if exploit is not None and parsed.exploitability == "always" and len(parsed.opponents) > 1:
+    if stored_format in OLD_FORMATS:
+        current = migrate_config(current, stored_format, found)
+    return found, current
+
+
+def _pop_table(values: dict[str, Any], key: str) -> dict[str, Any]:
+    table = values.pop(key, {})
+    if not isinstance(table, dict):
+        raise InputError(f"{key} must be a table, written [{key}], not {brief(table)}.")
+    return table
+
+
+def _check_shaping(game: Game, shaping: Mapping[str, Any]) -> dict[str, Any]:
+    """Check each value alone. Unknown names and bad combinations are refused when the mix of rules is made."""
+    checked = dict(shaping)
+    for name, allowed in game.options.allowed().items():
+        if name in shaping:
+            checked[name] = as_json_value(allowed.check(name, shaping[name]))
+    return checked
+
+
+def _check_policy(policy: Any, events: int) -> Any:
+    if policy is None:
+        return ATTENTION if events else SHARED
+    if not isinstance(policy, str):
+        return policy
+    name = policy.strip().lower()
+    if name == ATTENTION and not events:
+        raise InputError(f"The policy {name} needs events, such as events=64.")
+    if name in (SHARED, MLP) and events:
+        raise InputError(f"The policy {name} reads no events. Use {ATTENTION}, or your own network.")
+    if name in POLICIES:
+        return name
+    if not names_code(policy) and not policy.startswith("<"):
+        raise InputError(unknown("policy", policy, [*POLICIES, "module:attribute"]))
+    return policy.strip()
+
+
+def _check_targets(config: Config) -> None:
+    targets = config.opponents
+    if targets.num_players is not None:
+        raise InputError(
+            "exploit cannot take a Lineup, because exploitability is measured with the same agent in all the other "
+            "seats. To train against a Lineup, give it as opponents."
+        )
+    if targets.has_self:
+        raise InputError("exploit needs agents that stay as they are, so it cannot take `self`.")
+    if len(targets.choices) > 1 and config.settings.exploitability == "always":
         raise InputError("A mixture of agents has no exploitability. Exploit one agent, or set exploitability=auto.")
-    if config.settings.imitate and not named.heuristic:
-        raise InputError(f"imitate copies the heuristic, and {named.title} has none. Set imitate=0.")
-    return config
 
 
-def _from_target(config: Config, given: Mapping[str, Any]) -> Config:
-    """Where it can, a best response starts as its target, and moves more gently than a preset that starts afresh."""
-    if not (target := config.target_network()):
+def _refuse_unused_settings(policy: Any, settings: Mapping[str, Any]) -> None:
+    unused = []
+    if policy != SHARED:
+        unused += ["item_width", "reads"]
+    if policy not in POLICIES:
+        unused.append("width")
+    for name in unused:
+        if name in settings:
+            raise InputError(f"{name} means nothing to the policy {policy_name(policy)}.")
+
+
+def _starting_from_target(config: Config, given: Mapping[str, Any]) -> Config:
+    """Make a best response start as its target, if it can. The settings that the user gave stay as they are."""
+    target = config.target_network()
+    if target is None:
         return config
-    usual: dict[str, Any] = _shape_of(target) | {
-        "from_target": True,
-        "imitate": 0,
-        "learning_rate": 0.0005,
-        "ent_coef": 0.005,
-    }
-    changes = {name: value for name, value in usual.items() if name not in given}
-    return dataclasses.replace(config, settings=dataclasses.replace(config.settings, **changes))
+    defaults = _network_settings(target) | FROM_TARGET_SETTINGS
+    return config.with_settings(**{name: value for name, value in defaults.items() if name not in given})
 
 
-def load_config(
-    game: str | Game | None, path: str | Path | None, options: Mapping[str, Any], settings: Mapping[str, Any]
-) -> Config:
-    """The config file, or else the game's preset, with these options and settings on top."""
-    if game is None and path is None:
-        raise InputError("Say which game to train, with --game or --config.")
-    found = None if game is None else find_game(game)
-    source = Path(path) if path else file_of(found, "preset") if found else None
-    values = read_toml(source, AGENT_KEYS) if source else {}
-    if not path:
-        values.pop("game", None)  # a preset is for whichever game brings it
-        if settings.get("exploit") is not None:
-            values.pop("ent_kept", None)  # a best response gains nothing by staying mixed
-    try:
-        config = parse_config(values := upgraded(values), found)
-    except ValueError as error:
-        raise InputError(f"{source}: {error}" if source else str(error)) from None
-    if reserved := {"format", "game", "variant", "options", "shaping"} & set(settings):
-        raise InputError(f"{reserved.pop()} is not a training setting. Use --game or --option, or a config file.")
-    if "opponents" in settings and settings.get("exploit") is not None:
-        raise InputError("Give opponents or exploit, not both.")
-    if "opponents" in settings or settings.get("exploit") is not None:
-        values = {key: value for key, value in values.items() if key not in (*AGENT_KEYS, "weights")}
-    config = parse_config(values | dict(settings) | {"options": config.options | dict(options)}, game)
-    if not path and config.exploit is not None and settings.get("from_target", not _OWN_START & set(settings)):
-        config = _from_target(config, settings)
-    unused = set() if config.policy == SHARED else {"item_width", "reads"}
-    unused |= set() if config.policy in POLICIES else {"width"}
-    if unused & set(settings):
-        raise InputError(f"{min(unused & set(settings))} means nothing to the policy {policy_name(config.policy)}.")
-    # A run's own config finds its copies of the saved agents, unless others were asked for.
-    if source is None or {"opponents", "exploit"} & set(settings):
-        return config
-    return dataclasses.replace(config, kept=kept_agents(source.parent, config))
+def _network_settings(agent: NeuralAgent) -> dict[str, Any]:
+    """Return the settings that make a network of the same shape as this agent's."""
+    settings: dict[str, Any] = {"width": agent.weights["table_in"].shape[1]}
+    item_width = agent.weights["item_in"].shape[1]
+    if item_width:  # It is 0 in a game that has no cards or ranks to share layers across.
+        settings["item_width"] = item_width
+    settings["memory"] = agent.observation_options.memory
+    return settings
+
+
+def _without_none(value: Any) -> Any:
+    """TOML has no null, so a file writes None as a word."""
+    if isinstance(value, dict):
+        return {name: _without_none(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_without_none(item) for item in value]
+    return NONE if value is None else value

@@ -1,107 +1,122 @@
-"""Measuring a run as it goes, and the files that show it."""
+"""Measures a policy's progress by playing it against fixed rivals, on deals that training never meets."""
 
-import csv
-import io
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from stable_baselines3.common.logger import KVWriter, TensorBoardOutputFormat
 
-from parlour_agents.evaluation.duplicate import deal_seeds, play_duplicate
-from parlour_agents.evaluation.statistics import Estimate, estimate
 from parlour_agents.base import Agent
-from parlour_agents.formats.figures import saved
+from parlour_agents.evaluation.duplicate import Scores, deal_seeds, play_duplicate
+from parlour_agents.evaluation.statistics import Estimate, estimate
+from parlour_agents.loading import baseline_name, load
+from parlour_agents.solving.exact_exploitability import Exploitability, measure_on
 from parlour_agents.solving.sequence_form import Tree, tree_of
+from parlour_agents.solving.solvers import BestResponse
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.engine.chance_enumerator import Unsolvable
-from parlour_envs.utils.files import write_atomically
+from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.trees.walking import survey, tree_options
 from parlour_train.runs.config import Config
-from parlour_train.runs.folders import CURVE, PROGRESS, TENSORBOARD, tolerantly
 
-Row = dict[str, Any]
-Rival = Sequence[tuple[Agent, float]]  # agents, each with its share of the tables
-QUICK_POSITIONS = 2_000_000  # a tree this size takes a few seconds
-
-
-def tree_for(config: Config) -> Tree | None:
-    """The tree on which the run's exploitability is measured, if it is."""
-    game, rules, when = config.game, tree_options(config.trial_rules), config.settings.exploitability
-    if when != "auto":
-        return tree_of(game, rules) if when == "always" else None
-    try:
-        survey(game, rules, QUICK_POSITIONS)
-        return tree_of(game, rules)
-    except Unsolvable:
-        return None
+Row = dict[str, Any]  # The results of one evaluation, as in a row of progress.csv.
+TARGET = "target"  # The name of the rival in a run that trains a best response.
+QUICK_POSITIONS = 2_000_000  # A game tree of this size takes a few seconds.
 
 
-def measure(agent: Agent, rivals: Mapping[str, Rival], rules: BaseOptions, deals: int, purpose: str) -> Row:
-    """The agent's payoff and win rate against a table of each rival, on deals that training never meets."""
+class Evaluator:
+    """Evaluates the policies of one run.
+
+    Attributes:
+        rivals: The opponents in an evaluation, by name. They are `random` and the game's heuristic, or else the
+            exploited agents. The last rival decides which policy is the best.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.rules = config.trial_rules
+        if config.exploits:
+            self.rivals = {TARGET: config.load_opponents()}
+        else:
+            names = ("random", baseline_name(config.game))
+            self.rivals = {name: OpponentMix(load(name, config.game)) for name in names}
+
+    def evaluate(self, agent: Agent) -> Row:
+        """Return one point of the learning curve. Every call plays the same deals."""
+        row = measure(agent, self.rivals, self.rules, self.config.settings.eval_deals, "progress")
+        exploitability = None if self.config.exploits else self.exploitability(agent)
+        if exploitability is not None:
+            row["exploitability"] = round(exploitability, 6)
+        return row
+
+    def score(self, row: Row) -> float:
+        """The figure by which the run's best policy is chosen."""
+        return row[f"payoff_{list(self.rivals)[-1]}"]
+
+    def exploitability(self, agent: Agent) -> Exploitability | None:
+        """Compute an agent's exploitability, if the setting `exploitability` and the size of the game allow it."""
+        if self._tree is None:
+            return None
+        if agent.searches and self.config.settings.exploitability == "auto":
+            return None  # Searching in every position of the tree would not be quick.
+        return measure_on(self._tree, BestResponse(agent))
+
+    @functools.cached_property
+    def _tree(self) -> Tree | None:
+        game = self.config.game
+        rules = tree_options(self.rules)
+        when = self.config.settings.exploitability
+        if when == "never":
+            return None
+        if when == "always":
+            return tree_of(game, rules)
+        try:
+            survey(game, rules, QUICK_POSITIONS)
+            return tree_of(game, rules)
+        except Unsolvable:
+            return None
+
+
+def check_exploitability(config: Config) -> None:
+    """Refuse `exploitability=always` for a game that is too large, before the run starts."""
+    if config.settings.exploitability == "always":
+        survey(config.game, tree_options(config.trial_rules))
+
+
+def measure(agent: Agent, rivals: Mapping[str, OpponentMix], rules: BaseOptions, deals: int, label: str) -> Row:
+    """Return the agent's payoff and win rate against each rival. `label` chooses the deals."""
+    return summarize(play_rivals(agent, rivals, rules, deals, label), rivals)
+
+
+def play_rivals(
+    agent: Agent, rivals: Mapping[str, OpponentMix], rules: BaseOptions, deals: int, label: str
+) -> dict[str, list[Scores]]:
+    """Play every deal against each agent of each rival. That agent takes all the other seats."""
+    seeds = deal_seeds(deals, label)
+    played = {}
+    for name, rival in rivals.items():
+        played[name] = [play_duplicate(agent, opponent, rules, seeds) for opponent in rival.choices]
+    return played
+
+
+def summarize(played: Mapping[str, list[Scores]], rivals: Mapping[str, OpponentMix]) -> Row:
+    """Turn the results of `play_rivals` into columns. A rival's agents count in proportion to their weights."""
     row: Row = {}
     for name, rival in rivals.items():
-        played = [(play_duplicate(agent, each, rules, deal_seeds(deals, purpose)), share) for each, share in rival]
-        for what, field in (("payoff", "payoffs"), ("wins", "wins")):
-            values = np.sum([share * getattr(scores, field) for scores, share in played], axis=0)
-            columns = (f"{what}_{name}", f"{what}_{name}_low", f"{what}_{name}_high")
-            found = estimate(values).within(0, 1) if what == "wins" else estimate(values)
-            row |= {column: round(value, 5) for column, value in zip(columns, found, strict=True)}
+        weighted = list(zip(rival.shares, played[name], strict=True))
+        payoffs = np.sum([share * scores.payoffs for share, scores in weighted], axis=0)
+        wins = np.sum([share * scores.wins for share, scores in weighted], axis=0)
+        row |= as_columns(f"payoff_{name}", estimate(payoffs))
+        row |= as_columns(f"wins_{name}", estimate(wins).within(0, 1))
     return row
 
 
-class TolerantLog(KVWriter):
-    """TensorBoard's log. Its writer does not recover from a failure, so after one the run goes on without it."""
-
-    def __init__(self, folder: Path) -> None:
-        self._writer: KVWriter | None = None
-        with tolerantly():
-            self._writer = TensorBoardOutputFormat(str(folder / TENSORBOARD))
-
-    def write(self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
-        writer, self._writer = self._writer, None
-        with tolerantly():
-            if writer:
-                writer.write(key_values, key_excluded, step)
-                self._writer = writer
-
-    def close(self) -> None:
-        with tolerantly():
-            if self._writer:
-                self._writer.close()
+def as_columns(column: str, found: Estimate) -> Row:
+    """Store a mean and its confidence interval as three columns."""
+    columns = (column, f"{column}_low", f"{column}_high")
+    return {name: round(value, 5) for name, value in zip(columns, found, strict=True)}
 
 
 def read_estimate(row: Row, column: str) -> Estimate:
+    """The inverse of `as_columns`."""
     return Estimate(row[column], row[f"{column}_low"], row[f"{column}_high"])
-
-
-def write_progress(folder: Path, rows: Sequence[Row]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
-    writer.writeheader()
-    writer.writerows(rows)
-    with tolerantly():
-        write_atomically(folder / PROGRESS, text.getvalue())
-
-
-def draw_progress(folder: Path, rows: Sequence[Row], rivals: Sequence[str], title: str) -> None:
-    solved = [(row["steps"], row["exploitability"]) for row in rows if "exploitability" in row]
-    figure, steps = Figure(figsize=(7, 6 if solved else 4), layout="constrained"), [row["steps"] for row in rows]
-    axes, *below = figure.subplots(2, sharex=True, height_ratios=[2, 1]) if solved else [figure.subplots()]
-    for lower in below:
-        lower.plot(*zip(*solved, strict=True), marker="D", markersize=4, color="C3")
-        lower.set(ylabel="exploitability (0 is perfect)", ylim=(0, None))
-    for name, marker in zip(rivals, "os", strict=False):
-        means, lows, highs = zip(*(read_estimate(row, f"payoff_{name}") for row in rows), strict=True)
-        axes.plot(steps, means, marker=marker, markersize=4, label=f"against {name}")
-        axes.fill_between(steps, lows, highs, alpha=0.2)
-    axes.axhline(0, color="grey", linewidth=0.8, linestyle="--")
-    axes.set_title(title, parse_math=False)
-    axes.set_ylabel("mean payoff, with 95% interval (0 is parity)")
-    figure.axes[-1].set_xlabel("learner steps")
-    axes.legend()
-    picture = saved(figure, "png")
-    with tolerantly():
-        write_atomically(folder / CURVE, picture)

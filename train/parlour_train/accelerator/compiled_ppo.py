@@ -1,0 +1,108 @@
+"""PPO with compiled code in the three places where it would call torch: acting, updating and imitating."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.utils import explained_variance
+from torch import nn
+
+from parlour_envs.core.records import Doubles, Floats, Ints
+from parlour_train.accelerator.gradients import ACTION, ADVANTAGE, RETURN, STATISTICS
+from parlour_train.accelerator.optimizer import CompiledOptimizer
+from parlour_train.learners.ppo import PPO
+from parlour_train.models.network import Network
+from parlour_train.rollouts.trajectory_buffer import Decisions
+
+
+class CompiledPPO(PPO):
+    """A test holds this model's updates equal to those of `PPO`. Its results do not depend on the number of threads."""
+
+    @staticmethod
+    def supports(network: nn.Module, device: torch.device) -> bool:
+        """A subclass of `Network` may compute something else, so only that very class will do."""
+        return type(network) is Network and device.type == "cpu"
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        network: Any = self.policy.network
+        self._compiled = CompiledOptimizer(network, self.policy.optimizer, self.collector.games.thread_pool)
+        self._rollout_slots = np.zeros(0, np.int64)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_compiled", "_rollout_slots"]
+
+    @property
+    def _needs_torch(self) -> bool:
+        """A user's callback may turn on early stopping or the clipping of values, which the compiled update lacks."""
+        return self.target_kl is not None or self.clip_range_vf is not None
+
+    def _acting_policy(self) -> Any:
+        self.policy.set_training_mode(False)
+        self._compiled.sync_from_torch()
+        return self._compiled.network
+
+    def _buffer_columns(self, slots: Ints, decisions: Decisions) -> dict[str, Any]:
+        """The compiled update reads the observations where the collector left them, which saves a large copy."""
+        self._rollout_slots = slots
+        if self._has_callbacks or self._needs_torch:
+            return super()._buffer_columns(slots, decisions)
+        return self._target_columns(decisions)
+
+    def _update_policy(self) -> None:
+        if self._needs_torch:
+            super()._update_policy()
+            return
+        self._update_learning_rate(self.policy.optimizer)
+        clip_range = self.clip_range(self._current_progress_remaining)  # type: ignore[operator]
+        buffer = self.rollout_buffer
+        # The rows are put in SB3's own order and shuffled as SB3 does it, so that a test can compare the two updates.
+        columns = (buffer.actions[..., 0], buffer.log_probs, buffer.advantages, buffer.returns)
+        targets = np.stack(columns, axis=2).swapaxes(0, 1).reshape(-1, len(columns)).astype(np.float32)
+        slots = self._rollout_slots.reshape(-1, self.n_envs).T.ravel()
+        self._compiled.sync_from_torch()
+        statistics = []
+        for _ in range(self.n_epochs):
+            order = np.random.permutation(len(slots))
+            for start in range(0, len(order), self.batch_size):
+                rows = order[start : start + self.batch_size]
+                minibatch = targets[rows]
+                if self.normalize_advantage:
+                    _normalize_in_place(minibatch[:, ADVANTAGE])
+                statistics.append(self._step(slots[rows], minibatch, clip_range, self.ent_coef, imitating=False))
+        self._n_updates += self.n_epochs
+        self._log_update(statistics, clip_range)
+
+    def _imitation_step(self, slots: Ints, teacher_actions: Ints, returns: Floats) -> None:
+        """Imitation is PPO's loss for the teacher's action, with an advantage of 1 and the ratio held at 1."""
+        targets = np.zeros((len(slots), 4), np.float32)
+        targets[:, ACTION] = teacher_actions
+        targets[:, ADVANTAGE] = 1
+        targets[:, RETURN] = returns
+        self._step(slots, targets, clip_range=1, ent_coef=0, imitating=True)
+
+    def _step(self, slots: Ints, targets: Floats, clip_range: float, ent_coef: float, imitating: bool) -> Doubles:
+        trajectories = self.collector.trajectories
+        loss_settings = np.array([clip_range, ent_coef, self.vf_coef, 1 / len(slots), float(imitating)])
+        return self._compiled.step(
+            trajectories.observations, trajectories.masks, slots, targets, loss_settings, self.max_grad_norm
+        )
+
+    def _log_update(self, statistics: list[Doubles], clip_range: float) -> None:
+        """Log what SB3's own update logs. As there, `loss` is that of the last minibatch."""
+        logged = dict(zip(STATISTICS, np.mean(statistics, axis=0), strict=True))
+        last = dict(zip(STATISTICS, statistics[-1], strict=True))
+        logged["loss"] = (
+            last["policy_gradient_loss"] + self.vf_coef * last["value_loss"] + self.ent_coef * last["entropy_loss"]
+        )
+        buffer = self.rollout_buffer
+        logged["explained_variance"] = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
+        logged["clip_range"] = clip_range
+        for name, value in logged.items():
+            self.logger.record(f"train/{name}", float(value))
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+
+
+def _normalize_in_place(advantages: Floats) -> None:
+    advantages -= advantages.mean()
+    advantages /= np.sqrt(np.square(advantages).sum() / (len(advantages) - 1)) + 1e-8

@@ -1,0 +1,107 @@
+"""Writes the commands that repeat a run and that resume it, for a person to paste."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from parlour_agents.formats.shell import command_line
+from parlour_agents.loading import is_built_in
+from parlour_envs.registry import OURS, entry_points
+from parlour_envs.seating.lineup import Lineup
+from parlour_envs.utils.imports import names_code
+from parlour_train.runs.config import CONFIG, FROM_TARGET_SETTINGS, POLICIES, Config, load_config, policy_name
+from parlour_train.runs.opponent_names import LINEUP_KEY, agent_name
+
+_SETTINGS_WITH_FLAGS = ("algo", "steps", "seed", "device")
+
+
+def repeat_command(config: Config) -> str:
+    """Return the command that repeats a run. It states everything in which the run differs from the game's preset."""
+    own = config.as_json()
+    preset = load_config(config.game, None, {}, {}).as_json()
+    has_other_tables = own["shaping"] != preset["shaping"] or own["vary"] != preset["vary"]
+    drops_an_option = not set(preset["options"]) <= set(own["options"])
+    if has_other_tables or drops_an_option:  # No flag can say these things.
+        game_flag = ["--game", config.game_code] if config.game_code else []
+        return command_line(["parlour-train", "--config", CONFIG, *game_flag])
+    if config.exploits:
+        # `--exploit` has its own defaults for these, so they are always stated.
+        for name in (*FROM_TARGET_SETTINGS, "ent_kept", "opponents"):
+            del preset[name]
+
+    words = ["parlour-train", "--game", config.game_code or config.game.short_id]
+    for name, value in own.items():
+        if name in ("options", "exploit") or value == preset.get(name):
+            continue
+        if name == "opponents":
+            words += opponent_flags(config)
+        elif name in _SETTINGS_WITH_FLAGS:
+            words += [f"--{name}", str(value)]
+        elif name == "policy":
+            words += ["--set", f"policy={value}"]
+        else:
+            words += ["--set", f"{name}={_compact(value)}"]
+    for name, value in config.options.items():
+        words += ["--option", f"{name}={_compact(value)}"]
+    return command_line(words)
+
+
+def resume_command(folder: Path, configs: Sequence[Config], flags: Sequence[object] = ()) -> str:
+    """Return the command that carries on the run or the sweep in this folder.
+
+    A run's files import nothing, so the command must name any game, opponent or network that is the user's own code.
+    If one of those has no name, the result is a call in Python.
+    """
+    config = configs[0]
+    names = map(agent_name, config.opponents.agents)
+    own_agents = [name for name in names if name not in config.kept and not is_built_in(name)]
+    own_policy = None if config.policy in POLICIES else policy_name(config.policy)
+    is_installed = config.game in OURS or any(entry.name == config.game.short_id for entry in entry_points())
+    game_has_name = is_installed or config.game_code is not None
+    policy_has_name = own_policy is None or names_code(own_policy)
+
+    if not (game_has_name and policy_has_name and all(map(names_code, own_agents))):
+        arguments = [repr(str(folder))]
+        if not game_has_name:
+            arguments.append("game=...")
+        if own_agents:
+            arguments.append(f"{opponents_key(config)}=...")
+        if own_policy:
+            arguments.append("policy=...")
+        return f"parlour_train.resume({', '.join(arguments)})"
+
+    words: list[object] = ["parlour-train", "--resume", folder]
+    game_codes = dict.fromkeys(each.game_code for each in configs if each.game_code)
+    if game_codes:
+        words += ["--game", *game_codes]
+    if own_agents:
+        words += opponent_flags(config)
+    if own_policy:
+        words += ["--set", f"policy={own_policy}"]
+    return command_line([*words, *flags])
+
+
+def opponents_key(config: Config) -> str:
+    """The keyword, and the flag, under which a run's opponents are given."""
+    return "exploit" if config.exploits else "opponents"
+
+
+def opponent_flags(config: Config) -> list[str]:
+    """Return the words that name a run's opponents on the command line, without their weights."""
+    choices = config.settings.opponents
+    if config.opponents.num_players is None:
+        return [f"--{opponents_key(config)}", *map(agent_name, choices)]
+    if len(choices) == 1:
+        return ["--lineup", *map(agent_name, choices[0])]
+    return ["--set", f"opponents=[{','.join(map(_as_toml, choices))}]"]
+
+
+def _as_toml(choice: Any) -> str:
+    if isinstance(choice, Lineup):
+        return f"{{{LINEUP_KEY}={_compact(list(map(agent_name, choice)))}}}"
+    return _compact(agent_name(choice))
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))

@@ -1,0 +1,116 @@
+"""Starts or resumes one run: checks its config, takes its folder, and hands a `Run` to its learner."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.utils import set_random_seed
+
+from parlour_agents.jobs import stopping
+from parlour_envs.core.game import Game
+from parlour_envs.core.options import brief
+from parlour_envs.errors import InputError
+from parlour_envs.utils.checks import as_list
+from parlour_train.launch.commands import repeat_command, resume_command
+from parlour_train.launch.resuming import reopened
+from parlour_train.learners import find_learner
+from parlour_train.learners.common.setup import pick_device
+from parlour_train.models.trained_network import freeze, make_network
+from parlour_train.runs.config import Config
+from parlour_train.runs.folders import check_unused, claimed, new_folder
+from parlour_train.runs.progress import check_exploitability
+from parlour_train.runs.report import Result, stopped_result
+from parlour_train.runs.run import Run
+
+
+def start_run(config: Config, out: str | Path | None, quiet: bool, callback: Any = None) -> Result:
+    """Train in `out`, or else in a new folder under `runs/`."""
+    callbacks = _as_callbacks(callback)
+    if out is not None:
+        check_unused(Path(out))
+    config = config.with_agents_kept().with_threads()
+    check_config(config)
+    folder = new_folder(config.game.short_id) if out is None else Path(out)
+    with claimed(config, folder):
+        return _with_resume_command(train_in_folder(config, folder, quiet, callbacks), config)
+
+
+def resume_run(
+    folder: Path, game: str | Game | None, changes: Mapping[str, Any], quiet: bool, callback: Any = None
+) -> Result:
+    """Carry on the run in `folder`, with these changes to its settings."""
+    callbacks = _as_callbacks(callback)
+    with reopened(folder, game, changes, check_config) as config:
+        return _with_resume_command(train_in_folder(config, folder, quiet, callbacks), config)
+
+
+def check_config(config: Config, trains_here: bool = True) -> None:
+    """Find the mistakes that only loading can show, before anything is written.
+
+    The device is checked only if `trains_here`, since another machine may have other devices.
+    """
+    config.load_opponents()
+    if trains_here:
+        pick_device(config.device)
+    learner = find_learner(config.settings.algo)
+    if learner.check is not None:
+        learner.check(config)
+    if config.settings.from_target:
+        config.starting_agent()
+    check_exploitability(config)
+
+
+def train_in_folder(
+    config: Config,
+    folder: Path,
+    quiet: bool,
+    callbacks: Sequence[BaseCallback] = (),
+    on_save: Callable[[], None] | None = None,
+    reported_folder: Path | None = None,
+) -> Result:
+    """Train in a folder that is locked already, from its checkpoint if it has one. See `Run.from_config`."""
+    learner = find_learner(config.settings.algo)
+    run = Run.from_config(config, folder, quiet, repeat_command(config), on_save, reported_folder)
+    with contextlib.suppress(KeyboardInterrupt), run:
+        set_random_seed(int(run.rng.integers(2**32)))
+        # Compiling and imitating take a while, so Ctrl-C does not wait for the next update.
+        with _torch_threads(config.settings.threads or 1), stopping.holding(False):
+            run.stop_if_asked()
+            learner.train(run, callbacks)
+    if run.result is not None:
+        return run.result
+    # The run was stopped before the learner had shown it a policy.
+    untrained = freeze(make_network(config), config.game, run.greedy, config.observation_options)
+    return stopped_result(reported_folder or folder, untrained, run.saved_steps)
+
+
+@contextlib.contextmanager
+def _torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _as_callbacks(given: Any) -> list[BaseCallback]:
+    callbacks = []
+    for callback in [] if given is None else as_list(given):
+        if isinstance(callback, BaseCallback):
+            callbacks.append(callback)
+        elif callable(callback) and not isinstance(callback, type):
+            callbacks.append(ConvertCallback(callback))
+        else:
+            raise InputError(f"callback must be an SB3 callback, a function or a list of them, not {brief(given)}.")
+    return callbacks
+
+
+def _with_resume_command(result: Result, config: Config) -> Result:
+    if not result.interrupted:
+        return result
+    return replace(result, report=f"{result.report} Carry on with: {resume_command(result.folder, [config])}")

@@ -1,0 +1,68 @@
+"""Makes what a learner starts from: its device, its network and its env."""
+
+import torch
+from torch import nn
+
+from parlour_agents.loading import baseline_name, load
+from parlour_agents.policies.network_inputs import stored_reads
+from parlour_envs.errors import InputError
+from parlour_envs.seating.opponent_mix import SELF, OpponentMix
+from parlour_train.models.network import Network
+from parlour_train.models.trained_network import make_network
+from parlour_train.rollouts.collector import Collector
+from parlour_train.rollouts.vec_env import SeatVecEnv
+from parlour_train.runs.run import Run
+
+# The size of the sample of play that sets the scale of the network's inputs.
+_SAMPLE_GAMES = 64
+_SAMPLE_DECISIONS = 6144
+
+
+def pick_device(name: str) -> torch.device:
+    """Return the device with this name. `auto` is a GPU if there is one."""
+    available = []
+    if torch.cuda.is_available():
+        available.append("cuda")
+    if torch.backends.mps.is_available():
+        available.append("mps")
+    available.append("cpu")
+    if name == "auto":
+        return torch.device(available[0])
+    kind, colon, index = name.partition(":")
+    is_valid_index = not colon or (index.isdecimal() and int(index) < torch.cuda.device_count())
+    if kind not in available or not is_valid_index:
+        raise InputError(f"The device {name!r} is not available here. Choose from: auto, {', '.join(available)}.")
+    return torch.device(name)
+
+
+def new_network(run: Run) -> nn.Module:
+    """Make the run's network, with random weights. It reads the same fields as any weights that it will be given."""
+    config = run.config
+    if run.is_resumed:
+        reads = stored_reads(run.game, run.notes.get("reads"))
+    elif config.settings.from_target:
+        reads = config.starting_agent().reads
+    else:
+        reads = config.reads
+    run.notes["reads"] = list(reads)
+    return make_network(config, reads)
+
+
+def initialize_network(run: Run, network: nn.Module, seed: int) -> None:
+    """In a new run of Parlour's own network, scale its inputs to the baseline's play, and copy any target."""
+    if run.is_resumed or not isinstance(network, Network):
+        return
+    config = run.config
+    games = Collector(run.game, config.mix, OpponentMix(SELF), _SAMPLE_GAMES, seed, 1, config.observation_options)
+    sample = games.collect(load(baseline_name(run.game), run.game), _SAMPLE_DECISIONS)
+    network.fit_inputs(torch.as_tensor(sample.observations))
+    if config.settings.from_target:
+        network.start_from(config.starting_agent().weights)
+
+
+def make_env(run: Run, opponents: OpponentMix, seed: int) -> SeatVecEnv:
+    config = run.config
+    settings = config.settings
+    return SeatVecEnv(
+        run.game, config.mix, opponents, settings.n_envs, seed, settings.reward_scale, config.observation_options
+    )
