@@ -1,4 +1,4 @@
-"""No public call can crash the interpreter: each works, or raises a clear error and leaves the game as it was."""
+"""Given any arguments, a public call works, or raises one of Parlour's own errors and leaves the game as it was."""
 
 import copy
 import dataclasses
@@ -15,7 +15,7 @@ from hypothesis.extra import numpy as arrays
 import parlour_agents
 import parlour_envs
 import parlour_train
-from parlour_envs import Batch
+from parlour_envs import Batch, InputError
 from parlour_envs.engine.worlds import Worlds
 from parlour_envs.utils.checks import OrderError
 
@@ -38,6 +38,7 @@ odd = st.one_of(
     odd_arrays,
     odd_arrays.map(lambda array: np.broadcast_to(array, array.shape).T),
     st.lists(scalars, max_size=ROWS + 1),
+    st.just([[0], [0, 1], []]),
     st.dictionaries(seats | st.just("deck"), scalars | st.lists(st.sampled_from(["AC", "2C", 3]), max_size=3)),
 )
 
@@ -85,10 +86,10 @@ def odd_arguments(data, method):
 
 
 def works_or_explains(call):
-    """Returns whether it worked. A bounds check would raise IndexError, which is not among these."""
+    """Return whether the call worked. Only Parlour's own errors pass: not NumPy's, nor a failed bounds check."""
     try:
         call()
-    except (ValueError, TypeError, OrderError) as error:
+    except (InputError, OrderError) as error:
         assert str(error)
         return False
     return True
@@ -150,7 +151,8 @@ def test_every_method_of_agents(kind):
     agent, env = parlour_agents.load(kind, game), played(game, 2)
     step, before = parlour_envs.batch(game, ROWS, seed=0).reset(), env.replay()
     good = {"observations": step.observation[:, 0], "masks": step.action_mask[:, 0], "worlds": some_worlds(game)}
-    for method in set(own_methods(agent)) - {"save"}:
+    # `logits` is what a subclass provides, and `probabilities` checks its arguments for it.
+    for method in sorted(set(own_methods(agent)) - {"save", "logits"}):
 
         @QUICKLY
         @given(data=st.data())
@@ -163,13 +165,13 @@ def test_every_method_of_agents(kind):
         check(getattr(agent, method))
 
 
-def test_the_cases_that_once_crashed():
+def test_arguments_that_compiled_code_would_trust_are_checked():
     games = dealt(parlour_envs.batch("tuxedo", 1024))
     assert games.worlds(np.arange(1024), 0).seats.tolist() == [0] * 1024
     assert games.observe(0, games=np.zeros(0, int))["observation"].shape == (0, games.game.layout.size)
-    with pytest.raises(ValueError, match="from 0 to 1"):
+    with pytest.raises(InputError, match="from 0 to 1"):
         games.worlds([0], [2])
-    with pytest.raises(ValueError, match="options of its own"):
+    with pytest.raises(InputError, match="options of its own"):
         Batch(parlour_envs.GAMES["donkey"], [parlour_envs.GAMES["spoons"].configure({})], 4)
-    with pytest.raises(ValueError, match="NaN"):
+    with pytest.raises(InputError, match="NaN"):
         parlour_agents.load("heuristic", "gofish").act(np.full((1, 195), np.nan), np.ones((1, 52)), None)
