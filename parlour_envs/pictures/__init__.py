@@ -1,4 +1,7 @@
-"""Text, SVG and RGB frames, all drawn from a scene."""
+"""Draw a game's `Scene` as text, as SVG, as an RGB frame or in a window.
+
+`arrange.py` lays a scene out as the shapes of `shapes.py`, and `svg.py` and `raster.py` each draw those shapes.
+"""
 
 import os
 import sys
@@ -15,6 +18,7 @@ class Renderer:
         self._window: Any = None
 
     def render(self, scene: Scene, mode: str) -> Any:
+        """Each drawer is imported only when it is used, so that an env needs neither Pillow nor pygame."""
         from parlour_envs.pictures.plain_text import as_text
         from parlour_envs.pictures.svg import as_svg
 
@@ -25,7 +29,8 @@ class Renderer:
         if mode == "human" and sys.platform == "linux" and not _has_screen():
             print(as_text(scene), end="\n\n")
             return None
-        require("play", f"render_mode={mode!r}", "PIL", *["pygame"] * (mode == "human"))
+        packages = ["PIL", "pygame"] if mode == "human" else ["PIL"]
+        require("play", f"render_mode={mode!r}", *packages)
         from parlour_envs.pictures.raster import as_frame
 
         if mode == "rgb_array":

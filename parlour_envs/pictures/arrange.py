@@ -1,13 +1,14 @@
-"""Lay a scene out as shapes, at any width. The picture is as tall as it needs to be."""
+"""Lay a scene out as shapes. Every picture has the same width, and is as tall as it needs to be."""
 
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from parlour_envs.core.scene import Pile, Scene, Track, player
 from parlour_envs.pictures.shapes import (
     BACK,
-    CARD_SHAPE,
+    CARD_ASPECT,
     CHALK,
     FADED,
     FELT,
@@ -17,7 +18,6 @@ from parlour_envs.pictures.shapes import (
     PAPER,
     RED,
     Box,
-    Group,
     Picture,
     Shape,
     Text,
@@ -25,134 +25,196 @@ from parlour_envs.pictures.shapes import (
     die,
 )
 
-WIDE, NARROW = 960, 380
+WIDTH = 960
 GAP = 10
-SMALL_CARD, LARGE_CARD = 40, 58
-_LETTER = 0.6  # a generous guess at a letter's width over its size
-_CAPTION = 12
+SMALL_CARD = 40  # a card's width
+LARGE_CARD = 58
+_INNER_WIDTH = WIDTH - 2 * GAP
+_SEATS_IN_A_ROW = 5
+_SPACES_IN_A_ROW = 10
+_SPACE_HEIGHT = 58
+_DIE_SIZE = 40
+_LETTER_WIDTH = 0.6  # a generous guess at a letter's width, as a share of the font's size
+_CAPTION_SIZE = 12
 
 
-def _paragraph(shapes: list[Shape], text: str, x: float, y: float, width: float, size: float, fill: str) -> float:
-    """Add wrapped text whose top is at `y`, and return its bottom."""
-    for line in textwrap.wrap(text, int(width / (size * _LETTER))):
+def arrange(scene: Scene) -> Picture:
+    """Put the other seats at the top, going left from the viewer, then the centre, and then the viewer's own seat.
+
+    Each `_add` function below appends its shapes, starting at the height `y`, and returns the height where it ended.
+    """
+    shapes: list[Shape] = [Text(GAP, 26, scene.title, 20, CHALK, bold=True)]
+    y = _add_paragraph(shapes, scene.note, GAP, 32, _INNER_WIDTH, 13, FADED) + 6
+    y = _add_other_seats(shapes, scene, y)
+    y = _add_piles(shapes, scene.centre, GAP, y, _INNER_WIDTH, LARGE_CARD)
+    if scene.track:
+        y = _add_track(shapes, scene.track, y)
+    for index, number in enumerate(scene.dice):
+        shapes += die(number, (WIDTH + GAP) / 2 + 50 * index - 25 * len(scene.dice), y, _DIE_SIZE)
+    if scene.track or scene.dice:
+        y += _DIE_SIZE + GAP
+    if scene.viewer is not None:
+        y = _add_row_of_seats(shapes, scene, [scene.viewer], y, LARGE_CARD)
+    bottom = _add_paragraph(shapes, scene.last, GAP, y, _INNER_WIDTH, 14, CHALK)
+    bottom = _add_paragraph(shapes, scene.result, GAP, bottom, _INNER_WIDTH, 16, GOLD)
+    height = math.ceil(max(bottom, y + 19) + GAP)
+    return Picture(WIDTH, height, [Box(0, 0, WIDTH, height, FELT, 10), *shapes])
+
+
+def _add_paragraph(shapes: list[Shape], text: str, x: float, y: float, width: float, size: float, fill: str) -> float:
+    for line in textwrap.wrap(text, int(width / (size * _LETTER_WIDTH))):
         shapes.append(Text(x, y + size, line, size, fill))
         y += size * 1.35
     return y
 
 
-def _caption(pile: Pile) -> str:
-    needs_count = pile.counted and (pile.squared or None in pile.cards) and (pile.label or len(pile.cards) > 1)
-    if not needs_count:
-        return pile.label
-    return f"{pile.label}: {len(pile.cards)}" if pile.label else f"{len(pile.cards)} cards"
-
-
-def _fan(pile: Pile, room: float, size: float) -> tuple[list[tuple[float, float]], float, float]:
-    """Where each card in sight goes, and the width and height that the pile takes."""
-    cards = min(1, len(pile.cards)) if pile.squared else len(pile.cards)
-    readable = pile.picks or any(pile.cards)
-    least = 0.52 * size if readable else 2
-    most = size + 4 if pile.picks else least if pile.target else 0.8 * size if readable else 0.3 * size
-    rows = max(1, math.ceil(cards / (1 + int((room - size) / least))))
-    per_row = max(1, math.ceil(cards / rows))
-    step = min(most, (room - size) / max(1, per_row - 1))
-    fanned = size + (per_row - 1) * step
-    width = max(fanned, len(_caption(pile)) * _CAPTION * _LETTER)
-    places = [((width - fanned) / 2 + index % per_row * step, index // per_row * 0.85 * size) for index in range(cards)]
-    return places, width, size * CARD_SHAPE + (rows - 1) * 0.85 * size + 16 * bool(_caption(pile))
-
-
-def _pile(pile: Pile, x: float, y: float, room: float, size: float) -> list[Shape]:
-    places, width, height = _fan(pile, room, size)
-    vacancy = Box(x + (width - size) / 2, y, size, size * CARD_SHAPE, PANEL, 0.1 * size, FADED, 0.6)
-    shapes: list[Shape] = [] if places else [vacancy]
-    for index, ((across, down), name) in enumerate(zip(places, pile.cards, strict=False)):
-        face = card(name, x + across, y + down, size, name in pile.marked)
-        meanings = {"card": name, "rank": (name or " ")[0], "suit": (name or " ")[-1], "place": index}
-        target = f"{pile.picks}:{meanings[pile.picks]}" if pile.picks else pile.target
-        shapes.append(Group(target, face))
-    caption = Text(x + width / 2, y + height - 2, _caption(pile), _CAPTION, FADED, "middle")
-    return shapes + [caption] * bool(caption.text)
-
-
-def _flow(shapes: list[Shape], piles: Sequence[Pile], x: float, y: float, room: float, size: float) -> float:
-    """Add piles in centred rows, and return the bottom of the last."""
-    rows: list[list[tuple[Pile, float, float]]] = []
-    for pile in piles:
-        _, width, height = _fan(pile, room, size)
-        if not rows or sum(each[1] + GAP for each in rows[-1]) + width > room:
-            rows.append([])
-        rows[-1].append((pile, width, height))
-    for row in rows:
-        left = x + (room + GAP - sum(width + GAP for _, width, _ in row)) / 2
-        for pile, width, _ in row:
-            shapes += _pile(pile, left, y, room, size)
-            left += width + GAP
-        y += max(height for _, _, height in row) + 6
+def _add_other_seats(shapes: list[Shape], scene: Scene, y: float) -> float:
+    count = len(scene.seats)
+    if scene.viewer is None:
+        others = list(range(count))
+    else:
+        others = [(scene.viewer + places) % count for places in range(1, count)]
+    rows = math.ceil(len(others) / _SEATS_IN_A_ROW)
+    per_row = math.ceil(len(others) / rows)
+    card_width = LARGE_CARD if scene.viewer is None and count <= 3 else SMALL_CARD
+    for first in range(0, len(others), per_row):
+        y = _add_row_of_seats(shapes, scene, others[first : first + per_row], y, card_width)
     return y
 
 
-def _seats(shapes: list[Shape], scene: Scene, seats: Sequence[int], y: float, width: float, size: float) -> float:
-    """Add one row of seats, as panels of equal height, and return its bottom."""
-    each, panels, bottom = (width - GAP) / len(seats) - GAP, [], y
+def _add_row_of_seats(shapes: list[Shape], scene: Scene, seats: Sequence[int], y: float, card_width: float) -> float:
+    """Each seat gets a panel. The panels have equal heights, so their contents are laid out first."""
+    width = (WIDTH - GAP) / len(seats) - GAP
+    panels = []
+    bottom = y
     for column, number in enumerate(seats):
-        x, seat = GAP + column * (each + GAP), scene.seats[number]
-        name = player(number) + " (you)" * (number == scene.viewer)
-        inside: list[Shape] = [Text(x + 8, y + 19, name, 14, CHALK, bold=True)]
+        x = GAP + column * (width + GAP)
+        seat = scene.seats[number]
+        name = f"{player(number)} (you)" if number == scene.viewer else player(number)
+        contents: list[Shape] = [Text(x + 8, y + 19, name, 14, CHALK, bold=True)]
         if number == scene.mover:
-            inside.append(Text(x + each - 8, y + 19, "to move", 11, GOLD, "end"))
-        below = _paragraph(inside, ", ".join(seat.notes), x + 8, y + 23, each - 16, 12, CHALK)
-        bottom = max(bottom, _flow(inside, seat.piles, x + 8, below + 5, each - 16, size) + 2)
-        panels.append((x, number, inside))
-    for x, number, inside in panels:
-        frame = Box(x, y, each, bottom - y, PANEL, 8, GOLD if number == scene.mover else "", 1.5)
-        shapes += [Group(f"seat:{number}", [frame]), *inside]
+            contents.append(Text(x + width - 8, y + 19, "to move", 11, GOLD, "end"))
+        below_notes = _add_paragraph(contents, ", ".join(seat.notes), x + 8, y + 23, width - 16, 12, CHALK)
+        below_piles = _add_piles(contents, seat.piles, x + 8, below_notes + 5, width - 16, card_width)
+        bottom = max(bottom, below_piles + 2)
+        panels.append((x, number, contents))
+    for x, number, contents in panels:
+        shapes.append(Box(x, y, width, bottom - y, PANEL, 8, GOLD if number == scene.mover else "", 1.5))
+        shapes += contents
     return bottom + GAP
 
 
-def _track(shapes: list[Shape], track: Track, y: float, width: float) -> float:
-    columns, height = (10, 58) if width > 2 * NARROW else (5, 46)
-    each = (width - 2 * GAP + 3) / columns
+class _Fan(NamedTuple):
+    """A pile that is spread out: where each visible card goes from the pile's corner, and the size of the whole."""
+
+    pile: Pile
+    offsets: list[tuple[float, float]]
+    width: float
+    height: float
+
+
+def _add_piles(shapes: list[Shape], piles: Sequence[Pile], x: float, y: float, room: float, card_width: float) -> float:
+    """The piles go in centred rows, each no wider than `room`."""
+    rows: list[list[_Fan]] = []
+    for pile in piles:
+        fan = _fan(pile, room, card_width)
+        if not rows or _row_width(rows[-1]) + fan.width > room:
+            rows.append([])
+        rows[-1].append(fan)
+    for row in rows:
+        left = x + (room + GAP - _row_width(row)) / 2
+        for fan in row:
+            shapes += _draw_fan(fan, left, y, card_width)
+            left += fan.width + GAP
+        y += max(fan.height for fan in row) + 6
+    return y
+
+
+def _row_width(row: Sequence[_Fan]) -> float:
+    return sum(fan.width + GAP for fan in row)
+
+
+def _fan(pile: Pile, room: float, card_width: float) -> _Fan:
+    cards = min(1, len(pile.cards)) if pile.squared else len(pile.cards)
+    least_step, most_step = _step_range(pile, card_width)
+    most_in_a_row = 1 + int((room - card_width) / least_step)
+    rows = max(1, math.ceil(cards / most_in_a_row))
+    per_row = max(1, math.ceil(cards / rows))
+    step = min(most_step, (room - card_width) / max(1, per_row - 1))
+    cards_width = card_width + (per_row - 1) * step
+    caption = _caption(pile)
+    width = max(cards_width, len(caption) * _CAPTION_SIZE * _LETTER_WIDTH)
+    offsets = []
+    for index in range(cards):
+        row, column = divmod(index, per_row)
+        offsets.append(((width - cards_width) / 2 + column * step, row * 0.85 * card_width))
+    height = card_width * CARD_ASPECT + (rows - 1) * 0.85 * card_width
+    return _Fan(pile, offsets, width, height + 16 if caption else height)
+
+
+def _step_range(pile: Pile, card_width: float) -> tuple[float, float]:
+    """The least and the greatest distance from one card of a fan to the next."""
+    shows_rank = 0.52 * card_width
+    if pile.picks:  # A player chooses among these cards, so they do not overlap if there is room.
+        return shows_rank, card_width + 4
+    least, most = (shows_rank, 0.8 * card_width) if any(pile.cards) else (2, 0.3 * card_width)
+    return least, least if pile.target else most  # A pile that is chosen as a whole stays tight.
+
+
+def _caption(pile: Pile) -> str:
+    """The pile's label, with its size if that cannot be seen at a glance."""
+    is_hard_to_count = pile.squared or None in pile.cards
+    if not (pile.counted and is_hard_to_count):
+        return pile.label
+    if pile.label:
+        return f"{pile.label}: {len(pile.cards)}"
+    return f"{len(pile.cards)} cards" if len(pile.cards) > 1 else ""
+
+
+def _draw_fan(fan: _Fan, x: float, y: float, card_width: float) -> list[Shape]:
+    shapes: list[Shape] = []
+    if not fan.offsets:  # An empty pile is an outline.
+        left = x + (fan.width - card_width) / 2
+        shapes.append(Box(left, y, card_width, card_width * CARD_ASPECT, PANEL, 0.1 * card_width, FADED, 0.6))
+    for (across, down), name in zip(fan.offsets, fan.pile.cards, strict=False):
+        shapes += card(name, x + across, y + down, card_width, name in fan.pile.marked)
+    caption = _caption(fan.pile)
+    if caption:
+        shapes.append(Text(x + fan.width / 2, y + fan.height - 2, caption, _CAPTION_SIZE, FADED, "middle"))
+    return shapes
+
+
+def _add_track(shapes: list[Shape], track: Track, y: float) -> float:
+    width = (_INNER_WIDTH + 3) / _SPACES_IN_A_ROW
     for space in range(track.length):
-        x, top = GAP + space % columns * each, y + space // columns * height
-        paths = [path for path in track.possible if space in track.paths[path]]
-        safe = track.chosen in paths if track.chosen is not None else len(paths) == len(track.possible)
-        fill, ink = (PAPER, INK) if safe else ("#9db8aa", INK) if paths and track.chosen is None else (PANEL, FADED)
-        cell: list[Shape] = [Box(x, top, each - 3, height - 3, fill, 5)]
-        cell.append(Text(x + 4, top + 14, str(space), 12, ink, bold=True))
-        cell.append(Text(x + each - 7, top + 13, "".join(map(str, paths)) or "x", 10, ink, "end"))
-        here = [seat for seat, at in enumerate(track.pieces) if at == space]
-        for index, seat in enumerate(here):
-            left, disc = x + 4 + index * min(23, (each - 33) / max(1, len(here) - 1)), top + height - 29
-            cell.append(Box(left, disc, 22, 22, *((RED, 4) if seat in track.marked else (BACK, 11)), PAPER))
-            cell.append(Text(left + (11 if len(here) < 4 else 6), disc + 16, str(seat), 12, PAPER, "middle", True))
-        shapes.append(Group(track.targets.get(space, ""), cell))
-    y += math.ceil(track.length / columns) * height
+        row, column = divmod(space, _SPACES_IN_A_ROW)
+        shapes += _draw_space(track, space, GAP + column * width, y + row * _SPACE_HEIGHT, width)
+    y += math.ceil(track.length / _SPACES_IN_A_ROW) * _SPACE_HEIGHT
     key = f"Small numbers: the paths, of those still possible, on which a space is safe. {track.note}"
-    return _paragraph(shapes, key, GAP, y, width - 2 * GAP, 12, FADED) + GAP / 2
+    return _add_paragraph(shapes, key, GAP, y, _INNER_WIDTH, 12, FADED) + GAP / 2
 
 
-def arrange(scene: Scene, width: float = WIDE) -> Picture:
-    """The other seats at the top, going left from the viewer; then the centre; then the viewer's own seat."""
-    shapes: list[Shape] = [Text(GAP, 26, scene.title, 20, CHALK, bold=True)]
-    y = _paragraph(shapes, scene.note, GAP, 32, width - 2 * GAP, 13, FADED) + 6
-    count, viewer = len(scene.seats), scene.viewer
-    others = list(range(count)) if viewer is None else [(viewer + places) % count for places in range(1, count)]
-    rows = math.ceil(len(others) / (5 if width > 2 * NARROW else 2))
-    per_row = math.ceil(len(others) / rows)
-    size = LARGE_CARD if viewer is None and per_row <= 3 and rows == 1 and width > 2 * NARROW else SMALL_CARD
-    for first in range(0, len(others), per_row):
-        y = _seats(shapes, scene, others[first : first + per_row], y, width, size)
-    y = _flow(shapes, scene.centre, GAP, y, width - 2 * GAP, LARGE_CARD)
-    if scene.track:
-        y = _track(shapes, scene.track, y, width)
-    for index, number in enumerate(scene.dice):
-        shapes += die(number, (width + GAP) / 2 + 50 * index - 25 * len(scene.dice), y, 40)
-    if scene.track or scene.dice:
-        y += 40 + GAP
-    if viewer is not None:
-        y = _seats(shapes, scene, [viewer], y, width, LARGE_CARD)
-    bottom = _paragraph(shapes, scene.last, GAP, y, width - 2 * GAP, 14, CHALK)
-    bottom = _paragraph(shapes, scene.result, GAP, bottom, width - 2 * GAP, 16, GOLD)
-    height = math.ceil(max(bottom, y + 19) + GAP)
-    return Picture(width, height, [Box(0, 0, width, height, FELT, 10), *shapes])
+def _draw_space(track: Track, space: int, x: float, y: float, width: float) -> list[Shape]:
+    safe_paths = [path for path in track.possible if space in track.paths[path]]
+    is_safe = len(safe_paths) == len(track.possible) if track.chosen is None else track.chosen in safe_paths
+    if is_safe:
+        fill, ink = PAPER, INK
+    elif safe_paths and track.chosen is None:
+        fill, ink = "#9db8aa", INK
+    else:
+        fill, ink = PANEL, FADED
+    shapes: list[Shape] = [
+        Box(x, y, width - 3, _SPACE_HEIGHT - 3, fill, 5),
+        Text(x + 4, y + 14, str(space), 12, ink, bold=True),
+        Text(x + width - 7, y + 13, "".join(map(str, safe_paths)) or "x", 10, ink, "end"),
+    ]
+    seats_here = [seat for seat, position in enumerate(track.pieces) if position == space]
+    step = min(23, (width - 33) / max(1, len(seats_here) - 1))
+    label_offset = 11 if len(seats_here) < 4 else 6  # Crowded pieces overlap, so their numbers move to the left.
+    top = y + _SPACE_HEIGHT - 29
+    for index, seat in enumerate(seats_here):
+        left = x + 4 + index * step
+        colour, radius = (RED, 4) if seat in track.marked else (BACK, 11)
+        shapes.append(Box(left, top, 22, 22, colour, radius, PAPER))
+        shapes.append(Text(left + label_offset, top + 16, str(seat), 12, PAPER, "middle", bold=True))
+    return shapes

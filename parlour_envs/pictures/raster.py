@@ -1,4 +1,4 @@
-"""Shapes as an RGB frame. It needs no screen, and its one font comes inside Pillow."""
+"""Shapes as an RGB frame. This needs no screen, and the only font comes with Pillow."""
 
 import functools
 from typing import Any
@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from parlour_envs.core.scene import Scene
-from parlour_envs.pictures.arrange import WIDE, arrange
-from parlour_envs.pictures.shapes import FELT, SUIT_OUTLINES, Box, Group, Pip, Shape
+from parlour_envs.pictures.arrange import WIDTH, arrange
+from parlour_envs.pictures.shapes import FELT, SUIT_OUTLINES, Box, Pip, Shape
 
-FRAME = (WIDE, 640)  # every frame of every game, in multiples of 16 for video encoders
-_OVERSAMPLING = 2
+FRAME = (WIDTH, 640)  # Every frame of every game has this size. Video encoders need multiples of 16.
+_OVERSAMPLING = 2  # Pillow does not smooth edges, so a frame is drawn this much larger and then shrunk.
 _ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
 
 
@@ -22,11 +22,8 @@ def _font(size: int) -> Any:
 
 
 def _draw(pen: ImageDraw.ImageDraw, shape: Shape, zoom: float, margin: float) -> None:
-    if isinstance(shape, Group):
-        for part in shape.shapes:
-            _draw(pen, part, zoom, margin)
-        return
-    x, y = margin + shape.x * zoom, shape.y * zoom
+    x = margin + shape.x * zoom
+    y = shape.y * zoom
     if isinstance(shape, Box):
         corners = (x, y, x + shape.width * zoom, y + shape.height * zoom)
         line = max(1, round(shape.stroke_width * zoom))
@@ -42,8 +39,9 @@ def _draw(pen: ImageDraw.ImageDraw, shape: Shape, zoom: float, margin: float) ->
 
 
 def as_frame(scene: Scene) -> NDArray[np.uint8]:
-    """A table too tall for the frame is drawn smaller."""
-    picture, (width, height) = arrange(scene), FRAME
+    """A scene as an array of [height, width, 3]. A table that is too tall for the frame is drawn smaller."""
+    picture = arrange(scene)
+    width, height = FRAME
     zoom = _OVERSAMPLING * min(1, height / picture.height)
     image = Image.new("RGB", (width * _OVERSAMPLING, height * _OVERSAMPLING), FELT)
     pen = ImageDraw.Draw(image)

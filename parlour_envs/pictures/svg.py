@@ -3,8 +3,8 @@
 from html import escape
 
 from parlour_envs.core.scene import Scene
-from parlour_envs.pictures.arrange import WIDE, arrange
-from parlour_envs.pictures.shapes import SUIT_OUTLINES, Box, Group, Pip, Shape
+from parlour_envs.pictures.arrange import arrange
+from parlour_envs.pictures.shapes import SUIT_OUTLINES, Box, Pip, Shape
 
 
 def _suit(suit: str) -> str:
@@ -16,9 +16,6 @@ _DEFINITIONS = f"<defs>{''.join(map(_suit, SUIT_OUTLINES))}</defs>"
 
 
 def _element(shape: Shape) -> str:
-    if isinstance(shape, Group):
-        target = f' data-target="{escape(shape.target)}"' if shape.target else ""
-        return f"<g{target}>{''.join(map(_element, shape.shapes))}</g>"
     if isinstance(shape, Pip):
         place = f"translate({shape.x:.1f} {shape.y:.1f}) scale({shape.size:.1f})"
         return f'<use href="#suit-{shape.suit}" transform="{place}" fill="{shape.fill}"/>'
@@ -26,12 +23,14 @@ def _element(shape: Shape) -> str:
     if isinstance(shape, Box):
         stroke = f' stroke="{shape.stroke}" stroke-width="{shape.stroke_width:g}"' if shape.stroke else ""
         return f'<rect {common} width="{shape.width:.1f}" height="{shape.height:.1f}" rx="{shape.radius:.1f}"{stroke}/>'
-    style = f'font-size="{shape.size:.1f}" text-anchor="{shape.anchor}"' + ' font-weight="bold"' * shape.bold
+    weight = ' font-weight="bold"' if shape.bold else ""
+    style = f'font-size="{shape.size:.1f}" text-anchor="{shape.anchor}"{weight}'
     return f"<text {common} {style}>{escape(shape.text)}</text>"
 
 
-def as_svg(scene: Scene, width: float = WIDE) -> str:
-    picture = arrange(scene, width)
+def as_svg(scene: Scene) -> str:
+    """A scene as a complete SVG document."""
+    picture = arrange(scene)
     size = f'viewBox="0 0 {picture.width} {picture.height}" width="{picture.width}" height="{picture.height}"'
     style = 'font-family="Helvetica, Arial, sans-serif" style="max-width:100%;height:auto"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style} role="group" aria-label="{escape(scene.title)}">'

@@ -89,11 +89,12 @@ def test_a_damaged_block_is_played_again(parlour, signed):
 
 
 @pytest.mark.parametrize("name", GAMES)
-def test_a_sound_block_with_no_checksum_stays_good(name):
+def test_a_plausible_block_with_no_checksum_stays_good(name):
     game, store = parlour_envs.GAMES[name], ResultStore(Path("results"))
     agent, field = (Entrant.of(load(kind, game), kind) for kind in (baseline_name(game), "random"))
     block = Pairing(game, game.configure({"on_illegal": "raise"}), (agent, field), np.arange(20), 0)
-    store.save(block, scores := block.play())
+    scores = block.play()[0]
+    store.save(block, scores)
     (path,) = Path("results").rglob("*.json")
     signed = json.loads(path.read_text())
     path.write_text(json.dumps({key: signed[key] for key in ("format", "seconds", "decisions", "payoffs", "wins")}))
@@ -105,12 +106,27 @@ def test_a_sound_block_with_no_checksum_stays_good(name):
 def test_a_very_deep_key_is_refused_at_once(form, part):
     Path("deep.toml").write_text(form.format(part * 30_000 + "a"))
     tracemalloc.start()
-    with pytest.raises(ValueError, match=r"deep\.toml is nested too deeply"):
+    with pytest.raises(parlour_envs.InputError, match=r"deep\.toml is nested too deeply"):
         read_toml(Path("deep.toml"))
     assert isinstance(parse_value("{" + part * 30_000 + "a=1}"), str)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 << 20
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"), [("utf-16", "line 1 has the byte 0xff"), ("cp1252", "line 2 has the byte 0xe9")]
+)
+def test_a_file_in_another_encoding_is_refused_with_the_remedy(encoding, cause):
+    Path("mine.toml").write_text('deals = 5\nname = "caf\u00e9"\n', encoding=encoding)
+    with pytest.raises(parlour_envs.InputError, match=f"mine.toml is not UTF-8 text: {cause}. Save the file as UTF-8"):
+        read_toml(Path("mine.toml"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_utf8_is_read_with_or_without_a_byte_order_mark(encoding):
+    Path("mine.toml").write_text('name = "caf\u00e9"\n', encoding=encoding, newline="\r\n")
+    assert read_toml(Path("mine.toml")) == {"name": "caf\u00e9"}
 
 
 def test_dots_in_strings_comments_and_numbers_are_not_keys():

@@ -104,7 +104,7 @@ def test_guts_shows_every_showdown_and_a_second_click_cannot_play_into_the_next_
             assert all(len(sheet["hands"][seat]) == 5 for seat in shown)
             assert [hand for seat, hand in enumerate(sheet["hands"]) if seat and seat not in shown and hand] == []
             showdowns += bool(shown)
-            with pytest.raises(ValueError, match="not a legal move"):
+            with pytest.raises(parlour_envs.InputError, match="not a legal move"):
                 table.play(state["turn"], 106)
     assert showdowns > 2
 
@@ -148,7 +148,7 @@ def test_a_capture_shows_its_sum_says_why_not_and_can_be_taken_back():
     state = choose(table, choose(table, choose(table, state, "card:R9", "say:Capture"), "card:G4"), "card:G5")
     assert state["frames"][0]["marked"] == ["G4", "G5", "R9"]
     assert ["R9"] in [pile["cards"] for pile in state["frames"][0]["scene"]["centre"]]
-    with pytest.raises(ValueError, match="no unfinished move"):
+    with pytest.raises(parlour_envs.InputError, match="no unfinished move"):
         table.take_back(state["turn"])
 
 

@@ -13,6 +13,7 @@ from starlette.testclient import TestClient
 
 from parlour_agents.play import browser_game
 from parlour_agents.play import lobby as lobby_module
+from parlour_agents.play.browser_game import GO_ON
 from parlour_agents.play.lobby import Lobby
 from parlour_agents.play.server import make_app
 
@@ -30,40 +31,90 @@ def client(lobby):
 
 
 def start(client, game="gofish", **more):
-    return client.post("/api/games", json={"game": game, "opponents": "heuristic", "seed": 1} | more)
+    return client.post("/api/tables", json={"game": game, "opponents": "heuristic", "seed": 1} | more)
 
 
-def send(client, view, **more):
-    return client.post(
-        f"/api/games/{view['id']}/move", json={"turn": view["turn"], "action": view["moves"][0]["action"]} | more
-    )
+def first_action(state):
+    """The first move in the menu, or the request to go on if there is no menu."""
+    node = state["menu"]
+    while node and "action" not in node:
+        node = node["choices"][0]
+    return node["action"] if node else GO_ON
+
+
+def send(client, state, **more):
+    body = {"turn": state["turn"], "action": first_action(state)} | more
+    return client.post(f"/api/games/{state['id']}/play", json=body)
+
+
+def is_over(state):
+    return any((frame["sheet"] or {}).get("over") for frame in state["frames"])
+
+
+def play_to_a_choice(client, state):
+    while not (state["menu"] or is_over(state)):
+        state = state | send(client, state).json()
+    return state
+
+
+def read_table(client, state):
+    return client.get(f"/api/games/{state['id']}/table")
 
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_a_seat_is_sent_the_same_in_two_worlds_that_look_the_same(client, lobby, name):
-    view = start(client, name, seat=1).json()
+    state = play_to_a_choice(client, start(client, name, seat=1).json())
     for _ in range(3):
-        if view["moves"]:
-            view |= send(client, view).json()
-    table_game, answers = lobby.games[view["id"]].table_game, []
-    for env in (copy.deepcopy(table_game.env), table_game.env.resample(1, seed=5)):
-        table_game.env, table_game.scene = env, env.scene(1)
-        hint = client.post(f"/api/games/{view['id']}/hint", json={"agent": "ppo"})
-        answers.append((client.get(f"/api/games/{view['id']}").text, hint.text))
+        if state["menu"]:
+            state = play_to_a_choice(client, state | send(client, state).json())
+    if is_over(state):  # The cards are then turned up, so the first choice of a new game is tested instead.
+        state = play_to_a_choice(client, start(client, name, seat=1).json())
+    path = f"/api/games/{state['id']}"
+    game, answers = lobby.games[state["id"]], []
+    for env in (copy.deepcopy(game.table_game.env), game.table_game.env.resample(1, seed=5)):
+        # The frame is drawn again from each world, or the server would send the same stored frame twice.
+        game.table_game.env = game.builder.env = env
+        game.builder._events_read = len(env.history(1))
+        (game._frame,) = game.builder.follow()
+        hint = client.post(f"{path}/hint", json={"agent": "ppo"})
+        table = read_table(client, state)
+        assert (hint.status_code, bool(table.json()["menu"])) == (200, True)
+        answers.append((table.text, hint.text))
     assert answers[0] == answers[1]
-    assert view["result"] or client.get(f"/api/games/{view['id']}/replay").status_code == 409
+    assert [client.get(f"{path}/{route}").status_code for route in ("replay", "replay.html")] == [409, 409]
 
 
 def test_a_stale_repeated_or_illegal_move_changes_nothing(client):
-    view, other = start(client).json(), start(client).json()
-    assert send(client, view).status_code == 200
-    before = client.get(f"/api/games/{view['id']}").json()
-    assert send(client, view).status_code == 409
-    assert [send(client, view, turn=1, action=action).status_code for action in (51, -1, "0", None, [0], True)] == [
-        400
-    ] * 6
-    assert client.get(f"/api/games/{view['id']}").json() == before
-    assert client.get(f"/api/games/{other['id']}").json()["table"] == other["table"]
+    state, other = (play_to_a_choice(client, start(client).json()) for _ in range(2))
+    other_before = read_table(client, other).json()
+    answer = send(client, state)
+    assert answer.status_code == 200
+    later = play_to_a_choice(client, state | answer.json())
+    before = read_table(client, state).json()
+    repeated = send(client, state)
+    assert (repeated.status_code, "stale" in repeated.json()["error"]) == (409, True)
+    for action in (51, GO_ON, "0", None, [0], True):
+        refused = send(client, later, action=action)
+        assert (refused.status_code, "is not a legal move" in refused.json()["error"]) == (400, True)
+    assert read_table(client, state).json() == before
+    assert read_table(client, other).json() == other_before
+
+
+def test_a_list_of_opponents_is_a_lineup_going_left(client):
+    state = start(client, opponents=["random", "ppo", "heuristic"], seat=2).json()
+    assert [seat["agent"] for seat in state["seats"]] == ["ppo", "heuristic", None, "random"]
+    assert [seat["agent"] for seat in start(client, opponents=["random"]).json()["seats"]] == [None, "random"]
+
+
+def test_only_a_bad_request_gets_status_400(lobby, monkeypatch):
+    def broken(self):
+        raise ValueError("operands could not be broadcast together")
+
+    client = TestClient(make_app(lobby), base_url="http://127.0.0.1", raise_server_exceptions=False)
+    assert start(client, "gofsh").status_code == 400
+    monkeypatch.setattr(browser_game.BrowserGame, "whole_state", broken)
+    answer = start(client)
+    assert (answer.status_code, "broadcast" in answer.text) == (500, False)
 
 
 @pytest.mark.parametrize(
@@ -76,71 +127,77 @@ def test_a_stale_repeated_or_illegal_move_changes_nothing(client):
     ],
 )
 def test_another_sites_page_is_refused(client, lobby, headers):
-    assert client.post("/api/games", json={"game": "gofish"}, headers=headers).status_code == 403
+    assert client.post("/api/tables", json={"game": "gofish"}, headers=headers).status_code == 403
     assert not lobby.games
 
 
 @pytest.mark.parametrize(
-    "more",
+    ("more", "message"),
     [
-        {"opponents": "guests:First"},
-        {"opponents": "."},
-        {"opponents": "ismcts:999999"},
-        {"opponents": [[]]},
-        {"game": 3},
-        {"options": {"render_mode": "human"}},
-        {"options": []},
-        {"options": {"game": 1}},
-        {"seat": 3},
-        {"seat": None},
-        {"seed": "x"},
+        ({"opponents": "guests:First"}, "Unknown agent"),
+        ({"opponents": "."}, "Unknown agent"),
+        ({"opponents": "ismcts:999999"}, "Unknown agent"),
+        ({"opponents": [[]]}, "Unknown agent"),
+        ({"opponents": []}, "this lineup seats 1, including you"),
+        ({"opponents": ["random"] * 9}, "this lineup seats 10, including you"),
+        ({"opponents": ["random"] * 2, "options": {"num_players": 4}}, "a table of 3 players, but num_players is 4"),
+        ({"game": 3}, "Unknown game"),
+        ({"options": {"render_mode": "human"}}, "may not set"),
+        ({"options": []}, "must be a JSON object"),
+        ({"options": {"game": 1}}, "'game'"),
+        ({"seat": 3}, "seat must be"),
+        ({"seat": None}, "seat must be"),
+        ({"seed": "x"}, "seed"),
     ],
 )
-def test_a_bad_request_is_refused(client, lobby, more):
-    assert (start(client, **more).status_code, lobby.games) == (400, {})
+def test_a_bad_request_is_refused(client, lobby, more, message):
+    answer = start(client, **more)
+    assert (answer.status_code, lobby.games) == (400, {})
+    assert message in answer.json()["error"]
 
 
 def test_sizes_and_open_games_are_capped(client, monkeypatch):
     assert start(client, padding="x" * 20_000).status_code == 413
     assert (
-        client.post("/api/games", content="[" * 9000, headers={"Content-Type": "application/json"}).status_code == 400
+        client.post("/api/tables", content="[" * 9000, headers={"Content-Type": "application/json"}).status_code == 400
     )
     monkeypatch.setattr(lobby_module, "MOST_GAMES", 2)
     assert [start(client).status_code for _ in range(3)] == [200, 200, 429]
 
 
-def test_a_program_of_the_first_release_plays_a_whole_game_through_move(client):
-    view = start(client, "ginpoker", options={"guts": True, "deals": 3}).json()
-    while not view["result"]:
-        view |= send(client, view).json()
-    assert view["table"].startswith("<svg") and view["log"][-1].endswith(view["result"])
-    assert client.get(f"/api/games/{view['id']}/replay").json()["players"] == ["a person", *["heuristic"] * 3]
+def test_a_whole_game_ends_with_its_result_and_its_replay(client):
+    state = start(client, "ginpoker", options={"guts": True, "deals": 3}).json()
+    while not is_over(state):
+        state |= send(client, state).json()
+    assert read_table(client, state).json()["log"][-1]["text"].startswith("The game is over")
+    assert send(client, state).status_code == 409
+    assert client.get(f"/api/games/{state['id']}/replay").json()["players"] == ["a person", *["heuristic"] * 3]
     assert "<table>" in client.get("/api/rules/ginpoker").json()
 
 
 def test_each_request_does_bounded_work_and_closing_a_game_stops_it(client, lobby, monkeypatch):
-    monkeypatch.setattr(browser_game, "SECONDS", 0.01)
-    monkeypatch.setattr(browser_game, "MOVE_SECONDS", 0)
-    view = start(client, "spoons", options=ENDLESS).json()
-    game, path = lobby.games[view["id"]], f"/api/games/{view['id']}"
+    state = play_to_a_choice(client, start(client, "spoons", options=ENDLESS).json())
+    game = lobby.games[state["id"]]
 
     def steps():
         return game.table_game.env.replay()["steps"]
 
-    view |= send(client, view, action=14).json()
-    assert (steps(), view["result"], [move["name"] for move in view["moves"]]) == (
-        browser_game.MOVE_STEPS,
-        "",
-        ["go on"],
-    )
-    assert all(client.get(path + rest).status_code == 200 for rest in ("", "/table"))
-    assert steps() == browser_game.MOVE_STEPS
-    view |= send(client, view).json()
-    assert steps() == 2 * browser_game.MOVE_STEPS
-    assert client.post(f"{path}/play", json={"turn": view["turn"], "skip": True}).json()["menu"] is None
-    assert 2 * browser_game.MOVE_STEPS < (before := steps()) < 1000
-    client.delete(path)
-    assert (game.play_to_move(), steps(), client.get(path).status_code) == ([], before, 404)
+    # Taking a spoon with no set knocks the person out, and the agents then play on for a very long time.
+    state |= send(client, state, action=14).json()
+    assert (state["is_out"], state["menu"], steps()) == (True, None, 1)
+    monkeypatch.setattr(browser_game, "SECONDS_PER_REQUEST", 600)
+    monkeypatch.setattr(browser_game, "MOST_FRAMES", 10)
+    state |= send(client, state).json()
+    assert (len(state["frames"]), state["menu"]) == (10, None)
+    before = steps()
+    assert (read_table(client, state).status_code, steps()) == (200, before)
+    monkeypatch.setattr(browser_game, "SECONDS_PER_REQUEST", 0.05)
+    state |= send(client, state, skip=True).json()
+    assert state["menu"] is None and before < steps() < 5000
+    before = steps()
+    client.delete(f"/api/games/{state['id']}")
+    assert (game.play(game.turn)["frames"], steps()) == ([], before)
+    assert read_table(client, state).status_code == 404
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
@@ -158,7 +215,7 @@ def test_a_dropped_connection_is_quiet_and_one_ctrl_c_stops_the_server():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = urlsplit(server.stdout.readline().split()[3])
-            half = f"POST /api/games HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Length: 99\r\n\r\n{{".encode()
+            half = f"POST /api/tables HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Length: 99\r\n\r\n{{".encode()
             dropped, hanging = (socket.create_connection((address.hostname, address.port)) for _ in range(2))
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             with hanging:

@@ -133,7 +133,7 @@ def test_a_long_search_stops(start, workers, stop):
 def test_an_agent_that_will_not_pickle_is_named():
     stuck = First()
     stuck.lock = threading.Lock()
-    with pytest.raises(ValueError, match=r"Agent 'stuck' cannot be sent.*one worker"):
+    with pytest.raises(parlour_envs.InputError, match=r"Agent 'stuck' cannot be sent.*one worker"):
         parlour_agents.match("gofish", {"stuck": stuck, "random": "random"}, deals=2, workers=2)
 
 
@@ -189,7 +189,7 @@ def test_a_sweep_on_two_ray_nodes_survives_a_lost_worker_and_a_ctrl_c(cluster, s
     process = start("parlour-train", *flags, *LONG)
     wait_until(lambda: all(steps_in(run) > 0 for run in runs[:2]), process)
 
-    first, second = (each for each in nodes.children(recursive=True) if each.cmdline()[:1] == ["ray::do"])
+    first, second = (each for each in nodes.children(recursive=True) if each.cmdline()[:1] == ["ray::run_job"])
     assert len({first.cwd(), second.cwd(), str(tmp_path)}) == 3
     before = [steps_in(run) for run in runs[:2]]
     second.kill()

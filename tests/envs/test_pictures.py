@@ -11,13 +11,8 @@ from PIL import Image
 
 import parlour_envs
 from parlour_agents.play.replay_files import write_recording
-from parlour_envs.pictures.arrange import NARROW, WIDE, arrange
-from parlour_envs.pictures.shapes import Box, Group
-
-
-def boxes(shapes):
-    for shape in shapes:
-        yield from boxes(shape.shapes) if isinstance(shape, Group) else [shape] * isinstance(shape, Box)
+from parlour_envs.pictures.arrange import arrange
+from parlour_envs.pictures.shapes import Box
 
 
 @pytest.mark.parametrize("name", GAMES)
@@ -28,10 +23,10 @@ def test_every_table_draws_within_its_picture_and_at_one_frame_size(name):
         for viewer in (None, "player_1"):
             frame = env.render(viewer)
             assert (frame.shape, frame.dtype, frame.std() > 10) == ((640, 960, 3), np.uint8, True)
-            for picture in (arrange(env.scene(viewer), width) for width in (WIDE, NARROW)):
-                for box in boxes(picture.shapes):
-                    assert 0 <= box.x <= picture.width - box.width
-                    assert 0 <= box.y <= picture.height - box.height
+            picture = arrange(env.scene(viewer))
+            for box in (shape for shape in picture.shapes if isinstance(shape, Box)):
+                assert 0 <= box.x <= picture.width - box.width
+                assert 0 <= box.y <= picture.height - box.height
         assert np.array_equal(frame, env.resample("player_1", seed=1).render("player_1"))
         assert ElementTree.fromstring(env._repr_svg_()).tag.endswith("svg")
 
@@ -73,7 +68,7 @@ def test_human_mode_opens_a_window_or_else_prints(monkeypatch, capsys):
 def test_a_bad_replay_says_where_it_fails(change, message):
     data = json.loads(json.dumps(played("gofish", 8).replay()))
     change(data)
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(parlour_envs.InputError, match=message):
         parlour_envs.from_replay(data)
 
 
@@ -119,5 +114,5 @@ def test_a_name_in_a_replay_stays_text(tmp_path, open_page):
     name, replay = "</script><img src=x>", played("gofish", 3).replay()
     write_recording(replay | {"players": [name] * 3}, tmp_path / "game.html")
     assert name in open_page((tmp_path / "game.html").as_uri()).inner_text("#legend b")
-    with pytest.raises(ValueError, match="'players' must be a list of 3 names"):
+    with pytest.raises(parlour_envs.InputError, match="'players' must be a list of 3 names"):
         write_recording(replay | {"players": [1, 2]}, tmp_path / "game.html")

@@ -84,7 +84,6 @@ def run_play(arguments: argparse.Namespace) -> int:
 def _open_table(game: Game, names: str | Lineup, seat: int | None, arguments: argparse.Namespace) -> TableGame:
     """Load the named agents and deal. `seat` is the person's seat, or None if the agents play alone."""
     options = parse_assignments(arguments.option, "--option")
-    game.configure(options)  # Loading an agent can be slow, so a wrong option is refused first.
     settings = parse_assignments(arguments.llm, "--llm")
     if settings and not any(map(names_model, agents_in(names))):
         raise InputError("--llm is for a language model, but no agent is named as llm:MODEL.")

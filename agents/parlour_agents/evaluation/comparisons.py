@@ -88,7 +88,7 @@ def judge(
     comparisons = []
     for pair, gap in gaps.items():
         significant = p_values[pair] < levels[pair]
-        deals_needed, runs_needed = (None, None) if significant else gap.to_settle()
+        deals_needed, runs_needed = (None, None) if significant else gap.sample_size_needed()
         comparison = Comparison(
             *pair,
             difference=gap.interval(levels[pair]).within(-widest_gap, widest_gap),

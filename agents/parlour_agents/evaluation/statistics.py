@@ -1,4 +1,7 @@
-"""Intervals and tests. The unit is always the deal, since the games of one deal share their luck."""
+"""Confidence intervals and tests of significance.
+
+Each deal counts as one sample, however many games are played on it, since the games of one deal share their luck.
+"""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
@@ -9,15 +12,26 @@ import numpy as np
 from parlour_envs.core.records import Doubles
 from parlour_envs.utils.extras import require
 
-LEVEL, POWER = 0.05, 0.8
+LEVEL = 0.05  # the chance of a false alarm that a test allows
+POWER = 0.8  # the chance of showing a true gap, for which `sample_size_needed` plans
 MOST_RUNS = 1000
-_NOISE = 1e-12  # smaller differences are rounding
-# A few runs may differ by as much as their luck hides. This share of that luck is allowed for, as if they did.
-_HIDDEN = 0.75
+_ROUNDING = 1e-12  # Smaller differences than this are rounding errors.
+# With few runs, the luck of the deals can hide a real difference between the runs. This share of that luck is added to
+# the variance, as if the runs did differ.
+_HIDDEN_SPREAD = 0.75
 
 
 class Estimate(NamedTuple):
-    """A mean and its 95% interval."""
+    """A measured mean with its 95% confidence interval, such as an agent's mean payoff in a match.
+
+    The true mean is likely to lie between `low` and `high`. More deals give a narrower interval. An estimate is a named
+    tuple, so `mean, low, high = estimate` works. It prints as `+0.120 (+0.080 to +0.160)`.
+
+    Attributes:
+        mean: The mean over the games that were played.
+        low: The lower end of the interval.
+        high: The upper end of the interval.
+    """
 
     mean: float
     low: float
@@ -27,18 +41,32 @@ class Estimate(NamedTuple):
         return f"{self.mean:+.3f} ({self.span()})"
 
     def span(self) -> str:
-        """Rounded outwards, so that it always has a width."""
-        low, high = np.floor(round(1000 * self.low, 6)), np.ceil(round(1000 * self.high, 6))
-        return f"{low / 1000:+.3f} to {high / 1000 + 0:+.3f}"
+        """Return the interval as text, such as `+0.080 to +0.160`.
+
+        The ends are rounded outwards, so the printed interval is never narrower than the true one.
+        """
+        low = np.floor(round(1000 * self.low, 6)) / 1000
+        high = np.ceil(round(1000 * self.high, 6)) / 1000 + 0  # Adding 0 turns -0.0 into 0.0.
+        return f"{low:+.3f} to {high:+.3f}"
 
     def as_percent(self) -> str:
+        """Return an estimate of a share, such as a win rate, as text like `56.0% (54.0% to 58.0%)`."""
         return f"{self.mean:.1%} ({self.low:.1%} to {self.high:.1%})"
 
     def within(self, least: float, most: float) -> "Estimate":
+        """Cut the interval down to the values that are possible.
+
+        Args:
+            least: The lowest possible value.
+            most: The highest possible value.
+
+        Returns:
+            An estimate with the same mean, whose interval lies between these values.
+        """
         return Estimate(self.mean, max(self.low, least), min(self.high, most))
 
 
-def _student() -> Any:
+def _student_t() -> Any:
     require("agents", "Comparing agents", "scipy")
     from scipy.stats import t
 
@@ -46,112 +74,166 @@ def _student() -> Any:
 
 
 class Term(NamedTuple):
-    """A share of a score or of a difference: the mean of one side's payoffs against a table of another."""
+    """One term of a weighted sum of mean payoffs. An agent's score is such a sum, and so is the gap between two agents.
+
+    Attributes:
+        weight: What the term's mean is multiplied by.
+        scores: One side's payoffs against another, as [the side's runs, its opponent's runs, deals]. If one term has
+            fewer deals than another, they are the first deals of the longer term.
+        sides: Names for the side and its opponent. Terms that use the same name share those runs.
+    """
 
     weight: float
-    scores: Doubles  # [its runs, their runs, deals]. A shorter term has the first deals of a longer.
+    scores: Doubles
     sides: tuple[Hashable, Hashable]
 
 
-class Measured(NamedTuple):
-    """A mean, and its variance from the luck of the deals and from each method's choice of runs."""
+class Measurement(NamedTuple):
+    """A mean, with the two sources of its variance.
+
+    Attributes:
+        mean: The mean.
+        deal_variance: The variance that comes from the luck of the deals.
+        deals: The number of deals.
+        run_variances: For each method with several runs, the variance that comes from which runs it happened to get,
+            and the number of those runs.
+    """
 
     mean: float
-    from_deals: float
+    deal_variance: float
     deals: int
-    from_runs: list[tuple[float, int]]  # with the number of runs
+    run_variances: list[tuple[float, int]]
 
     @property
-    def error(self) -> float:
-        return math.sqrt(self.from_deals + sum(variance for variance, _ in self.from_runs))
+    def standard_error(self) -> float:
+        return math.sqrt(self.deal_variance + sum(variance for variance, _ in self.run_variances))
 
     @property
-    def freedom(self) -> float:
-        """Satterthwaite's."""
-        parts = [(self.from_deals, self.deals), *self.from_runs]
-        return self.error**4 / sum(variance**2 / (count - 1) for variance, count in parts)
+    def degrees_of_freedom(self) -> float:
+        """The Welch-Satterthwaite approximation, for a sum of variances that come from samples of different sizes."""
+        parts = [(self.deal_variance, self.deals), *self.run_variances]
+        return self.standard_error**4 / sum(variance**2 / (count - 1) for variance, count in parts)
 
     def interval(self, level: float = LEVEL) -> Estimate:
-        """It leaves out zero exactly when `p_value` is below the level."""
-        if self.error < _NOISE:  # every deal agrees, but a share too small to have come up may be the opposite
-            reach = 2 * abs(self.mean) if abs(self.mean) > _NOISE else 1
-            margin = reach * (1 - (level / 2) ** (1 / self.deals))
+        """The confidence interval. It excludes zero exactly when `p_value` is below the level."""
+        if self.standard_error < _ROUNDING:
+            # Every deal gave the same result. Deals with the opposite result may exist, and be too rare to have come
+            # up. The margin is the most that such deals could move the mean.
+            rare_share = 1 - (level / 2) ** (1 / self.deals)
+            distance_to_opposite = 2 * abs(self.mean) if abs(self.mean) > _ROUNDING else 1
+            margin = distance_to_opposite * rare_share
         else:
-            margin = float(_student().isf(level / 2, self.freedom)) * self.error
+            margin = float(_student_t().isf(level / 2, self.degrees_of_freedom)) * self.standard_error
         return Estimate(self.mean, self.mean - margin, self.mean + margin)
 
     def p_value(self) -> float:
-        if self.error < _NOISE:
-            return 1.0 if abs(self.mean) < _NOISE else 0.5 ** (self.deals - 1)
-        return float(2 * _student().sf(abs(self.mean) / self.error, self.freedom))
+        """The two-sided p-value of a true mean of zero. If every deal gave the same result, this is a sign test."""
+        if self.standard_error < _ROUNDING:
+            return 1.0 if abs(self.mean) < _ROUNDING else 0.5 ** (self.deals - 1)
+        return float(2 * _student_t().sf(abs(self.mean) / self.standard_error, self.degrees_of_freedom))
 
-    def to_settle(self) -> tuple[int | None, int | None]:
-        """About how many deals, and runs a side, would show a true difference of this size four times in five.
+    def sample_size_needed(self) -> tuple[int | None, int | None]:
+        """About how many deals, and how many runs of each method, would show a true mean of this size 4 times in 5.
 
-        The runs are None if there are enough, and both are if there is no difference.
+        The number of runs is None if there are enough runs already. Both numbers are None if the mean is zero.
         """
-        if abs(self.mean) < _NOISE:
+        if abs(self.mean) < _ROUNDING:
             return None, None
-        runs, freedom = np.arange(2, MOST_RUNS + 1), np.r_[1:MOST_RUNS, np.inf]
-        *by_runs, room = (self.mean / (_student().isf(LEVEL / 2, freedom) + _student().ppf(POWER, freedom))) ** 2
-        of_one, most = sum(each * count for each, count in self.from_runs), max([1, *(n for _, n in self.from_runs)])
-        enough = int(min(runs[of_one / runs <= np.array(by_runs) / 2], default=MOST_RUNS))
-        needed = enough if of_one and enough > most else None
-        growth = self.from_deals / (room / 2 if of_one else room)
-        return int(float(f"{max(1 if needed else 2, growth) * self.deals:.2g}")), needed
+        # The largest variance at which a test has that power: with each number of runs, and then in the limit.
+        run_counts = np.arange(2, MOST_RUNS + 1)
+        degrees = np.append(run_counts - 1, np.inf)
+        allowed = (self.mean / (_student_t().isf(LEVEL / 2, degrees) + _student_t().ppf(POWER, degrees))) ** 2
+        allowed_for_deals = allowed[-1]
+        runs_needed = None
+        variance_of_one_run = sum(variance * count for variance, count in self.run_variances)
+        if variance_of_one_run:  # The runs and the deals may then each take half of the allowed variance.
+            allowed_for_deals /= 2
+            enough = int(min(run_counts[variance_of_one_run / run_counts <= allowed[:-1] / 2], default=MOST_RUNS))
+            if enough > max(count for _, count in self.run_variances):
+                runs_needed = enough
+        # If runs are not what is lacking, it is worth advising at least twice as many deals.
+        growth = max(1 if runs_needed else 2, self.deal_variance / allowed_for_deals)
+        return int(float(f"{growth * self.deals:.2g}")), runs_needed
 
 
-def measure(terms: Sequence[Term]) -> Measured:
-    """The weighted sum of the terms. A method's runs count only for how much more they differ than their luck would."""
+def measure(terms: Sequence[Term]) -> Measurement:
+    """Measure the weighted sum of these terms.
+
+    A method's runs would score differently by luck alone. So the runs add to the variance only as far as they differ
+    by more than that luck explains.
+    """
     lengths = [term.scores.shape[-1] for term in terms]
-    deals, longest = min(lengths), max(lengths)
+    deals = min(lengths)
+    bessel_correction = deals / (deals - 1)
 
-    def luck(term: Term, means: Doubles) -> Doubles:
-        """What each deal adds to the sum."""
-        added = term.weight * (means - means.mean(axis=-1, keepdims=True)) / means.shape[-1]
-        return np.pad(added, [(0, 0)] * (added.ndim - 1) + [(0, longest - added.shape[-1])])
+    def deviations(term: Term, by_deal: Doubles) -> Doubles:
+        """How far each deal moves the sum from its mean. The deals that this term did not play move it by zero."""
+        moved = term.weight * (by_deal - by_deal.mean(axis=-1, keepdims=True)) / by_deal.shape[-1]
+        padding = [(0, 0)] * (moved.ndim - 1) + [(0, max(lengths) - moved.shape[-1])]
+        return np.pad(moved, padding)
 
-    unbiased, from_runs = deals / (deals - 1), []
-    from_deals = float(np.square(sum(luck(term, term.scores.mean(axis=(0, 1))) for term in terms)).sum()) * unbiased
+    total_deviations = sum(deviations(term, term.scores.mean(axis=(0, 1))) for term in terms)
+    deal_variance = float(np.square(total_deviations).sum()) * bessel_correction
+    run_variances = []
     for side in dict.fromkeys(side for term in terms for side in term.sides):
-        parts = [(term, term.scores.mean(axis=1 - at)) for term in terms for at in (0, 1) if term.sides[at] == side]
-        if (runs := len(parts[0][1])) > 1:
-            totals = np.sum([term.weight * means.mean(axis=1) for term, means in parts], axis=0)
-            by_luck = float(np.sum([luck(*part) for part in parts], axis=0).var(axis=0, ddof=1).sum()) * unbiased
-            from_deals += _HIDDEN * by_luck / runs / (runs - 1)
-            from_runs.append((max(0.0, float(totals.var(ddof=1)) - by_luck) / runs, runs))
-    return Measured(sum(term.weight * float(term.scores.mean()) for term in terms), from_deals, deals, from_runs)
+        parts = _scores_by_run(terms, side)
+        runs = len(parts[0][1])
+        if runs == 1:
+            continue
+        run_totals = np.sum([term.weight * by_run.mean(axis=1) for term, by_run in parts], axis=0)
+        run_deviations = np.sum([deviations(term, by_run) for term, by_run in parts], axis=0)
+        variance_by_luck = float(run_deviations.var(axis=0, ddof=1).sum()) * bessel_correction
+        deal_variance += _HIDDEN_SPREAD * variance_by_luck / runs / (runs - 1)
+        run_variances.append((max(0.0, float(run_totals.var(ddof=1)) - variance_by_luck) / runs, runs))
+    mean = sum(term.weight * float(term.scores.mean()) for term in terms)
+    return Measurement(mean, deal_variance, deals, run_variances)
 
 
-def measured(scores: Doubles) -> Measured:
-    """Of [deals, seats] scores."""
+def _scores_by_run(terms: Sequence[Term], side: Hashable) -> list[tuple[Term, Doubles]]:
+    """Each term in which this side plays, with the term's scores as [this side's runs, deals]."""
+    parts = []
+    for term in terms:
+        if term.sides[0] == side:
+            parts.append((term, term.scores.mean(axis=1)))
+        if term.sides[1] == side:
+            parts.append((term, term.scores.mean(axis=0)))
+    return parts
+
+
+def measured(scores: Doubles) -> Measurement:
+    """Measure the mean of one agent's scores, which have the shape [deals, seats]."""
     return measure([Term(1, scores.mean(axis=1)[None, None], (0, 1))])
 
 
 def estimate(scores: Doubles) -> Estimate:
-    """The mean of [deals, seats] scores, with Student's interval over the deals."""
+    """The mean of scores with the shape [deals, seats], and its Student's t interval over the deals."""
     return measured(scores).interval()
 
 
 def student_margin(values: Doubles) -> Doubles:
-    """Half the 95% interval of the mean over the first axis."""
-    return _student().isf(LEVEL / 2, len(values) - 1) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
+    """Half the width of the 95% interval of the mean over the first axis."""
+    return _student_t().isf(LEVEL / 2, len(values) - 1) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
 
 
 def holm_levels(p_values: Mapping[Any, float]) -> dict[Any, float]:
-    """The level at which Holm's method holds each comparison, so that all together stand at 5%."""
-    levels, left = {}, len(p_values)
+    """The level that each p-value must beat under Holm's method, so that the chance of any false alarm is 5%."""
+    levels = {}
+    remaining = len(p_values)
     for key in sorted(p_values, key=p_values.__getitem__):
-        levels[key] = LEVEL / left
-        left -= p_values[key] < levels[key]
+        levels[key] = LEVEL / remaining
+        if p_values[key] < levels[key]:
+            remaining -= 1
     return levels
 
 
 def significant(p_values: Mapping[Any, float]) -> set[Any]:
+    """The keys whose p-values are significant under Holm's method."""
     return {key for key, level in holm_levels(p_values).items() if p_values[key] < level}
 
 
 def duplication_saving(payoffs: Doubles) -> float:
-    """How many games on fresh deals give the precision of one game in duplicate, from [deals, seats] payoffs."""
-    duplicate = payoffs.shape[1] * payoffs.mean(axis=1).var()
-    return float(payoffs.var(axis=0).mean() / duplicate) if duplicate > _NOISE else math.inf
+    """How many games on separate deals are as precise as one game on duplicate deals. `payoffs` is [deals, seats]."""
+    duplicate_variance = payoffs.shape[1] * payoffs.mean(axis=1).var()
+    if duplicate_variance <= _ROUNDING:
+        return math.inf
+    return float(payoffs.var(axis=0).mean() / duplicate_variance)

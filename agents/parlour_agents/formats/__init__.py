@@ -1,1 +1,1 @@
-"""The documents that people write, and the tables that they read."""
+"""File formats: reading the TOML and JSON that people write, and writing tables, charts and shell commands."""

@@ -1,4 +1,7 @@
-"""Rows as text, Markdown, LaTeX or CSV. Whatever a name holds, it stays text."""
+"""Format rows as plain text, Markdown, LaTeX or CSV. The first row is the header.
+
+Users choose their agents' names, so cells are escaped: a name never becomes markup or a formula.
+"""
 
 import csv
 import io
@@ -13,10 +16,12 @@ _HTML = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 
 def one_line(cell: Any) -> str:
+    """A cell as text, with a space for each line break or other control character."""
     return "".join(letter if letter.isprintable() else " " for letter in str(cell))
 
 
 def as_plain(rows: Rows) -> str:
+    """A table for the terminal, with its columns padded to line up."""
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
@@ -40,15 +45,16 @@ def as_latex(rows: Rows) -> str:
         return "".join(_LATEX.get(letter, letter) for letter in one_line(cell))
 
     header, *body = (" & ".join(map(escaped, row)) + " \\\\\n" for row in rows)
-    parts = [f"\\begin{{tabular}}{{{'l' * len(rows[0])}}}\n", header, "".join(body), "\\end{tabular}\n"]
+    alignment = "l" * len(rows[0])
+    parts = [f"\\begin{{tabular}}{{{alignment}}}\n", header, "".join(body), "\\end{tabular}\n"]
     return "\\hline\n".join(parts)
 
 
 def as_csv(rows: Iterable[Sequence[Any]]) -> str:
-    def inert(cell: Any) -> Any:
-        """A spreadsheet would run text that starts like a formula."""
+    def escaped(cell: Any) -> Any:
+        """A spreadsheet would run text that starts like a formula, unless an apostrophe comes first."""
         return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
 
     text = io.StringIO()
-    csv.writer(text).writerows([inert(cell) for cell in row] for row in rows)
+    csv.writer(text).writerows([escaped(cell) for cell in row] for row in rows)
     return text.getvalue()

@@ -17,12 +17,26 @@ MOST_WORKERS = 1024
 def run_jobs(
     work: Callable[[Any], T], jobs: Sequence[Any], workers: int = 1, ray: str | None = None
 ) -> Iterator[tuple[int, T]]:
-    """Yield each job's number and `work(job)`, as they finish. An error or a Ctrl-C ends every worker at once."""
-    waiting, running = enumerate(jobs), dict[Future[T], int]()
-    with open_pool(len(jobs), Allowed("", int, 1, MOST_WORKERS).check("workers", workers), ray) as pool:
+    """Call `work(job)` for each job. An error or a Ctrl-C ends every worker at once.
+
+    Args:
+        work: The function to call.
+        jobs: Its argument for each call.
+        workers: The number of processes. With 1, the jobs run in this process.
+        ray: The address of a Ray cluster to use instead, or `""` to start one on this machine.
+
+    Yields:
+        Each job's index and result, in the order in which the jobs finish.
+    """
+    workers = Allowed("", int, 1, MOST_WORKERS).check("workers", workers)
+    waiting = enumerate(jobs)
+    running: dict[Future[T], int] = {}
+    with open_pool(len(jobs), workers, ray) as pool:
         while True:
-            room = 1 if pool.is_here else max(0, 2 * pool.width - len(running))
-            running |= {pool.submit(work, job): index for index, job in itertools.islice(waiting, room)}
+            # Two jobs for each worker keep it busy, without pickling all the jobs at the start.
+            to_submit = 1 if pool.is_here else max(0, 2 * pool.width - len(running))
+            for index, job in itertools.islice(waiting, to_submit):
+                running[pool.submit(work, job)] = index
             if not running:
                 return
             for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
@@ -30,6 +44,7 @@ def run_jobs(
 
 
 def progress_bar(total: int, unit: str, shown: bool = True) -> Any:
+    """A tqdm bar. It is hidden if there is nothing to do."""
     require("agents", "A progress bar", "tqdm")
     from tqdm.auto import tqdm
 

@@ -1,4 +1,4 @@
-"""Where jobs run: here, on local cores, or on Ray."""
+"""Pools that run jobs: in this process, in worker processes on this machine, or on a Ray cluster."""
 
 import contextlib
 import multiprocessing
@@ -20,12 +20,18 @@ from parlour_envs.utils.extras import require
 
 
 class WorkerLost(ChildProcessError):
+    """A worker died before it finished its job."""
+
     def __str__(self) -> str:
-        return "A worker process was killed or crashed, perhaps for want of memory."
+        return "A worker process was killed or crashed, perhaps because memory ran out."
 
 
 def packed(thing: Any, what: str) -> bytes:
-    """Pickled here, where a failure can be reported, and whole if it was defined in a notebook."""
+    """Pickle something for a worker. `what` names it in an error.
+
+    Pickling here, and not inside the pool's library, lets a failure be reported clearly. cloudpickle also sends the
+    code of a class that was defined in a notebook, which a worker could not import.
+    """
     try:
         return cloudpickle.dumps(thing)
     except Exception as error:
@@ -35,14 +41,22 @@ def packed(thing: Any, what: str) -> bytes:
 
 
 class Pool:
-    """This one does each job at once, in this process. `width` is how many jobs a pool can do side by side."""
+    """A place to run jobs. This base class runs each job in this process, as soon as it is submitted.
+
+    Attributes:
+        width: How many jobs can run at the same time.
+        is_here: Whether jobs run in this process.
+        shares_disk: Whether jobs see this process's files.
+        survives_losses: Whether the pool can go on after it has lost a worker.
+    """
 
     width = 1
     is_here = True
     shares_disk = True
-    survives_losses = False  # whether it can go on after losing a worker
+    survives_losses = False
 
     def submit(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """Start `work(*arguments)`. Pass the future to `result` to get the outcome."""
         future: Future[Any] = Future()
         try:
             future.set_result(work(*arguments))
@@ -51,48 +65,58 @@ class Pool:
         return future
 
     def result(self, future: Future[Any]) -> Any:
+        """Return a job's result, or raise its exception. Raises `WorkerLost` if its worker died."""
         return future.result()
 
     def ask_to_stop(self) -> None:
-        """For jobs that are in `workers.forwarding_stop`."""
+        """Ask the running jobs to stop. Only a job that is inside `workers.forwarding_stop` hears this."""
 
     def mail(self) -> list[Any]:
-        """What jobs have posted since the last call."""
+        """The messages that jobs have posted since the last call."""
         return []
 
     def close(self) -> None:
         """End every worker now."""
 
 
-class _Elsewhere(Pool):
-    is_here, _first = False, True
+class _RemotePool(Pool):
+    """A pool whose jobs are pickled and sent to other processes."""
+
+    is_here = False
+    _is_first_job = True
 
     def submit(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
         # Only the first job may say that it is compiling, or every worker would.
-        given, self._first = kernels.said | (set() if self._first else set(kernels.NOTICES)), False
-        return self._send(packed((work, arguments), "The job"), given)
+        notices_given = set(kernels.said)
+        if not self._is_first_job:
+            notices_given.update(kernels.NOTICES)
+        self._is_first_job = False
+        return self._send(packed((work, arguments), "The job"), notices_given)
 
     def _send(self, job: bytes, notices_given: set[str]) -> Future[bytes]:
         raise NotImplementedError
 
 
-class _Cores(_Elsewhere):
+class _ProcessPool(_RemotePool):
+    """Worker processes on this machine."""
+
     def __init__(self, width: int) -> None:
         require("agents", "More than one worker", "loky")
         import loky
 
-        (stop, self._stop), (alive, self._alive) = (multiprocessing.Pipe(duplex=False) for _ in range(2))
+        stop, self._stop = multiprocessing.Pipe(duplex=False)
+        alive, self._alive = multiprocessing.Pipe(duplex=False)
         self.width = width
         self._executor = loky.ProcessPoolExecutor(
-            width, initializer=workers.start_local, initargs=(workers.PipeLine(stop, alive),)
+            width, initializer=workers.start_local_worker, initargs=(workers.PipeChannel(stop, alive),)
         )
-        # Workers start with the first job. They inherit this, so a Ctrl-C as they load prints no traceback.
+        # The first job starts the workers. They inherit the ignored SIGINT, so an early Ctrl-C shows no traceback.
         with stopping.handling(signal.SIG_IGN, signal.SIGINT):
             self._executor.submit(int)
 
     def _send(self, job: bytes, notices_given: set[str]) -> Future[bytes]:
         try:
-            return self._executor.submit(workers.do, job, notices_given)
+            return self._executor.submit(workers.run_job, job, notices_given)
         except BrokenExecutor:
             raise WorkerLost from None
 
@@ -111,11 +135,12 @@ class _Cores(_Elsewhere):
         self._alive.close()
 
 
-class _Desk:
-    """A Ray actor, through which the driver and its jobs talk."""
+class _MessageQueue:
+    """A Ray actor that holds the parent's request to stop, and the messages that jobs have posted."""
 
     def __init__(self) -> None:
-        self.stopping, self.messages = False, list[Any]()
+        self.stopping = False
+        self.messages: list[Any] = []
 
     def stop(self) -> None:
         self.stopping = True
@@ -127,19 +152,22 @@ class _Desk:
         self.messages.append(message)
 
     def take(self) -> list[Any]:
-        taken, self.messages = self.messages, []
+        taken = self.messages
+        self.messages = []
         return taken
 
 
-class _DeskLine(workers.Line):
-    def __init__(self, desk: Any) -> None:
-        self.desk = desk
+class _RayChannel(workers.Channel):
+    """A handle on the `_MessageQueue`, which both the parent and its jobs use."""
+
+    def __init__(self, queue: Any) -> None:
+        self.queue = queue
 
     def call(self, method: str, *arguments: Any) -> Any:
         import ray
 
         try:
-            return ray.get(getattr(self.desk, method).remote(*arguments))
+            return ray.get(getattr(self.queue, method).remote(*arguments))
         except ray.exceptions.RayError:
             raise WorkerLost from None
 
@@ -150,8 +178,11 @@ class _DeskLine(workers.Line):
         self.call("post", message)
 
 
-class _Cluster(_Elsewhere):
-    shares_disk, survives_losses = False, True
+class _RayPool(_RemotePool):
+    """A Ray cluster. If Ray is not running in this process yet, the pool starts it, and later shuts it down."""
+
+    shares_disk = False
+    survives_losses = True
 
     def __init__(self, address: str, device: str, talks: bool) -> None:
         require("ray", "--ray", "ray")
@@ -160,33 +191,37 @@ class _Cluster(_Elsewhere):
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         self._ray: Any = ray
-        self._ours, self._tasks = not ray.is_initialized(), dict[Future[Any], Any]()
-        self._line: _DeskLine | None = None
-        with stopping.handling(signal.getsignal(signal.SIGTERM), signal.SIGTERM):  # Ray sets a handler of its own
-            if self._ours and address:
+        self._started_ray = not ray.is_initialized()
+        self._tasks: dict[Future[Any], Any] = {}
+        self._channel: _RayChannel | None = None
+        # Ray replaces the handler of SIGTERM as it starts, so ours is put back afterwards.
+        with stopping.handling(signal.getsignal(signal.SIGTERM), signal.SIGTERM):
+            if self._started_ray and address:
                 ray.init(address, log_to_driver=False)
-            elif self._ours:
-                # Local workers find a `module:attribute` where this process does.
+            elif self._started_ray:
+                # This lets local workers import a `module:attribute` from wherever this process can.
                 paths = {"PYTHONPATH": os.pathsep.join([*sys.path, str(Path.cwd())])}
                 ray.init("local", include_dashboard=False, log_to_driver=False, runtime_env={"env_vars": paths})
         has_gpus = ray.cluster_resources().get("GPU", 0) >= 1
         if device.startswith("cuda") and not has_gpus:
             self.close()
             raise InputError(f"The device {device!r} needs a GPU, and this Ray cluster has none. Try cpu or auto.")
-        self._gpus = int(has_gpus and device.startswith(("cuda", "auto")))
-        # A job that talks has sent back its progress, so its sender must make the next try.
-        self._remote = self._ray.remote(num_gpus=self._gpus, max_retries=0 if talks else 3)(workers.do)
+        self._gpus_per_job = 1 if has_gpus and device.startswith(("cuda", "auto")) else 0
+        # A job with a channel sends back checkpoints. Its parent retries from the latest, so Ray must not retry it.
+        self._remote = self._ray.remote(num_gpus=self._gpus_per_job, max_retries=0 if talks else 3)(workers.run_job)
         if talks:
             beside_driver = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
-            self._line = _DeskLine(self._ray.remote(num_cpus=0, scheduling_strategy=beside_driver)(_Desk).remote())
+            queue_class = self._ray.remote(num_cpus=0, scheduling_strategy=beside_driver)(_MessageQueue)
+            self._channel = _RayChannel(queue_class.remote())
 
     @property
     def width(self) -> int:  # type: ignore[override]
-        return max(1, int(self._ray.cluster_resources().get("GPU" if self._gpus else "CPU", 1)))
+        return max(1, int(self._ray.cluster_resources().get("GPU" if self._gpus_per_job else "CPU", 1)))
 
     def _send(self, job: bytes, notices_given: set[str]) -> Future[bytes]:
-        task = self._remote.remote(job, notices_given, self._line)
-        self._tasks[future := task.future()] = task
+        task = self._remote.remote(job, notices_given, self._channel)
+        future: Future[bytes] = task.future()
+        self._tasks[future] = task
         return future
 
     def result(self, future: Future[Any]) -> Any:
@@ -199,27 +234,38 @@ class _Cluster(_Elsewhere):
             raise WorkerLost from None
 
     def ask_to_stop(self) -> None:
-        if self._line:
-            with contextlib.suppress(WorkerLost):  # then the jobs have lost it too, and fail
-                self._line.call("stop")
+        if self._channel:
+            with contextlib.suppress(WorkerLost):  # If the queue is lost, the jobs fail without being asked.
+                self._channel.call("stop")
 
     def mail(self) -> list[Any]:
-        return self._line.call("take") if self._line else []
+        return self._channel.call("take") if self._channel else []
 
     def close(self) -> None:
         for task in self._tasks.values():
             self._ray.cancel(task, force=True)
-        if self._ours:
+        if self._started_ray:
             self._ray.shutdown()
 
 
 @contextlib.contextmanager
 def open_pool(jobs: int, width: int, ray: str | None, device: str = "cpu", talks: bool = False) -> Iterator[Pool]:
-    """`ray` is a cluster's address, or `""` to start a local one. With `talks`, jobs can post and be asked to stop."""
+    """Open the right kind of pool for some jobs, and end its workers afterwards.
+
+    Args:
+        jobs: The number of jobs. No more workers than this are started.
+        width: The number of worker processes that the user asked for.
+        ray: The address of a Ray cluster to use instead, or `""` to start one on this machine.
+        device: The torch device that the jobs use. On Ray, a job that can use a GPU is given one.
+        talks: Whether jobs on Ray need a channel, to post messages and to be asked to stop.
+    """
+    processes = min(width, jobs)
     if jobs and ray is not None:
-        pool: Pool = _Cluster(ray, device, talks)
+        pool: Pool = _RayPool(ray, device, talks)
+    elif processes > 1:
+        pool = _ProcessPool(processes)
     else:
-        pool = _Cores(min(width, jobs)) if min(width, jobs) > 1 else Pool()
+        pool = Pool()
     try:
         yield pool
     finally:

@@ -1,4 +1,8 @@
-"""Ctrl-C and SIGTERM as a request to stop, for work that must first be saved."""
+"""Treat Ctrl-C and SIGTERM as a request to stop, for work that must be saved first.
+
+Inside `listening()`, either signal raises `KeyboardInterrupt`. Inside `holding()` as well, the first signal raises
+nothing: the work checks `requested()` at a safe point, saves, and stops. A later signal still interrupts at once.
+"""
 
 import contextlib
 import signal
@@ -7,21 +11,23 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-_ECHO_SECONDS = 2  # one request can arrive several times: from the terminal, a parent, and a wrapper such as `timeout`
+# One request can arrive several times: from the terminal, from a parent, and from a wrapper such as `timeout`.
+# Signals that come this soon after the first are taken to be the same request.
+_REPEAT_SECONDS = 2
 
 
 class _State:
-    asked_at: float | None = None
+    requested_at: float | None = None
     listening = False
     holding = False
 
 
 def _on_signal(*_: Any) -> None:
-    if _State.asked_at is None:
-        _State.asked_at = time.monotonic()
+    if _State.requested_at is None:
+        _State.requested_at = time.monotonic()
         if not _State.holding:
             raise KeyboardInterrupt
-    elif time.monotonic() > _State.asked_at + _ECHO_SECONDS:
+    elif time.monotonic() > _State.requested_at + _REPEAT_SECONDS:
         raise KeyboardInterrupt
 
 
@@ -30,21 +36,27 @@ def _in_main_thread() -> bool:
 
 
 def requested() -> bool:
-    return _State.asked_at is not None
+    """Whether a request to stop has arrived since `listening` began."""
+    return _State.requested_at is not None
 
 
 @contextlib.contextmanager
 def handling(handler: Any, *numbers: signal.Signals) -> Iterator[None]:
-    """Handle these signals for a while. Only the main thread can."""
+    """Use this handler for these signals, and restore the old handlers afterwards.
+
+    Only the main thread can set a handler, so in any other thread this does nothing.
+    """
     with contextlib.ExitStack() as undo:
-        for number in numbers if _in_main_thread() else ():
-            undo.callback(signal.signal, number, signal.signal(number, handler) or signal.SIG_DFL)
+        if _in_main_thread():
+            for number in numbers:
+                previous = signal.signal(number, handler)  # This is None if the handler was not set from Python.
+                undo.callback(signal.signal, number, previous or signal.SIG_DFL)
         yield
 
 
 @contextlib.contextmanager
 def listening() -> Iterator[None]:
-    """In here either signal raises `KeyboardInterrupt`, once. Someone who insists later is heard again."""
+    """Raise `KeyboardInterrupt` for either signal, but not again for a repeat of the same request."""
     if _State.listening or not _in_main_thread():
         yield
         return
@@ -53,15 +65,19 @@ def listening() -> Iterator[None]:
         with handling(_on_signal, signal.SIGINT, signal.SIGTERM):
             yield
     finally:
-        _State.listening, _State.asked_at = False, None
+        _State.listening = False
+        _State.requested_at = None
 
 
 @contextlib.contextmanager
 def holding(held: bool = True) -> Iterator[None]:
-    """In here the first request raises nothing, and is left for `requested` to tell."""
-    before, _State.holding = _State.holding, held if _in_main_thread() else _State.holding
+    """Let the first request raise nothing, so that only `requested` reports it. `holding(False)` suspends that."""
+    if not _in_main_thread():
+        yield
+        return
+    before = _State.holding
+    _State.holding = held
     try:
         yield
     finally:
-        if _in_main_thread():
-            _State.holding = before
+        _State.holding = before

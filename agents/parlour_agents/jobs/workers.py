@@ -1,4 +1,4 @@
-"""The side of a job that runs in a worker, and its line to the process that sent it."""
+"""The code that runs inside a worker, and the worker's channel to the parent process that sent its job."""
 
 import _thread
 import contextlib
@@ -19,24 +19,29 @@ from parlour_envs.errors import InputError
 POLL_SECONDS = 0.2
 
 
-class Line:
-    """To the process that sent the job. This one, for a job that is done where it was made, carries nothing."""
+class Channel:
+    """Connects a job to its parent. This base class carries nothing, and serves jobs that run in the parent itself."""
 
     def stop_wanted(self) -> bool:
+        """Whether the parent has asked its jobs to stop."""
         return False
 
     def post(self, message: Any) -> None:
-        pass
+        """Send a message to the parent. Only jobs on Ray need to, since local jobs share the parent's disk."""
 
 
-line = Line()
+line = Channel()  # this process's channel
 
 
-class PipeLine(Line):
-    """Nothing is ever written to these pipes. The parent closes `stop` to ask for one, and its death closes both."""
+class PipeChannel(Channel):
+    """The channel of a worker on the parent's machine.
+
+    Nothing is ever written to these pipes. The parent closes `stop` to ask for a stop, and its death closes both.
+    """
 
     def __init__(self, stop: Any, alive: Any) -> None:
-        self.stop, self.alive = stop, alive
+        self.stop = stop
+        self.alive = alive
 
     def stop_wanted(self) -> bool:
         try:
@@ -45,21 +50,27 @@ class PipeLine(Line):
             return True
 
     def die_with_parent(self) -> None:
+        """Wait until the parent is gone, and then end this process."""
         with contextlib.suppress(EOFError, OSError):
             self.alive.recv_bytes()
         os._exit(1)
 
 
-def start_local(pipes: PipeLine) -> None:
+def start_local_worker(pipes: PipeChannel) -> None:
+    """Prepare a new worker process on the parent's machine."""
     global line
     line = pipes
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and decides
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets a Ctrl-C too, and decides what to do.
     threading.Thread(target=pipes.die_with_parent, daemon=True).start()
 
 
-def do(job: bytes, notices_given: set[str], own_line: Line | None = None) -> bytes:
+def run_job(job: bytes, notices_given: set[str], channel: Channel | None = None) -> bytes:
+    """Run a pickled job, and return its pickled result.
+
+    `notices_given` names the notices about compiling that this worker must not print, since another process has.
+    """
     global line
-    line = own_line or line
+    line = channel or line
     kernels.said |= notices_given
     try:
         work, arguments = pickle.loads(job)
@@ -73,7 +84,7 @@ def do(job: bytes, notices_given: set[str], own_line: Line | None = None) -> byt
 
 @contextlib.contextmanager
 def forwarding_stop() -> Iterator[None]:
-    """In here, a wish from the job's sender that it stop arrives as SIGTERM would."""
+    """While this is open, the parent's request to stop reaches the job as a SIGTERM would."""
     done = threading.Event()
 
     def watch() -> None:

@@ -1,1 +1,6 @@
-"""TableGame down against the agents, and watching them."""
+"""Playing against agents, and watching them.
+
+`table_game.py` runs one game. `terminal.py` shows that game as text. For the browser, `server.py` answers requests,
+`lobby.py` holds the open games, and `browser_game.py` sends each game as `frames.py` and `menus.py` describe it.
+`replay_files.py` saves a finished game as a picture or a web page.
+"""

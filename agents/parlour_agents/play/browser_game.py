@@ -1,12 +1,14 @@
-"""One open game at the browser table, and all that is ever sent to its seat. Each request does bounded work."""
+"""One open game in the browser. All that the person's seat is ever sent about the game comes from here.
+
+Each request does a bounded amount of work, so that a very long game cannot tie up the server.
+"""
 
 import asyncio
 import collections
 import copy
-import itertools
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from parlour_agents.base import Agent
 from parlour_agents.play.frames import FrameBuilder, Json, name_of
@@ -14,133 +16,127 @@ from parlour_agents.play.menus import menu, move_in_words
 from parlour_agents.play.replay_files import replay_page
 from parlour_agents.play.table_game import TableGame
 from parlour_envs.core.options import brief, unknown
-from parlour_envs.core.scene import Scene, player
+from parlour_envs.envs.aec import TurnEnv
 from parlour_envs.errors import InputError
-from parlour_envs.pictures.arrange import NARROW, WIDE
-from parlour_envs.pictures.svg import as_svg
 
-SECONDS = 0.25  # after which a request begins no further step
-MOST_FRAMES, MOST_LINES, MOST_REPLAY_STEPS = 80, 5000, 5000
-# `/move` has always played on to the person's next move. So it tries harder, and then offers the action `GO_ON`.
-GO_ON, MOVE_STEPS, MOVE_SECONDS, MOST_WORDS = -1, 100, 2.0, 300
+SECONDS_PER_REQUEST = 0.25  # After this long, a request begins no further step.
+MOST_FRAMES = 80  # in one answer
+MOST_LINES = 5000  # in the log
+MOST_REPLAY_STEPS = 5000
+GO_ON = -1  # the action that the page sends when the person has no choice to make
 
 
-class Refusal(InputError):
+class RequestError(InputError):
+    """A request that is refused with an HTTP status other than 400."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
+class _Snapshot(NamedTuple):
+    """What must be restored to take a move back."""
+
+    env: TurnEnv
+    builder: FrameBuilder
+    frame: Json
+
+
 class BrowserGame:
-    """`turn` counts the requests that changed it. Each must quote that, so that a stale or repeated one is refused."""
+    """One person's game in the browser.
+
+    Attributes:
+        table_game: The game and its agents.
+        seat: The person's seat.
+        advisers: The agents that may be asked for a hint, by name.
+        builder: Makes the frames that the person's seat may see.
+        turn: The number of requests that have changed the game. Each such request must quote this number, so that a
+            stale or repeated request is refused.
+        last_used: When the game was last asked for, by `time.monotonic`.
+        is_closed: Whether the game has been closed. A request that is still playing then stops.
+        lock: Lets one request at a time use the game. It is an asyncio lock, so a waiting request holds no thread.
+    """
 
     def __init__(self, table_game: TableGame, advisers: dict[str, Agent]) -> None:
         assert table_game.seat is not None
-        self.table_game, self.seat, self.advisers = table_game, table_game.seat, advisers
-        self.turn, self.used, self.is_closed, self._knows_is_out = 0, time.monotonic(), False, False
-        self.lock = asyncio.Lock()  # a request that waits for it holds no thread
+        self.table_game = table_game
+        self.seat = table_game.seat
+        self.advisers = advisers
         self.builder = FrameBuilder(table_game.env, self.seat)
+        self.turn = 0
+        self.last_used = time.monotonic()
+        self.is_closed = False
+        self.lock = asyncio.Lock()
         self._unsent = collections.deque(self.builder.follow())
-        self._frame = self._unsent[0]
-        self._lines: list[Json] = []
-        self._words: collections.deque[str] = collections.deque(maxlen=MOST_WORDS)
-        self._before_move: tuple[Any, Scene, FrameBuilder, Json] | None = None
+        self._frame = self._unsent[0]  # the frame that the page is showing
+        self._log: list[Json] = []
+        self._knows_is_out = False  # whether the page has been told that the person is knocked out
+        self._before_move: _Snapshot | None = None
         self._replay_page: str | None = None
 
-    def _take_turn(self, turn: Any, action: Any, is_due: bool) -> None:
-        if type(turn) is not int or turn != self.turn or (self.table_game.over and not self._unsent):
-            raise Refusal(409, "That move is stale: the game has moved on.")
-        legal: list[Any] = list(self.table_game.moves()) if is_due else [GO_ON]
-        if type(action) is not int or action not in legal:
-            raise InputError(f"{brief(action)} is not a legal move. Legal: {legal}.")
-        self.turn += 1
-
-    def _step(self, action: int | None = None) -> str | None:
-        """Returns the news, as `TableGame.step` does."""
-        table_game, unfinished = self.table_game, self.table_game.env.game.host.unfinished
-        if action is not None:
-            if unfinished and not self._before_move:
-                env, builder = copy.deepcopy((table_game.env, self.builder), {id(self.builder.host): self.builder.host})
-                self._before_move = env, table_game.scene, builder, self._frame
-            self.builder.has_moved()
-        words = table_game.step(action)
-        if not (unfinished and unfinished(table_game.env._tables[0])):
-            self._before_move = None
-        self._unsent += self.builder.follow()
-        self._words += [words] if words else []
-        return words
-
-    def _may_go_on(self) -> bool:
-        return not (self.is_closed or self.table_game.over or self.table_game.awaits_person())
-
-    def _send(self) -> Json:
-        self._frame = self._unsent.popleft()
-        self._lines += self._frame["lines"]
-        self._knows_is_out |= "out" in (self._frame["sheet"] or ())
-        if len(self._lines) > MOST_LINES:  # the amounts must still add up
-            gains: collections.Counter[int] = collections.Counter()
-            for line in self._lines[: MOST_LINES // 2]:
-                gains.update(line["gains"])
-            self._lines[: MOST_LINES // 2] = [{"text": "Earlier in the game.", "gains": dict(gains), "cards": []}]
-        return self._frame
-
-    def _is_due(self) -> bool:
-        return not self._unsent and not self._frame["sheet"] and self.table_game.awaits_person()
-
-    def play(self, turn: Any, action: Any = GO_ON, skip: Any = False) -> Json:
-        """Play on to the person's next move or the next score sheet, or for as long as one request may.
-
-        With `skip`, the frames are run together, and a player who is out is not stopped by a score sheet.
-        """
-        if not isinstance(skip, bool):
-            raise InputError(f"skip must be true or false, not {brief(skip)}.")
-        self._take_turn(turn, action, self._is_due())
-        deadline, frames = time.monotonic() + SECONDS, list[Json]()
-        if action != GO_ON:
-            self._step(action)
-        elif self._frame["sheet"] and not self._unsent:
-            self._unsent.append(self._frame | {"lines": [], "sheet": None})
-        while self._unsent or (self._may_go_on() and time.monotonic() < deadline):
-            if not self._unsent:
-                self._step()
-            if (sheet := self._unsent[0]["sheet"]) and skip and self._knows_is_out and not sheet.get("over"):
-                self._unsent[0]["sheet"] = sheet = None
-            frames.append(self._send())
-            if sheet or (len(frames) >= MOST_FRAMES and not skip):
-                break
-        if skip and frames:
-            frames = [frames[-1] | {"lines": [line for frame in frames for line in frame["lines"]]}]
-        return self.state(frames)
-
-    def take_back(self, turn: Any) -> Json:
-        if not self._before_move:
-            raise Refusal(409, "There is no unfinished move to take back.")
-        self._take_turn(turn, GO_ON, False)
-        self.table_game.env, self.table_game.scene, self.builder, self._frame = self._before_move
-        self._before_move = None
-        return self.state([self._frame | {"lines": []}])
-
-    def state(self, frames: Sequence[Json]) -> Json:
-        """With neither a `menu` nor a sheet in the last frame, the page asks to go on."""
-        moves = menu(self.table_game.env, self.seat, self._frame["scene"]) if self._is_due() else None
-        facts = {"is_out": self._knows_is_out, "can_take_back": self._before_move is not None}
-        return {"turn": self.turn, "frames": frames, "menu": moves, **facts}
-
     def whole_state(self) -> Json:
-        env, host, agents = self.table_game.env, self.builder.host, self.table_game.agents
+        """All that the page needs to draw the table from nothing, as it must after a reload."""
+        env = self.table_game.env
+        host = self.builder.host
+        agents = self.table_game.agents
         seats = [
             {"name": name_of(seat, self.seat), "agent": agents[seat].name if seat in agents else None}
             for seat in range(env.options.num_players)
         ]
-        about = {"game": env.game.short_id, "title": env.game.title, "seat": self.seat, "seats": seats}
-        about |= {"unit": host.unit(env.options), "idle": host.idle, "tick": host.tick, "advisers": list(self.advisers)}
-        return about | {"log": self._lines} | self.state([self._frame | {"lines": []}])
+        return {
+            "game": env.game.short_id,
+            "title": env.game.title,
+            "seat": self.seat,
+            "seats": seats,
+            "unit": host.unit(env.options),
+            "idle": host.idle,
+            "tick": host.tick,
+            "advisers": list(self.advisers),
+            "log": self._log,
+            **self._answer([self._frame | {"lines": []}]),
+        }
+
+    def play(self, turn: Any, action: Any = GO_ON, skip: Any = False) -> Json:
+        """Make the person's move. Then play on to their next move or the next score sheet, or until time is up.
+
+        The arguments come straight from a request, so each is checked. With `skip`, the frames are merged into one, and
+        a person who is knocked out is not stopped by score sheets.
+        """
+        if not isinstance(skip, bool):
+            raise InputError(f"skip must be true or false, not {brief(skip)}.")
+        self._check_turn(turn)
+        legal = list(self.table_game.moves()) if self._is_asking() else [GO_ON]
+        if type(action) is not int or action not in legal:
+            raise InputError(f"{brief(action)} is not a legal move. The legal actions are {legal}.")
+        self.turn += 1
+        deadline = time.monotonic() + SECONDS_PER_REQUEST
+        if action != GO_ON:
+            self._step(action)
+        elif self._frame["sheet"] and not self._unsent:
+            # The person has dismissed a score sheet, so the same table is shown without it.
+            self._unsent.append(self._frame | {"lines": [], "sheet": None})
+        frames = self._play_on(deadline, skip)
+        if skip and frames:
+            all_lines = [line for frame in frames for line in frame["lines"]]
+            frames = [frames[-1] | {"lines": all_lines}]
+        return self._answer(frames)
+
+    def take_back(self, turn: Any) -> Json:
+        """Undo the steps of a move that is not finished yet, such as half of a capture in Tuxedo."""
+        if not self._before_move:
+            raise RequestError(409, "There is no unfinished move to take back.")
+        self._check_turn(turn)
+        self.turn += 1
+        self.table_game.env, self.builder, self._frame = self._before_move
+        self._before_move = None
+        return self._answer([self._frame | {"lines": []}])
 
     def hint(self, name: Any) -> list[Json]:
+        """The person's legal moves, each with the probability that the named agent would make it."""
         if not isinstance(name, str) or name not in self.advisers:
             raise InputError(unknown("agent", name, self.advisers))
         if not self.table_game.awaits_person():
-            raise Refusal(409, "The game is over." if self.table_game.over else "It is not your move.")
+            raise RequestError(409, "The game is over." if self.table_game.over else "It is not your move.")
         env = self.table_game.env
         return [
             {"name": env.action_name(action), "words": move_in_words(env, self.seat, action), "chance": chance}
@@ -149,51 +145,88 @@ class BrowserGame:
 
     def replay(self) -> Json:
         if not self.table_game.over:
-            raise Refusal(409, "A replay holds every card, so it is ready only when the game is over.")
+            raise RequestError(409, "A replay shows every card, so it is ready only when the game is over.")
         return self.table_game.replay()
 
     def replay_page(self) -> str:
-        if (replay := self.replay())["steps"] > MOST_REPLAY_STEPS:
-            raise Refusal(413, f"That game has over {MOST_REPLAY_STEPS:,} steps. Save it, and use `parlour replay`.")
-        self._replay_page = self._replay_page or replay_page(replay, self.seat, [None, self.seat])
+        replay = self.replay()
+        if replay["steps"] > MOST_REPLAY_STEPS:
+            raise RequestError(
+                413, f"That game has over {MOST_REPLAY_STEPS:,} steps. Save the replay, and use `parlour replay`."
+            )
+        if self._replay_page is None:
+            self._replay_page = replay_page(replay, self.seat, [None, self.seat])
         return self._replay_page
 
-    def play_to_move(self, action: int = GO_ON) -> list[tuple[Scene, str]]:
-        """For `/move`, which stops at no score sheet."""
-        return list(collections.deque(self._news(None if action == GO_ON else action), MOST_FRAMES))
+    def _check_turn(self, turn: Any) -> None:
+        is_finished = self.table_game.over and not self._unsent
+        if type(turn) is not int or turn != self.turn or is_finished:
+            raise RequestError(409, "That move is stale: the game has moved on.")
 
-    def _news(self, action: int | None) -> Iterator[tuple[Scene, str]]:
-        deadline = time.monotonic() + MOVE_SECONDS
-        for steps in itertools.count():
-            while self._unsent:
-                self._send()
-            if action is None and not (self._may_go_on() and (steps < MOVE_STEPS or time.monotonic() < deadline)):
-                return
-            words, action = self._step(action), None
-            if words is not None:
-                yield self.table_game.scene, words
+    def _is_asking(self) -> bool:
+        """Whether the page has caught up with the game, and must now ask the person for a move."""
+        return not self._unsent and not self._frame["sheet"] and self.table_game.awaits_person()
 
-    def move(self, turn: Any, action: Any) -> list[tuple[Scene, str]]:
-        self._take_turn(turn, action, self.table_game.awaits_person())
-        return self.play_to_move(action)
-
-    def view(self, frames: Sequence[tuple[Scene, str]], narrow: bool) -> Json:
-        """The table as pictures in SVG."""
-        table_game, width = self.table_game, NARROW if narrow else WIDE
-        moves = [{"action": GO_ON, "name": "go on", "gesture": ["say:go on"]}] * (not table_game.over)
-        if table_game.awaits_person():
-            gestures = table_game.moves().items()
-            moves = [
-                {"action": each, "name": table_game.env.action_name(each), "gesture": how} for each, how in gestures
-            ]
+    def _answer(self, frames: Sequence[Json]) -> Json:
+        """If there is no menu, and the last frame has no score sheet, the page asks to go on."""
         return {
-            "game": table_game.env.game.short_id,
             "turn": self.turn,
-            "table": as_svg(table_game.scene, width),
-            "frames": [{"table": as_svg(scene, width), "words": words} for scene, words in frames],
-            "moves": moves,
-            "log": list(self._words),
-            "result": table_game.scene.result,
-            "opponents": [f"{player(seat)}: {agent.name}" for seat, agent in table_game.agents.items()],
-            "advisers": list(self.advisers),
+            "frames": frames,
+            "menu": menu(self.table_game.env, self.seat, self._frame["scene"]) if self._is_asking() else None,
+            "is_out": self._knows_is_out,
+            "can_take_back": self._before_move is not None,
         }
+
+    def _play_on(self, deadline: float, skip: bool) -> list[Json]:
+        frames: list[Json] = []
+        while self._unsent or (self._agents_may_move() and time.monotonic() < deadline):
+            if not self._unsent:
+                self._step()
+            frame = self._unsent.popleft()
+            if frame["sheet"] and skip and self._knows_is_out and not frame["sheet"].get("over"):
+                frame["sheet"] = None
+            self._record_sent(frame)
+            frames.append(frame)
+            if frame["sheet"] or (len(frames) >= MOST_FRAMES and not skip):
+                break
+        return frames
+
+    def _agents_may_move(self) -> bool:
+        return not (self.is_closed or self.table_game.over or self.table_game.awaits_person())
+
+    def _step(self, action: int | None = None) -> None:
+        """Make one step of the game, with the person's action if they chose one, and queue its frames."""
+        table_game = self.table_game
+        is_unfinished = self.builder.host.unfinished
+        if action is not None:
+            if is_unfinished and not self._before_move:
+                self._before_move = self._snapshot()
+            self.builder.clear_new_cards()
+        elif table_game.is_to_move(self.seat):
+            (action,) = table_game.moves()  # In a simultaneous game, the person's forced move is made for them.
+        table_game.move(action)
+        if not (is_unfinished and is_unfinished(table_game.env._tables[0])):
+            self._before_move = None
+        self._unsent += self.builder.follow()
+
+    def _snapshot(self) -> _Snapshot:
+        # The env and the builder are copied together, so that the copied builder follows the copied env.
+        not_copied = {id(self.builder.host): self.builder.host}
+        env, builder = copy.deepcopy((self.table_game.env, self.builder), not_copied)
+        return _Snapshot(env, builder, self._frame)
+
+    def _record_sent(self, frame: Json) -> None:
+        self._frame = frame
+        if frame["sheet"] and frame["sheet"].get("out"):
+            self._knows_is_out = True
+        self._log += frame["lines"]
+        if len(self._log) > MOST_LINES:
+            self._shorten_log()
+
+    def _shorten_log(self) -> None:
+        """Replace the older half of the log with one line. Its amounts stay, since they must add up to the score."""
+        older = MOST_LINES // 2
+        gains: collections.Counter[int] = collections.Counter()
+        for line in self._log[:older]:
+            gains.update(line["gains"])
+        self._log[:older] = [{"text": "Earlier in the game.", "gains": dict(gains), "cards": []}]

@@ -1,13 +1,14 @@
-"""A game as one viewer follows it: frames of the table, lines of a log, and score sheets.
+"""A game as the browser shows it to one viewer.
 
-All of it is made from the viewer's own scenes and history, until the game is over and the cards are turned up.
+A frame is one picture of the table, with the lines that it adds to the log. A frame may also hold a score sheet, at
+which the page stops. Until the game is over, all of this is made from the viewer's own scenes and history, so it holds
+no hidden card.
 """
 
-import collections
 import copy
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from parlour_envs.core.hosting import Event
@@ -18,155 +19,231 @@ from parlour_envs.envs.table_env import TableEnv
 
 Json = dict[str, Any]
 NAMES = ("Ada", "Ben", "Cleo", "Dev", "Esme", "Finn", "Gita", "Hugo", "Iris", "Jon", "Kit", "Lena", "Mo")
-_OUT = {"title": "You are out", "out": True}
-_UNSAID = ("payoff", "see")  # the engine's own kinds of event, which the table shows in other ways
+_KNOCKED_OUT = {"title": "You are out", "out": True}
+_NOT_LOGGED = ("payoff", "see")  # the engine's own kinds of event, which the table shows in other ways
 
 
 def name_of(seat: int, viewer: Viewer = None) -> str:
-    return "You" if seat == viewer else NAMES[seat] if seat < len(NAMES) else f"Player {seat + 1}"
+    """What the browser calls the player in a seat."""
+    if seat == viewer:
+        return "You"
+    return NAMES[seat] if seat < len(NAMES) else f"Player {seat + 1}"
 
 
 def with_names(text: str, viewer: Viewer) -> str:
-    return re.sub(r"player_(\d+)", lambda seat: "you" if int(seat[1]) == viewer else name_of(int(seat[1])), text)
+    """Replace each `player_N` in a text with that player's name."""
 
+    def name(found: re.Match[str]) -> str:
+        seat = int(found[1])
+        return "you" if seat == viewer else name_of(seat)
 
-def _pile(pile: Pile, viewer: Viewer) -> Json:
-    cards = list(pile.cards[:1] if pile.squared else pile.cards)
-    shown = {
-        "label": with_names(pile.label, viewer),
-        "cards": cards,
-        "count": len(pile.cards) if pile.counted else None,
-    }
-    return shown | {"squared": pile.squared, "picks": pile.picks, "target": pile.target, "picked": list(pile.marked)}
+    return re.sub(r"player_(\d+)", name, text)
 
 
 def scene_json(scene: Scene, viewer: Viewer) -> Json:
+    """A scene as the data that `static/draw.js` draws."""
     seats = [
-        {"piles": [_pile(pile, viewer) for pile in seat.piles], "notes": seat.notes[:]}
-        | {"tokens": list(map(vars, seat.tokens))}
+        {
+            "piles": [_pile_json(pile, viewer) for pile in seat.piles],
+            "notes": list(seat.notes),
+            "tokens": list(map(vars, seat.tokens)),
+        }
         for seat in scene.seats
     ]
     return {
         "seats": seats,
-        "centre": [_pile(pile, viewer) for pile in scene.centre],
+        "centre": [_pile_json(pile, viewer) for pile in scene.centre],
         "tokens": list(map(vars, scene.tokens)),
-        "track": scene.track and dataclasses.asdict(scene.track),
+        "track": dataclasses.asdict(scene.track) if scene.track else None,
         "dice": list(scene.dice),
         "note": with_names(scene.note, viewer),
         "mover": scene.mover,
     }
 
 
-def headline(table: Any, viewer: Viewer) -> str:
-    """Where all but one win, it names the loser."""
-    winners, verb = members(best_paid(table)), "win"
-    if not winners:
+def _pile_json(pile: Pile, viewer: Viewer) -> Json:
+    return {
+        "label": with_names(pile.label, viewer),
+        "cards": list(pile.cards[:1] if pile.squared else pile.cards),
+        "count": len(pile.cards) if pile.counted else None,
+        "squared": pile.squared,
+        "picks": pile.picks,
+        "target": pile.target,
+        "picked": list(pile.marked),
+    }
+
+
+def _headline(table: Any, viewer: Viewer) -> str:
+    """Who won. If three or more played and all but one of them won, it names the loser instead."""
+    named = members(best_paid(table))
+    if not named:
         return "It is a tie"
-    if len(winners) == table.players - 1 > 1:
-        winners, verb = [seat for seat in range(table.players) if seat not in winners], "lose"
-    names = listed(name_of(seat, viewer) for seat in sorted(winners, key=lambda seat: seat != viewer))
-    return f"{names} {verb}" + "s" * (len(winners) == 1 and viewer not in winners)
+    verb = "win"
+    if table.players > 2 and len(named) == table.players - 1:
+        named = [seat for seat in range(table.players) if seat not in named]
+        verb = "lose"
+    if len(named) == 1 and viewer not in named:
+        verb += "s"
+    viewer_first = sorted(named, key=lambda seat: seat != viewer)
+    return f"{listed(name_of(seat, viewer) for seat in viewer_first)} {verb}"
 
 
 class FrameBuilder:
-    """Call `follow` after the deal, and after each step. A frame with a `sheet` is a place to stop."""
+    """Turns a game into frames for one viewer. Call `follow` after the deal, and again after each step.
+
+    Attributes:
+        env: The game.
+        viewer: The seat whose view is shown, or None for the whole table.
+        host: What the game declares about how to show it.
+        totals: Each seat's score, summed from the lines so far.
+        is_out: Whether the viewer has been knocked out of a game that goes on.
+    """
 
     def __init__(self, env: TableEnv, viewer: Viewer) -> None:
-        self.env, self.viewer, self.host = env, viewer, env.game.host
+        self.env = env
+        self.viewer = viewer
+        self.host = env.game.host
         self.totals = [0.0] * env.options.num_players
         self.is_out = False
-        self._kinds = {kind.name: kind for kind in env.game.told.kinds}
-        self._read, self._deals, self._scene, self._table = 0, 0, Scene([]), self._true_table()
-        self._headings: dict[str, list[float]] = collections.defaultdict(lambda: [0.0] * env.options.num_players)
-        self._fresh: list[str] = []
+        self._event_kinds = {kind.name: kind for kind in env.game.told.kinds}
+        self._events_read = 0
+        self._deals = 0
+        self._scene = Scene([])
+        self._table = self._copy_table()
+        self._deal_gains: dict[str, list[float]] = {}  # each seat's gains in this deal, under each heading of the sheet
+        self._new_cards: list[str] = []  # cards that have reached the viewer's hand since their last move
 
-    def _true_table(self) -> Any:
-        return self.env._tables.copy()[0]
-
-    def has_moved(self) -> None:
-        """The cards that have reached the viewer stay marked until then."""
-        self._fresh = []
+    def clear_new_cards(self) -> None:
+        """Call this when the viewer moves. Until then, the cards that have reached their hand stay marked."""
+        self._new_cards = []
 
     def follow(self) -> list[Json]:
-        before, self._table = self._table, self._true_table()
-        events = self.env.history(self.viewer, start=self._read)
-        is_first, self._read = not self._scene.seats, self._read + len(events)
-        frames = list(self._frames(events, before, is_first))
-        if self.viewer is not None and not self.is_out and self._table.status == PLAYING and self._has_left():
+        """The frames for all that has happened since the last call. There is always at least one."""
+        table_before = self._table
+        self._table = self._copy_table()
+        events = self.env.history(self.viewer, start=self._events_read)
+        self._events_read += len(events)
+        frames = list(self._frames(events, table_before, is_dealing=not self._scene.seats))
+        if not self.is_out and self._viewer_is_out():
             self.is_out = True
-            stop = next((frame for frame in frames if frame["sheet"]), frames[-1])
-            stop["sheet"] = (stop["sheet"] or self._sheet("", self._scene, stop["lines"])) | _OUT
+            pause = next((frame for frame in frames if frame["sheet"]), frames[-1])
+            sheet = pause["sheet"] or self._sheet("", self._scene, pause["lines"])
+            pause["sheet"] = sheet | _KNOCKED_OUT
         return frames
 
-    def _has_left(self) -> bool:
-        assert self.viewer is not None
-        is_out = self.host.is_out or (lambda table, seat: seat in members(table.eliminated))
-        return is_out(self._table, self.viewer)
+    def _copy_table(self) -> Any:
+        return self.env._tables.copy()[0]
 
-    def _frames(self, events: list[Event], before: Any, is_dealing: bool) -> Iterator[Json]:
-        """The rules deal again within the step that ends a deal, so that ending is acted out on the last scene."""
-        host, stage, lines, told = self.host, self._scene, list[Json](), list[Json]()
+    def _viewer_is_out(self) -> bool:
+        if self.viewer is None or self._table.status != PLAYING:
+            return False
+        if self.host.is_out:
+            return self.host.is_out(self._table, self.viewer)
+        return self.viewer in members(self._table.eliminated)
+
+    def _frames(self, events: list[Event], table_before: Any, is_dealing: bool) -> Iterator[Json]:
+        """The frames of one step.
+
+        The step that ends a deal also deals the next one, so the table never shows how that deal ended. The game's
+        `enact` therefore acts the events out on the scene from before the step.
+        """
+        host = self.host
+        old_scene = self._scene
+        frame_lines: list[Json] = []
+        sheet_lines: list[Json] = []
         for event in events:
             if event["kind"] == host.dealing:
                 if self._deals:
-                    stage.mover = None
-                    yield self._frame(stage, lines, self._sheet(f"End of deal {self._deals}", stage, told))
-                    self._headings.clear()
-                    lines, told, self._fresh = [], [], []
-                self._deals, is_dealing = self._deals + 1, True
-            if line := self._line(event, before, is_dealing):
-                lines.append(line)
-                told.append(line)
-            if host.enact and not is_dealing and host.enact(stage, event):
-                yield self._frame(stage, lines)
-                lines = []
-        over = self._table.status != PLAYING
-        self._scene = scene = self.env.scene(seen_by := None if over else self.viewer)
+                    old_scene.mover = None
+                    sheet = self._sheet(f"End of deal {self._deals}", old_scene, sheet_lines)
+                    yield self._frame(old_scene, frame_lines, sheet)
+                    self._deal_gains.clear()
+                    self.clear_new_cards()
+                    frame_lines = []
+                    sheet_lines = []
+                self._deals += 1
+                is_dealing = True
+            if event["kind"] not in _NOT_LOGGED and not host.quiet(event):
+                line = self._line(event, table_before, is_dealing)
+                frame_lines.append(line)
+                sheet_lines.append(line)
+            if host.enact and not is_dealing and host.enact(old_scene, event):
+                yield self._frame(old_scene, frame_lines)
+                frame_lines = []
+        is_over = self._table.status != PLAYING
+        seen_by = None if is_over else self.viewer
+        self._scene = self.env.scene(seen_by)
         if host.dress:
-            host.dress(self._table, seen_by, scene)
-        yield self._frame(scene, lines, self._ending(told) if over else None)
+            host.dress(self._table, seen_by, self._scene)
+        yield self._frame(self._scene, frame_lines, self._final_sheet(sheet_lines) if is_over else None)
 
-    def _line(self, event: Event, before: Any, is_dealing: bool) -> Json | None:
-        if event["kind"] in _UNSAID or self.host.quiet(event):
-            return None
-        gains, kind, text = {}, self._kinds[event["kind"]], with_names(event["text"], self.viewer)
-        if scoring := self.host.scoring.get(event["kind"]):
-            gains = {int(seat): float(each) for seat, each in scoring.gains(event, before, self._table).items() if each}
-            for seat, amount in gains.items():
-                self.totals[seat] += amount
-                self._headings[scoring.heading][seat] += amount
+    def _line(self, event: Event, table_before: Any, is_dealing: bool) -> Json:
+        text = with_names(event["text"], self.viewer)
+        return {
+            "text": f"{text[:1].upper()}{text[1:]}.",
+            "gains": self._add_gains(event, table_before),
+            "cards": [] if is_dealing else self._cards_to_mark(event),
+            "seat": event.get("seat"),
+        }
+
+    def _add_gains(self, event: Event, table_before: Any) -> dict[int, float]:
+        """Add what each seat gained by this event to the totals, and return those gains."""
+        scoring = self.host.scoring.get(event["kind"])
+        if not scoring:
+            return {}
+        amounts = scoring.gains(event, table_before, self._table)
+        gains = {int(seat): float(amount) for seat, amount in amounts.items() if amount}
+        for seat, amount in gains.items():
+            self.totals[seat] += amount
+            self._deal_gains.setdefault(scoring.heading, [0.0] * len(self.totals))[seat] += amount
+        return gains
+
+    def _cards_to_mark(self, event: Event) -> list[str]:
+        kind = self._event_kinds[event["kind"]]
         cards: list[str] = []
-        for detail in () if is_dealing else kind.details:
+        for detail in kind.details:
             if detail.sort == "card" or (detail.sort == "cards" and not kind.private):
-                cards += [named] if isinstance(named := event.get(detail.name) or [], str) else named
-        return {"text": f"{text[:1].upper()}{text[1:]}.", "gains": gains, "cards": cards, "seat": event.get("seat")}
+                named = event.get(detail.name) or []
+                cards += [named] if isinstance(named, str) else named
+        return cards
 
     def _frame(self, scene: Scene, lines: list[Json], sheet: Json | None = None) -> Json:
-        named = [] if sheet else [card for line in lines for card in line["cards"]]
-        hands = [] if self.viewer is None else scene.seats[self.viewer].piles
-        self._fresh = [card for card in {*self._fresh, *named} if any(card in pile.cards for pile in hands)]
-        frame = {"scene": scene_json(scene, self.viewer), "lines": lines, "marked": sorted({*named, *self._fresh})}
-        return frame | {"sheet": sheet}
+        moved = [] if sheet else [card for line in lines for card in line["cards"]]
+        own_piles = [] if self.viewer is None else scene.seats[self.viewer].piles
+        held = {card for pile in own_piles for card in pile.cards}
+        self._new_cards = [card for card in {*self._new_cards, *moved} if card in held]
+        return {
+            "scene": scene_json(scene, self.viewer),
+            "lines": lines,
+            "marked": sorted({*moved, *self._new_cards}),
+            "sheet": sheet,
+        }
 
     def _sheet(self, title: str, scene: Scene, lines: list[Json]) -> Json:
-        """Where the game does not say how it is scored, its scores may be secret."""
-        hands = [[card for pile in seat.piles[:1] if not pile.squared for card in pile.cards] for seat in scene.seats]
         return {
             "title": title,
             "because": "",
-            "headings": copy.deepcopy(dict(self._headings)),
-            "totals": self.totals[:] if self.host.scoring else None,
-            "hands": [hand if all(hand) else [] for hand in hands],
+            "headings": copy.deepcopy(self._deal_gains),
+            # If the game does not declare how it is scored, its scores may be secret.
+            "totals": list(self.totals) if self.host.scoring else None,
+            "hands": [_visible_hand(seat.piles) for seat in scene.seats],
             "lines": [line for line in lines if not line["text"].startswith("The game is over")],
         }
 
-    def _ending(self, lines: list[Json]) -> Json:
-        table, host = self._table, self.host
-        sheet = self._sheet(headline(table, self.viewer), self._scene, lines)
-        if table.status != ENDED or table.offenders:
-            sheet["because"] = (
-                "It was forfeited." if table.offenders else "It ran out of time, and is judged as it stood."
-            )
-        elif host.because and best_paid(table):
-            sheet["because"] = with_names(host.because(table), self.viewer)
+    def _final_sheet(self, lines: list[Json]) -> Json:
+        table = self._table
+        sheet = self._sheet(_headline(table, self.viewer), self._scene, lines)
+        if table.offenders:
+            sheet["because"] = "The game was forfeited by an illegal move."
+        elif table.status != ENDED:
+            sheet["because"] = "The game reached its limit of steps, and is scored as it stood."
+        elif self.host.because and best_paid(table):
+            sheet["because"] = with_names(self.host.because(table), self.viewer)
         return sheet | {"totals": sheet["totals"] or table.payoffs[: table.players].tolist(), "over": True}
+
+
+def _visible_hand(piles: Sequence[Pile]) -> list[str | None]:
+    """A seat's first pile is its hand. A score sheet shows that hand only if every card in it is face up."""
+    if not piles or piles[0].squared or not all(piles[0].cards):
+        return []
+    return list(piles[0].cards)

@@ -8,27 +8,37 @@ from typing import Any
 
 from parlour_agents.base import Agent
 from parlour_agents.loading import built_in_names, describe, load, load_for_games, opponent_name
-from parlour_agents.play.browser_game import BrowserGame, Refusal
+from parlour_agents.play.browser_game import BrowserGame, RequestError
+from parlour_agents.play.lineups import lineup_for
 from parlour_agents.play.table_game import TableGame
 from parlour_envs import GAMES, Lineup, find_game
 from parlour_envs.core.game import Game
 from parlour_envs.core.hosting import Wording
-from parlour_envs.core.options import COMMON_OPTIONS, Allowed, BaseOptions, unknown
+from parlour_envs.core.options import COMMON_OPTIONS, Allowed, unknown
 from parlour_envs.core.scene import Token
 from parlour_envs.errors import InputError
 from parlour_envs.registry import registered_game
 
 MOST_GAMES = 200
-IDLE_SECONDS = 3600  # after this, a game may give way to a new one
+IDLE_SECONDS = 3600  # A game that has been idle for this long may be closed to make room for a new one.
+_LONGEST_SEED = 19  # digits
 
 
 class Lobby:
-    """A request can choose only among the agents that are loaded here, by their names."""
+    """What a server offers, and its open games.
+
+    A request can only choose by name among the agents that are loaded here, so no request can make the server import
+    code or read a file.
+
+    Args:
+        extra_agents: Agents to offer beside our own, each written as `[NAME=]AGENT`.
+        games: The games to offer. The default is every registered game.
+    """
 
     def __init__(self, extra_agents: Sequence[str] = (), games: Sequence[str | Game] = ()) -> None:
         self.agents: dict[Game, dict[str, Agent]] = {}
         for game in map(find_game, games or GAMES):
-            names = [opponent_name(game), *reversed(built_in_names(game))]
+            names = [opponent_name(game), *reversed(built_in_names(game))]  # The page selects the first by default.
             self.agents[game] = {name: load(name, game) for name in dict.fromkeys(names)}
         for spec in extra_agents:
             for agent in load_for_games(spec, list(self.agents)):
@@ -37,30 +47,26 @@ class Lobby:
         self._lock = threading.Lock()
 
     def catalogue(self) -> list[dict[str, Any]]:
-        return [
-            {"name": game.short_id, "title": game.title, "agents": list(agents), "options": _describe_options(game)}
-            | {"opponents": {each[0]: describe(*each)._asdict() for each in agents.items()}, **_describe_game(game)}
-            for game, agents in self.agents.items()
-        ]
+        """Each game, with all that the page needs to offer it."""
+        return [_describe_game(game, agents) for game, agents in self.agents.items()]
 
     def game(self, name: object) -> Game:
-        if (game := registered_game(name)) not in self.agents:
+        """The game with this name, if it is on offer."""
+        game = registered_game(name)
+        if game not in self.agents:
             raise InputError(unknown("game", name, [each.short_id for each in self.agents]))
         return game
 
     def open(self, request: dict[str, Any]) -> tuple[str, BrowserGame]:
-        game, options, names = self.game(request.get("game", "")), request.get("options", {}), request.get("opponents")
-        checked_rules(game, options)
-        offered, names = self.agents[game], names if isinstance(names, list) else [names or opponent_name(game)]
-        for name in names:
-            if not isinstance(name, str) or name not in offered:
-                raise InputError(unknown("agent", name, offered))
+        """Deal the game that a request asks for. Returns the secret id under which it is open, and the game."""
+        game = self.game(request.get("game", ""))
+        options = checked_options(request.get("options", {}))
+        opponents = self._opponents(game, request.get("opponents"))
         seat = Allowed("", int, 0, game.table.SEATS - 1).check("seat", request.get("seat", 0))
-        if isinstance(seed := request.get("seed"), str) and seed.isdecimal() and len(seed) < 20:
-            seed = int(seed)  # a browser would round a large number
-        agents = [offered[name] for name in names]
-        opponents = agents[0] if len(agents) == 1 else Lineup(*agents)
-        opened = BrowserGame(TableGame(game, options, opponents, seat, seed), offered)
+        seed = request.get("seed")
+        if isinstance(seed, str) and seed.isdecimal() and len(seed) <= _LONGEST_SEED:
+            seed = int(seed)  # The page sends a seed as text, since JavaScript would round a large number.
+        opened = BrowserGame(TableGame(game, options, opponents, seat, seed), self.agents[game])
         with self._lock:
             if len(self.games) >= MOST_GAMES:
                 self._make_room()
@@ -69,43 +75,83 @@ class Lobby:
         return key, opened
 
     def find(self, key: str) -> BrowserGame:
-        if (found := self.games.get(key)) is None:
-            raise Refusal(404, "That game is no longer open.")
-        found.used = time.monotonic()
+        """The open game with this id."""
+        found = self.games.get(key)
+        if found is None:
+            raise RequestError(404, "That game is no longer open.")
+        found.last_used = time.monotonic()
         return found
 
     def close(self, key: str) -> None:
         with self._lock:
-            if closed := self.games.pop(key, None):
+            closed = self.games.pop(key, None)
+            if closed:
                 closed.is_closed = True
 
+    def _opponents(self, game: Game, requested: Any) -> Agent | Lineup:
+        """One name is the agent for all the other seats. A list has one name for each seat, going left."""
+        offered = self.agents[game]
+
+        def find_agent(name: Any) -> Agent:
+            if not isinstance(name, str) or name not in offered:
+                raise InputError(unknown("agent", name, offered))
+            return offered[name]
+
+        if isinstance(requested, list):
+            return lineup_for(game, list(map(find_agent, requested)), with_person=True)
+        return find_agent(opponent_name(game) if requested is None else requested)
+
     def _make_room(self) -> None:
-        stale = time.monotonic() - IDLE_SECONDS
-        spare = [key for key, each in self.games.items() if each.table_game.over or each.used < stale]
+        """Drop the game that has gone unused for longest, among those that are over or idle."""
+        idle_since = time.monotonic() - IDLE_SECONDS
+        spare = [key for key, each in self.games.items() if each.table_game.over or each.last_used < idle_since]
         if not spare:
-            raise Refusal(429, f"{MOST_GAMES} games are open, which is the limit. Finish one, or restart the server.")
-        del self.games[min(spare, key=lambda key: self.games[key].used)]
+            raise RequestError(
+                429, f"{MOST_GAMES} games are open, which is the limit. Finish a game, or restart the server."
+            )
+        del self.games[min(spare, key=lambda key: self.games[key].last_used)]
 
 
-def checked_rules(game: Game, options: Any) -> BaseOptions:
+def checked_options(options: Any) -> dict[str, Any]:
+    """A request may set a game's rules, but not the options that control an env, such as `render_mode`."""
     if not isinstance(options, dict) or set(options) & set(COMMON_OPTIONS):
-        raise InputError("options must be an object that holds only rules of the game.")
-    return game.configure(options)
+        raise InputError(f"options must be a JSON object, and may not set {', '.join(COMMON_OPTIONS)}.")
+    return options
 
 
-def _describe_game(game: Game) -> dict[str, Any]:
+def _describe_game(game: Game, agents: dict[str, Agent]) -> dict[str, Any]:
     host = game.host
-    emblem = [vars(each) if isinstance(each, Token) else each for each in host.emblem or (None,) * 3]
-    return {"line": host.line, "goal": host.goal, "emblem": emblem, "lengths": list(map(list, host.lengths.items()))}
+    emblem = host.emblem or (None, None, None)  # The default is three face-down cards.
+    return {
+        "name": game.short_id,
+        "title": game.title,
+        "agents": list(agents),
+        "options": _describe_options(game),
+        "opponents": {name: describe(name, agent)._asdict() for name, agent in agents.items()},
+        "line": host.line,
+        "goal": host.goal,
+        "emblem": [vars(each) if isinstance(each, Token) else each for each in emblem],
+        "lengths": [[words, options] for words, options in host.lengths.items()],
+    }
 
 
 def _describe_options(game: Game) -> list[dict[str, Any]]:
-    defaults, described = game.configure({}).as_json(whole=True), []
+    defaults = game.configure({}).as_json(whole=True)
+    described = []
     for name, allowed in game.options.allowed().items():
-        given = game.host.options.get(name, allowed.meaning[:1].upper() + allowed.meaning[1:])
-        label, words, example = Wording(given) if isinstance(given, str) else given
-        shown = {"label": label, "words": dict(words), "example": example or str(defaults[name] or "")}
-        if name not in COMMON_OPTIONS:
-            described.append({"name": name, "default": defaults[name], **vars(allowed), **shown})
-            described[-1]["kind"] = allowed.kind.__name__
+        if name in COMMON_OPTIONS:
+            continue
+        wording = game.host.options.get(name, allowed.meaning[:1].upper() + allowed.meaning[1:])
+        label, words, example = Wording(wording) if isinstance(wording, str) else wording
+        described.append(
+            {
+                "name": name,
+                "default": defaults[name],
+                **vars(allowed),
+                "kind": allowed.kind.__name__,
+                "label": label,
+                "words": dict(words),
+                "example": example or str(defaults[name] or ""),
+            }
+        )
     return described

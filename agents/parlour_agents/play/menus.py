@@ -1,55 +1,80 @@
-"""A person's legal moves as a tree of clicks, with what to tell them at each point."""
+"""A person's legal moves as a tree of clicks, with the prompt to show at each point. `static/moves.js` walks it."""
 
 import re
-from typing import Any
+from typing import NamedTuple
 
 from parlour_agents.play.frames import Json, with_names
 from parlour_envs.core.packs import card_words
 from parlour_envs.envs.table_env import TableEnv
 
-Clicks = list[tuple[str, str]]  # each target, and the words on its button if it has one
 _NOUNS = {"card": "a card", "rank": "a rank", "suit": "a suit", "seat": "a player", "place": "a card", "pile": "a pile"}
 
 
-def _clicks(env: TableEnv, seat: int) -> dict[int, Clicks]:
-    found, clicks = {}, env.game.host.clicks
-    for action, gesture in env.gestures(seat).items():
-        parts = [each.partition("|")[::2] for each in clicks(env._tables[0], seat, action)] if clicks else None
-        found[action] = [
-            (target, with_names(words or (target[4:] if target.startswith("say:") else ""), seat))
-            for target, words in parts or [(target, "") for target in gesture]
-        ]
-    return found
+class _Click(NamedTuple):
+    """Something to click, such as `card:QS`, and the words on its button if it has a button."""
+
+    target: str
+    words: str
 
 
-def _node(env: TableEnv, seat: int, picks: tuple[str, ...], moves: dict[int, Clicks]) -> Json:
-    branches: dict[tuple[str, str], dict[int, Clicks]] = {}
-    for action, clicks in moves.items():  # one move's clicks may be the start of another's
-        branches.setdefault(clicks[0] if clicks else ("say:Done", "Done"), {})[action] = clicks[1:]
-    choices = []
-    for (target, words), rest in branches.items():
-        is_move = len(rest) == 1 and not any(rest.values())
-        then: Any = {"action": min(rest)} if is_move else _node(env, seat, (*picks, target), rest)
-        choices.append({"target": target, "words": words, **then})
-    nouns = dict.fromkeys(_NOUNS.get(target.partition(":")[0], "a move") for target, _ in branches)
-    prompt = env.game.host.prompt
-    words = prompt(env._tables[0], seat, picks) if prompt else f"Choose {' or '.join(nouns)}."
-    return {"prompt": with_names(words, seat), "choices": choices}
+_DONE = _Click("say:Done", "Done")
 
 
 def menu(env: TableEnv, seat: int, scene: Json) -> Json:
-    """`refusals` says, of each card in sight that could be thought playable, why it is not."""
-    root, why_not = _node(env, seat, (), _clicks(env, seat)), env.game.host.why_not
-    if not why_not:
-        return root | {"refusals": {}}
-    offered, refusals = {choice["target"] for choice in root["choices"]}, {}
-    for pile in scene["seats"][seat]["piles"] + scene["centre"]:
-        for target in [f"card:{card}" for card in pile["cards"]] if pile["picks"] == "card" else [pile["target"]]:
-            if target.startswith("card:") and target not in offered:
-                refusals[target] = why_not(env._tables[0], seat, target.removeprefix("card:"))
+    """The root of the tree. Its `refusals` say why each card that looks playable is not."""
+    root = _node(env, seat, (), _clicks_of_moves(env, seat))
+    why_not = env.game.host.why_not
+    refusals = {}
+    if why_not:
+        offered = {choice["target"] for choice in root["choices"]}
+        for pile in scene["seats"][seat]["piles"] + scene["centre"]:
+            targets = [f"card:{card}" for card in pile["cards"]] if pile["picks"] == "card" else [pile["target"]]
+            for target in targets:
+                if target.startswith("card:") and target not in offered:
+                    refusals[target] = why_not(env._tables[0], seat, target.removeprefix("card:"))
     return root | {"refusals": refusals}
 
 
 def move_in_words(env: TableEnv, seat: int, action: int) -> str:
+    """An action's name, with its cards and players spelled out."""
     cards = {name: f"the {card_words(name)}" for name in env.game.pack.names if card_words(name) != name}
-    return with_names(re.sub(r"\w+", lambda word: cards.get(word[0], word[0]), env.action_name(action)), seat)
+    with_cards = re.sub(r"\w+", lambda word: cards.get(word[0], word[0]), env.action_name(action))
+    return with_names(with_cards, seat)
+
+
+def _clicks_of_moves(env: TableEnv, seat: int) -> dict[int, list[_Click]]:
+    """The clicks that make each legal action. They are its gesture, unless the game gives others as TARGET|WORDS."""
+    own_clicks = env.game.host.clicks
+    moves = {}
+    for action, gesture in env.gestures(seat).items():
+        declared = own_clicks(env._tables[0], seat, action) if own_clicks else None
+        clicks = []
+        for text in declared or gesture:
+            target, _, words = text.partition("|") if declared else (text, "", "")
+            if not words and target.startswith("say:"):
+                words = target.removeprefix("say:")
+            clicks.append(_Click(target, with_names(words, seat)))
+        moves[action] = clicks
+    return moves
+
+
+def _node(env: TableEnv, seat: int, picks: tuple[str, ...], moves: dict[int, list[_Click]]) -> Json:
+    """The choices after the targets in `picks` were clicked. `moves` holds the clicks that each action still needs."""
+    branches: dict[_Click, dict[int, list[_Click]]] = {}
+    for action, clicks in moves.items():
+        # One move's clicks may be the start of another's. The shorter move then needs a button to finish it.
+        next_click = clicks[0] if clicks else _DONE
+        branches.setdefault(next_click, {})[action] = clicks[1:]
+    choices = []
+    for click, remaining in branches.items():
+        if len(remaining) == 1 and not any(remaining.values()):
+            (action,) = remaining
+            choices.append(click._asdict() | {"action": action})
+        else:
+            choices.append(click._asdict() | _node(env, seat, (*picks, click.target), remaining))
+    if env.game.host.prompt:
+        prompt = env.game.host.prompt(env._tables[0], seat, picks)
+    else:
+        nouns = dict.fromkeys(_NOUNS.get(click.target.partition(":")[0], "a move") for click in branches)
+        prompt = f"Choose {' or '.join(nouns)}."
+    return {"prompt": with_names(prompt, seat), "choices": choices}

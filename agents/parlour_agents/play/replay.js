@@ -1,4 +1,4 @@
-// The controls of a replay. It follows draw.js in one script.
+// The controls of a replay. The page puts draw.js before this file, in one script.
 
 const $ = (id) => document.getElementById(id);
 const INKS = ["#ffd257", "#58c2ff", "#ff8a80", "#9be7b0", "#d7a8ff", "#ffffff", "#ffab5e"];
@@ -45,7 +45,7 @@ function drawGraph() {
     return `<path d="M0 ${height(points[0][seat])}${steps.join("")}" stroke="${INKS[seat % INKS.length]}" stroke-dasharray="${seat < INKS.length ? "" : "4 3"}"/>`;
   });
   $("graph").innerHTML = `${paths.join("")}<path id="cursor" stroke="#fff8"/>`;
-  $("scale").textContent = `The score, from ${+low.toFixed(2)} to ${+high.toFixed(2)}. Click to jump.`;
+  $("scale").textContent = `Each player's score, from ${+low.toFixed(2)} to ${+high.toFixed(2)}. Click the graph to jump.`;
 }
 
 function listMoves() {
@@ -61,7 +61,7 @@ function listMoves() {
   const swing = ({ line }) => Math.max(0, ...Object.values(line.gains).map(Math.abs));
   const biggest = lines.filter((each) => each.step && swing(each)).reverse().sort((a, b) => swing(b) - swing(a)).slice(0, MOMENTS);
   const jump = ({ line, index, step }) => element("button", { onclick: () => goTo(index), title: line.text }, `Step ${step}: ${line.text}`);
-  $("moments").replaceChildren(biggest.length ? element("small", {}, "Big moments") : "", ...biggest.sort((a, b) => a.index - b.index).map(jump));
+  $("moments").replaceChildren(biggest.length ? element("small", {}, "Largest changes in the score") : "", ...biggest.sort((a, b) => a.index - b.index).map(jump));
 }
 
 function search() {

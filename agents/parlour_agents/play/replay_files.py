@@ -20,7 +20,9 @@ from parlour_envs.utils.files import write_atomically
 FORMATS = (".gif", ".svg", ".html", ".json")
 MOST_HTML_STEPS = 20_000
 DEFAULT_FRAMES = 300
-_FRAME_MS, _LAST_FRAME_MS = 900, 3000
+_FRAME_MS = 900
+_LAST_FRAME_MS = 3000
+_GIF_COLOURS = 96
 
 
 def check_format(path: Path) -> None:
@@ -28,16 +30,48 @@ def check_format(path: Path) -> None:
         raise InputError(f"Cannot tell what to write from the name {path.name!r}. End it with {', '.join(FORMATS)}.")
 
 
+def write_recording(
+    replay: dict[str, Any], path: Path, viewer: int | None = None, frames: int = DEFAULT_FRAMES
+) -> None:
+    """Write a game as the kind of file that the path's suffix names.
+
+    Args:
+        replay: The game, as `env.replay()` gives it.
+        path: A `.gif` is an animation, an `.svg` is the last position, an `.html` is a page that steps through the
+            game, and a `.json` is the replay itself.
+        viewer: The seat whose view is shown. The default shows every card.
+        frames: The largest number of frames in a GIF.
+
+    Raises:
+        InputError: If the suffix is unknown, the replay is damaged, or there is no such seat.
+    """
+    check_format(path)
+    last_scene = from_replay(replay).scene(viewer)  # This also checks the replay and the seat.
+    kind = path.suffix.lower()
+    content: str | bytes
+    if kind == ".gif":
+        content = _gif(replay, viewer, frames)
+    elif kind == ".html":
+        content = replay_page(replay, viewer)
+    elif kind == ".svg":
+        content = as_svg(last_scene)
+    else:
+        content = json.dumps(replay) + "\n"
+    write_atomically(path, content, keep_links=True)
+
+
 def scenes(replay: dict[str, Any], viewer: int | None) -> Iterator[Scene]:
-    """Each scene of a game that differs from the one before."""
-    last = None
+    """Each scene of a game that differs from the scene before."""
+    previous = None
     for env in replay_steps(replay):
-        if (scene := env.scene(viewer)) != last:
-            yield (last := scene)
+        scene = env.scene(viewer)
+        if scene != previous:
+            yield scene
+            previous = scene
 
 
-def _gif(replay: dict[str, Any], viewer: int | None, most: int) -> bytes:
-    """A game longer than `most` frames shows its opening, and then how it ended."""
+def _gif(replay: dict[str, Any], viewer: int | None, most_frames: int) -> bytes:
+    """A game that is too long shows its opening, and then how it ended."""
     require("play", "A GIF", "PIL")
     from PIL import Image
 
@@ -45,69 +79,79 @@ def _gif(replay: dict[str, Any], viewer: int | None, most: int) -> bytes:
 
     shown: list[Scene] = []
     for scene in scenes(replay, viewer):
-        shown[most - 1 :] = [scene]
+        if len(shown) == most_frames:
+            shown.pop()
+        shown.append(scene)
     height = int(max(arrange(scene).height for scene in shown))
-    frames = [Image.fromarray(as_frame(scene)[:height]).quantize(96, Image.Quantize.FASTOCTREE) for scene in shown]
-    file, pauses = io.BytesIO(), [_FRAME_MS] * (len(frames) - 1) + [_LAST_FRAME_MS]
-    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=pauses, loop=0)
+    images = (Image.fromarray(as_frame(scene)[:height]) for scene in shown)
+    first, *rest = (image.quantize(_GIF_COLOURS, Image.Quantize.FASTOCTREE) for image in images)
+    file = io.BytesIO()
+    durations = [_FRAME_MS] * len(rest) + [_LAST_FRAME_MS]
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
     return file.getvalue()
 
 
-def _asset(name: str) -> str:
-    return (Path(__file__).parent / name).read_text(encoding="utf-8")
-
-
 def replay_script() -> str:
-    """The table's own drawing, and the replay's controls."""
-    return _asset("static/draw.js") + _asset("replay.js")
-
-
-def _players(replay: dict[str, Any], seats: int) -> list[str | None]:
-    """A replay need not say who played."""
-    players = replay.get("players", [None] * seats)
-    if not isinstance(players, list) or len(players) != seats or not all(isinstance(p, str | None) for p in players):
-        raise InputError(f"The replay's 'players' must be a list of {seats} names.")
-    return players
+    """The JavaScript of a replay page: the live table's drawing code, and then the replay's controls."""
+    return _read_asset("static/draw.js") + _read_asset("replay.js")
 
 
 def replay_page(replay: dict[str, Any], viewer: int | None, views: Sequence[int | None] = ()) -> str:
-    """One file of HTML, which opens in the view of `viewer`. By default it holds every view."""
+    """A replay as one self-contained page of HTML.
+
+    The page opens in the view of `viewer`, and offers the other `views`. By default it offers the view of every seat.
+    """
     require("play", "An HTML replay", "jinja2")
     import jinja2
 
-    if (steps := replay["steps"]) > MOST_HTML_STEPS:
+    steps = replay["steps"]
+    if steps > MOST_HTML_STEPS:
         raise InputError(f"An HTML replay holds up to {MOST_HTML_STEPS:,} steps, and this game has {steps:,}.")
-    pieces: dict[str, int] = {}  # most of a scene is the same from one step to the next
-    builders: dict[FrameBuilder, list[Json]] = {}
+    pieces: dict[str, int] = {}
+    frames: dict[FrameBuilder, list[Json]] = {}
+    for step, env in enumerate(replay_steps(replay)):
+        if not frames:
+            frames = {FrameBuilder(env, seat): [] for seat in views or (None, *range(env.options.num_players))}
+        for builder, own_frames in frames.items():
+            builder.clear_new_cards()
+            for frame in builder.follow():
+                own_frames.append(frame | {"step": step, "scene": _share_pieces(frame["scene"], pieces)})
+    players = _players(replay, env.options.num_players)
+    data = {
+        "seed": replay["seed"],
+        "unit": env.game.host.unit(env.options),
+        "pieces": list(pieces),
+        "seats": [{"name": name_of(seat), "agent": agent} for seat, agent in enumerate(players)],
+        "views": [{"seat": builder.viewer, "frames": own_frames} for builder, own_frames in frames.items()],
+        "viewer": viewer,
+    }
+    compressed = gzip.compress(json.dumps(data).encode(), compresslevel=6, mtime=0)
+    return jinja2.Template(_read_asset("replay.html"), autoescape=True).render(
+        title=env.game.title,
+        data=base64.b64encode(compressed).decode(),
+        style=_read_asset("static/table.css"),
+        script=replay_script(),
+    )
 
-    def piece(part: Any) -> int:
+
+def _share_pieces(scene: Json, pieces: dict[str, int]) -> Json:
+    """Replace each part of a scene with its index in `pieces`, since most parts are the same from step to step."""
+
+    def index_of(part: Any) -> int:
         return pieces.setdefault(json.dumps(part), len(pieces))
 
-    for step, env in enumerate(replay_steps(replay)):
-        seats = range(env.options.num_players)
-        builders = builders or {FrameBuilder(env, each): [] for each in views or (None, *seats)}
-        for builder, frames in builders.items():
-            builder.has_moved()
-            for frame in builder.follow():
-                scene = frame["scene"] | {"seats": list(map(piece, frame["scene"]["seats"]))}
-                frames.append(frame | {"step": step, "scene": {name: piece(part) for name, part in scene.items()}})
-    game = {"seed": replay["seed"], "unit": env.game.host.unit(env.options), "pieces": list(pieces)}
-    game["seats"] = [{"name": name_of(s), "agent": agent} for s, agent in enumerate(_players(replay, len(seats)))]
-    game["views"] = [{"seat": builder.viewer, "frames": frames} for builder, frames in builders.items()]
-    packed = base64.b64encode(gzip.compress(json.dumps(game | {"viewer": viewer}).encode(), 6, mtime=0)).decode()
-    page = jinja2.Template(_asset("replay.html"), autoescape=True)
-    return page.render(title=env.game.title, data=packed, style=_asset("static/table.css"), script=replay_script())
+    scene = scene | {"seats": list(map(index_of, scene["seats"]))}
+    return {name: index_of(part) for name, part in scene.items()}
 
 
-def write_recording(
-    replay: dict[str, Any], path: Path, viewer: int | None = None, frames: int = DEFAULT_FRAMES
-) -> None:
-    """Write the kind of file that the path's suffix names. An SVG is the last position."""
-    check_format(path)
-    end, kind = from_replay(replay).scene(viewer), path.suffix.lower()
-    if kind == ".gif":
-        write_atomically(path, _gif(replay, viewer, frames), keep_links=True)
-    elif kind == ".html":
-        write_atomically(path, replay_page(replay, viewer), keep_links=True)
-    else:
-        write_atomically(path, as_svg(end) if kind == ".svg" else json.dumps(replay) + "\n", keep_links=True)
+def _players(replay: dict[str, Any], seats: int) -> list[str | None]:
+    """Who sat in each seat. A replay need not say."""
+    players = replay.get("players", [None] * seats)
+    is_list = isinstance(players, list) and len(players) == seats
+    if not is_list or not all(isinstance(player, str | None) for player in players):
+        raise InputError(f"The replay's 'players' must be a list of {seats} names.")
+    return list(players)
+
+
+def _read_asset(name: str) -> str:
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")

@@ -1,7 +1,6 @@
 """`parlour serve`: the HTTP side of the browser table."""
 
 import base64
-import contextlib
 import hashlib
 import html
 import json
@@ -10,7 +9,7 @@ import re
 import signal
 import socket
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,47 +26,163 @@ from starlette.staticfiles import StaticFiles
 
 from parlour_agents.formats.documents import read_text
 from parlour_agents.jobs import stopping
-from parlour_agents.play.browser_game import GO_ON, BrowserGame, Refusal
-from parlour_agents.play.lobby import Lobby, checked_rules
+from parlour_agents.play.browser_game import GO_ON, BrowserGame, RequestError
+from parlour_agents.play.frames import Json
+from parlour_agents.play.lobby import Lobby, checked_options
 from parlour_agents.play.replay_files import replay_script
 from parlour_envs.core.game import Game
 from parlour_envs.errors import InputError
 from parlour_envs.registry import file_of
 from parlour_envs.seating.actors import ServiceUnavailable
 
-LARGEST_REQUEST = 16_384
-LARGEST_PAGE = 1 << 20
+LARGEST_REQUEST = 16_384  # bytes
+LARGEST_PAGE = 1 << 20  # bytes in a game's page of rules
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
-_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+_CONTENT_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 _HEADERS = {
-    "Content-Security-Policy": _POLICY,
+    "Content-Security-Policy": _CONTENT_POLICY,
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
 
 
-async def _own_pages_only(request: Request, call_next: Any) -> Response:
-    """Refuse another site's page, even one whose name has been pointed at this machine."""
-    host, site = request.headers.get("host", ""), request.headers.get("sec-fetch-site", "none")
-    follows_link = request.headers.get("sec-fetch-mode") == "navigate" and request.url.path == "/"
-    own_origin = request.headers.get("origin", f"http://{host}") == f"http://{host}"
-    if not (_LOOPBACK.fullmatch(host) and own_origin and (site in ("none", "same-origin") or follows_link)):
-        return JSONResponse({"error": "Requests from other sites are refused."}, 403)
-    response: Response = await call_next(request)
-    response.headers.update({name: value for name, value in _HEADERS.items() if name not in response.headers})
-    return response
+def serve(port: int, agents: Sequence[str], games: Sequence[str] = ()) -> None:
+    """Serve these games on loopback until Ctrl-C, with these agents beside our own."""
+    app = make_app(Lobby(agents, games))
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Try another --port, or 0 for any.") from None
+    print(f"Parlour is at http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl-C stops it)", flush=True)
+    # In the main thread, uvicorn would hold Ctrl-C back until every request had been answered.
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    # A shell starts a background job with SIGINT ignored, so the usual handler is put back.
+    with stopping.handling(signal.default_int_handler, signal.SIGINT):
+        while thread.is_alive():
+            thread.join(0.2)
 
 
-async def _read_body(request: Request) -> dict[str, Any]:
+def make_app(lobby: Lobby) -> Starlette:
+    """The web app: the page's files, and the routes under `/api/` that the page calls."""
+    for kind, suffix in (("javascript", ".js"), ("css", ".css"), ("html", ".html")):
+        mimetypes.add_type(f"text/{kind}", suffix)  # Windows takes these from its registry, which is often wrong.
+
+    def open_game(body: Json) -> Json:
+        key, game = lobby.open(body)
+        return {"id": key, **game.whole_state()}
+
+    def play(game: BrowserGame, body: Json) -> Json:
+        return game.play(body.get("turn"), body.get("action", GO_ON), body.get("skip", False))
+
+    def game_route(method: str, name: str, answer: Callable[[BrowserGame, Json], Any]) -> Route:
+        return _game_route(lobby, method, name, answer)
+
+    routes = [
+        _route("GET", "catalogue", lambda body: lobby.catalogue()),
+        _route("POST", "guide/{game}", lambda body, game: guide(lobby.game(game), body.get("options", {}))),
+        _route("GET", "rules/{game}", lambda body, game: rules_html(lobby.game(game))),
+        _route("POST", "tables", open_game),
+        # Closing does not wait for the game's lock, so that it can stop a request that is still playing.
+        _route("DELETE", "games/{key}", lambda body, key: lobby.close(key)),
+        game_route("GET", "table", lambda game, body: game.whole_state()),
+        game_route("POST", "play", play),
+        game_route("POST", "back", lambda game, body: game.take_back(body.get("turn"))),
+        game_route("POST", "hint", lambda game, body: game.hint(body.get("agent"))),
+        game_route("GET", "replay", lambda game, body: game.replay()),
+        game_route("GET", "replay.html", lambda game, body: _replay_response(game)),
+        Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
+    ]
+    return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=_own_pages_only)])
+
+
+def guide(game: Game, options: Any) -> Json:
+    """The game's rules under these options, in a player's words. A game with no such words gets its page of rules."""
+    rules = game.configure(checked_options(options))
+    describe_rules = game.host.rules or game.briefing
+    return {
+        "title": game.title,
+        "goal": game.host.goal,
+        "how": game.host.how,
+        "rules": re.split(r"(?<=\.) ", describe_rules(rules)) if describe_rules else [],
+        "page": False if describe_rules else rules_html(game),
+    }
+
+
+def rules_html(game: Game) -> str:
+    """The game's page of the manual, from "Rules" up to "Actions" if it has those headings."""
+    path = file_of(game, "page")
+    if path is None:
+        return f"<p>{html.escape(game.title)} has no page of rules.</p>"
+    page = read_text(path, LARGEST_PAGE)
+    start = max(0, page.find("## Rules"))
+    return markdown.markdown(page[start:].partition("## Actions")[0], extensions=["tables"])
+
+
+def _replay_response(game: BrowserGame) -> Response:
+    """A replay's script is inline, so the content policy must allow that one script by its hash."""
+    digest = base64.b64encode(hashlib.sha256(replay_script().encode()).digest()).decode()
+    policy = f"{_CONTENT_POLICY}; script-src 'sha256-{digest}'"
+    return HTMLResponse(game.replay_page(), headers={"Content-Security-Policy": policy})
+
+
+def _route(method: str, path: str, answer: Callable[..., Any]) -> Route:
+    """A route whose `answer` takes the request's body, and then the path's parameters by name."""
+
+    async def endpoint(request: Request) -> Response:
+        body = await _read_body(request)
+        return _as_response(await run_in_threadpool(answer, body, **request.path_params))
+
+    return Route(f"/api/{path}", _reporting_errors(endpoint), methods=[method])
+
+
+def _game_route(lobby: Lobby, method: str, name: str, answer: Callable[[BrowserGame, Json], Any]) -> Route:
+    """The route `games/ID/NAME`, whose `answer` takes an open game and the body. A game takes one request at a time."""
+
+    async def endpoint(request: Request) -> Response:
+        body = await _read_body(request)
+        game = lobby.find(request.path_params["key"])
+        async with game.lock:
+            if game.is_closed:  # It was closed while this request waited.
+                raise RequestError(404, "That game is no longer open.")
+            return _as_response(await run_in_threadpool(answer, game, body))
+
+    return Route(f"/api/games/{{key}}/{name}", _reporting_errors(endpoint), methods=[method])
+
+
+def _as_response(answer: Any) -> Response:
+    return answer if isinstance(answer, Response) else JSONResponse(answer)
+
+
+def _reporting_errors(endpoint: Callable[[Request], Awaitable[Response]]) -> Callable[[Request], Awaitable[Response]]:
+    """Answer a bad request with its cause. Any other exception is our fault, and gets status 500 and a traceback."""
+
+    async def wrapped(request: Request) -> Response:
+        try:
+            return await endpoint(request)
+        except ClientDisconnect:
+            return Response(status_code=400)  # Nobody is left to read this.
+        except ServiceUnavailable as error:
+            return JSONResponse({"error": str(error)}, 502)
+        except RequestError as error:
+            return JSONResponse({"error": str(error)}, error.status)
+        except InputError as error:
+            return JSONResponse({"error": str(error)}, 400)
+
+    return wrapped
+
+
+async def _read_body(request: Request) -> Json:
     if request.method != "POST":
         return {}
     content = b""
     async for chunk in request.stream():
         content += chunk
         if len(content) > LARGEST_REQUEST:
-            raise Refusal(413, f"A request may be at most {LARGEST_REQUEST:,} bytes.")
+            raise RequestError(413, f"A request may be at most {LARGEST_REQUEST:,} bytes.")
     if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
-        raise Refusal(415, "A request must be sent as application/json.")
+        raise RequestError(415, "A request must be sent as application/json.")
     try:
         body = json.loads(content)
     except (ValueError, RecursionError):
@@ -77,116 +192,15 @@ async def _read_body(request: Request) -> dict[str, Any]:
     return body
 
 
-def _route(method: str, path: str, answer: Callable[..., Any], lobby: Lobby | None = None) -> Route:
-    """With a `lobby`, the path names an open game. That is the answer's first argument, one request at a time."""
-
-    async def endpoint(request: Request) -> Response:
-        try:
-            body, games = await _read_body(request), [lobby.find(request.path_params["id"])] if lobby else []
-            async with games[0].lock if games else contextlib.nullcontext():
-                if games and games[0].is_closed:
-                    raise Refusal(404, "That game is no longer open.")
-                found = await run_in_threadpool(answer, *games, request, body)
-                return found if isinstance(found, Response) else JSONResponse(found)
-        except ClientDisconnect:
-            return Response(status_code=400)
-        except ServiceUnavailable as failure:
-            return JSONResponse({"error": str(failure)}, 502)
-        except ValueError as mistake:
-            return JSONResponse({"error": str(mistake)}, getattr(mistake, "status", 400))
-
-    return Route(f"/api/{path}", endpoint, methods=[method])
-
-
-def guide(game: Game, options: Any) -> dict[str, Any]:
-    """The rules as they stand, in a player's words. A game that has none has its page."""
-    host, rules = game.host, checked_rules(game, options)
-    words = host.rules or game.briefing
-    said = re.split(r"(?<=\.) ", words(rules)) if words else []
-    return {
-        "title": game.title,
-        "goal": host.goal,
-        "how": host.how,
-        "rules": said,
-        "page": not words and rules_html(game),
-    }
-
-
-def _replay_page(game: BrowserGame, request: Request, body: dict[str, Any]) -> Response:
-    digest = base64.b64encode(hashlib.sha256(replay_script().encode()).digest()).decode()
-    return HTMLResponse(
-        game.replay_page(), headers={"Content-Security-Policy": f"{_POLICY}; script-src 'sha256-{digest}'"}
-    )
-
-
-def rules_html(game: Game) -> str:
-    """The game's page, from "Rules" up to "Actions" if it has those headings."""
-    if (path := file_of(game, "page")) is None:
-        return f"<p>{html.escape(game.title)} has no page of rules.</p>"
-    page = read_text(path, LARGEST_PAGE)
-    return markdown.markdown(page[max(0, page.find("## Rules")) :].partition("## Actions")[0], extensions=["tables"])
-
-
-def make_app(lobby: Lobby) -> Starlette:
-    for kind, suffix in (("javascript", ".js"), ("css", ".css"), ("html", ".html")):
-        mimetypes.add_type(f"text/{kind}", suffix)  # Windows takes these from its registry, which is often wrong
-
-    def narrow(request: Request) -> bool:
-        return "narrow" in request.query_params
-
-    def named(request: Request) -> Game:
-        return lobby.game(request.path_params["game"])
-
-    def sit_down(request: Request, body: dict[str, Any]) -> Any:
-        key, game = lobby.open(body)
-        return {"id": key, **game.whole_state()}
-
-    def play(game: BrowserGame, request: Request, body: dict[str, Any]) -> Any:
-        return game.play(body.get("turn"), body.get("action", GO_ON), body.get("skip", False))
-
-    def start(request: Request, body: dict[str, Any]) -> Any:
-        key, game = lobby.open(body)
-        dealt = (game.table_game.scene, "")
-        return {"id": key, **game.view([dealt, *game.play_to_move()], narrow(request))}
-
-    def move(game: BrowserGame, request: Request, body: dict[str, Any]) -> Any:
-        return game.view(game.move(body.get("turn"), body.get("action")), narrow(request))
-
-    def at_table(method: str, path: str, answer: Callable[[BrowserGame, Request, dict[str, Any]], Any]) -> Route:
-        return _route(method, "games/{id}" + path, answer, lobby)
-
-    routes = [
-        _route("GET", "catalogue", lambda request, body: lobby.catalogue()),
-        _route("POST", "guide/{game}", lambda request, body: guide(named(request), body.get("options", {}))),
-        _route("POST", "tables", sit_down),
-        _route("DELETE", "games/{id}", lambda request, body: lobby.close(request.path_params["id"])),
-        at_table("GET", "/table", lambda game, request, body: game.whole_state()),
-        at_table("POST", "/play", play),
-        at_table("POST", "/back", lambda game, request, body: game.take_back(body.get("turn"))),
-        at_table("POST", "/hint", lambda game, request, body: game.hint(body.get("agent"))),
-        at_table("GET", "/replay", lambda game, request, body: game.replay()),
-        at_table("GET", "/replay.html", _replay_page),
-        # The same games as pictures in SVG, for programs.
-        _route("GET", "rules/{game}", lambda request, body: rules_html(named(request))),
-        _route("POST", "games", start),
-        at_table("GET", "", lambda game, request, body: game.view([], narrow(request))),
-        at_table("POST", "/move", move),
-        Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
-    ]
-    return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=_own_pages_only)])
-
-
-def serve(port: int, agents: Sequence[str], games: Sequence[str] = ()) -> None:
-    app = make_app(Lobby(agents, games))
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Try another --port, or 0 for any.") from None
-    print(f"Parlour is at http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl-C stops it)", flush=True)
-    # In the main thread, uvicorn would hold Ctrl-C back until every request had been answered.
-    server = threading.Thread(target=uvicorn.Server(uvicorn.Config(app, log_level="warning")).run, args=([listener],))
-    server.daemon = True
-    server.start()
-    with stopping.handling(signal.default_int_handler, signal.SIGINT):  # a shell's background job starts deaf to it
-        while server.is_alive():
-            server.join(0.2)
+async def _own_pages_only(request: Request, call_next: Any) -> Response:
+    """Refuse requests from another site's page, even if that site's name has been pointed at this machine."""
+    host = request.headers.get("host", "")
+    own_origin = f"http://{host}"
+    has_own_origin = request.headers.get("origin", own_origin) == own_origin
+    is_same_site = request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
+    is_link_to_front_page = request.headers.get("sec-fetch-mode") == "navigate" and request.url.path == "/"
+    if not (_LOOPBACK.fullmatch(host) and has_own_origin and (is_same_site or is_link_to_front_page)):
+        return JSONResponse({"error": "Requests from other sites are refused."}, 403)
+    response: Response = await call_next(request)
+    response.headers.update({name: value for name, value in _HEADERS.items() if name not in response.headers})
+    return response

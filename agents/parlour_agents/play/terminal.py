@@ -5,72 +5,84 @@ from collections.abc import Sequence
 
 from parlour_agents.base import Agent
 from parlour_agents.play.table_game import TableGame
+from parlour_envs.errors import InputError
 from parlour_envs.pictures.plain_text import as_text
 from parlour_envs.text.moves import Ambiguous
 
-HELP = "Type a move as you would say it, or just enough of it. `moves` lists them, `hint` asks an agent, `quit` leaves."
-_LISTED = 8
+HELP = (
+    "Type a move as you would say it, or just enough of it to tell it from the others.\n"
+    "Type `moves` to list your legal moves, `hint` to ask an agent for advice, or `quit` to leave."
+)
+_MOST_LISTED = 8
+_TEXT_WIDTH = 100
 
 
-def _list_moves(table_game: TableGame, actions: list[int], lead: str, most: int = _LISTED) -> None:
-    more = f"; and {len(actions) - most} more (type `moves`)" if len(actions) > most else ""
-    print(textwrap.fill(f"{lead} {'; '.join(map(table_game.env.action_name, actions[:most]))}{more}", 100))
+def play_in_terminal(table_game: TableGame, adviser: Agent) -> None:
+    """Play until the game ends or the person leaves. `adviser` is the agent that gives hints."""
+    print(HELP)
+    actions: Sequence[int | None] = [None]  # At first, the agents play up to the person's first move.
+    while actions:
+        news = [words for action in actions for _, words in table_game.play(action) if words]
+        for words in news[:-1]:  # The last item is printed as part of the table.
+            print(f"  {words}")
+        print(f"\n{as_text(table_game.scene)}")
+        if table_game.over:
+            payoff = table_game.env.rewards[f"player_{table_game.seat}"]
+            print(f"Your payoff: {payoff:+.3g}. To play this deal again, add --seed {table_game.seed}")
+            return
+        actions = _ask(table_game, adviser)
+    print("\nGoodbye.")
+
+
+def _ask(table_game: TableGame, adviser: Agent) -> list[int]:
+    """Ask until the answer is one legal move, and return that move's actions. No actions means that the person left."""
+    moves = list(table_game.moves())
+    so_far = ""  # the start of a move, if the last answer fitted several
+    _list_moves(table_game, moves, "You may:")
+    while True:
+        try:
+            line = input("> ").lstrip("\ufeff")  # Input that is piped on Windows may start with a byte order mark.
+        except EOFError:
+            return []
+        typed = " ".join(line.lower().split())
+        if typed in ("quit", "exit"):
+            return []
+        if not typed and len(moves) == 1:
+            return moves
+        if typed == "hint":
+            _print_hint(table_game, adviser)
+        elif typed in ("moves", "help", "?", ""):
+            print(HELP)
+            _list_moves(table_game, moves, "You may:", len(moves))
+        else:
+            try:
+                return _parse(table_game, so_far, typed)
+            except Ambiguous as error:
+                so_far = f"{error.said} "
+                _list_moves(table_game, error.actions, "Which one?")
+            except InputError as error:
+                so_far = ""
+                print(textwrap.fill(str(error), _TEXT_WIDTH))
 
 
 def _parse(table_game: TableGame, so_far: str, typed: str) -> list[int]:
-    """The answer to `Which one?` may be the rest of the move, or all of it."""
+    """The answer to "Which one?" may be the rest of the move, or the whole move."""
     typed = typed.strip("[]")
     try:
         return table_game.env.parse(table_game.seat or 0, f"[{so_far}{typed}]")
-    except ValueError as error:
+    except InputError as error:
         if not so_far or isinstance(error, Ambiguous):
             raise
     return _parse(table_game, "", typed)
 
 
-def _ask(table_game: TableGame, adviser: Agent) -> list[int]:
-    """Ask until the answer is one legal move. No actions means that the player has left."""
-    moves, so_far = table_game.moves(), ""
-    _list_moves(table_game, list(moves), "You may:")
-    while True:
-        try:
-            typed = " ".join(input("> ").lstrip("\ufeff").lower().split())
-        except EOFError:
-            return []
-        if typed in ("quit", "exit"):
-            return []
-        if typed == "hint":
-            likeliest = [
-                f"{table_game.env.action_name(action)} ({chance:.0%})" for action, chance in table_game.hint(adviser)
-            ]
-            print(f"{adviser.name} would: {'; '.join(likeliest[:3])}")
-        elif typed in ("moves", "help", "?") or (not typed and len(moves) > 1):
-            _list_moves(table_game, list(moves), f"{HELP} You may:", len(moves))
-        elif not typed:
-            return list(moves)
-        else:
-            try:
-                return _parse(table_game, so_far, typed)
-            except Ambiguous as doubt:
-                so_far = f"{doubt.said} "
-                _list_moves(table_game, doubt.actions, "Which one?")
-            except ValueError as refusal:
-                so_far = ""
-                print(textwrap.fill(str(refusal), 100))
+def _list_moves(table_game: TableGame, actions: list[int], lead: str, most: int = _MOST_LISTED) -> None:
+    names = "; ".join(map(table_game.env.action_name, actions[:most]))
+    more = f"; and {len(actions) - most} more (type `moves`)" if len(actions) > most else ""
+    print(textwrap.fill(f"{lead} {names}{more}", _TEXT_WIDTH))
 
 
-def play_in_terminal(table_game: TableGame, adviser: Agent) -> None:
-    print(HELP)
-    actions: Sequence[int | None] = [None]
-    while True:
-        news = [words for action in actions for _, words in table_game.play(action) if words]
-        for words in news[:-1]:  # the last is part of the table
-            print(f"  {words}")
-        print(f"\n{as_text(table_game.scene)}")
-        if table_game.over:
-            payoff = table_game.env.rewards[f"player_{table_game.seat}"]
-            print(f"Your payoff: {payoff:+.3g}. The seed was {table_game.seed}.")
-            return
-        if not (actions := _ask(table_game, adviser)):
-            print("\nGoodbye.")
-            return
+def _print_hint(table_game: TableGame, adviser: Agent) -> None:
+    likeliest = table_game.hint(adviser)[:3]
+    moves = [f"{table_game.env.action_name(action)} ({chance:.0%})" for action, chance in likeliest]
+    print(f"{adviser.name} would: {'; '.join(moves)}")

@@ -9,8 +9,8 @@ export function element(tag, properties = {}, ...children) {
 export const div = (className, ...children) => element("div", { className }, ...children);
 export const span = (className, ...children) => element("span", { className }, ...children);
 const labelled = (made, ariaLabel) => Object.assign(made, { ariaLabel, title: ariaLabel, role: "img" });
-const aimed = (made, target) => (target && (made.dataset.target = target), made);
-const calm = matchMedia("(prefers-reduced-motion: reduce)");
+const withTarget = (made, target) => (target && (made.dataset.target = target), made);
+const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
 const SUITS = { C: ["♣", "clubs"], D: ["♦", "diamonds"], H: ["♥", "hearts"], S: ["♠", "spades"] };
 const COLOURS = { R: "red", Y: "yellow", G: "green", B: "black" };
@@ -46,7 +46,7 @@ function drawPile(pile, zone, marked, perRow = Infinity) {
     const meaning = { card: name, rank: name?.[0], suit: name?.at(-1), place }[pile.picks];
     card.classList.toggle("marked", marked.includes(name));
     card.classList.toggle("picked", pile.picked.includes(name));
-    return div("slot", aimed(card, pile.picks ? `${pile.picks}:${meaning}` : pile.target));
+    return div("slot", withTarget(card, pile.picks ? `${pile.picks}:${meaning}` : pile.target));
   });
   const each = Math.ceil(slots.length / Math.max(1, Math.ceil(slots.length / perRow)));
   const rows = [];
@@ -75,7 +75,7 @@ function drawSeat(table, frame, number, perRow) {
   const seat = div("seat", div("about", name, div("tokens", tokens.map(drawToken))), div("piles", drawn));
   seat.classList.toggle("moving", frame.scene.mover === number);
   seat.dataset.seat = number;
-  return aimed(seat, `seat:${number}`);
+  return withTarget(seat, `seat:${number}`);
 }
 
 // `preview` is a path to show as if it had been chosen.
@@ -88,7 +88,7 @@ export function drawTrack(table, track, preview = track.chosen) {
     track.marked.forEach((seat) => here.find((each) => each.dataset.name === `piece ${seat}`)?.classList.add("square"));
     const odds = kind === "doubtful" && element("small", {}, `${paths.length}/${track.possible.length}`);
     const cell = div(`space ${kind}`, element("b", {}, space), odds, div("pieces", here));
-    return aimed(Object.assign(cell, { ariaLabel: `space ${space}, ${kind}` }), track.targets[space]);
+    return withTarget(Object.assign(cell, { ariaLabel: `space ${space}, ${kind}` }), track.targets[space]);
   });
   const words = { safe: "safe", doubtful: preview === null && "safe on some paths (2/6: two of six)", unsafe: "unsafe" };
   const key = Object.entries(words).map(([kind, text]) => text && span("", span(`swatch ${kind}`), text));
@@ -125,7 +125,8 @@ export function drawSheet(table, sheet) {
   return div("sheet", element("h2", {}, sheet.title), element("p", {}, sheet.because), element("table", {}, top, rows), lines);
 }
 
-function survey(root) {
+// Where each visible card and each pile is on the screen, so that the next frame can be animated from there.
+function measureLayout(root) {
   const [named, zones] = [new Map(), new Map()];
   for (const each of root.querySelectorAll(":is(.pile, .space) [data-name]")) {
     const key = each.dataset.name + (named.has(each.dataset.name) ? " again" : "");
@@ -154,9 +155,9 @@ function flyAway({ each, box }, to, duration) {
   ghost.animate([{}, { transform: end, opacity: 0.2 }], { duration, easing: "ease-in-out" }).onfinish = () => ghost.remove();
 }
 
-// A card that is seen in both frames slides. Any other comes from a pile that has shrunk, or goes to one that has grown.
+// A card that is seen in both frames slides. Any other card comes from a pile that has shrunk, or goes to one that has grown.
 function animate(root, table, before, frame, duration) {
-  const after = survey(root);
+  const after = measureLayout(root);
   const change = (zone) => (after.zones.get(zone)?.count ?? 0) - (before.zones.get(zone)?.count ?? 0);
   const changed = (sign, own) => [...before.zones.keys()].find((zone) => zone !== own && sign * change(zone) > 0);
   const seatBox = (seat) => root.querySelector(`[data-seat="${seat}"] .name`)?.getBoundingClientRect();
@@ -181,7 +182,7 @@ function animate(root, table, before, frame, duration) {
 // `table` has the `seats`, the viewer's `seat` if there is one, and the `unit` of its scores.
 export function drawTable(root, table, frame, duration = 0) {
   const { scene } = frame;
-  const before = duration && !calm.matches && survey(root);
+  const before = duration && !reducedMotion.matches && measureLayout(root);
   const count = scene.seats.length;
   const order = scene.seats.map((_, places) => ((table.seat ?? 0) + places) % count);
   const mine = table.seat === null ? null : order.shift();

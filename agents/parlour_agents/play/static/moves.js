@@ -14,7 +14,7 @@ export function say(words, isRefusal = false) {
 }
 
 export class Chooser {
-  // `extras` are further buttons, `hidden` is an action that needs none, and `play` is given the action.
+  // `extras` are further buttons, `hidden` is an action that gets no button, and `play` receives the chosen action.
   constructor({ table, frame, menu, extras, hidden, play }) {
     Object.assign(this, { table, frame, menu, extras, hidden, play, picks: [] });
     this.offer();

@@ -11,7 +11,7 @@ export async function call(method, path, body) {
   throw Object.assign(new Error(words), { status: response?.status });
 }
 
-// A task that shows its failure. It can be tried again, unless the request itself was at fault.
+// Wraps a task so that its errors are shown. The person may try again, unless the request itself was at fault.
 export const guarded = (task) => async function attempt(...given) {
   $("error").hidden = true;
   try {

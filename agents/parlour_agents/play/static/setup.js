@@ -25,7 +25,7 @@ const row = (label, input) => element("label", { className: "row" }, span("", la
 
 function field(option) {
   if (option.kind === "str") return select(option.name, option.choices, option.words);
-  const input = element("input", { name: option.name, placeholder: option.kind === "tuple" ? option.example : "as usual" });
+  const input = element("input", { name: option.name, placeholder: option.kind === "tuple" ? option.example : "default" });
   if (option.kind === "bool") input.type = "checkbox";
   else if (option.kind !== "tuple") {
     Object.assign(input, { type: "number", min: option.low, max: option.high, step: option.kind === "int" ? 1 : "any" });
@@ -73,7 +73,7 @@ function showForm(game, deal) {
   $("lengths").hidden = !game.lengths.length;
   $("length-choices").replaceChildren(...game.lengths.map(([words], index) => choice("length-choice", index, words)));
   $("opponent-choices").replaceChildren(...game.agents.map((name) => choice("opponents", name, game.opponents[name].title, game.opponents[name].words)));
-  $("players").replaceChildren(row("Players, with you", select("num_players", range(sizes.low, sizes.high))));
+  $("players").replaceChildren(row("Players, including you", select("num_players", range(sizes.low, sizes.high))));
   $("options").replaceChildren(...options.map((option) => row(option.label, field(option))));
   const input = (name) => $("setup").querySelector(`[name="${name}"]`);
   const radios = (name) => [...$("setup").querySelectorAll(`[name="${name}"]`)];

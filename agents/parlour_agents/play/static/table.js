@@ -5,7 +5,7 @@ import { Chooser, button, say } from "./moves.js";
 import { $, call, guarded } from "./requests.js";
 import { offerGames, showPage, showRules } from "./setup.js";
 
-const LONGEST_WAIT = 7; // a run of frames takes at most as long as this many would at the player's pace
+const LONGEST_WAIT = 7; // Many frames in a row are sped up, to take no longer than this many frames.
 const DOUBLE_CLICK = 450; // milliseconds
 
 let table = null; // the open game: who sits where, and the server's last answer
@@ -15,7 +15,7 @@ let skipping = false;
 let clockRuns = false;
 let wake = () => {};
 
-// Each tab has its own sessionStorage, which survives a reload.
+// The game's id is in sessionStorage. Each tab has its own sessionStorage, which survives a reload.
 const path = (rest = "") => `games/${sessionStorage.game}${rest}`;
 const pace = () => Number($("pace").value);
 const clock = () => (table.idle === null ? 0 : Number($("clock").value));
@@ -84,7 +84,7 @@ const request = guarded(async (route, body) => {
     if (error.status === 409) return resume();
     if (error.status === 404) leave();
     else {
-      say("That did not go through.", true);
+      say("The request failed.", true);
       $("buttons").replaceChildren(button("Try again", () => request(route, body), "go"));
     }
     throw error;
@@ -101,7 +101,7 @@ function offerMoves() {
   setBusy(false);
   skipping = false;
   $("ask-hint").disabled = false;
-  const extras = table.can_take_back ? [button("Take it back", () => send("/back"))] : [];
+  const extras = table.can_take_back ? [button("Undo this move", () => send("/back"))] : [];
   if (clock()) extras.push(button(clockRuns ? "Pause" : "Start the clock", () => setClock(!clockRuns), clockRuns ? "" : "go"));
   chooser = new Chooser({ table, frame, menu: table.menu, extras, hidden: clock() ? table.idle : null, play });
   if (clock() && clockRuns) {
@@ -129,7 +129,7 @@ function showSheet() {
   let buttons = [once("Next deal", goOn(false), "go")];
   if (isOver()) {
     const watch = link("Watch the replay", { href: `api/${path("/replay.html")}`, target: "_blank", id: "replay" });
-    const save = link("Save it", { href: `api/${path("/replay")}`, download: "replay.json" });
+    const save = link("Save the replay", { href: `api/${path("/replay")}`, download: "replay.json" });
     buttons = [once("Play again", playAgain, "go"), watch, save];
   } else if (table.is_out) {
     buttons = [once("Watch the rest", goOn(false)), once("Skip to the end", goOn(true), "go")];
@@ -142,7 +142,7 @@ function showSheet() {
   if (document.body.classList.contains("keys")) $("buttons").querySelector(".go").focus();
 }
 
-async function sitDown(state) {
+async function showGame(state) {
   [table, recent, skipping, clockRuns] = [state, [], false, false];
   $("title").textContent = table.title;
   $("clock-row").hidden = table.idle === null;
@@ -164,7 +164,7 @@ async function deal(choices) {
   try {
     const state = await call("POST", "tables", choices);
     Object.assign(sessionStorage, { game: state.id, choices: JSON.stringify(choices) });
-    sitDown(state);
+    showGame(state);
   } finally {
     buttons.forEach((each) => (each.disabled = false));
     $("dealing").hidden = true;
@@ -188,7 +188,7 @@ const close = guarded(async () => {
 
 const resume = guarded(async () => {
   try {
-    await sitDown(await call("GET", path("/table")));
+    await showGame(await call("GET", path("/table")));
   } catch (error) {
     if (error.status === 404) leave();
     throw error;
