@@ -1,0 +1,185 @@
+"""The end of a run: the final evaluation, and the report that explains its figures."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from parlour_agents.base import Agent
+from parlour_agents.evaluation.match_result import explain_payoffs
+from parlour_agents.evaluation.statistics import Estimate
+from parlour_agents.planning.guided_search import GuidedSearch, why_no_worlds
+from parlour_agents.policies.neural_agent import NeuralAgent
+from parlour_agents.policies.trained_agent import TrainedAgent
+from parlour_envs.seating.opponent_mix import OpponentMix
+from parlour_train.runs.config import Config
+from parlour_train.runs.folders import BEST
+from parlour_train.runs.progress import (
+    TARGET,
+    Evaluator,
+    Row,
+    as_columns,
+    measure,
+    play_rivals,
+    read_estimate,
+    summarize,
+)
+
+_TARGET_PAYOFF = f"payoff_{TARGET}"
+_MOST_SEARCH_DEALS = 100
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a run made. You can pass a result wherever a run's folder is wanted, such as to `parlour_agents.load`.
+
+    Attributes:
+        folder: The run's folder.
+        agent: The agent as it was when training ended.
+        payoffs: The agent's mean payoff in the final evaluation, with its 95% confidence interval, against each rival.
+            The rivals are `"random"` and `"heuristic"`, or `"target"` in a run with `exploit`. A rival takes all the
+            other seats. The dict is empty if the run was interrupted.
+        win_rates: The share of games that the agent won, in the same form. A shared win counts as a fraction.
+        report: The text that `parlour-train` prints at the end.
+        interrupted: Whether Ctrl-C or SIGTERM stopped the run.
+    """
+
+    folder: Path
+    agent: TrainedAgent
+    payoffs: dict[str, Estimate]
+    win_rates: dict[str, Estimate]
+    report: str
+    interrupted: bool
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+
+class Findings(NamedTuple):
+    """Columns for `training.final` in agent.json, and the lines of the report that explain them."""
+
+    columns: Row
+    lines: list[str]
+
+
+def final_evaluation(evaluator: Evaluator, agent: Agent, last_row: Row) -> Findings:
+    """Evaluate the finished policy on more deals, which had no part in choosing the best policy."""
+    config = evaluator.config
+    deals = 5 * config.settings.eval_deals
+    players = evaluator.rules.num_players
+    played = play_rivals(agent, evaluator.rivals, evaluator.rules, deals, "final")
+    columns = summarize(played, evaluator.rivals) | {"deals": deals}
+
+    lines = [f"The agent played {deals:,} new deals in each of the {players} seats. Its rival had the other seats."]
+    payoffs_seen: set[float] = set()
+    for name, rival in evaluator.rivals.items():
+        win_rate = read_estimate(columns, f"wins_{name}").as_percent()
+        payoff = read_estimate(columns, f"payoff_{name}")
+        lines.append(f"  against {_title(rival)}: win rate {win_rate}, mean payoff {payoff}")
+        for scores in played[name]:
+            payoffs_seen.update(np.unique(scores.payoffs))
+    lines.append(f"The brackets hold 95% confidence intervals. Equal players each win {1 / players:.1%} (parity).")
+    lines.append(explain_payoffs(payoffs_seen, players))
+
+    if config.exploits:
+        more = _best_response_findings(evaluator, agent, read_estimate(columns, _TARGET_PAYOFF), deals, last_row)
+    else:
+        more = _exact_exploitability(evaluator, agent, "exploitability", "this agent")
+    return Findings(columns | more.columns, lines + more.lines)
+
+
+def finished_result(config: Config, folder: Path, agent: TrainedAgent, rivals: list[str], final: Findings) -> Result:
+    payoffs = {name: read_estimate(final.columns, f"payoff_{name}") for name in rivals}
+    win_rates = {name: read_estimate(final.columns, f"wins_{name}") for name in rivals}
+    lines = [
+        *final.lines,
+        f"The last agent is saved in {folder}, and the one that did best during training in {folder / BEST}.",
+        f"To load the last agent: parlour_agents.load({str(folder)!r}, game={config.game_code or config.game.short_id!r})",
+    ]
+    return Result(folder, agent, payoffs, win_rates, "\n".join(lines), interrupted=False)
+
+
+def stopped_result(folder: Path, agent: TrainedAgent, saved_steps: int | None) -> Result:
+    """`saved_steps` is the step of the run's checkpoint, or None if it has no checkpoint."""
+    report = "Stopped before its first step." if saved_steps is None else f"Stopped and saved at step {saved_steps:,}."
+    return Result(folder, agent, {}, {}, report, interrupted=True)
+
+
+def _title(rival: OpponentMix) -> str:
+    if len(rival.choices) == 1:
+        return rival.choices[0].name
+    return " and ".join(f"{agent.name} ({share:.0%})" for agent, share in zip(rival.choices, rival.shares, strict=True))
+
+
+def _exact_exploitability(evaluator: Evaluator, agent: Agent, column: str, title: str) -> Findings:
+    found = evaluator.exploitability(agent)
+    if found is None:
+        return Findings({}, [])
+    lines = [
+        f"The exploitability of {title} is {found.in_words()}.",
+        "That is the mean payoff of a perfect opponent against it, over all seats. An equilibrium has 0.",
+    ]
+    return Findings({column: float(found)}, lines)
+
+
+def _best_response_findings(evaluator: Evaluator, policy: Agent, gain: Estimate, deals: int, last_row: Row) -> Findings:
+    """Report the greater gain of the policy alone and the policy with search. `gain` is that of the policy alone."""
+    targets = evaluator.rivals[TARGET]
+    columns: Row = {"gain_by": "policy", "gain_deals": deals}
+    search_deals = evaluator.config.settings.search_deals
+    if search_deals is None:
+        search_deals = min(_MOST_SEARCH_DEALS, evaluator.config.settings.eval_deals)
+    search_gain, lines = _try_search(evaluator, policy, search_deals, last_row)
+    if search_gain is not None and search_gain >= gain:
+        gain = search_gain
+        columns = {"gain_by": "search", "gain_deals": search_deals}
+    columns = as_columns("gain", gain) | columns
+    lines.append(f"The best response gains {gain} in a game, where an equal player would gain 0.")
+    lines.append(f"A better response may exist, so that is a lower bound on the exploitability of {_title(targets)}.")
+
+    if len(targets.choices) > 1:
+        return Findings(columns | {"target_version": None}, lines)
+    (target,) = targets.choices
+    exact = _exact_exploitability(evaluator, target, "target_exploitability", target.name)
+    return Findings(columns | {"target_version": target.version} | exact.columns, lines + exact.lines)
+
+
+def _try_search(evaluator: Evaluator, policy: Agent, deals: int, last_row: Row) -> tuple[Estimate | None, list[str]]:
+    """Return the gain of a search that the policy guides, if it is worth measuring, and lines for the report.
+
+    The search must first beat the policy alone in a trial on other deals, so that luck seldom makes it the winner.
+    """
+    if not deals:
+        return None, []
+    targets = evaluator.rivals[TARGET]
+    reason = _why_no_search(policy, targets)
+    if reason:
+        return None, [f"Search was not tried, because {reason}."]
+    search = GuidedSearch(policy, others=targets.choices[0])
+
+    def gain_of_search(count: int, label: str) -> Estimate:
+        return read_estimate(measure(search, evaluator.rivals, evaluator.rules, count, label), _TARGET_PAYOFF)
+
+    alone = read_estimate(last_row, _TARGET_PAYOFF)
+    trial = gain_of_search(max(2, deals // 2), "progress")
+    lines = [f"In a trial on other deals, the policy gained {alone} alone, and {trial} with search."]
+    # If the means were compared, a few lucky deals could put a vague figure in the place of a precise one.
+    if trial.low <= alone.low:
+        return None, lines
+    gain = gain_of_search(deals, "final")
+    return gain, [*lines, f"On {deals:,} new deals, the policy with search gained {gain}."]
+
+
+def _why_no_search(policy: Agent, targets: OpponentMix) -> str | None:
+    if len(targets.choices) > 1:
+        return "it imagines one agent in the other seats, and not a mixture"
+    (target,) = targets.choices
+    if target.remembers:
+        return f"{target.name} remembers, and an imagined game has no history"
+    if target.searches:
+        return f"{target.name} searches too, which would take hours"
+    if not (isinstance(policy, NeuralAgent) and policy.value):
+        return "it needs the value head of Parlour's own network, trained by PPO"
+    reason = why_no_worlds(policy.game, "it")
+    return reason.removesuffix(".") if reason else None

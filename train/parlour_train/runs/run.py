@@ -1,0 +1,531 @@
+"""`Run` owns a training folder. Every learner uses it, whether the learner is ours or a user's script."""
+
+import contextlib
+import importlib.metadata
+import platform
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import parlour_envs
+from parlour_agents.evaluation.duplicate import generator
+from parlour_agents.formats.documents import read_toml
+from parlour_agents.jobs import stopping
+from parlour_agents.loading import load
+from parlour_agents.policies.trained_agent import AGENT_FILE, TrainedAgent
+from parlour_agents.policies.trained_options import values_among
+from parlour_envs.core.game import Game
+from parlour_envs.core.options import Allowed, brief
+from parlour_envs.errors import InputError
+from parlour_envs.registry import find_game
+from parlour_envs.seating.opponent_mix import OpponentMix
+from parlour_envs.utils.checks import OrderError, as_list
+from parlour_envs.utils.imports import names_code
+from parlour_train.models.trained_network import Exporter, freeze, is_quick_to_export
+from parlour_train.rollouts.collector import Collector
+from parlour_train.runs.checkpoints import Checkpoint
+from parlour_train.runs.config import CONFIG, Config, check_format, check_options
+from parlour_train.runs.folders import BEST, is_run, is_unused, locked, write_config
+from parlour_train.runs.logs import Logs
+from parlour_train.runs.progress import Evaluator, Row, check_exploitability
+from parlour_train.runs.report import Result, final_evaluation, finished_result, stopped_result
+from parlour_train.runs.settings import Settings
+
+CHECKPOINT_SECONDS = 10
+_SLOW_EXPORT_SECONDS = 20  # The least time between exports to ONNX, each of which takes seconds.
+_PACKAGES = ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium", "pettingzoo")
+_AS_CONFIGURED: Any = object()
+
+
+class Run:
+    """Looks after a training folder for your own learner: its budget, evaluations, checkpoints, curves and agents.
+
+    ```python
+    with parlour_train.Run("runs/mine", "gofish", steps=1_000_000, state={"net": net, "optimizer": optimizer}) as run:
+        games = run.collector(num_envs=256)
+        while run.steps < run.total:
+            rollout = games.collect(policy, 4096)
+            ...  # your own update
+            run.update(net)
+    ```
+
+    If the folder holds this run already, entering the block restores `state` and `run.steps`, so running the script
+    again carries on. A larger `steps` extends a run that has finished.
+
+    Leaving the block evaluates the last policy on new deals, and saves it as an agent. After Ctrl-C or SIGTERM, the
+    next `update` saves the run and raises `KeyboardInterrupt`. After any other exception nothing more is saved, so the
+    last checkpoint stays as it was.
+
+    Args:
+        folder: Where to keep the run.
+        game: The game's name, such as `"gofish"`, or a `Game`.
+        steps: The budget. A step is one decision by the learner.
+        seed: Fixes the deals and choices of the run's collectors. It does not seed torch.
+        state: What to keep in the checkpoint, by name. Each value needs `state_dict` and `load_state_dict`, as a torch
+            module, optimizer or scheduler has. Nothing is pickled.
+        options: The game's options, for both training and evaluation.
+        events: The number of recent events that the policy is shown, as well as its observation.
+        memory: Whether the policy is shown the fields of the observation that remember or infer.
+        greedy: Whether the agent takes its highest output, as a Q-network should. Otherwise it samples from its logits.
+        evaluations: How many times to evaluate the policy as it trains.
+        eval_deals: The number of deals in each evaluation. The final evaluation has five times as many.
+        exploitability: Whether to compute the exact exploitability too: `"always"`, `"never"`, or `"auto"`, which does
+            so in a small game.
+        quiet: Whether to leave out the progress bar and the report.
+
+    Attributes:
+        steps: The steps made so far. `collector` counts them for you. If you play games in another way, add to it.
+        total: The budget of steps.
+        game: The game.
+        folder: The run's folder.
+        rng: A NumPy generator that depends on the seed, and on the step at which the run was opened.
+        result: The `Result`, once the block has ended.
+
+    Raises:
+        InputError: If an argument is not valid. Entering the block raises it if another process is using the folder,
+            or if the folder holds anything but a run with the same game, seed, options, `events` and `memory`.
+    """
+
+    def __init__(
+        self,
+        folder: str | Path,
+        game: str | Game,
+        *,
+        steps: int,
+        seed: int = 0,
+        state: Mapping[str, Any] | None = None,
+        options: Mapping[str, Any] | None = None,
+        events: int = 0,
+        memory: bool = True,
+        greedy: bool = False,
+        evaluations: int = 10,
+        eval_deals: int = 200,
+        exploitability: str = "auto",
+        quiet: bool = False,
+    ) -> None:
+        found = find_game(game)
+        settings = Settings(
+            steps=steps,
+            seed=seed,
+            events=events,
+            memory=memory,
+            evaluations=evaluations,
+            eval_deals=eval_deals,
+            exploitability=exploitability,
+        )
+        game_code = game.strip() if isinstance(game, str) and names_code(game) else None
+        config = Config(found, settings, check_options(found, options or {}), is_script=True, game_code=game_code)
+        check_exploitability(config)
+        self._set_up(config, Path(folder), quiet)
+        self.greedy = Allowed("", bool).check("greedy", greedy)
+        if state is not None:
+            _check_state(state)
+            self._state.update(state)
+
+    @classmethod
+    def from_config(
+        cls,
+        config: Config,
+        folder: Path,
+        quiet: bool,
+        command: str,
+        on_save: Callable[[], None] | None = None,
+        reported_folder: Path | None = None,
+    ) -> Self:
+        """Make the run for one of the algorithms in `learners/`. This is for Parlour's own launcher.
+
+        The launcher has locked the folder and written the config already, because in a sweep that is done by another
+        process, which may be on another machine.
+
+        Args:
+            config: The checked config.
+            folder: Where this process writes.
+            quiet: Whether to leave out the progress bar.
+            command: The command that repeats the run, to be stored in agent.json.
+            on_save: Called whenever files have been saved.
+            reported_folder: The folder that the report names, if `on_save` sends the files there.
+        """
+        run = cls.__new__(cls)
+        run._set_up(config, folder, quiet)
+        run._command = command
+        run._on_save = on_save
+        run._reported_folder = reported_folder or folder
+        # The launcher has tried an export already. A script's first export comes at once, so that it fails early.
+        run._next_slow_export = time.monotonic() + _SLOW_EXPORT_SECONDS
+        return run
+
+    def _set_up(self, config: Config, folder: Path, quiet: bool) -> None:
+        self.config = config
+        self.game = config.game
+        self.folder = folder
+        self.total = config.settings.steps
+        self.steps = 0
+        self.greedy = False
+        self.result: Result | None = None
+        self.saved_steps: int | None = None  # The step of the checkpoint on disk, if there is one.
+        self.notes: dict[str, Any] = {}  # A learner's own JSON values, which are kept in the checkpoint.
+        self._quiet = quiet
+        self._command: str | None = None
+        self._on_save: Callable[[], None] | None = None
+        self._reported_folder = folder
+        self._state: dict[str, Any] = {}
+        self._training_rules = [config.rules, *config.mix[: config.settings.n_envs]]
+        self._exporter = Exporter()
+        self._next_checkpoint = 0.0
+        self._next_slow_export = 0.0
+        self._resources: contextlib.ExitStack | None = None
+
+    # Opening the folder
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as resources:
+            resources.enter_context(stopping.listening())
+            resources.enter_context(stopping.holding())
+            if self.config.is_script:
+                self._check_folder()  # Taking the lock makes a file, so a stranger's folder is refused first.
+                resources.enter_context(locked(self.folder))
+            self._read_checkpoint()
+            if self.config.is_script:
+                self._check_same_run()
+                self.add_state(self._state)
+                write_config(self.config, self.folder)
+            self.rng = generator("run", self.config.settings.seed, self.steps)
+            self._evaluator = Evaluator(self.config)
+            self.logs = Logs(self.folder, self.config, list(self._evaluator.rivals), self.steps, self._quiet)
+            resources.callback(self.logs.close)
+            self._model: Any = None  # The argument of the latest `update`.
+            self._unsaved_best: tuple[TrainedAgent, dict[str, Any]] | None = None
+            self._resources = resources.pop_all()
+        return self
+
+    @property
+    def is_resumed(self) -> bool:
+        """Whether the folder had a checkpoint when the run was opened."""
+        return self._checkpoint is not None
+
+    def _read_checkpoint(self) -> None:
+        self._checkpoint = Checkpoint.find(self.folder)
+        record = self._checkpoint.record if self._checkpoint else {}
+        self.saved_steps = record.get("steps")
+        self.steps = record.get("steps", 0)
+        self.notes = record.get("notes", {})
+        self._rows: list[Row] = record.get("rows", [])
+        self._began = time.monotonic() - record.get("seconds", 0)
+        self._resumed_at: list[int] = record.get("resumed_at", [])
+        if 0 < self.steps < self.total:
+            self._resumed_at.append(self.steps)
+
+    def _check_folder(self) -> None:
+        if not is_run(self.folder) and not is_unused(self.folder):
+            raise InputError(f"{self.folder} already exists, and it is not a run. Choose another folder.")
+
+    def _check_same_run(self) -> None:
+        """Refuse to carry on a run that a different script, or a different experiment, made."""
+        if not is_run(self.folder):
+            return
+        stored = self._checkpoint.record["config"] if self._checkpoint else read_toml(self.folder / CONFIG)
+        if not stored.get("script"):
+            raise InputError(
+                f"{self.folder} holds a run of parlour-train. Carry it on with --resume, or choose another folder."
+            )
+        if self._checkpoint is None:
+            check_format(stored.get("format"), str(self.folder / CONFIG))
+            return  # Nothing was learned, so nothing can be lost.
+        wanted = self.config.as_json()
+        for key in ("game", "variant", "seed", "events", "memory", "options"):
+            is_same = stored.get(key) == wanted.get(key)
+            if key == "options":  # A default may be spelled out in one script and not in the other.
+                is_same = self.game.configure(stored[key]) == self.config.rules
+            if not is_same:
+                raise InputError(
+                    f"{self.folder} holds a run with {key}={stored.get(key)!r}, so it cannot carry on with "
+                    f"{key}={wanted.get(key)!r}. Choose another folder."
+                )
+        check_budget(self.folder, self.steps, stored["steps"], self.total)
+
+    def add_state(self, state: Mapping[str, Any]) -> None:
+        """Keep more objects in the checkpoint, and restore them now if the run is resumed.
+
+        This is for objects that are made inside the block. Call it before the first `update`.
+
+        Args:
+            state: The objects by name, as for the argument `state` of `Run`.
+
+        Raises:
+            InputError: If an object cannot be saved, or if the checkpoint does not fit it.
+        """
+        _check_state(state)
+        self._state |= state
+        if self._checkpoint is None:
+            return
+        for name, holder in state.items():
+            if name not in self._checkpoint.record["state"]:
+                raise self._different_state_error(self._checkpoint)
+            try:
+                holder.load_state_dict(self._checkpoint.state_dict(name))
+            except (RuntimeError, ValueError, KeyError) as error:  # These are what torch raises for a wrong shape.
+                raise InputError(f"The checkpoint in {self.folder} does not fit {name!r}: {error}") from error
+
+    def _check_state_is_restored(self) -> None:
+        """Without this check, an untrained network could silently take the place of a trained one."""
+        if self._checkpoint is None:
+            return
+        if set(self._checkpoint.record["state"]) != set(self._state):
+            raise self._different_state_error(self._checkpoint)
+        if not self._state and self.steps > self._checkpoint.record["steps"]:
+            raise InputError(f"The run in {self.folder} was given no `state`, so it cannot carry on where it stopped.")
+
+    def _different_state_error(self, checkpoint: Checkpoint) -> InputError:
+        return InputError(
+            f"The checkpoint in {self.folder} holds the state {sorted(checkpoint.record['state'])}, but this run has "
+            f"{sorted(self._state)}. Give the same names, or choose another folder."
+        )
+
+    # Training
+
+    def collector(
+        self, num_envs: int = 256, *, opponents: Any = _AS_CONFIGURED, players: Sequence[int] = (), **options: Any
+    ) -> Collector:
+        """Make a collector whose decisions count towards `steps`. A resumed run's collector deals new games.
+
+        Args:
+            num_envs: The number of games that are played side by side.
+            opponents: As for `parlour_train.collector`. By default, your policy takes every seat.
+            players: The numbers of players to mix, such as `[2, 3, 4]`.
+            **options: Options of the game for these games only, such as `reward="score"`. The evaluations keep the
+                run's own options.
+
+        Returns:
+            The collector. Call its `collect` for each rollout.
+
+        Raises:
+            InputError: If an argument is not valid.
+        """
+        self._check_is_open()
+        if "events" in options or "memory" in options:
+            raise InputError("Give events and memory to Run itself, because the saved agent needs them too.")
+        config = self.config
+        run_options = dict(config.options)
+        if opponents is not _AS_CONFIGURED:
+            given = OpponentMix(opponents)
+            config = config.with_settings(opponents=given.choices, weights=given.shares)
+        counts = as_list(players)
+        if counts:
+            if "num_players" in options or config.opponents.num_players is not None:
+                raise InputError("Give players, num_players or a Lineup, but only one of them.")
+            config = config.with_settings(players=counts)
+        if counts or config.opponents.num_players is not None:
+            run_options.pop("num_players", None)
+        config = replace(config, options=run_options | options)
+
+        seed = int(self.rng.integers(2**62))
+        threads = config.settings.threads or 1
+        collector = Collector(
+            self.game, config.mix, config.load_opponents(), num_envs, seed, threads, config.observation_options
+        )
+        collector.on_collect = self._count_steps
+        self._training_rules += config.mix[:num_envs]
+        return collector
+
+    def _count_steps(self, decisions: int) -> None:
+        self.steps += decisions
+
+    def log(self, name: str, value: float) -> None:
+        """Add a number to the run's TensorBoard log, at the next `update`.
+
+        Args:
+            name: The number's name, such as `"train/loss"`.
+            value: The number, which may be a tensor with one element.
+        """
+        self._check_is_open()
+        self.logs.logger.record(name, value.item() if hasattr(value, "item") else value)
+
+    def update(self, model: Any) -> None:
+        """Tell the run that the policy has changed. It evaluates, checkpoints and exports, if any of those is due.
+
+        Args:
+            model: The policy. This is usually a torch module that takes observations, and returns logits, or logits
+                and values. It may be anything that `parlour_train.export` takes.
+
+        Raises:
+            InputError: If the model cannot be played or exported.
+            KeyboardInterrupt: If Ctrl-C or SIGTERM has asked the run to stop.
+        """
+        self._check_is_open()
+        if self._model is None:
+            self._check_state_is_restored()
+        self._model = model
+        self.steps = int(self.steps)  # A script may have added a NumPy integer, which JSON cannot hold.
+        self.stop_if_asked()
+        self.logs.show_steps(self.steps)
+        if not self._rows or self._evaluations_due(self.steps) > self._evaluations_due(self._rows[-1]["steps"]):
+            self._evaluate()
+        self.logs.logger.dump(self.steps)
+        if time.monotonic() > self._next_checkpoint:
+            self._save()
+        self.stop_if_asked()
+
+    def stop_if_asked(self) -> None:
+        """Raise `KeyboardInterrupt` if Ctrl-C or SIGTERM has come. Call this in a long stretch with no `update`."""
+        if stopping.requested():
+            raise KeyboardInterrupt
+
+    def _check_is_open(self) -> None:
+        if self._resources is None:
+            raise OrderError("A run works only inside its block: write `with parlour_train.Run(...) as run:`.")
+
+    def _evaluations_due(self, steps: int) -> int:
+        return min(steps, self.total) * self.config.settings.evaluations // self.total
+
+    def _evaluate(self) -> None:
+        agent = self._frozen_policy()
+        with stopping.holding(False):
+            results = self._evaluator.evaluate(agent)
+        with stopping.holding():
+            self._rows.append({"steps": self.steps, "seconds": self._seconds(), **results})
+            self.logs.show_evaluation(self._rows)
+            if self._evaluator.score(results) >= max(map(self._evaluator.score, self._rows)):
+                self._unsaved_best = agent, self._training_record()
+            self._save()
+
+    # Saving
+
+    def _save(self, is_last: bool = False) -> None:
+        """Write the checkpoint, and the agents too if they are due."""
+        record = {
+            "config": self.config.as_stored(),
+            "steps": self.steps,
+            "seconds": self._seconds(),
+            "rows": self._rows,
+            "resumed_at": self._resumed_at,
+            "notes": self.notes,
+        }
+        # A script that is run again with its budget spent never calls `update`, and the run then relies on the saved
+        # agent. So that agent is written before the checkpoint says that the budget is spent. At any other time the
+        # checkpoint goes first, because it is quicker and matters more.
+        is_spent = self.steps >= self.total
+        with stopping.holding():
+            if is_spent:
+                self._save_agents()
+            Checkpoint.of(record, self._state).write(self.folder)
+            self.saved_steps = self.steps
+            is_export_due = is_last or is_quick_to_export(self._model) or time.monotonic() > self._next_slow_export
+            if is_export_due and not is_spent:
+                self._save_agents()
+            self._announce_save()
+        self._next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+
+    def _save_agents(self) -> None:
+        began = time.monotonic()
+        if self._unsaved_best is not None:
+            self._exported(*self._unsaved_best).save(self.folder / BEST)
+            self._unsaved_best = None
+        self._exported(self._frozen_policy(), self._training_record()).save(self.folder)
+        seconds = time.monotonic() - began
+        # This keeps exporting to about a twentieth of the run's time.
+        self._next_slow_export = time.monotonic() + max(_SLOW_EXPORT_SECONDS, 20 * seconds)
+
+    def _announce_save(self) -> None:
+        if self._on_save is not None:
+            self._on_save()
+
+    def _frozen_policy(self) -> TrainedAgent:
+        return freeze(self._model, self.game, self.greedy, self.config.observation_options)
+
+    def _exported(self, policy: TrainedAgent, training: dict[str, Any]) -> TrainedAgent:
+        """Return a frozen policy as an agent that can be saved, with the story of its training."""
+        agent = self._exporter.export(policy)
+        trained_on = values_among(self._training_rules)
+        agent.about = {"options": self.config.rules.as_json(), "trained_on": trained_on, "training": training}
+        return agent
+
+    def _training_record(self) -> dict[str, Any]:
+        """Return what agent.json holds under `training`."""
+        training: dict[str, Any] = {"command": self._command} if self._command else {}
+        training |= {"steps": self.steps, "seconds": self._seconds()}
+        if self._resumed_at:
+            training["resumed_at"] = self._resumed_at
+        return training | {"config": self.config.as_json(), "versions": _versions(), "progress": list(self._rows)}
+
+    def _seconds(self) -> float:
+        return round(time.monotonic() - self._began, 1)
+
+    # Leaving the block
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        assert self._resources is not None
+        try:
+            with self._resources:
+                if error_type is None:
+                    self._finish()
+                elif issubclass(error_type, KeyboardInterrupt):
+                    self._stop()
+        finally:
+            self._resources = None
+            if self.config.is_script and self.result is not None and not self._quiet:
+                self._print_report(self.result)
+
+    def _finish(self) -> None:
+        model = self._saved_agent() if self._model is None else self._model
+        try:
+            self.update(model)
+            self._save_everything()
+            self.logs.close()
+            policy = self._frozen_policy()
+            with stopping.holding(False):
+                self.stop_if_asked()
+                final = final_evaluation(self._evaluator, policy, self._rows[-1])
+        except KeyboardInterrupt:
+            self._stop()
+            raise
+        agent = self._exported(policy, self._training_record() | {"final": final.columns})
+        agent.save(self.folder)
+        self._announce_save()
+        self.result = finished_result(self.config, self._reported_folder, agent, list(self._evaluator.rivals), final)
+
+    def _saved_agent(self) -> Any:
+        """Return the policy of a run whose budget was spent before it was opened, so that its loop never ran."""
+        is_unchanged = self.steps == self.saved_steps
+        if not (is_unchanged and self.steps >= self.total and (self.folder / AGENT_FILE).is_file()):
+            raise InputError("The block ended before any call of run.update(model), so the run has no policy to save.")
+        return load(self.folder, self.game)
+
+    def _stop(self) -> None:
+        if self._model is None:
+            return
+        self._save_everything()
+        agent = self._exported(self._frozen_policy(), self._training_record())
+        self.result = stopped_result(self._reported_folder, agent, self.saved_steps)
+
+    def _save_everything(self) -> None:
+        self.logs.draw_curve(self._rows)
+        self._save(is_last=True)
+
+    @staticmethod
+    def _print_report(result: Result) -> None:
+        if result.interrupted:
+            print(f"{result.report} Run the script again to carry on.", file=sys.stderr)
+        else:
+            print(result.report)
+
+
+def check_budget(folder: Path, made: int, old_total: int, new_total: int) -> None:
+    """Refuse to cut a run's budget below what it has used. Its last rollout may have taken it past its old budget."""
+    if new_total != old_total and new_total < made:
+        raise InputError(f"{folder} has made {made:,} steps already, so steps cannot be fewer.")
+
+
+def _check_state(state: Any) -> None:
+    if not isinstance(state, Mapping) or not all(isinstance(name, str) for name in state):
+        raise InputError(f'state must be a dict of objects by name, such as {{"net": net}}, not {brief(state)}.')
+    for name, holder in state.items():
+        if not (hasattr(holder, "state_dict") and hasattr(holder, "load_state_dict")):
+            raise InputError(f"state[{name!r}] needs the methods state_dict and load_state_dict, which it lacks.")
+
+
+def _versions() -> dict[str, str]:
+    ours = {"parlour-envs": parlour_envs.__version__, "python": platform.python_version()}
+    return ours | {name: importlib.metadata.version(name) for name in _PACKAGES}
