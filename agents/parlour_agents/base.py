@@ -20,7 +20,7 @@ from parlour_envs.seating.actors import (
     observe_decision,
     seat_handles,
 )
-from parlour_envs.utils.checks import as_flags, as_seed
+from parlour_envs.utils.checks import as_array, as_flags, as_seed
 
 _SAMPLES = 200  # how often `chances` asks an agent that has no `probabilities`
 _SEARCH_SAMPLES = 10
@@ -127,7 +127,7 @@ class Agent:
         Raises:
             InputError: If either has the wrong shape, or if an observation is not a finite number of ordinary size.
         """
-        given = np.asarray(observations)
+        given = as_array(observations, "observations")
         flags = as_flags(masks)
         if given.dtype.kind not in "biuf":
             raise InputError(f"observations must be numbers, not {given.dtype}.")

@@ -16,7 +16,7 @@ from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
 from parlour_envs.seating.batch_runner import BatchRunner
 from parlour_envs.seating.opponent_mix import OpponentMix, refuse_self
-from parlour_envs.utils.checks import NotAnInteger, OrderError
+from parlour_envs.utils.checks import NotAnInteger, OrderError, as_array
 
 MOST_REDEALS = 1000
 NO_CHOICE = "With these options, games keep ending before the learner has had a choice."
@@ -152,7 +152,7 @@ class SingleSeatGames:
         raise InputError(NO_CHOICE)
 
     def _as_actions(self, actions: Any) -> Ints:
-        chosen = np.asarray(actions)
+        chosen = as_array(actions, "actions")
         if chosen.dtype.kind not in "iu" or chosen.size != self.num_envs:
             raise NotAnInteger(f"step needs {self.num_envs} integer actions, not {chosen.size} of {chosen.dtype}.")
         return chosen.reshape(-1).astype(np.int64)

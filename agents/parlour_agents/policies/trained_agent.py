@@ -55,7 +55,7 @@ class ObservingAgent(Agent):
             observations = observations.copy()
             self.game.layout.forget(observations)
         events = None
-        if seats and self.observation_options.events:
+        if self.observation_options.events and seats:
             events = events_of(seats, self.observation_options.events)
         return observations, masks, events
 

@@ -16,7 +16,7 @@ from parlour_envs.core.records import Flags, Floats, Ints
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
 from parlour_envs.seating.opponent_mix import OpponentMix
-from parlour_envs.utils.checks import OrderError, as_seed
+from parlour_envs.utils.checks import OrderError, as_integers, as_seed
 
 
 class SeatVecEnv(SingleSeatGames, VecEnv):
@@ -105,7 +105,7 @@ class SeatVecEnv(SingleSeatGames, VecEnv):
     def render(self, mode: str | None = None) -> Any:
         """Draw the first stream's table as the learner's seat sees it."""
         self._started_runner()
-        if mode not in (None, self.render_mode):
+        if mode is not None and (not isinstance(mode, str) or mode != self.render_mode):
             raise InputError(f"This env was made with render_mode={self.render_mode!r}, so it cannot give {mode!r}.")
         return self._picture(0)
 
@@ -115,6 +115,11 @@ class SeatVecEnv(SingleSeatGames, VecEnv):
         if self.render_mode != "rgb_array":
             raise InputError("get_images needs the env to be made with render_mode='rgb_array'.")
         return list(map(self._picture, range(self.num_envs)))
+
+    def _get_indices(self, indices: Any) -> list[int]:
+        if indices is None:
+            return list(range(self.num_envs))
+        return as_integers(indices, "indices").reshape(-1).tolist()
 
     def has_attr(self, attr_name: str) -> bool:
         return hasattr(self, attr_name)
