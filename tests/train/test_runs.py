@@ -1,8 +1,10 @@
 """A run is never lost or misdescribed."""
 
+import contextlib
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -14,10 +16,12 @@ import parlour_agents
 import parlour_envs
 import parlour_train
 from parlour_train.cli import main
+from parlour_train.launch import sweeps
 from parlour_train.learners.common.self_play import MOST_SNAPSHOTS
 from parlour_train.models.network import Network
 from parlour_train.runs.checkpoints import LARGEST_CHECKPOINT
 from parlour_train.runs.config import load_config
+from parlour_train.runs.folders import CHECKPOINT
 from parlour_train.runs.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("elsewhere")
@@ -116,3 +120,17 @@ def test_training_uses_no_operation_that_apple_gpus_lack():
 
     with WithoutTake():
         assert not train(game="gofish", algo="dqn").interrupted
+
+
+def test_a_worker_with_no_shared_disk_posts_the_whole_run_back(monkeypatch):
+    posted = {}
+    line = SimpleNamespace(post=lambda message: posted.update(message[1]), stop_wanted=lambda: False)
+    monkeypatch.setattr(sweeps, "workers", SimpleNamespace(line=line, forwarding_stop=contextlib.nullcontext))
+    train(imitate=0)
+    config = load_config(None, "run/config.toml", {}, {"steps": 512})
+    files = {CHECKPOINT: Path("run", CHECKPOINT).read_bytes()}
+    report, was_stopped = sweeps._train_in_worker(config, Path("far/away"), True, files)
+    assert not was_stopped and f"saved in {Path('far/away')}" in report and not Path("far").exists()
+    training = json.loads(posted[Path("agent.json")])["training"]
+    assert (training["resumed_at"], "final" in training) == ([256], True)
+    assert {CHECKPOINT, Path("curve.png"), Path("progress.csv")} <= set(posted)
