@@ -182,7 +182,9 @@ class Config:
         """Return the agent whose weights a run with `from_target` starts from."""
         target = self.target_network()
         if target is None:
-            raise InputError("from_target needs one agent to exploit, and PPO with Parlour's own network on both sides.")
+            raise InputError(
+                "from_target needs one agent to exploit, and PPO with Parlour's own network on both sides."
+            )
         for name, value in _network_settings(target).items():
             if getattr(self.settings, name) != value:
                 raise InputError(f"from_target needs the target's own {name}={value}. Set that, or from_target=false.")
@@ -265,7 +267,7 @@ def load_config(
 
 
 def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> Config:
-    """Check a whole config, which has the keys of a config file. `game` is the game as the caller named it, if at all."""
+    """Check a whole config, which has the keys of a config file. `game` is the caller's own word for the game."""
     found, settings = _in_current_format(values, game)
     settings.pop("game", None)
     settings.pop("variant", None)

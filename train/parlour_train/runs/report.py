@@ -92,10 +92,11 @@ def final_evaluation(evaluator: Evaluator, agent: Agent, last_row: Row) -> Findi
 def finished_result(config: Config, folder: Path, agent: TrainedAgent, rivals: list[str], final: Findings) -> Result:
     payoffs = {name: read_estimate(final.columns, f"payoff_{name}") for name in rivals}
     win_rates = {name: read_estimate(final.columns, f"wins_{name}") for name in rivals}
+    game_name = config.game_code or config.game.short_id
     lines = [
         *final.lines,
         f"The last agent is saved in {folder}, and the one that did best during training in {folder / BEST}.",
-        f"To load the last agent: parlour_agents.load({str(folder)!r}, game={config.game_code or config.game.short_id!r})",
+        f"To load the last agent: parlour_agents.load({str(folder)!r}, game={game_name!r})",
     ]
     return Result(folder, agent, payoffs, win_rates, "\n".join(lines), interrupted=False)
 
@@ -118,7 +119,7 @@ def _exact_exploitability(evaluator: Evaluator, agent: Agent, column: str, title
         return Findings({}, [])
     lines = [
         f"The exploitability of {title} is {found.in_words()}.",
-        "That is the mean payoff of a perfect opponent against it, over all seats. An equilibrium has 0.",
+        "That is the most that a player could gain in a game by changing its own play. An equilibrium has 0.",
     ]
     return Findings({column: float(found)}, lines)
 

@@ -103,7 +103,7 @@ class Settings(Checked):
         choices=("auto", "always", "never"),
     )
     threads: int | None = option(
-        None, f"The number of threads. By default there is one for each core, up to {MOST_USEFUL_THREADS}.", 1, 1024, int
+        None, f"The number of threads. The default is one for each core, up to {MOST_USEFUL_THREADS}.", 1, 1024, int
     )
 
     def check(self) -> None:
