@@ -21,11 +21,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from timing import machine, write_results
 
 from parlour_agents import Estimate, load
+from parlour_agents.evaluation.duplicate import deal_seeds, play_duplicate
 from parlour_agents.evaluation.statistics import student_margin
 from parlour_agents.formats.tables import as_markdown
 from parlour_envs import find_game
 from parlour_train.runs.config import load_config
-from parlour_train.runs.progress import measure
 
 SEEDS = range(3)
 # For each game, the lengths of run to try, and the number of deals on which each agent is measured.
@@ -99,9 +99,9 @@ def payoff_against_heuristic(folder: Path, game: str) -> float:
     stored = folder / "payoff.json"
     if not stored.exists():
         rules = load_config(game, None, {}, {}).trial_rules
-        opponents = {"it": [(load("heuristic", game), 1.0)]}
-        found = measure(load(folder, game), opponents, rules, DEALS[game], "benchmark")
-        stored.write_text(json.dumps(found["payoff_it"]))
+        seeds = deal_seeds(DEALS[game], "benchmark")
+        scores = play_duplicate(load(folder, game), load("heuristic", game), rules, seeds)
+        stored.write_text(json.dumps(scores.payoffs.mean()))
     return json.loads(stored.read_text())
 
 
