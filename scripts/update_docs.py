@@ -105,7 +105,7 @@ def games() -> str:
     return markdown_table(rows)
 
 
-def as_cell(text: str) -> str:
+def help_as_markdown(text: str) -> str:
     """Help text on one line, with each flag that it names set as code so that the flag cannot break across lines."""
     text = " ".join(text.split()).replace("|", "\\|").replace("%%", "%")
     parts = text.split("`")
@@ -132,8 +132,11 @@ def command_section(name: str, parser: argparse.ArgumentParser) -> str:
             meaning = (action.help or "").replace("%(default)s", str(action.default))
             if (name, action.dest) == ("parlour leaderboard", "workers"):  # Its default depends on the machine.
                 meaning = re.sub(r"default: \d+", "default: one for each core, up to 8", meaning)
-            rows.append([f"`{argument_usage(action)}`", as_cell(meaning)])
-    section = f"## {name}\n\n{as_cell(parser.description or '')}\n"
+            rows.append([f"`{argument_usage(action)}`", help_as_markdown(meaning)])
+    section = f"## {name}\n"
+    for paragraph in (parser.description or "").split("\n\n"):
+        is_example = paragraph.startswith(" ")
+        section += f"\nFor example: `{paragraph.strip()}`\n" if is_example else f"\n{help_as_markdown(paragraph)}\n"
     if rows:
         section += "\n" + markdown_table([["Argument", "Meaning"], *rows])
     return section
@@ -150,7 +153,7 @@ def settings_table(kind: type[Settings] | type[LlmSettings]) -> str:
     rows = [["Setting", "Default", "Meaning"]]
     for name, allowed in kind.allowed().items():
         default = "not set" if defaults[name] is None else f"`{json.dumps(defaults[name])}`"
-        rows.append([f"`{name}`", default, as_cell(allowed.meaning)])
+        rows.append([f"`{name}`", default, help_as_markdown(allowed.meaning)])
     return markdown_table(rows)
 
 
