@@ -7,7 +7,7 @@ import json
 import pytest
 
 from parlour_agents import Lineup, match
-from parlour_agents.cli.flags import make_parser
+from parlour_agents.cli.flags import make_parser, parse
 from parlour_agents.cli.shared import Parser, run_command
 from parlour_envs import InputError
 from parlour_envs.utils.extras import MissingExtra
@@ -20,7 +20,7 @@ def test_every_flag_has_help_and_every_example_parses():
         assert all(action.help for action in command._actions), name
         examples = command.format_help().partition("For example:")[2].strip().splitlines()
         for example in examples:
-            assert parser.parse_args(example.split()[1:]).run.__name__ == f"run_{name}"
+            assert parse(parser, example.split()[1:]).run.__name__ == f"run_{name}"
 
 
 def test_a_match_of_a_lineup_sets_the_number_of_players(parlour):
@@ -95,6 +95,10 @@ def test_a_wrong_lineup_gets_its_cause(parlour, monkeypatch, command, message):
     code, out, errors = parlour(name, "--game", "gofish", *words)
     assert (code, out) == (2, "")
     assert message in errors
+
+
+def test_a_path_with_a_stray_tilde_is_only_a_missing_run(parlour):
+    assert "~runs/mine is not a run" in parlour("curves", "~runs/mine")[2]
 
 
 def raising(error):

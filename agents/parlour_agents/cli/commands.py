@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 import textwrap
 import warnings
@@ -229,7 +230,8 @@ def run_curves(arguments: argparse.Namespace) -> int:
         raise InputError(f"--out must end in one of {', '.join(KINDS)}, but {arguments.out} does not.")
     methods: dict[str, list[Any]] = {}
     for label, spec in map(split_label, arguments.agents):
-        histories = [read_history(Path(run).expanduser()) for run in runs_of(spec)]
+        # `Path.expanduser` would raise an error for a path such as ~runs/mine, which names no user.
+        histories = [read_history(Path(os.path.expanduser(run))) for run in runs_of(spec)]  # noqa: PTH111
         methods.setdefault(label or spec, []).extend(histories)
     figure = curves_figure(methods, arguments.x, arguments.y, arguments.against, kind)
     write_atomically(arguments.out, figure, keep_links=True)

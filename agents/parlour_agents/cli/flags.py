@@ -283,8 +283,8 @@ def _add_exploitability(subparsers: Any) -> None:
         "Measure how far an agent is from perfect play, in a small game.",
         "An agent's exploitability is how much more a player could win per game by switching from that agent to the "
         "best possible response to it, averaged over the seats. It is 0 at a Nash equilibrium. The game must be small "
-        "enough to list all its states, as kuhn and leduc are.",
-        examples=["--game leduc random runs/mine"],
+        "enough to list all its states, as Go Fish is with only a few ranks.",
+        examples=["--game gofish --option num_players=2 ranks=3 hand=3 random"],
         takes_agents=True,
     )
     add = parser.add_argument

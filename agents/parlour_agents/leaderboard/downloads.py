@@ -27,7 +27,7 @@ def gain_in_words(agent: Json) -> str:
     if not gain:
         return "no agent was found to beat it"
     words = f"{as_estimate(gain)}, by {gain['by']}"
-    return words if gain["low"] > 0 else f"{words}, which is no clear win"
+    return words if gain["low"] > 0 else f"not clearly above 0: {words}"
 
 
 def overall_in_words(row: Json) -> str:

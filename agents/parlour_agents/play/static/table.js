@@ -101,7 +101,7 @@ function offerMoves() {
   setBusy(false);
   skipping = false;
   $("ask-hint").disabled = false;
-  const extras = table.can_take_back ? [button("Undo this move", () => send("/back"))] : [];
+  const extras = table.can_take_back ? [button("Take it back", () => send("/back"))] : [];
   if (clock()) extras.push(button(clockRuns ? "Pause" : "Start the clock", () => setClock(!clockRuns), clockRuns ? "" : "go"));
   chooser = new Chooser({ table, frame, menu: table.menu, extras, hidden: clock() ? table.idle : null, play });
   if (clock() && clockRuns) {
