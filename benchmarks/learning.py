@@ -98,7 +98,7 @@ def steps_a_second(folder: Path) -> float:
 def payoff_against_heuristic(folder: Path, game: str) -> float:
     stored = folder / "payoff.json"
     if not stored.exists():
-        rules = load_config(game, None, {}, {}).trial_rules
+        rules = load_config(game, None, {}, {}).eval_rules
         seeds = deal_seeds(DEALS[game], "benchmark")
         scores = play_duplicate(load(folder, game), load("heuristic", game), rules, seeds)
         stored.write_text(json.dumps(scores.payoffs.mean()))

@@ -16,7 +16,7 @@ from timing import machine, write_results
 
 import parlour_train
 from parlour_agents import Agent, exploitability, load
-from parlour_agents.evaluation.duplicate import Scores, arena_options, deal_seeds, play_duplicate
+from parlour_agents.evaluation.duplicate import Scores, deal_seeds, match_options, play_duplicate
 from parlour_agents.evaluation.statistics import Estimate, estimate, measured, significant
 from parlour_agents.formats.tables import markdown_table
 from parlour_agents.jobs.dispatch import run_jobs
@@ -65,7 +65,7 @@ QUIET: dict[str, Any] = {"quiet": True, "threads": 1, "evaluations": 2, "exploit
 
 def play(game: Game, agent: str | Agent, opponent: str, deals: int, **options: Any) -> Scores:
     """Play the agent alone against a table of the opponent."""
-    rules = arena_options(game, options)
+    rules = match_options(game, options)
     return play_duplicate(load(agent, game), load(opponent, game), rules, deal_seeds(deals, "strength"))
 
 

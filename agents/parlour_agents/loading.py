@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from parlour_agents.base import Agent, ExternalAgent, RandomAgent
 from parlour_agents.llm.language_agent import LLM_PREFIX, LanguageAgent
 from parlour_agents.planning.guided_search import DEFAULT_WORLDS, GuidedSearch
-from parlour_agents.planning.ismcts import DEFAULT_SIMULATIONS, IsmctsAgent, why_no_search
+from parlour_agents.planning.ismcts import DEFAULT_SIMULATIONS, IsmctsAgent, why_no_ismcts
 from parlour_agents.policies.agent_file import read_agent_file
 from parlour_agents.policies.heuristic import HeuristicAgent
 from parlour_agents.policies.neural_agent import load_neural
@@ -76,7 +76,7 @@ def load(
             f"A Lineup seats several agents, and is not itself one agent. Give a single agent here, not {brief(agent)}."
         )
     game = None if game is None else find_game(game)
-    if llm is not None and not (names_model(agent) and isinstance(llm, Mapping)):
+    if llm is not None and not (names_language_model(agent) and isinstance(llm, Mapping)):
         raise InputError(f"`llm` is a dict of settings, for an agent that is named as {LLM_PREFIX}MODEL.")
     if isinstance(agent, Agent):
         check_agent(agent, game or agent.game)
@@ -92,7 +92,7 @@ def load(
     loaded: Agent
     if built_in:
         loaded = _load_built_in(built_in, _require_game(agent, game), seed, simulations)
-    elif names_model(agent):
+    elif names_language_model(agent):
         loaded = LanguageAgent(_require_game(agent, game), name[len(LLM_PREFIX) :], seed, llm)
     elif _has_prefix(agent, BEST_PREFIX):
         loaded = BestResponse(load(name[len(BEST_PREFIX) :], game))
@@ -253,7 +253,7 @@ def _has_prefix(agent: Any, prefix: str) -> bool:
     return isinstance(agent, str) and agent.strip().lower().startswith(prefix)
 
 
-def names_model(agent: Any) -> bool:
+def names_language_model(agent: Any) -> bool:
     """Say whether `agent` is the name of a language model, `llm:MODEL`."""
     return _has_prefix(agent, LLM_PREFIX)
 
@@ -270,7 +270,7 @@ def built_in_names(game: Game) -> list[str]:
     can_play = {
         "random": True,
         "heuristic": game.heuristic is not None,
-        "ismcts": why_no_search(game) is None,
+        "ismcts": why_no_ismcts(game) is None,
         "ppo": bool(shipped_folders(game)),
         "search": game.resample is not None,
     }

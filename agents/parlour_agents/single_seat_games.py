@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from parlour_agents.evaluation.duplicate import generator
+from parlour_agents.evaluation.duplicate import labelled_rng
 from parlour_agents.loading import load
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
@@ -125,7 +125,7 @@ class SingleSeatGames:
         """Begin every stream. With no `seed`, the streams go on from their last. `deals` seeds each first game."""
         step = self.games.reset(deals, seed=seed)
         if seed is not None:
-            self._rng = generator("opponents", seed)
+            self._rng = labelled_rng("opponents", seed)
         self._runner = BatchRunner(self.games, step)
         self._follow_opponents(self._runner)
         self._players = self.games.tables["players"].copy()

@@ -26,7 +26,7 @@ FLAG = numba.boolean
 FIRST_USE = "first use"
 NOT_CACHED = "not cached"
 NOTICES = (FIRST_USE, NOT_CACHED)
-said: set[str] = set()  # The notices that this process has already printed, or must not print.
+notices_given: set[str] = set()  # The notices that this process has already printed, or must not print.
 # Each kernel is kept with the Numba object that owns its machine code, since the code is freed with that object.
 _LOADED: dict[str, tuple[Kernel, Any]] = {}
 _LOCK = threading.RLock()
@@ -57,8 +57,8 @@ def bounds_checks_are_disabled() -> bool:
 
 
 def _say_once(topic: str, notice: str) -> None:
-    if topic not in said and sys.stderr:
-        said.add(topic)
+    if topic not in notices_given and sys.stderr:
+        notices_given.add(topic)
         print(notice, file=sys.stderr, flush=True)
 
 

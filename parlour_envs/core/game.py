@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parlour_envs.core.columns import SET_BITS, EventLayout
+from parlour_envs.core.default_events import default_events
 from parlour_envs.core.events import Events
 from parlour_envs.core.hosting import Host
 from parlour_envs.core.layout import Layout, state_layout
 from parlour_envs.core.options import ON_ILLEGAL, BaseOptions, brief, options_checks
 from parlour_envs.core.packs import STANDARD, Pack
-from parlour_envs.core.plain import plain_events
 from parlour_envs.core.records import record_dtype
 from parlour_envs.core.scene import Scene, Viewer
 from parlour_envs.core.table import BaseTable
@@ -220,7 +220,9 @@ class Game:
     @functools.cached_property
     def told(self) -> Events:
         """The kinds of event in the game's histories. These are its `events`, or the default events if it has none."""
-        return self.events or plain_events(self.actions, 1 if self.simultaneous else self.table.ROWS, self.layout.size)
+        return self.events or default_events(
+            self.actions, 1 if self.simultaneous else self.table.ROWS, self.layout.size
+        )
 
     @functools.cached_property
     def event_layout(self) -> EventLayout:

@@ -1,5 +1,7 @@
 """The types for the fields of a table, and the functions that turn an annotated class into a NumPy record."""
 
+import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_type_hints
 
@@ -69,7 +71,8 @@ SeatBookkeeping = Annotated[Ints, Stored(np.int64, ("SEATS",), "omit")]
 _PLAIN_TYPES = {int: Stored(np.int64), float: Stored(np.float64), bool: Stored(np.bool_)}
 
 
-def stored_fields(record: type) -> dict[str, Stored]:
+@functools.cache
+def stored_fields(record: type) -> Mapping[str, Stored]:
     """Return how each field of the class `record` is stored, with names such as `SEATS` replaced by their numbers."""
 
     def number(size: int | str) -> int:

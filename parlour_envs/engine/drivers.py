@@ -213,7 +213,7 @@ class Drivers:
         """The kernel that turns each table into a world that looks the same to one of its seats."""
         if not self.rules.resample:
             raise InputError(f"{self.game.title} has no `resample`, which search and resampled worlds need.")
-        resample_world = self.referee.reimagine
+        resample_world = self.referee.resample_world
 
         def resample(tables: Tables, seats: Ints, seeds: Ints) -> None:
             for index in range(len(tables)):

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from parlour_envs.compiler.freezing import freeze
 from parlour_envs.compiler.intrinsics import as_blank_record
 from parlour_envs.compiler.kernels import INT, array_of, kernel
+from parlour_envs.core.default_events import MOVE, SEE
 from parlour_envs.core.events import CODE, COUNT_AT, DETAILS, END, FORFEITED, GAME, PAYOFF, STEP, TIMEOUT, tell
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import scratch, scratch_floats
-from parlour_envs.core.plain import MOVE, SEE
 from parlour_envs.core.records import Flags, Ints, attribute_dtype, stored_fields
 from parlour_envs.core.scene import plural
 from parlour_envs.core.table import PLAYING, TRUNCATED, best_paid
@@ -31,7 +31,7 @@ MOST_EVENTS_IN_A_STEP = 2048
 TO_THE_END = 1 << 62  # As `until`, this replays every step.
 
 
-class Script(NamedTuple):
+class PlayedGames(NamedTuple):
     """Everything that is needed to replay some games from their deals.
 
     Attributes:
@@ -231,7 +231,7 @@ class EventRecorder:
         signature = (tables, array_of(np.bool_), *played, INT, array_of(self.dtype), tables, INT)
         return kernel(record_events, signature, game.title, checked=True)
 
-    def follow(self, replayed: Tables, undealt: Flags, played: Script, until: int = TO_THE_END) -> Iterator[Ints]:
+    def replay(self, replayed: Tables, undealt: Flags, played: PlayedGames, until: int = TO_THE_END) -> Iterator[Ints]:
         """Replay some games, and yield their events.
 
         Args:

@@ -43,7 +43,7 @@ class Referee(NamedTuple):
     step: Callable[..., None]
     show: Callable[..., None]
     random_action: Callable[..., int]
-    reimagine: Callable[..., None]
+    resample_world: Callable[..., None]
 
 
 @rule

@@ -18,7 +18,7 @@ from parlour_envs.seating.opponent_mix import OpponentMix
 def read_keywords(game: str | Game, keywords: dict[str, Any]) -> tuple[Game, BaseOptions, ObservationOptions]:
     """Find a game, and split an env's keyword arguments into the game's options and those of the observation."""
     found = find_game(game)
-    observation_options, options = ObservationOptions.apart(found, keywords)
+    observation_options, options = ObservationOptions.split_keywords(found, keywords)
     try:
         return found, found.configure(options), observation_options
     except UnknownOption as error:

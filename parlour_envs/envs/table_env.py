@@ -175,7 +175,7 @@ class TableEnv:
         self._bind()
 
     @property
-    def _record(self) -> GameHistory:
+    def _history(self) -> GameHistory:
         """This game's history. It is made when it is first needed, so an env that never reads it pays nothing."""
         if self._cached_history is None:
             blank = self.game.blank(self.options, self._deck) if self._deck else self._blank
@@ -251,7 +251,7 @@ class TableEnv:
         if not observation_options.memory:
             self.game.layout.forget(observation)
         if observation_options.events:
-            seen["events"] = self._record.events(seat, observation_options.events)
+            seen["events"] = self._history.events(seat, observation_options.events)
         return seen
 
     def history(self, agent: str | int | None = None, start: int = 0) -> list[dict[str, Any]]:
@@ -269,7 +269,7 @@ class TableEnv:
             InputError: If `start` is not a whole number of 0 or more.
         """
         start = Allowed("", int, 0, sys.maxsize).check("start", start)
-        return self._record.history(None if agent is None else self._seat_of(agent), start)
+        return self._history.history(None if agent is None else self._seat_of(agent), start)
 
     def information_state(self, agent: str | int) -> str:
         """Get a seat's whole history as one string, for use as a key in tabular methods such as CFR.
@@ -280,7 +280,7 @@ class TableEnv:
         Returns:
             A string that is equal in two games exactly when the seat has seen and done the same in both.
         """
-        return self._record.information_state(self._seat_of(agent))
+        return self._history.information_state(self._seat_of(agent))
 
     def state(self) -> Floats:
         """Get the whole table as a vector, for example for a centralised critic.
@@ -332,7 +332,7 @@ class TableEnv:
         Returns:
             Text that gives the rules in force, the seat's history, what the seat sees now, and its legal moves.
         """
-        return prompt(self._record, self._seat_of(agent))
+        return prompt(self._history, self._seat_of(agent))
 
     def parse(self, agent: str | int, reply: str) -> list[int]:
         """Find the move in a language model's reply to `prompt`.
@@ -384,9 +384,9 @@ class TableEnv:
         seed = as_seed(seed)
         tables = self.worlds(agent).draw(np.array([seed]))
         moves: list[Any] = []
-        history = self._record.for_world(self._seat_of(agent), tables, moves)
+        history = self._history.for_world(self._seat_of(agent), tables, moves)
         # The true moves and history would give the hidden cards away, so `deepcopy` is told what replaces them.
-        other = copy.deepcopy(self, {id(self._moves): moves, id(self._record): None})
+        other = copy.deepcopy(self, {id(self._moves): moves, id(self._history): None})
         other._cached_history = history
         other._tables = tables
         other._seed = seed
@@ -435,7 +435,7 @@ class TableEnv:
         scene = descriptions.scene(
             self.game, self._tables[0], seat, lambda each: self.observe(player(each))["observation"]
         )
-        scene.last = scene.last or self._record.last_step_in_words(seat)
+        scene.last = scene.last or self._history.last_step_in_words(seat)
         return scene
 
     def render(self, viewer: str | int | None = None) -> Any:

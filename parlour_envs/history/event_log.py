@@ -15,7 +15,7 @@ from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Flags, Ints
 from parlour_envs.core.table import PLAYING, blend
-from parlour_envs.engine.event_recorder import Script, event_recorder, moves_dtype
+from parlour_envs.engine.event_recorder import PlayedGames, event_recorder, moves_dtype
 from parlour_envs.history.event_arrays import EVERYONE, Rings, Shorts, add_to_digests, first_digests
 from parlour_envs.utils.checks import OrderError
 
@@ -153,14 +153,14 @@ class EventLog:
         self._moves_copied = len(self._move_list)
         self._rings_are_stale = True
 
-    def script(self, game: int | None = None) -> Script:
+    def script(self, game: int | None = None) -> PlayedGames:
         """What the event recorder needs in order to play one game again, or with None all of the games."""
         self._copy_listed_moves()
         if game is None:
-            return Script(self.tables, self.blanks, self._moves, self._action_seeds)
+            return PlayedGames(self.tables, self.blanks, self._moves, self._action_seeds)
         one = slice(game, game + 1)
         blank = game % len(self.blanks)
-        return Script(self.tables[one], self.blanks[blank : blank + 1], self._moves[one], self._action_seeds[one])
+        return PlayedGames(self.tables[one], self.blanks[blank : blank + 1], self._moves[one], self._action_seeds[one])
 
     def new_cursor(self, games: slice) -> Cursor:
         """A cursor at the beginning of these games."""
@@ -194,7 +194,7 @@ class EventLog:
         if self.inheritance:
             add_to_digests(self.game, self.inheritance.rows, digests)
         script = self.script()
-        for rows in event_recorder(self.game).follow(*self.new_cursor(slice(None)), script):
+        for rows in event_recorder(self.game).replay(*self.new_cursor(slice(None)), script):
             add_to_digests(self.game, rows, digests)
         return digests
 
@@ -210,7 +210,7 @@ class EventLog:
                 self._rings.add(rows, EVERYONE if seat is None else 1 << seat)
         if self._rings_are_stale:
             self._rings.clear(self._cursor.undealt)
-            for rows in event_recorder(self.game).follow(*self._cursor, script):
+            for rows in event_recorder(self.game).replay(*self._cursor, script):
                 self._rings.add(rows)
             self._rings_are_stale = False
         return self._rings.read(np.ascontiguousarray(games, np.int64), np.ascontiguousarray(seats, np.int64), count)

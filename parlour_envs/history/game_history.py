@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from parlour_envs.core.default_events import MOVE
 from parlour_envs.core.events import CODE, DETAILS, ENGINE_KINDS, STEP
 from parlour_envs.core.options import BaseOptions
-from parlour_envs.core.plain import MOVE
 from parlour_envs.core.records import Ints
 from parlour_envs.core.scene import Viewer, player, sentences
 from parlour_envs.core.table import PLAYING
-from parlour_envs.engine.event_recorder import TO_THE_END, Script, event_recorder
+from parlour_envs.engine.event_recorder import TO_THE_END, PlayedGames, event_recorder
 from parlour_envs.history.event_arrays import Shorts
 from parlour_envs.history.event_log import EVENT_COUNT, Cursor, EventLog, InheritedHistory
 from parlour_envs.history.sentences import as_entry, as_line, seen_by
@@ -76,16 +76,16 @@ class GameHistory:
             self._follow_naming_moves(self._cursor, script)
         return self._rows[: self._row_count]
 
-    def _follow(self, cursor: Cursor, script: Script, until: int) -> None:
+    def _follow(self, cursor: Cursor, script: PlayedGames, until: int) -> None:
         """Play the game again up to step `until`, and keep the new events."""
-        for rows in event_recorder(self.game).follow(*cursor, script, until):
+        for rows in event_recorder(self.game).replay(*cursor, script, until):
             count = self._row_count + len(rows)
             if count > len(self._rows):
                 self._rows = np.pad(self._rows, ((0, count), (0, 0)))
             self._rows[self._row_count : count] = rows
             self._row_count = count
 
-    def _follow_naming_moves(self, cursor: Cursor, script: Script) -> None:
+    def _follow_naming_moves(self, cursor: Cursor, script: PlayedGames) -> None:
         """For a game with no events of its own. It goes a step at a time, since a move's name depends on the table."""
         self._follow(cursor, script, 0)
         while True:

@@ -25,15 +25,15 @@ class SeatHandle:
         memory: A dict in which the agent may keep anything about this seat. It starts empty in each game.
     """
 
-    __slots__ = ("_record", "_seat", "memory")
+    __slots__ = ("_history", "_seat", "memory")
 
     def __init__(self, record: GameHistory, seat: int, memory: dict[Any, Any]) -> None:
-        self._record = record
+        self._history = record
         self._seat = seat
         self.memory = memory
 
     def __repr__(self) -> str:
-        return f"<{self.name} in a game of {self._record.game.title}>"
+        return f"<{self.name} in a game of {self._history.game.title}>"
 
     @property
     def name(self) -> str:
@@ -43,7 +43,7 @@ class SeatHandle:
     @property
     def options(self) -> BaseOptions:
         """The options of this game, which every seat knows."""
-        return self._record.options
+        return self._history.options
 
     def history(self) -> list[dict[str, Any]]:
         """List the events that this seat has witnessed.
@@ -51,7 +51,7 @@ class SeatHandle:
         Returns:
             A dict for each event, oldest first, as from `TableEnv.history`.
         """
-        return self._record.history(self._seat)
+        return self._history.history(self._seat)
 
     def information_state(self) -> str:
         """Get this seat's whole history as one string, for use as a key in tabular methods.
@@ -59,7 +59,7 @@ class SeatHandle:
         Returns:
             A string that is equal in two games exactly when the seat has seen and done the same in both.
         """
-        return self._record.information_state(self._seat)
+        return self._history.information_state(self._seat)
 
     def events(self, count: int) -> Shorts:
         """Get this seat's last events as integers, ready for a network.
@@ -74,7 +74,7 @@ class SeatHandle:
         Raises:
             InputError: If `count` is out of range.
         """
-        return self._record.events(self._seat, count)
+        return self._history.events(self._seat, count)
 
     def prompt(self) -> str:
         """Write a prompt that asks a language model for this seat's move.
@@ -82,7 +82,7 @@ class SeatHandle:
         Returns:
             Text that gives the rules in force, the seat's history, what the seat sees now, and its legal moves.
         """
-        return prompt(self._record, self._seat)
+        return prompt(self._history, self._seat)
 
     def parse(self, reply: str) -> list[int]:
         """Find the move in a language model's reply to `prompt`.
@@ -96,7 +96,7 @@ class SeatHandle:
         Raises:
             InputError: If the reply has no move, or the move is illegal or ambiguous. The message says why.
         """
-        return parse(self._record.game, self._record.table[0], self._seat, reply)
+        return parse(self._history.game, self._history.table[0], self._seat, reply)
 
 
 class SeatHandles(Sequence[SeatHandle]):
@@ -161,5 +161,5 @@ def digests_of(seats: Sequence[SeatHandle]) -> tuple[Ints, Sequence[BaseOptions]
         games = seats._games
         event_log.check_current(games, seats._deals)
         return event_log.digests()[games, seats._seats], event_log.mix, games % len(event_log.mix)
-    digests = [each._record.digest(each._seat) for each in seats]
+    digests = [each._history.digest(each._seat) for each in seats]
     return np.array(digests, np.int64), [each.options for each in seats], np.arange(len(seats))

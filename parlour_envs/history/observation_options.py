@@ -24,7 +24,7 @@ class ObservationOptions(Checked):
         super().__post_init__()
 
     @classmethod
-    def apart(cls, game: Game, keywords: Mapping[str, Any]) -> tuple["ObservationOptions", dict[str, Any]]:
+    def split_keywords(cls, game: Game, keywords: Mapping[str, Any]) -> tuple["ObservationOptions", dict[str, Any]]:
         """Split an env's keywords into the observation options and the rest.
 
         If the game has its own option called `events` or `memory`, that keyword is left for the game.

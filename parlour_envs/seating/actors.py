@@ -190,7 +190,7 @@ def seat_handles(env: Any, seat: str | int, memory_key: str, trials: int = 0) ->
 
     With `trials`, there are that many handles, and each has a copy of the memory, so that the real one is untouched.
     """
-    history = env._record
+    history = env._history
     number = env._seat_of(seat)
     memory = history.memories.setdefault((memory_key, number), {})
     memories = [copy.deepcopy(memory) for _ in range(trials)] if trials else [memory]

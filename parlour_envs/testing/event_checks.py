@@ -15,7 +15,7 @@ from parlour_envs.core.packs import members
 from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_vectors
 from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.drivers import observe_seats
-from parlour_envs.engine.event_recorder import Script, event_recorder, moves_dtype
+from parlour_envs.engine.event_recorder import PlayedGames, event_recorder, moves_dtype
 from parlour_envs.engine.worlds import Worlds
 from parlour_envs.history.event_arrays import add_to_digests
 
@@ -119,8 +119,8 @@ class EventChecks:
             moves[np.arange(count), tables["steps"], : actions.shape[1]] = actions + 1
             targets["steps"] += 1
             digests[:] = self._digests
-        played = Script(targets, blanks, moves, np.zeros(count, np.int64))
-        for rows in event_recorder(self.game).follow(replayed, np.full(count, actions is None), played):
+        played = PlayedGames(targets, blanks, moves, np.zeros(count, np.int64))
+        for rows in event_recorder(self.game).replay(replayed, np.full(count, actions is None), played):
             add_to_digests(self.game, rows, digests)
             add_to_digests(self.game, rows, strict_digests, strictly=True)
         return _Histories(replayed, digests, strict_digests)

@@ -151,7 +151,7 @@ def test_a_match_plays_every_rotation_of_a_lineup_on_each_deal():
     class Neighbour(Spy):
         def act(self, observations, masks, rng, worlds, seats):
             for handle, seat in zip(seats, worlds.seats.tolist(), strict=True):
-                seated.setdefault((handle._record.index, self.name), set()).add(seat)
+                seated.setdefault((handle._history.index, self.name), set()).add(seat)
             return super().act(observations, masks, rng, worlds, seats)
 
     seated = {}

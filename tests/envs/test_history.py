@@ -85,7 +85,7 @@ def test_playing_on_in_a_resampled_world_tells_a_seat_the_same_until_it_sees_a_d
         move(env, [adviser.choose(env, seat) for seat in movers(env)])
         me = {"tuxedo": "player_0", "spoons": "player_2"}.get(name, "player_1")
         world = env.resample(me, seed=seed)
-        for tables in (world._tables, world._record.event_log.origins):  # the same chance, so they diverge later
+        for tables in (world._tables, world._history.event_log.origins):  # the same chance, so they diverge later
             tables[["seed", "rng"]] = env._tables[["seed", "rng"]]
         for _ in range(12):
             actions = [adviser.choose(env, seat) for seat in movers(env)]
@@ -242,7 +242,7 @@ def test_a_resampled_world_keeps_one_history_and_no_secret():
     assert (world.history(1), world.history(0), world.history()) == (env.history(1), [], [])
     assert same_view(world, env, "player_1") and not world.observe("player_0")["events"].any()
     other = world.resample("player_1", seed=2)
-    assert np.array_equal(other._record.event_log.inheritance.rows, world._record.event_log.inheritance.rows)
+    assert np.array_equal(other._history.event_log.inheritance.rows, world._history.event_log.inheritance.rows)
     world.step(legal(world)[0])
     assert world.history(1)[: len(env.history(1))] == env.history(1)
     assert {each["step"] for each in world.history()} == {10}

@@ -37,13 +37,17 @@ def curve(folder):
     return list(csv.DictReader((folder / "progress.csv").read_text().splitlines()))
 
 
+# A config stores a built-in opponent under its version. These are the versions that the bare names meant in 7bbd511.
+VERSIONED = {"ppo": "ppo-v1", "heuristic": "heuristic-v0"}
+
+
 def cut_to(found, expected):
     """`found`, without the keys that later releases may add."""
     if isinstance(found, dict) and isinstance(expected, dict):
         return {key: cut_to(found[key], value) for key, value in expected.items() if key in found}
     if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
         return list(map(cut_to, found, expected))
-    return found
+    return expected if VERSIONED.get(str(expected), expected) == found else found
 
 
 @pytest.mark.parametrize("name", PINNED["agents"])
@@ -60,6 +64,7 @@ def test_a_finished_run_is_restored_from_its_checkpoint(name, tmp_path):
     (run / "agent.json").unlink()
     parlour_train.resume(run, quiet=True)
     before, now = card(STORED / name), card(run)
+    del before["format"]
     for key in ("seconds", "versions", "command"):
         del before["training"][key]
     assert cut_to(now, before) == before  # this holds the curve, and the final results on their own deals

@@ -12,7 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 import parlour_envs
 import parlour_train
 from parlour_agents.policies.compiled_network import MATRIX
-from parlour_agents.policies.matrices import ADD, BIAS, FLIP, GATE, RELU, padded, product
+from parlour_agents.policies.matrices import ADD, BIAS, GATE, RELU, TRANSPOSE, padded, product
 from parlour_envs.compiler.kernels import INT, kernel
 from parlour_train.accelerator.compiled_ppo import CompiledPPO
 from parlour_train.learners.ppo import PPO
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("elsewhere")
 def test_the_compiled_product_matches_its_definition():
     def multiply(out, left, right, gate, rows):
         product(out, left, right, rows, 5, BIAS | ADD | RELU, gate)
-        product(out, left, right, rows, 4, FLIP | ADD | GATE, gate)
+        product(out, left, right, rows, 4, TRANSPOSE | ADD | GATE, gate)
 
     arrays, rng = [padded(7, 20) for _ in range(4)], np.random.default_rng(0)
     for array in arrays:

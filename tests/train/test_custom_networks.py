@@ -154,7 +154,7 @@ def test_a_graph_that_reads_other_rows_gets_none_when_deals_are_not_known():
     alone = parlour_agents.load(entry("logits = Add(own, own)", "alone", rows=1))
     seen, masks = sample_decisions(GOFISH)[:2]
     assert np.array_equal(spy.probabilities(seen, masks), alone.probabilities(seen, masks))
-    assert not np.array_equal(spy.logits(seen, masks, deals=np.arange(73)), alone.logits(seen, masks))
+    assert not np.array_equal(spy._logits(seen, masks, deals=np.arange(73)), alone._logits(seen, masks))
 
 
 def outside(model):

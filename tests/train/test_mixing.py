@@ -67,14 +67,14 @@ def test_a_run_records_the_rules_that_it_met_and_the_fields_that_it_reads(tmp_pa
     agent = load(parlour_train.train("diamondclub", out=tmp_path / "run", **QUICK, **settings))
     met = {name: sorted(values) for name, values in agent.about["trained_on"].items()}
     assert met == {"num_players": [3, 4], "may_go_out": [False, True], "low_wins": [False, True], "ranks": [13]}
-    assert "unseen" in agent.reads and agent.value
+    assert "unseen" in agent.summary_fields and agent.value
 
 
 def test_a_network_takes_up_a_saved_agents_weights_whatever_its_inputs_scale():
     import torch
 
     agent, seen = load("ppo", "tuxedo"), parlour_envs.batch("tuxedo", 64, seed=0).reset().observation[:, 0]
-    network = Network(agent.game, 96, 64, agent.reads)
+    network = Network(agent.game, 96, 64, agent.summary_fields)
     network.fit_inputs(torch.tensor(seen))
     network.start_from(agent.weights)
     for ours, theirs in zip(network(torch.tensor(seen)), agent.network(seen, np.arange(64)), strict=True):

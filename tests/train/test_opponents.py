@@ -14,7 +14,7 @@ import parlour_train
 from parlour_envs import InputError, Lineup
 from parlour_envs.seating.opponent_mix import LEARNER
 from parlour_train.cli import main
-from parlour_train.launch.commands import resume_command
+from parlour_train.launch.command_lines import resume_command
 from parlour_train.runs.config import load_config
 
 pytestmark = pytest.mark.usefixtures("elsewhere")

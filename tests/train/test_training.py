@@ -46,7 +46,7 @@ def test_the_compiled_network_matches_torch(name):
     network.fit_inputs(observations)
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
-    found = CompiledNetwork(network.wires, network.export())(observations.numpy(), np.arange(32))
+    found = CompiledNetwork(network.inputs, network.export())(observations.numpy(), np.arange(32))
     for ours, expected in zip(found, network(observations), strict=True):
         assert ours == pytest.approx(expected.detach().numpy(), abs=2e-3, rel=1e-3)
 

@@ -195,7 +195,7 @@ def collector(
 
     found = find_game(game)
     mix = OpponentMix(opponents)
-    observation_options, options = ObservationOptions.apart(found, options)
+    observation_options, options = ObservationOptions.split_keywords(found, options)
     counts = as_list(players)
     if counts and "num_players" in options:
         raise InputError("Give players or num_players, not both.")

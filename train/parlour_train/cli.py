@@ -224,7 +224,7 @@ def _check_sweep(configs: Iterable[Config], arguments: argparse.Namespace) -> No
 
 
 def _run_sweep(root: Path, jobs: Sequence[Any], configs: Sequence[Config], arguments: argparse.Namespace) -> int:
-    from parlour_train.launch.commands import resume_command
+    from parlour_train.launch.command_lines import resume_command
     from parlour_train.launch.sweeps import run_sweep
 
     finished = False

@@ -18,7 +18,7 @@ from parlour_agents.formats.documents import parse_assignments, read_json
 from parlour_agents.formats.tables import as_plain
 from parlour_agents.jobs.dispatch import run_jobs
 from parlour_agents.llm.language_agent import LanguageAgent
-from parlour_agents.loading import is_built_in, load, names_model, opponent_name, search, split_label
+from parlour_agents.loading import is_built_in, load, names_language_model, opponent_name, search, split_label
 from parlour_agents.play import replay_files
 from parlour_agents.play.lineups import lineup_for
 from parlour_agents.play.table_game import TableGame
@@ -86,11 +86,11 @@ def _open_table(game: Game, names: str | Lineup, seat: int | None, arguments: ar
     """Load the named agents and deal. `seat` is the person's seat, or None if the agents play alone."""
     options = parse_assignments(arguments.option, "--option")
     settings = parse_assignments(arguments.llm, "--llm")
-    if settings and not any(map(names_model, agents_in(names))):
+    if settings and not any(map(names_language_model, agents_in(names))):
         raise InputError("--llm is for a language model, but no agent is named as llm:MODEL.")
 
     def load_named(name: str) -> Agent:
-        return load(name, game, llm=settings if names_model(name) else None)
+        return load(name, game, llm=settings if names_language_model(name) else None)
 
     return TableGame(game, options, map_agents(load_named, names), seat, arguments.seed)
 
@@ -160,7 +160,7 @@ def run_match(arguments: argparse.Namespace) -> int:
         _check_not_an_agent(kind, getattr(arguments, kind))
     game = find_game(arguments.game)
     agents = _match_agents(game, arguments)
-    has_model = any(names_model(split_label(spec)[1]) for spec in agents)
+    has_model = any(names_language_model(split_label(spec)[1]) for spec in agents)
     if arguments.transcript and not has_model:
         raise InputError("--transcript records a language model's replies, but no agent is named as llm:MODEL.")
     result = match(
@@ -196,7 +196,7 @@ def _check_not_an_agent(flag: str, word: str | None) -> None:
         return
     source = split_label(word)[1]
     is_saved = "*" in source or Path(source, AGENT_FILE).is_file()
-    if is_saved or is_built_in(source) or names_model(source) or names_code(source):
+    if is_saved or is_built_in(source) or names_language_model(source) or names_code(source):
         raise InputError(
             f"--{flag} took {word!r} for its file, but that looks like an agent. Put --{flag} after the agents, "
             f"or name a file, or write --{flag} - to print it."

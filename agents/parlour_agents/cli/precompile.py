@@ -1,7 +1,7 @@
 """Compile all that a game and its agents will need, ahead of their first use."""
 
-from parlour_agents.planning.ismcts import compiled_search, why_no_search
-from parlour_agents.planning.playouts import compiled_draw
+from parlour_agents.planning.ismcts import compiled_search, why_no_ismcts
+from parlour_agents.planning.playouts import compiled_sample_actions
 from parlour_agents.policies.compiled_network import compiled_forward
 from parlour_envs.core.game import Game
 from parlour_envs.engine.drivers import drivers
@@ -19,6 +19,6 @@ def compile_game(game: Game) -> None:
     games.events()
     compiled_find_deciders()
     compiled_forward()
-    compiled_draw()
-    if not why_no_search(game):
+    compiled_sample_actions()
+    if not why_no_ismcts(game):
         compiled_search(drivers(game))

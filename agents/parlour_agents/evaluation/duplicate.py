@@ -48,7 +48,7 @@ class Scores:
         return Scores(np.concatenate(payoffs), np.concatenate(wins), *map(sum, totals))
 
 
-def arena_options(game: Game, options: Mapping[str, Any]) -> BaseOptions:
+def match_options(game: Game, options: Mapping[str, Any]) -> BaseOptions:
     """The options for games among agents. By default, an illegal move there is a fault of the agent that made it."""
     rules = game.configure({"on_illegal": "raise", **options})
     if rules.render_mode is not None:
@@ -56,7 +56,7 @@ def arena_options(game: Game, options: Mapping[str, Any]) -> BaseOptions:
     return rules
 
 
-def generator(*labels: object) -> np.random.Generator:
+def labelled_rng(*labels: object) -> np.random.Generator:
     """A random generator that depends on these labels alone. Changing a caller's label changes users' results."""
     digest = hashlib.sha256(repr(labels).encode()).digest()
     return np.random.default_rng(int.from_bytes(digest[:16]))
@@ -64,7 +64,7 @@ def generator(*labels: object) -> np.random.Generator:
 
 def deal_seeds(deals: int, *labels: object) -> Ints:
     """Seeds for evaluation. They are all below 2**62, and every seed in training is above it, so the two never meet."""
-    return generator("deals", *labels).integers(1 << 62, size=deals)
+    return labelled_rng("deals", *labels).integers(1 << 62, size=deals)
 
 
 def play_rotations(
@@ -78,7 +78,7 @@ def play_rotations(
     players = options.num_players
     games = Batch(game, [options], len(seeds) * players, autoreset=False, copy=False)
     roles = ["agent", "field", *range(2, len(agents))]
-    rngs = [generator(role, label, int(seeds[0])) for role in roles]
+    rngs = [labelled_rng(role, label, int(seeds[0])) for role in roles]
     runner = BatchRunner(games, games.reset(seeds=seeds.repeat(players)), agents, rngs)
 
     # In rotation r, the first agent has seat r.

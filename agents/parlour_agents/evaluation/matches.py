@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parlour_agents.evaluation.comparisons import judge, payoff_range
-from parlour_agents.evaluation.duplicate import Scores, arena_options, deal_seeds, play_duplicate
+from parlour_agents.evaluation.duplicate import Scores, deal_seeds, match_options, play_duplicate
 from parlour_agents.evaluation.match_result import REST_OF_LINEUP, Match, Offences, explain_payoffs
 from parlour_agents.evaluation.schedule import MOST_DEALS, Entrant, Pairing, Schedule, distinct_names
 from parlour_agents.llm.costs import RequestCosts
-from parlour_agents.loading import baseline_name, load, names_model, split_label
+from parlour_agents.loading import baseline_name, load, names_language_model, split_label
 from parlour_agents.policies.trained_agent import AGENT_FILE
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
@@ -80,7 +80,7 @@ def match(
     found = find_game(game)
     is_lineup = isinstance(agents, Lineup)
     sides = _load_sides(found, agents, llm)
-    rules = arena_options(found, with_num_players(options or {}, len(agents) if is_lineup else None))
+    rules = match_options(found, with_num_players(options or {}, len(agents) if is_lineup else None))
     costs = RequestCosts(found, rules, sides, is_lineup)
     if costs.models and (workers != 1 or ray is not None):
         raise InputError("A match with a language model takes no workers or Ray. Raise its concurrency instead.")
@@ -192,8 +192,8 @@ def _load_sides(game: Game, agents: Any, llm: Mapping[str, Any] | None) -> Sides
             raise InputError("A method needs at least one run.")
         if isinstance(agents, Lineup) and len(runs) > 1:
             raise InputError(f"Each seat of a Lineup takes one agent, but {spec!r} matches {len(runs)} runs.")
-        has_model |= any(map(names_model, runs))
-        loaded = [load(run, game, llm=llm if names_model(run) else None) for run in runs]
+        has_model |= any(map(names_language_model, runs))
+        loaded = [load(run, game, llm=llm if names_language_model(run) else None) for run in runs]
         sides.append([Entrant.of(agent, agent.name) for agent in loaded])
         names.append(label or (spec if isinstance(spec, str) else loaded[0].name))
     if llm and not has_model:
@@ -203,7 +203,7 @@ def _load_sides(game: Game, agents: Any, llm: Mapping[str, Any] | None) -> Sides
 
 def runs_of(spec: Any) -> list[Any]:
     """The runs of a method: the items of a list, or the saved agents that match a pattern such as `runs/a/*`."""
-    is_pattern = isinstance(spec, str) and glob.escape(spec) != spec and not names_model(spec)
+    is_pattern = isinstance(spec, str) and glob.escape(spec) != spec and not names_language_model(spec)
     if not is_pattern or Path(spec).expanduser().exists():
         return as_list(spec)
     found = sorted(path for path in glob.glob(_as_pattern(spec)) if Path(path, AGENT_FILE).is_file())  # noqa: PTH207

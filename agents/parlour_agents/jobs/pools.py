@@ -87,7 +87,7 @@ class _RemotePool(Pool):
 
     def submit(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
         # Only the first job may say that it is compiling, or every worker would.
-        notices_given = set(kernels.said)
+        notices_given = set(kernels.notices_given)
         if not self._is_first_job:
             notices_given.update(kernels.NOTICES)
         self._is_first_job = False

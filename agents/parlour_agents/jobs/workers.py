@@ -71,7 +71,7 @@ def run_job(job: bytes, notices_given: set[str], channel: Channel | None = None)
     """
     global line
     line = channel or line
-    kernels.said |= notices_given
+    kernels.notices_given |= notices_given
     try:
         work, arguments = pickle.loads(job)
     except Exception as error:

@@ -16,7 +16,14 @@ from parlour_agents.leaderboard.site import write_site
 from parlour_agents.leaderboard.store import RESULTS_FORMAT
 from parlour_agents.leaderboard.suites import Suite, named_suites, official_suite
 from parlour_agents.leaderboard.tournament import Entry, Tournament, play_tournaments
-from parlour_agents.loading import built_in_names, load, load_for_games, names_model, shipped_folders, split_label
+from parlour_agents.loading import (
+    built_in_names,
+    load,
+    load_for_games,
+    names_language_model,
+    shipped_folders,
+    split_label,
+)
 from parlour_envs.core.game import Game
 from parlour_envs.errors import InputError
 from parlour_envs.registry import GAMES, OURS, find_game
@@ -63,7 +70,7 @@ def build_leaderboard(
         InputError: If a game, a suite or an agent cannot be loaded, or if an agent is a language model.
     """
     sources = [split_label(spec)[1] for spec in agents]
-    if any(map(names_model, sources)):
+    if any(map(names_language_model, sources)):
         raise InputError("A leaderboard would ask a language model about thousands of deals. Use `parlour match`.")
     suites, suite_flags = zip(*_choose_suites(games, suite_files), strict=True)
     ranked_games = list(dict.fromkeys(suite.game for suite in suites))

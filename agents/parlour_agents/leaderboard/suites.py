@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from parlour_agents.evaluation.duplicate import arena_options
+from parlour_agents.evaluation.duplicate import match_options
 from parlour_agents.evaluation.schedule import MOST_DEALS, Entrant
 from parlour_agents.formats.documents import read_toml
 from parlour_agents.loading import baseline_name, load
@@ -124,7 +124,7 @@ def _official_file(game: Game, version: int | None) -> Path | None:
 def _default_suite(game: Game) -> Suite:
     names = [f"{name}-v0" for name in dict.fromkeys(["random", baseline_name(game)])]
     seeds = _DEFAULT_FIRST_SEED + np.arange(_DEFAULT_DEALS)
-    return Suite("default", game, 1, arena_options(game, {}), seeds, _load_panel(names, game, Path()))
+    return Suite("default", game, 1, match_options(game, {}), seeds, _load_panel(names, game, Path()))
 
 
 def read_suite(path: Path, owner: Game | None = None) -> Suite:
@@ -178,7 +178,7 @@ def _check_format(version: Any) -> None:
 def _check_options(table: Any, game: Game) -> BaseOptions:
     if not isinstance(table, dict):
         raise InputError("It must be a table, written [options].")
-    return arena_options(game, table)
+    return match_options(game, table)
 
 
 def _load_panel(names: Any, game: Game, folder: Path) -> list[Entrant]:

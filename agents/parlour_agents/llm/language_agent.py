@@ -83,7 +83,7 @@ class Exchange(NamedTuple):
         payoffs = None if table.status == PLAYING else table.payoffs[: table.players].tolist()
         return {
             "seed": str(table.seed),
-            "table": self.seat._record.index,
+            "table": self.seat._history.index,
             "seat": self.seat.name,
             "step": self.step,
             "messages": self.messages,
@@ -104,7 +104,7 @@ class _Chat(NamedTuple):
 
 def _true_table(seat: SeatHandle) -> Any:
     """Return the game's real table. It holds hidden cards, so nothing from it may be sent to the model."""
-    return seat._record.table[0]
+    return seat._history.table[0]
 
 
 def _current_step(seat: SeatHandle) -> int:

@@ -93,7 +93,7 @@ def compiled_search(kernels: Drivers) -> Callable[..., int]:
     game = kernels.game
     play = kernels.referee.play
     random_action = kernels.referee.random_action
-    resample = kernels.referee.reimagine
+    resample = kernels.referee.resample_world
     prospects = kernels.rules.prospects or kernels.rules.standing
     horizon = game.horizon
     # `table.legal` holds the legal actions as rows of bits.
@@ -178,7 +178,7 @@ def compiled_search(kernels: Drivers) -> Callable[..., int]:
     return kernels.compile(search, INT, INT, INT, *workspace, hot=True)
 
 
-def why_no_search(game: Game) -> str | None:
+def why_no_ismcts(game: Game) -> str | None:
     """Return the reason why ISMCTS cannot play this game, or None if it can."""
     if game.simultaneous:
         return f"ismcts needs a turn-based game, and {game.title} is simultaneous."
@@ -193,7 +193,7 @@ class IsmctsAgent(Agent):
 
     def __init__(self, game: Game, seed: int | None = None, simulations: int = DEFAULT_SIMULATIONS) -> None:
         super().__init__(game, seed)
-        reason = why_no_search(game)
+        reason = why_no_ismcts(game)
         if reason:
             raise InputError(reason)
         self.simulations = Allowed("", int, 1, MOST_SIMULATIONS).check("simulations", simulations)

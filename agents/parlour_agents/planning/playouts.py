@@ -47,7 +47,7 @@ def _sample_actions(logits: Floats, masks: Bytes, indices: Ints, seeds: Ints, gr
 
 
 @functools.cache
-def compiled_draw() -> Callable[..., None]:
+def compiled_sample_actions() -> Callable[..., None]:
     ints = array_of(np.int64)
     signature = (array_of(np.float32, 2), array_of(np.int8, 2), ints, ints, FLAG, ints)
     return kernel(_sample_actions, signature, hot=True)
@@ -164,7 +164,7 @@ class Playouts:
             if isinstance(agent, NeuralAgent):
                 logits, _ = _run_network(agent, self._flat_observations, indices)
                 seeds = seed + self.world_of[playouts] * self.movers + movers  # All the moves in a world share these.
-                compiled_draw()(logits, self._flat_masks, indices, seeds, agent.greedy, self._flat_actions)
+                compiled_sample_actions()(logits, self._flat_masks, indices, seeds, agent.greedy, self._flat_actions)
             else:
                 self._flat_actions[indices] = self._ask(agent, indices, playouts, rng)
 

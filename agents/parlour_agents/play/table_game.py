@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from parlour_agents.base import Agent
-from parlour_agents.evaluation.duplicate import arena_options, generator
+from parlour_agents.evaluation.duplicate import labelled_rng, match_options
 from parlour_envs import aec_env
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed
@@ -33,12 +33,12 @@ class TableGame(TableRunner):
     ) -> None:
         if isinstance(opponents, Lineup):
             options = with_num_players(options, len(opponents) if seat is None else len(opponents) + 1)
-        rules = arena_options(game, options)
+        rules = match_options(game, options)
         env = aec_env(game, **rules.as_json() | {"render_mode": None})
         self.seat: int | None = Allowed("", int, 0, rules.num_players - 1, optional=True).check("seat", seat)
         self.seed = as_seed(seed)
         agents = agents_by_seat(opponents, rules.num_players, self.seat)
-        rngs = {other: generator(_SEED_LABEL, self.seed, other) for other in agents}
+        rngs = {other: labelled_rng(_SEED_LABEL, self.seed, other) for other in agents}
         super().__init__(env, agents, rngs, strict=rules.on_illegal == "raise")
         env.reset(seed=self.seed)
         self.scene = env.scene(self.seat)

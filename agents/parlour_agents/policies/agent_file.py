@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from parlour_agents.formats.documents import read_json
-from parlour_agents.policies.network_inputs import Reads, stored_reads
+from parlour_agents.policies.network_inputs import FieldNames, parse_summary_fields
 from parlour_agents.policies.old_formats import OLD_FORMATS, migrate
 from parlour_agents.policies.trained_agent import AGENT_FILE, GRAPH, LARGEST_WEIGHTS, WEIGHTS, TrainedAgent, ValueHead
 from parlour_envs.core.columns import EVENTS_VERSION
@@ -31,12 +31,16 @@ class AgentFile(NamedTuple):
     greedy: bool
     about: dict[str, Any]  # How the agent was trained.
     observation_options: ObservationOptions
-    summary_fields: Reads | None  # Stored as `reads`. An ONNX graph has none.
+    summary_fields: FieldNames | None  # Stored as `reads`. An ONNX graph has none.
     value: ValueHead | None
 
 
 def write_agent_file(
-    folder: Path, agent: TrainedAgent, policy: str, summary_fields: Reads | None = None, value: ValueHead | None = None
+    folder: Path,
+    agent: TrainedAgent,
+    policy: str,
+    summary_fields: FieldNames | None = None,
+    value: ValueHead | None = None,
 ) -> None:
     """Write the `agent.json` of an agent whose policy is in the file called `policy`."""
     game = agent.game
@@ -117,7 +121,7 @@ def _parse(stored: dict[str, Any], game: Game) -> AgentFile:
         greedy=greedy,
         about={key: stored[key] for key in _ABOUT_KEYS if isinstance(stored.get(key), dict)},
         observation_options=ObservationOptions(**observation_options),
-        summary_fields=stored_reads(game, stored["reads"]) if policy == WEIGHTS else None,
+        summary_fields=parse_summary_fields(game, stored["reads"]) if policy == WEIGHTS else None,
         value=None if value is None else ValueHead.parse(value, "key of value"),
     )
 

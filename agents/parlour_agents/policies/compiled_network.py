@@ -242,14 +242,14 @@ MATRIX = array_of(np.float32, 2)
 _INDICES = array_of(np.uint32)
 _INDEX_ROWS = array_of(np.uint32, 2)
 NETWORK_INPUTS = tuple_of(_INDICES, _INDEX_ROWS, MATRIX, _INDEX_ROWS, _INDEX_ROWS, _INDICES, named=NetworkInputs)
-LAYER_SET = tuple_of(*[MATRIX] * len(Layers._fields), named=Layers)
+LAYERS_TYPE = tuple_of(*[MATRIX] * len(Layers._fields), named=Layers)
 ACTIVATIONS = tuple_of(*[MATRIX] * len(Activations._fields), named=Activations)
 
 
 @functools.cache
 def compiled_forward() -> Callable[..., None]:
     ints = array_of(np.int64)
-    signature = (MATRIX, ints, NETWORK_INPUTS, LAYER_SET, ACTIVATIONS, ints, ints, MATRIX, array_of(np.float32))
+    signature = (MATRIX, ints, NETWORK_INPUTS, LAYERS_TYPE, ACTIVATIONS, ints, ints, MATRIX, array_of(np.float32))
     return kernel(_forward, signature, "its network", hot=True)
 
 
@@ -294,7 +294,7 @@ class CompiledNetwork:
 
     def __init__(self, inputs: NetworkInputs, weights: Mapping[str, Floats]) -> None:
         # With unsigned indices, Numba leaves out its check for a negative index.
-        self.wires = NetworkInputs._make(
+        self.inputs = NetworkInputs._make(
             array.astype(np.uint32 if array.dtype.kind == "i" else np.float32) for array in inputs
         )
         self.actions = inputs.item_actions.size + len(inputs.other_actions)
@@ -329,5 +329,5 @@ class CompiledNetwork:
         """
         logits = np.empty((len(indices), self.actions), np.float32)
         values = np.empty(len(indices), np.float32)
-        compiled_forward()(observations, indices, self.wires, self.layers, *self.workspace(), logits, values)
+        compiled_forward()(observations, indices, self.inputs, self.layers, *self.workspace(), logits, values)
         return logits, values

@@ -15,7 +15,7 @@ BIAS = 1  # Add `right[depth]`, the row after those that are multiplied, to each
 ADD = 2  # Add the result to what `out` already holds.
 RELU = 4  # Apply a ReLU to the result.
 GATE = 8  # Write zero wherever `gate` is not above zero. This is the backward pass of a ReLU.
-FLIP = 16  # Use the transpose of `left`.
+TRANSPOSE = 16  # Use the transpose of `left`.
 
 TILE = 6  # The sums of this many rows fit in the registers of any common processor.
 
@@ -35,7 +35,7 @@ def padded(rows: int, columns: int) -> Floats:
 @rule
 def _left_entry(left: Floats, row: int, index: int, flags: int) -> Floats:
     """Return one entry of `left`, or of its transpose, repeated in every lane."""
-    return repeat_from(left, index, row) if flags & FLIP else repeat_from(left, row, index)
+    return repeat_from(left, index, row) if flags & TRANSPOSE else repeat_from(left, row, index)
 
 
 @rule

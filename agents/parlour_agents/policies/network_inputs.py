@@ -17,7 +17,7 @@ from parlour_envs.core.layout import Layout
 from parlour_envs.core.records import Floats, Ints
 from parlour_envs.errors import InputError
 
-Reads = tuple[str, ...]  # The names of a network's summary fields, in the layout's order.
+FieldNames = tuple[str, ...]  # The names of a network's summary fields, in the layout's order.
 
 
 class NetworkInputs(NamedTuple):
@@ -31,13 +31,13 @@ class NetworkInputs(NamedTuple):
     other_actions: Ints  # [actions]: the actions that belong to no item.
 
 
-def declared_reads(game: Game) -> Reads:
+def default_summary_fields(game: Game) -> FieldNames:
     """Return the default summary fields: those that run over none of the layout's `skip_axes`."""
     skipped_axes = set(game.layout.skip_axes)
     return tuple(name for name, field in game.layout.fields.items() if skipped_axes.isdisjoint(field.axes))
 
 
-def stored_reads(game: Game, stored: object) -> Reads:
+def parse_summary_fields(game: Game, stored: object) -> FieldNames:
     """Check the summary fields that an `agent.json` or a checkpoint stores as `reads`, and return them."""
     if stored is None:  # A checkpoint of format 1 does not store them.
         return implied_summary_fields(game)
@@ -47,12 +47,12 @@ def stored_reads(game: Game, stored: object) -> Reads:
 
 
 @functools.cache
-def network_inputs(game: Game, summary_fields: Reads | None = None, memory: bool = True) -> NetworkInputs:
+def network_inputs(game: Game, summary_fields: FieldNames | None = None, memory: bool = True) -> NetworkInputs:
     """Return the indices for a network that has these summary fields, or else the game's default summary fields."""
     layout = game.layout
     items = layout.items
     summary: list[int] = []
-    for name in declared_reads(game) if summary_fields is None else summary_fields:
+    for name in default_summary_fields(game) if summary_fields is None else summary_fields:
         summary.extend(range(layout.fields[name].start, layout.fields[name].stop))
 
     if items is None:

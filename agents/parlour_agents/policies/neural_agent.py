@@ -9,7 +9,7 @@ import numpy as np
 
 from parlour_agents.policies.agent_file import AgentFile, read_limited, write_agent_file
 from parlour_agents.policies.compiled_network import POLICY_LAYERS, VALUE_LAYERS, CompiledNetwork, layer_shapes
-from parlour_agents.policies.network_inputs import Reads, declared_reads, network_inputs
+from parlour_agents.policies.network_inputs import FieldNames, default_summary_fields, network_inputs
 from parlour_agents.policies.old_formats import implied_summary_fields
 from parlour_agents.policies.trained_agent import LARGEST_WEIGHTS, WEIGHTS, TrainedAgent, ValueHead
 from parlour_envs.core.game import Game
@@ -32,14 +32,14 @@ class NeuralAgent(TrainedAgent):
         greedy: bool = False,
         about: Mapping[str, Any] | None = None,
         seed: int | None = None,
-        summary_fields: Reads | None = None,
+        summary_fields: FieldNames | None = None,
         memory: bool = True,
         value: ValueHead | None = None,
     ) -> None:
         super().__init__(game, greedy, about, seed, ObservationOptions(memory=memory))
-        self.reads = declared_reads(game) if summary_fields is None else summary_fields
+        self.summary_fields = default_summary_fields(game) if summary_fields is None else summary_fields
         self.value = value
-        inputs = network_inputs(game, self.reads, memory)
+        inputs = network_inputs(game, self.summary_fields, memory)
         layers = {name: np.asarray(weights[name], np.float32) for name in _layer_names(value)}
         # Compiled code has no bounds checks, so every shape is checked here.
         shapes = layer_shapes(inputs, width=layers["table_in"].shape[-1], item_width=layers["item_in"].shape[-1])
@@ -65,20 +65,20 @@ class NeuralAgent(TrainedAgent):
         Users' stored results are keyed on the version, so the bytes that are hashed here must never change.
         """
         content = b"".join(layer.tobytes() for layer in self.weights.values()) + bytes([self.greedy])
-        if self.reads != implied_summary_fields(self.game):
-            content += repr(self.reads).encode()
+        if self.summary_fields != implied_summary_fields(self.game):
+            content += repr(self.summary_fields).encode()
         if self.value:
             content += f"Value(reward={self.value.reward!r}, scale={self.value.scale!r})".encode()
         content += self._observation_options_for_version()
         return "neural-" + hashlib.sha256(content).hexdigest()[:20]
 
-    def logits(self, observations: Floats, masks: Bytes, **context: Any) -> Floats:
+    def _logits(self, observations: Floats, masks: Bytes, **context: Any) -> Floats:
         logits, _ = self.network(observations, np.arange(len(observations)))
         return logits
 
     def save(self, folder: str | Path) -> None:
         write_atomically(Path(folder) / WEIGHTS, tensor_bytes(self.weights))
-        write_agent_file(Path(folder), self, WEIGHTS, self.reads, self.value)
+        write_agent_file(Path(folder), self, WEIGHTS, self.summary_fields, self.value)
 
 
 def _layer_names(value: ValueHead | None) -> tuple[str, ...]:

@@ -82,7 +82,7 @@ class OnnxAgent(TrainedAgent):
         game = self.game
         return _cached_graph(self.content, game.layout.size, game.actions, len(game.event_layout.columns))
 
-    def logits(
+    def _logits(
         self,
         observations: Floats,
         masks: Bytes,

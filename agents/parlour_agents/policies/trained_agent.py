@@ -83,7 +83,7 @@ class TrainedAgent(ObservingAgent):
         self._last_checked: BaseOptions | None = None
         self._already_warned: set[str] = set()
 
-    def logits(self, observations: Floats, masks: Bytes, **context: Any) -> Floats:
+    def _logits(self, observations: Floats, masks: Bytes, **context: Any) -> Floats:
         """Return a logit for every action, legal or not, with one row for each decision."""
         raise NotImplementedError
 
@@ -112,7 +112,7 @@ class TrainedAgent(ObservingAgent):
         """Return scores of minus infinity for all actions, the flat indices of the legal actions, and their logits."""
         observations, masks, events = self.prepare_inputs(observations, masks, seats)
         legal = np.flatnonzero(masks.view(bool))
-        logits = self.logits(observations, masks, events=events, seats=seats, **context).ravel()[legal]
+        logits = self._logits(observations, masks, events=events, seats=seats, **context).ravel()[legal]
         if not np.isfinite(logits).all():
             raise InputError("The network overflowed on those observations: the logit of a legal action is not finite.")
         return np.full(masks.shape, -np.inf, np.float32), legal, logits

@@ -72,7 +72,7 @@ def reach_probabilities(tree: Tree, policy: Doubles) -> Doubles:
     return reach
 
 
-def paid(tree: Tree, opponents: Doubles) -> Doubles:
+def terminal_values_against(tree: Tree, opponents: Doubles) -> Doubles:
     """Return the *terminal values* against other seats that play the policy `opponents`.
 
     A sequence's terminal value is the sum of its seat's payoffs over the terminals at which it is that seat's last
@@ -130,7 +130,7 @@ def minimise_regret(tree: Tree, iterations: int) -> Doubles:
         for seat in range(tree.players):
             is_own = seat_of_sequence == seat
             policy = as_policy(tree, regrets)
-            values = counterfactual_values(tree, paid(tree, policy), policy)
+            values = counterfactual_values(tree, terminal_values_against(tree, policy), policy)
             advantages = values - _state_sums(tree, policy * values)
             regrets = np.where(is_own, np.maximum(0, regrets + advantages), regrets)
             policy_sum += np.where(is_own, iteration * reach_probabilities(tree, policy), 0)

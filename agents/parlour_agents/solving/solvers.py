@@ -7,7 +7,7 @@ import numpy as np
 
 from parlour_agents.base import Agent
 from parlour_agents.llm.language_agent import LanguageAgent
-from parlour_agents.solving.algorithms import best_response, minimise_regret, paid
+from parlour_agents.solving.algorithms import best_response, minimise_regret, terminal_values_against
 from parlour_agents.solving.numbering import UNKNOWN, Numbering
 from parlour_agents.solving.policy_tables import Policy, policy_of
 from parlour_agents.solving.sequence_form import Tree, tree_of
@@ -126,7 +126,7 @@ class BestResponse(Solver):
         return policy_of(tree, self.target, self.samples, np.random.default_rng(self._seed))
 
     def solve(self, tree: Tree) -> Doubles:
-        policy, _ = best_response(tree, paid(tree, self.target_policy(tree).chances))
+        policy, _ = best_response(tree, terminal_values_against(tree, self.target_policy(tree).chances))
         return policy
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from parlour_agents.policies.compiled_network import (
     ACTIVATIONS,
     BLOCK,
-    LAYER_SET,
+    LAYERS_TYPE,
     MATRIX,
     NETWORK_INPUTS,
     Activations,
@@ -30,12 +30,13 @@ from parlour_agents.policies.compiled_network import (
     pool_scale,
     write_logits,
 )
-from parlour_agents.policies.matrices import ADD, FLIP, GATE, TILE, copy_to_rows, product, sum_rows
+from parlour_agents.policies.matrices import ADD, GATE, TILE, TRANSPOSE, copy_to_rows, product, sum_rows
 from parlour_agents.policies.network_inputs import NetworkInputs
 from parlour_envs.compiler.kernels import array_of, kernel
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import wipe
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
+from parlour_train.learners.ppo import LABEL_SMOOTHING
 from parlour_train.rollouts.trajectory_buffer import greatest, list_legal
 
 # The columns of `targets`, which has a row for each decision. `LOG_PROB` is the action's under the old policy.
@@ -45,9 +46,6 @@ CLIP_RANGE, ENTROPY_COEF, VALUE_COEF, ROW_WEIGHT, IMITATING = range(5)
 # The entries of `statistics`, each of which is a sum over the decisions. The names are those that SB3 logs.
 STATISTICS = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
 _POLICY_LOSS, _VALUE_LOSS, _ENTROPY_LOSS, _APPROX_KL, _CLIP_FRACTION = range(len(STATISTICS))
-
-# Label smoothing for imitation. This share of the target is spread over all legal actions, so that PPO still explores.
-DOUBT = 0.05
 
 
 @rule
@@ -86,7 +84,7 @@ def _policy_loss_deltas(
     advantage = target[ADVANTAGE]
     log_ratio = logits[chosen] - highest - log_total - target[LOG_PROB]
     ratio = 1.0 if loss_settings[IMITATING] else np.exp(log_ratio)
-    smoothing = DOUBT if loss_settings[IMITATING] else 0.0
+    smoothing = LABEL_SMOOTHING if loss_settings[IMITATING] else 0.0
     clipped_ratio = min(max(ratio, 1 - loss_settings[CLIP_RANGE]), 1 + loss_settings[CLIP_RANGE])
     surrogate = advantage * ratio
     clipped_surrogate = advantage * clipped_ratio
@@ -188,7 +186,7 @@ def _add_gradients(gradients: Layers, activations: Activations, deltas: Activati
         (gradients.value_out, activations.value_hidden, deltas.value, rows),
     ):
         if count:
-            product(gradient, layer_inputs, output_deltas, num_inputs(gradient), count, FLIP | ADD, gradient)
+            product(gradient, layer_inputs, output_deltas, num_inputs(gradient), count, TRANSPOSE | ADD, gradient)
             sum_rows(gradient, len(gradient) - 1, output_deltas, 0, count, 1.0, ADD)
 
 
@@ -241,7 +239,7 @@ def compiled_gradients() -> Callable[..., None]:
     ints = array_of(np.int64)
     doubles = array_of(np.float64)
     minibatch = (MATRIX, array_of(np.int8, 2), ints, MATRIX, doubles)
-    network = (NETWORK_INPUTS, LAYER_SET, LAYER_SET)
+    network = (NETWORK_INPUTS, LAYERS_TYPE, LAYERS_TYPE)
     scratch = (ACTIVATIONS, ints, ints, ACTIVATIONS, MATRIX, ints)
-    results = (LAYER_SET, doubles)
+    results = (LAYERS_TYPE, doubles)
     return kernel(_gradients, (*minibatch, *network, *scratch, *results), "its learner", hot=True)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from parlour_agents.policies.compiled_network import LAYER_SET, MATRIX, CompiledNetwork, Layers
+from parlour_agents.policies.compiled_network import LAYERS_TYPE, MATRIX, CompiledNetwork, Layers
 from parlour_agents.policies.matrices import padded
 from parlour_envs.compiler.kernels import FLAG, array_of, kernel
 from parlour_envs.core.jit import rule
@@ -110,9 +110,9 @@ class _Kernels(NamedTuple):
 def _kernels() -> _Kernels:
     layout = array_of(np.int64, 2)
     options: dict[str, Any] = {"subject": "its learner", "hot": True, "fastmath": True}
-    adam_signature = (MATRIX, array_of(np.float32), FLAG, layout, MATRIX, LAYER_SET, LAYER_SET)
+    adam_signature = (MATRIX, array_of(np.float32), FLAG, layout, MATRIX, LAYERS_TYPE, LAYERS_TYPE)
     return _Kernels(
-        add_gradients=kernel(_add_gradients, (LAYER_SET, layout, MATRIX, MATRIX), **options),
+        add_gradients=kernel(_add_gradients, (LAYERS_TYPE, layout, MATRIX, MATRIX), **options),
         adam_and_fold=kernel(_adam_and_fold, adam_signature, **options),
     )
 
@@ -125,7 +125,7 @@ class CompiledOptimizer:
     """
 
     def __init__(self, network: Network, optimizer: torch.optim.Optimizer, thread_pool: ThreadPool) -> None:
-        self.network = CompiledNetwork(network.wires, network.export())
+        self.network = CompiledNetwork(network.inputs, network.export())
         self._optimizer = optimizer
         self._thread_pool = thread_pool
         self._torch_layers = list(network.every_layer().values())
@@ -185,7 +185,7 @@ class CompiledOptimizer:
         statistics = np.zeros((num_shards, _STATISTICS_WIDTH))
 
         def compute_shards(first: int, stop: int) -> None:
-            weights = (network.wires, network.layers, self._transposed)
+            weights = (network.inputs, network.layers, self._transposed)
             deltas, _, _ = network.workspace("deltas")
             by_action = np.empty((2, network.actions), np.float32)
             legal = np.empty(network.actions + 1, np.int64)

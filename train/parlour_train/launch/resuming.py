@@ -17,7 +17,7 @@ from parlour_envs.errors import InputError
 from parlour_envs.seating.lineup import Lineup, agents_in
 from parlour_envs.seating.opponent_mix import OpponentMix, is_self
 from parlour_envs.utils.imports import names_code
-from parlour_train.launch.commands import opponent_flags, opponents_key
+from parlour_train.launch.command_lines import opponent_flags, opponents_key
 from parlour_train.runs.checkpoints import Checkpoint
 from parlour_train.runs.config import CONFIG, POLICIES, Config, load_kept_agents, parse_config, policy_name
 from parlour_train.runs.folders import CHECKPOINT, is_run, locked, write_config

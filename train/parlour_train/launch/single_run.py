@@ -15,14 +15,14 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief
 from parlour_envs.errors import InputError
 from parlour_envs.utils.checks import as_list
-from parlour_train.launch.commands import repeat_command, resume_command
+from parlour_train.launch.command_lines import repeat_command, resume_command
 from parlour_train.launch.resuming import reopened
 from parlour_train.learners import find_learner
 from parlour_train.learners.common.setup import pick_device
 from parlour_train.models.trained_network import freeze, make_network
 from parlour_train.runs.config import Config
+from parlour_train.runs.evaluation import check_exploitability
 from parlour_train.runs.folders import check_unused, claimed, new_folder
-from parlour_train.runs.progress import check_exploitability
 from parlour_train.runs.report import Result, stopped_result
 from parlour_train.runs.run import Run
 

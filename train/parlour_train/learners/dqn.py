@@ -24,7 +24,7 @@ from parlour_train.learners import Learner
 from parlour_train.learners.common.sb3 import FINAL_LEARNING_RATE_SHARE, learn, linear_decay
 from parlour_train.learners.common.self_play import SelfPlay
 from parlour_train.learners.common.setup import initialize_network, make_env, new_network, pick_device
-from parlour_train.models.flat_inputs import giving_rows
+from parlour_train.models.flat_inputs import with_flat_observations
 from parlour_train.models.trained_network import check_network
 from parlour_train.rollouts.vec_env import SeatVecEnv
 from parlour_train.runs.run import Run
@@ -56,7 +56,7 @@ class AppendMasks(VecEnvWrapper):
 
     def __init__(self, env: SeatVecEnv) -> None:
         self._empty_mask = np.zeros(env.game.actions, np.float32)
-        flat_env = giving_rows(env)
+        flat_env = with_flat_observations(env)
         box: Any = flat_env.observation_space
         low = np.concatenate([box.low, self._empty_mask])
         high = np.concatenate([box.high, self._empty_mask + 1])

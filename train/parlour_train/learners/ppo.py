@@ -25,7 +25,7 @@ from parlour_train.learners.common.sb3 import FINAL_LEARNING_RATE_SHARE, learn, 
 from parlour_train.learners.common.self_play import SelfPlay
 from parlour_train.learners.common.setup import initialize_network, make_env, new_network, pick_device
 from parlour_train.models.custom import outputs
-from parlour_train.models.flat_inputs import giving_rows, joined
+from parlour_train.models.flat_inputs import flatten_inputs, with_flat_observations
 from parlour_train.models.network import Network
 from parlour_train.models.trained_network import check_network
 from parlour_train.rollouts.collector import Collector
@@ -169,7 +169,7 @@ class PPO(MaskablePPO):
         self._advantage_scaler = AdvantageScaler(config.mix, config.vary, settings.n_envs) if config.vary else None
         super().__init__(
             NetworkPolicy,
-            giving_rows(env),
+            with_flat_observations(env),
             learning_rate=linear_decay(settings.learning_rate, FINAL_LEARNING_RATE_SHARE),
             n_steps=settings.n_steps,
             batch_size=settings.batch_size,
@@ -223,7 +223,9 @@ class PPO(MaskablePPO):
 
         @torch.no_grad()
         def policy(observations: Floats, masks: Any, events: Any = None) -> tuple[Tensor, Tensor]:
-            return outputs(self.policy.network, torch.as_tensor(joined(observations, events), device=self.device))
+            return outputs(
+                self.policy.network, torch.as_tensor(flatten_inputs(observations, events), device=self.device)
+            )
 
         return policy
 
@@ -254,7 +256,7 @@ class PPO(MaskablePPO):
 
     def _observations(self, slots: Ints) -> Floats:
         trajectories = self.collector.trajectories
-        return joined(trajectories.observations[slots], trajectories.events[slots])
+        return flatten_inputs(trajectories.observations[slots], trajectories.events[slots])
 
     def _step_locals(self, step: int) -> dict[str, Any]:
         """Return the variables that SB3's own `collect_rollouts` shows to a callback."""

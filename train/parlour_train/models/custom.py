@@ -16,7 +16,7 @@ from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
 from parlour_envs.utils.imports import import_named
 from parlour_train.models.attention import Attention
-from parlour_train.models.flat_inputs import TakesRows, joined
+from parlour_train.models.flat_inputs import FlatInputModule, flatten_inputs
 from parlour_train.runs.config import ATTENTION, MLP
 
 
@@ -64,7 +64,7 @@ def make_module(policy: Any, game: Game, width: int) -> nn.Module:
 
 def check_module(module: nn.Module, game: Game, observations: Floats) -> None:
     """Refuse a module that does not return logits and values. This call also gives any lazy layers their shapes."""
-    if isinstance(module, TakesRows):
+    if isinstance(module, FlatInputModule):
         name, inputs = type(module.module).__name__, "observations and events"
     else:
         name, inputs = type(module).__name__, "observations"
@@ -109,7 +109,12 @@ class ModuleAgent(TrainedAgent):
         return {name: value.cpu().numpy() for name, value in self.module.state_dict().items()}
 
     @torch.no_grad()
-    def logits(self, observations: Floats, masks: Bytes, events: Any = None, **context: Any) -> Floats:
-        device = next(self.module.parameters()).device
-        inputs = torch.tensor(joined(observations, events), device=device)
-        return self.module(inputs)[0].cpu().numpy()
+    def _logits(self, observations: Floats, masks: Bytes, events: Any = None, **context: Any) -> Floats:
+        """A user's module may return its logits alone, or its logits and values."""
+        weight = next(self.module.parameters(), torch.zeros(()))
+        given = self.module(torch.tensor(flatten_inputs(observations, events), device=weight.device))
+        logits = given[0] if isinstance(given, tuple | list) else given
+        if not isinstance(logits, torch.Tensor) or logits.shape != masks.shape:
+            found = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
+            raise InputError(f"The network must return logits of shape {masks.shape}, but it gave {found}.")
+        return logits.cpu().numpy()

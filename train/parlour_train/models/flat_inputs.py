@@ -17,7 +17,7 @@ from parlour_envs.history.observation_options import ObservationOptions
 from parlour_train.rollouts.vec_env import SeatVecEnv
 
 
-def joined(observation: Floats, events: Any) -> Floats:
+def flatten_inputs(observation: Floats, events: Any) -> Floats:
     """Return the observation with its events flattened after it. Both may have leading batch axes."""
     if events is None or events.shape[-2] == 0:
         return observation
@@ -25,7 +25,7 @@ def joined(observation: Floats, events: Any) -> Floats:
     return np.concatenate([observation, flat_events], axis=-1, dtype=np.float32)
 
 
-class TakesRows(nn.Module):
+class FlatInputModule(nn.Module):
     """Wraps a module that takes observations and events, so that it takes the flat rows that `joined` makes."""
 
     def __init__(self, module: nn.Module, game: Game, observation_options: ObservationOptions) -> None:
@@ -45,8 +45,8 @@ class _FlatObservations(VecEnvWrapper):
 
     def __init__(self, env: SeatVecEnv) -> None:
         boxes = env.observation_options.boxes(env.game)
-        low = joined(boxes["observation"].low, boxes["events"].low)
-        high = joined(boxes["observation"].high, boxes["events"].high)
+        low = flatten_inputs(boxes["observation"].low, boxes["events"].low)
+        high = flatten_inputs(boxes["observation"].high, boxes["events"].high)
         super().__init__(env, spaces.Box(low, high))
 
     def reset(self) -> Floats:
@@ -60,9 +60,9 @@ class _FlatObservations(VecEnvWrapper):
 
 
 def _flatten(observation: Any) -> Floats:
-    return joined(observation["observation"], observation["events"])
+    return flatten_inputs(observation["observation"], observation["events"])
 
 
-def giving_rows(env: SeatVecEnv) -> VecEnv:
+def with_flat_observations(env: SeatVecEnv) -> VecEnv:
     """Return an env whose observations are flat rows. An env with no events is returned as it is."""
     return _FlatObservations(env) if env.observation_options.events else env

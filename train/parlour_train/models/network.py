@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from parlour_agents.policies.compiled_network import IDLE_LOGIT, POLICY_LAYERS, layer_shapes
-from parlour_agents.policies.network_inputs import Reads, declared_reads, network_inputs
+from parlour_agents.policies.network_inputs import FieldNames, default_summary_fields, network_inputs
 from parlour_agents.policies.trained_agent import ValueHead
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Floats
@@ -86,16 +86,16 @@ class Network(nn.Module):
     value: ValueHead | None = None  # What the value head is trained to predict, if that is known.
 
     def __init__(
-        self, game: Game, width: int, item_width: int, summary_fields: Reads | None = None, memory: bool = True
+        self, game: Game, width: int, item_width: int, summary_fields: FieldNames | None = None, memory: bool = True
     ) -> None:
         super().__init__()
-        self.reads = declared_reads(game) if summary_fields is None else summary_fields
+        self.summary_fields = default_summary_fields(game) if summary_fields is None else summary_fields
         self.actions = game.actions
         self.memory = memory
-        self.wires = network_inputs(game, self.reads, memory)
-        for name, array in self.wires._asdict().items():
+        self.inputs = network_inputs(game, self.summary_fields, memory)
+        for name, array in self.inputs._asdict().items():
             self.register_buffer(name, torch.tensor(array), persistent=False)
-        shapes = layer_shapes(self.wires, width, item_width)
+        shapes = layer_shapes(self.inputs, width, item_width)
         self.layers: Any = nn.ModuleDict()
         for name in POLICY_LAYERS:
             self.layers[name] = Layer(*shapes[name], _INIT_SCALES.get(name, 1.0), normalizes=name in _INPUT_LAYERS)

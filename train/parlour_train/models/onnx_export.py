@@ -24,7 +24,7 @@ from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
 from parlour_envs.utils.checks import as_flags
 from parlour_envs.utils.extras import require
-from parlour_train.models.flat_inputs import TakesRows
+from parlour_train.models.flat_inputs import FlatInputModule
 from parlour_train.models.network import Network
 
 OPSET = 18
@@ -49,9 +49,14 @@ def as_agent(
         if events or memory not in (None, module.memory):
             raise InputError(f"That network reads no events, and has memory={module.memory}.")
         return NeuralAgent(
-            game, module.export(), bool(greedy), summary_fields=module.reads, memory=module.memory, value=module.value
+            game,
+            module.export(),
+            bool(greedy),
+            summary_fields=module.summary_fields,
+            memory=module.memory,
+            value=module.value,
         )
-    if events is None and isinstance(module, TakesRows):
+    if events is None and isinstance(module, FlatInputModule):
         events = module.observation_options.events
     return as_onnx(module, game, bool(greedy), ObservationOptions(events or 0, has_memory(model, memory)))
 
@@ -85,7 +90,7 @@ def as_onnx(
     `name` is what messages call the module. By default it is the name of the module's class.
     """
     require("train", "Export to ONNX", "onnx", "onnxruntime", "onnxscript")
-    if isinstance(module, TakesRows):
+    if isinstance(module, FlatInputModule):
         module = module.module
     name = name or type(module).__name__
     observations, masks, events = sample_decisions(game, observation_options)
@@ -107,7 +112,7 @@ def as_onnx(
     except InputError as error:
         raise InputError(f"{name} cannot be exported as a safe ONNX agent. {error}") from None
 
-    exported = agent.logits(observations, masks, deals=np.arange(_NUM_SAMPLES), events=events)
+    exported = agent._logits(observations, masks, deals=np.arange(_NUM_SAMPLES), events=events)
     legal = masks != 0
     tolerance = 1e-3 * max(1, np.abs(expected[legal]).max())
     if not np.allclose(exported[legal], expected[legal], atol=tolerance):

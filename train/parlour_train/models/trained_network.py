@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from parlour_agents.policies.compiled_network import layer_shapes
-from parlour_agents.policies.network_inputs import Reads, network_inputs
+from parlour_agents.policies.network_inputs import FieldNames, network_inputs
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_agents.policies.trained_agent import LARGEST_WEIGHTS, TrainedAgent
 from parlour_envs.core.game import Game
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import ObservationOptions
 from parlour_train.models.custom import ModuleAgent, check_module, make_module
-from parlour_train.models.flat_inputs import TakesRows, joined
+from parlour_train.models.flat_inputs import FlatInputModule, flatten_inputs
 from parlour_train.models.network import Network
 from parlour_train.models.onnx_export import as_agent, as_onnx, sample_decisions
 from parlour_train.runs.config import SHARED, Config
@@ -23,7 +23,7 @@ from parlour_train.runs.config import SHARED, Config
 _HEADER_BYTES = 200  # This is more than a weights file needs to describe one layer.
 
 
-def make_network(config: Config, reads: Reads | None = None) -> nn.Module:
+def make_network(config: Config, reads: FieldNames | None = None) -> nn.Module:
     """Make the network that the setting `policy` names. It maps one row for each decision to logits and values."""
     game = config.game
     settings = config.settings
@@ -31,9 +31,9 @@ def make_network(config: Config, reads: Reads | None = None) -> nn.Module:
         return Network(game, settings.width, settings.item_width, reads, settings.memory)
     network = make_module(config.policy, game, settings.width)
     if settings.events:
-        network = TakesRows(network, game, config.observation_options)
+        network = FlatInputModule(network, game, config.observation_options)
     observations, _, events = sample_decisions(game, config.observation_options)
-    check_module(network, game, joined(observations, events))
+    check_module(network, game, flatten_inputs(observations, events))
     return network
 
 
@@ -73,15 +73,15 @@ def freeze(
     if isinstance(model, Network):
         layers = weights or model.export()
         value = model.value if "value_out" in layers else None  # A stored snapshot may have no value head.
-        return NeuralAgent(game, layers, greedy, None, 0, model.reads, model.memory, value)
+        return NeuralAgent(game, layers, greedy, None, 0, model.summary_fields, model.memory, value)
     is_sb3_policy = hasattr(model, "observation_space")
     is_recurrent = bool(getattr(model, "memory_size", 0))
     if not isinstance(model, nn.Module) or is_sb3_policy or is_recurrent:
         # Only the exporter knows how to call these, so they play as ONNX graphs. That takes seconds each time.
         return as_agent(model, game, None, greedy or None, observation_options.events, observation_options.memory)
-    if not isinstance(model, TakesRows) and observation_options.events:
-        model = TakesRows(model, game, observation_options)
-    return _FrozenModule(game, model, greedy, weights, observation_options)
+    if not isinstance(model, FlatInputModule) and observation_options.events:
+        model = FlatInputModule(model, game, observation_options)
+    return ModuleAgent(game, model, greedy, weights, observation_options)
 
 
 def is_quick_to_export(model: Any) -> bool:
@@ -103,20 +103,6 @@ class Exporter:
             exported = as_onnx(policy.module, policy.game, policy.greedy, policy.observation_options)
             self._latest = policy.module, exported
         return copy.copy(self._latest[1])
-
-
-class _FrozenModule(ModuleAgent):
-    """A script's module may return its logits alone, and it has not been checked as `make_network` checks one."""
-
-    @torch.no_grad()
-    def logits(self, observations: Any, masks: Any, events: Any = None, **context: Any) -> Any:
-        weight = next(self.module.parameters(), torch.zeros(()))
-        outputs = self.module(torch.tensor(joined(observations, events), device=weight.device))
-        logits = outputs[0] if isinstance(outputs, tuple | list) else outputs
-        if not isinstance(logits, Tensor) or logits.shape != masks.shape:
-            found = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
-            raise InputError(f"The network must return logits of shape {masks.shape}, but it gave {found}.")
-        return logits.cpu().numpy()
 
 
 def _have_same_weights(first: nn.Module, second: nn.Module) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parlour_agents.evaluation.duplicate import generator
+from parlour_agents.evaluation.duplicate import labelled_rng
 from parlour_agents.loading import load
 from parlour_agents.policies.compiled_network import CompiledNetwork
 from parlour_agents.single_seat_games import MOST_REDEALS, NO_CHOICE, eliminated_payoffs
@@ -94,8 +94,8 @@ class Collector:
         self.games = Batch(game, mix, num_envs, seed, autoreset=False, threads=threads, copy=False, skip_forced=True)
         if observation_options.events or any(agent.remembers for agent in self._opponents.agents):
             self.games.listen()
-        self._opponents_rng = generator("opponents", seed)
-        self._policy_rng = generator("choices", seed)
+        self._opponents_rng = labelled_rng("opponents", seed)
+        self._policy_rng = labelled_rng("choices", seed)
         self._runner = BatchRunner(self.games, self.games.reset())
         self._seat_agents()
         self._players = self.games.tables["players"].copy()

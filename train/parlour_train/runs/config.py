@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from parlour_agents.base import Agent
-from parlour_agents.evaluation.duplicate import arena_options
+from parlour_agents.evaluation.duplicate import match_options
 from parlour_agents.formats.documents import read_toml
-from parlour_agents.loading import is_built_in, load, names_model
-from parlour_agents.policies.network_inputs import Reads, declared_reads
+from parlour_agents.loading import is_built_in, load, names_language_model
+from parlour_agents.policies.network_inputs import FieldNames, default_summary_fields
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_agents.policies.trained_agent import TrainedAgent
 from parlour_envs.core.game import Game
@@ -94,9 +94,9 @@ class Config:
         return self.game.configure(self._fixed_options)
 
     @property
-    def trial_rules(self) -> BaseOptions:
+    def eval_rules(self) -> BaseOptions:
         """The options of the games in an evaluation."""
-        return arena_options(self.game, self._fixed_options)
+        return match_options(self.game, self._fixed_options)
 
     @functools.cached_property
     def mix(self) -> list[BaseOptions]:
@@ -125,14 +125,14 @@ class Config:
         return ObservationOptions(self.settings.events, self.settings.memory)
 
     @property
-    def reads(self) -> Reads:
+    def reads(self) -> FieldNames:
         """The fields of the observation for the layers that see the whole table."""
         fields = self.game.layout.fields
         extra = [str(name).strip().lower() for name in self.settings.reads]
         for name in extra:
             if name not in map(str.lower, fields):
                 raise InputError(unknown("field to read", name, fields))
-        usual = declared_reads(self.game)
+        usual = default_summary_fields(self.game)
         return tuple(name for name in fields if name in usual or name.lower() in extra)
 
     # The opponents
@@ -156,7 +156,7 @@ class Config:
         return OpponentMix(choices, shares).loaded(self.load_agent)
 
     def load_agent(self, agent: Any) -> Agent:
-        if names_model(agent):
+        if names_language_model(agent):
             raise InputError(f"Training cannot play against {agent}: it would make millions of requests.")
         return self.kept.get(agent_name(agent)) or load(agent, self.game)
 

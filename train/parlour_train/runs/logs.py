@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 from parlour_agents.evaluation.curves import run_figure
 from parlour_envs.utils.files import write_atomically
 from parlour_train.runs.config import Config
-from parlour_train.runs.progress import Row
+from parlour_train.runs.evaluation import Row
 
 PROGRESS = "progress.csv"
 CURVE = "curve.png"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from parlour_agents.evaluation.duplicate import generator
+from parlour_agents.evaluation.duplicate import labelled_rng
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import COMMON_OPTIONS, BaseOptions, as_json_value, brief, unknown
 from parlour_envs.errors import InputError
@@ -41,7 +41,7 @@ def mixed_rules(
         for index, options in enumerate(combinations):
             options["num_players"] = players[index % len(players)]
     for name, values in vary.items():
-        shuffled = generator("mix", name).permutation(count)
+        shuffled = labelled_rng("mix", name).permutation(count)
         for index, options in zip(shuffled, combinations, strict=True):
             options[name] = values[index % len(values)]
 

@@ -14,8 +14,7 @@ from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_agents.policies.trained_agent import TrainedAgent
 from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_train.runs.config import Config
-from parlour_train.runs.folders import BEST
-from parlour_train.runs.progress import (
+from parlour_train.runs.evaluation import (
     TARGET,
     Evaluator,
     Row,
@@ -25,6 +24,7 @@ from parlour_train.runs.progress import (
     read_estimate,
     summarize,
 )
+from parlour_train.runs.folders import BEST
 
 _TARGET_PAYOFF = f"payoff_{TARGET}"
 _MOST_SEARCH_DEALS = 100

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import parlour_envs
-from parlour_agents.evaluation.duplicate import generator
+from parlour_agents.evaluation.duplicate import labelled_rng
 from parlour_agents.formats.documents import read_toml
 from parlour_agents.jobs import stopping
 from parlour_agents.loading import load
@@ -28,9 +28,9 @@ from parlour_train.models.trained_network import Exporter, freeze, is_quick_to_e
 from parlour_train.rollouts.collector import Collector
 from parlour_train.runs.checkpoints import Checkpoint
 from parlour_train.runs.config import CONFIG, Config, check_format, check_options
+from parlour_train.runs.evaluation import Evaluator, Row, check_exploitability
 from parlour_train.runs.folders import BEST, is_run, is_unused, locked, write_config
 from parlour_train.runs.logs import Logs
-from parlour_train.runs.progress import Evaluator, Row, check_exploitability
 from parlour_train.runs.report import Result, final_evaluation, finished_result, stopped_result
 from parlour_train.runs.settings import Settings
 
@@ -192,7 +192,7 @@ class Run:
                 self._check_same_run()
                 self.add_state(self._state)
                 write_config(self.config, self.folder)
-            self.rng = generator("run", self.config.settings.seed, self.steps)
+            self.rng = labelled_rng("run", self.config.settings.seed, self.steps)
             self._evaluator = Evaluator(self.config)
             self.logs = Logs(self.folder, self.config, list(self._evaluator.rivals), self.steps, self._quiet)
             resources.callback(self.logs.close)

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from parlour_agents.loading import baseline_name, load
-from parlour_agents.policies.network_inputs import stored_reads
+from parlour_agents.policies.network_inputs import parse_summary_fields
 from parlour_envs.errors import InputError
 from parlour_envs.seating.opponent_mix import SELF, OpponentMix
 from parlour_train.models.network import Network
@@ -39,9 +39,9 @@ def new_network(run: Run) -> nn.Module:
     """Make the run's network, with random weights. It reads the same fields as any weights that it will be given."""
     config = run.config
     if run.is_resumed:
-        reads = stored_reads(run.game, run.notes.get("reads"))
+        reads = parse_summary_fields(run.game, run.notes.get("reads"))
     elif config.settings.from_target:
-        reads = config.starting_agent().reads
+        reads = config.starting_agent().summary_fields
     else:
         reads = config.reads
     run.notes["reads"] = list(reads)

@@ -34,7 +34,7 @@ class Evaluator:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.rules = config.trial_rules
+        self.rules = config.eval_rules
         if config.exploits:
             self.rivals = {TARGET: config.load_opponents()}
         else:
@@ -80,7 +80,7 @@ class Evaluator:
 def check_exploitability(config: Config) -> None:
     """Refuse `exploitability=always` for a game that is too large, before the run starts."""
     if config.settings.exploitability == "always":
-        survey(config.game, tree_options(config.trial_rules))
+        survey(config.game, tree_options(config.eval_rules))
 
 
 def measure(agent: Agent, rivals: Mapping[str, OpponentMix], rules: BaseOptions, deals: int, label: str) -> Row:

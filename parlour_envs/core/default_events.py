@@ -5,7 +5,7 @@ from parlour_envs.core.events import ENGINE_KINDS, Detail, Events, Kind
 MOVE, SEE = range(len(ENGINE_KINDS), len(ENGINE_KINDS) + 2)  # These are the indices of the two kinds.
 
 
-def plain_events(actions: int, rows: int, size: int) -> Events:
+def default_events(actions: int, rows: int, size: int) -> Events:
     """Return the default events for a game with this many `actions`, `rows` of actions, and observation `size`.
 
     A `see` event holds a seat, the seat's rows of legal actions, and every number of the seat's observation.
