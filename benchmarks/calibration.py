@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 from timing import machine, write_results
 
 from parlour_agents import match
-from parlour_agents.evaluation.comparisons import Tables, judge
+from parlour_agents.evaluation.comparisons import Tables, compare_agents
 from parlour_agents.formats.tables import as_markdown
 
 MATCHES = 1000
@@ -35,7 +35,7 @@ def share_called_different(matches: Iterable[Tables]) -> str:
     """The share of these matches that find a significant difference, with its 95% interval."""
     verdicts = []
     for scores in matches:
-        _, (comparison,) = judge(scores)
+        _, (comparison,) = compare_agents(scores)
         verdicts.append(comparison.significant)
     low, high = binomtest(sum(verdicts), len(verdicts)).proportion_ci()
     return f"{np.mean(verdicts):.1%} ({low:.1%} to {high:.1%})"

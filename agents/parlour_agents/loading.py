@@ -24,6 +24,7 @@ from parlour_envs.errors import InputError
 from parlour_envs.registry import find_game
 from parlour_envs.seating.actors import Actor, check_agent
 from parlour_envs.seating.lineup import Lineup
+from parlour_envs.utils.files import expand_home
 from parlour_envs.utils.imports import import_named, names_code
 
 SHIPPED_AGENTS = Path(__file__).parent / "weights"
@@ -88,7 +89,7 @@ def load(
         return _wrap_object(agent, _require_game(agent, game), seed)
 
     name = os.fspath(agent).strip()
-    path = os.path.expanduser(name)  # noqa: PTH111 (Unlike pathlib, os.path never raises for a strange name.)
+    path = expand_home(name)
     loaded: Agent
     if built_in:
         loaded = _load_built_in(built_in, _require_game(agent, game), seed, simulations)

@@ -71,9 +71,14 @@ SeatBookkeeping = Annotated[Ints, Stored(np.int64, ("SEATS",), "omit")]
 _PLAIN_TYPES = {int: Stored(np.int64), float: Stored(np.float64), bool: Stored(np.bool_)}
 
 
-@functools.cache
 def stored_fields(record: type) -> Mapping[str, Stored]:
     """Return how each field of the class `record` is stored, with names such as `SEATS` replaced by their numbers."""
+    return _read_annotations(record)
+
+
+@functools.cache
+def _read_annotations(record: type) -> Mapping[str, Stored]:
+    """This is cached because `state()` needs it at every call."""
 
     def number(size: int | str) -> int:
         return getattr(record, size) if isinstance(size, str) else size

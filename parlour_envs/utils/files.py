@@ -77,6 +77,11 @@ def write_atomically(path: str | Path, content: str | bytes, keep_links: bool = 
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
+def expand_home(path: str) -> Path:
+    """Expand a leading `~`. Unlike `Path.expanduser`, this does not raise for `~runs/mine`, which names no user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def cache_folder() -> Path:
     """The folder for compiled code and other files that can be made again.
 

@@ -9,7 +9,7 @@ from helpers import GAMES, SKILLED, start_parlour
 
 import parlour_envs
 from parlour_agents import load
-from parlour_agents.evaluation.comparisons import judge
+from parlour_agents.evaluation.comparisons import compare_agents
 from parlour_agents.leaderboard.ranks import BEHIND, FEW_DEALS, conclusion, rank_agents
 from parlour_agents.leaderboard.results import overall
 from parlour_agents.leaderboard.suites import named_suites, official_suite, read_suite
@@ -76,7 +76,7 @@ def test_fewer_deals_earn_no_higher_rank():
     luck = rng.normal(0, 1, 5000)
     scores = {"best": 0.3 + luck, "good": 0.15 + luck + rng.normal(0, 0.1, 5000), "few": rng.normal(0, 1, 20)}
     scores["few"] += 0.1 - scores["few"].mean()
-    comparisons = judge({(name, 0): each[None, None] for name, each in scores.items()})[1]
+    comparisons = compare_agents({(name, 0): each[None, None] for name, each in scores.items()})[1]
     found = rank_agents(list(scores), comparisons, {"few"})
     assert [(each.rank, each.verdict) for each in found.values()] == [(1, ""), (2, BEHIND), (3, FEW_DEALS)]
     assert conclusion(found, comparisons) == "best has the best score, but its lead over few could be luck."

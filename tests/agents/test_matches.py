@@ -6,7 +6,7 @@ import pytest
 
 from parlour_agents import load, match
 from parlour_agents.evaluation import statistics
-from parlour_agents.evaluation.comparisons import judge
+from parlour_agents.evaluation.comparisons import compare_agents
 from parlour_agents.formats.tables import as_latex, as_markdown
 from parlour_envs import GAMES
 
@@ -57,7 +57,7 @@ def verdicts(gap, spread, runs, trials=300, deals=50):
     for _ in range(trials):
         strengths = rng.normal(0, spread, (2, runs))
         scores = gap + (strengths[0][:, None] - strengths[1])[..., None] + rng.normal(0, 0.25, (runs, runs, deals))
-        yield judge({("a", "b"): scores, ("b", "a"): -scores.swapaxes(0, 1)})[1][0]
+        yield compare_agents({("a", "b"): scores, ("b", "a"): -scores.swapaxes(0, 1)})[1][0]
 
 
 @pytest.mark.parametrize("runs", [2, 3, 5])
@@ -81,7 +81,7 @@ def test_a_difference_leaves_out_zero_just_when_it_is_significant_and_is_that_of
     rng, found = np.random.default_rng(0), set()
     for _ in range(100):
         scores = {(name, 0): rng.normal(0.15 * name, 1, (1, 1, 40 * (1 + name % 2))) for name in range(5)}
-        means, comparisons = judge(scores)
+        means, comparisons = compare_agents(scores)
         for each in comparisons:
             assert each.difference.mean == pytest.approx(means[each.ahead].mean - means[each.behind].mean)
             assert each.difference.mean >= 0 and (each.difference.low > 0) == each.significant

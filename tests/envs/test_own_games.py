@@ -214,7 +214,7 @@ def test_every_command_takes_module_and_attribute(source, parlour, tmp_path, mon
     (offered,) = client.get("/api/catalogue").json()
     assert offered["agents"] == ["random", "run"]
     assert "no page of rules" in client.get(f"/api/rules/{offered['name']}").json()
-    assert len(client.post("/api/games", json={"game": offered["name"]}).json()["moves"]) == 2
+    assert len(client.post("/api/tables", json={"game": offered["name"], "seed": 0}).json()["menu"]["choices"]) == 2
 
 
 def test_no_file_or_request_can_import_a_module(parlour, tmp_path):
@@ -233,7 +233,7 @@ def test_no_file_or_request_can_import_a_module(parlour, tmp_path):
         (tmp_path / "run/config.toml").write_text(edited(config, (old, '"trap:X"')))
         assert train(["--resume", "run"]) == 2
     client = TestClient(make_app(Lobby(games=["oldmaid"])), base_url="http://127.0.0.1")
-    assert client.post("/api/games", json={"game": "trap:X"}).status_code == 400
+    assert client.post("/api/tables", json={"game": "trap:X"}).status_code == 400
     assert client.get("/api/rules/trap:X").status_code == 400
     assert not (tmp_path / "sprung").exists()
 

@@ -124,8 +124,8 @@ def test_training_uses_no_operation_that_apple_gpus_lack():
 
 def test_a_worker_with_no_shared_disk_posts_the_whole_run_back(monkeypatch):
     posted = {}
-    line = SimpleNamespace(post=lambda message: posted.update(message[1]), stop_wanted=lambda: False)
-    monkeypatch.setattr(sweeps, "workers", SimpleNamespace(line=line, forwarding_stop=contextlib.nullcontext))
+    channel = SimpleNamespace(post=lambda message: posted.update(message[1]), stop_wanted=lambda: False)
+    monkeypatch.setattr(sweeps, "workers", SimpleNamespace(channel=channel, forwarding_stop=contextlib.nullcontext))
     train(imitate=0)
     config = load_config(None, "run/config.toml", {}, {"steps": 512})
     files = {CHECKPOINT: Path("run", CHECKPOINT).read_bytes()}

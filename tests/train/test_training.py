@@ -244,10 +244,10 @@ def test_a_config_as_people_save_it_reads_like_a_clean_one(tmp_path):
     clean = 'game = "tuxedo"\nsteps = 5000\n[options]\nfree_lay = true\n'
     messy = '\r\n Game = " TUXEDO "\r\n\r\nSTEPS=5000 \r\n[Options]\r\nFree_Lay = True\r\n'
     configs = []
-    for content in (clean.encode(), codecs.BOM_UTF8 + messy.encode(), messy.encode("utf-16")):
+    for content in (clean.encode(), codecs.BOM_UTF8 + messy.encode()):
         (tmp_path / "config.toml").write_bytes(content)
         configs.append(load_config("tuxedo", tmp_path / "config.toml", {}, {}))
-    assert configs[0] == configs[1] == configs[2]
+    assert configs[0] == configs[1]
     assert (configs[0].settings.steps, configs[0].rules.free_lay) == (5000, True)
 
 

@@ -15,6 +15,7 @@ from parlour_envs.core.options import brief
 from parlour_envs.errors import InputError
 from parlour_envs.registry import GAMES
 from parlour_envs.seating.lineup import Lineup
+from parlour_envs.utils.files import expand_home
 from parlour_train.learners import learner_names
 from parlour_train.runs.config import Config, load_config
 from parlour_train.runs.settings import Settings
@@ -154,7 +155,7 @@ def _parse_agents(words: list[str], flag: str) -> list[str] | dict[str, Any]:
     """Read `AGENT ...` as a list, or `AGENT=WEIGHT ...` as a dict. A folder whose own name holds `=` is left whole."""
     weights = {}
     for word in words:
-        if "=" in word and not Path(word).expanduser().exists():
+        if "=" in word and not expand_home(word).exists():
             name, _, weight = word.rpartition("=")
             weights[name] = parse_value(weight)
     if not weights:

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 import textwrap
 import warnings
@@ -33,7 +32,7 @@ from parlour_envs.pictures.plain_text import as_text
 from parlour_envs.seating.lineup import agents_in, map_agents
 from parlour_envs.testing import Unchecked, check_game
 from parlour_envs.utils.extras import require
-from parlour_envs.utils.files import write_atomically
+from parlour_envs.utils.files import expand_home, write_atomically
 from parlour_envs.utils.imports import names_code
 
 _TABLE_FORMATS = ("markdown", "latex", "csv")
@@ -230,8 +229,7 @@ def run_curves(arguments: argparse.Namespace) -> int:
         raise InputError(f"--out must end in one of {', '.join(KINDS)}, but {arguments.out} does not.")
     methods: dict[str, list[Any]] = {}
     for label, spec in map(split_label, arguments.agents):
-        # `Path.expanduser` would raise an error for a path such as ~runs/mine, which names no user.
-        histories = [read_history(Path(os.path.expanduser(run))) for run in runs_of(spec)]  # noqa: PTH111
+        histories = [read_history(expand_home(run)) for run in runs_of(spec)]
         methods.setdefault(label or spec, []).extend(histories)
     figure = curves_figure(methods, arguments.x, arguments.y, arguments.against, kind)
     write_atomically(arguments.out, figure, keep_links=True)

@@ -64,7 +64,7 @@ def payoff_range(rules: BaseOptions, scores: Tables) -> tuple[float, float]:
     return worst, best
 
 
-def judge(
+def compare_agents(
     scores: Tables, bounds: tuple[float, float] = (-math.inf, math.inf)
 ) -> tuple[dict[str, Estimate], list[Comparison]]:
     """Estimate each agent's mean payoff over its opponents, and compare every pair of agents.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parlour_agents.evaluation.comparisons import judge, payoff_range
+from parlour_agents.evaluation.comparisons import compare_agents, payoff_range
 from parlour_agents.evaluation.duplicate import Scores, deal_seeds, match_options, play_duplicate
 from parlour_agents.evaluation.match_result import REST_OF_LINEUP, Match, Offences, explain_payoffs
 from parlour_agents.evaluation.schedule import MOST_DEALS, Entrant, Pairing, Schedule, distinct_names
@@ -24,6 +24,7 @@ from parlour_envs.errors import InputError
 from parlour_envs.registry import find_game
 from parlour_envs.seating.lineup import Lineup, with_num_players
 from parlour_envs.utils.checks import as_list, as_seed
+from parlour_envs.utils.files import expand_home
 
 SEARCH_DEALS = 100
 _DECISIONS = 300_000  # for each pairing, in a match of the default length
@@ -105,7 +106,7 @@ def match(
         raise InputError(" ".join(map(str, faults.values())))
     names = [name for name in sides if name not in faults]
     payoffs = {pair: each for pair, each in totals.payoffs.items() if faults.keys().isdisjoint(pair)}
-    estimates, comparisons = judge(payoffs, payoff_range(rules, payoffs))
+    estimates, comparisons = compare_agents(payoffs, payoff_range(rules, payoffs))
     return Match(
         game=found,
         options=rules,
@@ -204,7 +205,7 @@ def _load_sides(game: Game, agents: Any, llm: Mapping[str, Any] | None) -> Sides
 def runs_of(spec: Any) -> list[Any]:
     """The runs of a method: the items of a list, or the saved agents that match a pattern such as `runs/a/*`."""
     is_pattern = isinstance(spec, str) and glob.escape(spec) != spec and not names_language_model(spec)
-    if not is_pattern or Path(spec).expanduser().exists():
+    if not is_pattern or expand_home(spec).exists():
         return as_list(spec)
     found = sorted(path for path in glob.glob(_as_pattern(spec)) if Path(path, AGENT_FILE).is_file())  # noqa: PTH207
     if not found:
@@ -214,7 +215,7 @@ def runs_of(spec: Any) -> list[Any]:
 
 def _as_pattern(spec: str) -> str:
     """Escape the part of a pattern that names an existing folder, such as `runs [v2]`."""
-    path = Path(spec).expanduser()
+    path = expand_home(spec)
     folder = next((parent for parent in path.parents if os.path.isdir(parent)), Path())  # noqa: PTH112
     return str(Path(glob.escape(str(folder)), path.relative_to(folder)))
 

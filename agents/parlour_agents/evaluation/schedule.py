@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from parlour_agents.base import Agent, ExternalAgent
 from parlour_agents.evaluation.duplicate import BLOCK, Scores, play_rotations
 from parlour_agents.jobs.dispatch import progress_bar, run_jobs
-from parlour_agents.jobs.pools import packed
+from parlour_agents.jobs.pools import pickle_for_worker
 from parlour_agents.loading import load
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
@@ -142,7 +142,7 @@ def _check_agents_can_travel(blocks: Sequence[Pairing]) -> None:
     """Pickle each agent once before any job starts, so that an error can name the agent."""
     entrants = {id(entrant.source): entrant for block in blocks for entrant in block.entrants}
     for entrant in entrants.values():
-        packed(entrant.source, f"Agent {entrant.name!r}")
+        pickle_for_worker(entrant.source, f"Agent {entrant.name!r}")
 
 
 def distinct_names(names: list[str]) -> list[str]:

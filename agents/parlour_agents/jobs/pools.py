@@ -26,7 +26,7 @@ class WorkerLost(ChildProcessError):
         return "A worker process was killed or crashed, perhaps because memory ran out."
 
 
-def packed(thing: Any, what: str) -> bytes:
+def pickle_for_worker(thing: Any, what: str) -> bytes:
     """Pickle something for a worker. `what` names it in an error.
 
     Pickling here, and not inside the pool's library, lets a failure be reported clearly. cloudpickle also sends the
@@ -71,7 +71,7 @@ class Pool:
     def ask_to_stop(self) -> None:
         """Ask the running jobs to stop. Only a job that is inside `workers.forwarding_stop` hears this."""
 
-    def mail(self) -> list[Any]:
+    def take_messages(self) -> list[Any]:
         """The messages that jobs have posted since the last call."""
         return []
 
@@ -91,7 +91,7 @@ class _RemotePool(Pool):
         if not self._is_first_job:
             notices_given.update(kernels.NOTICES)
         self._is_first_job = False
-        return self._send(packed((work, arguments), "The job"), notices_given)
+        return self._send(pickle_for_worker((work, arguments), "The job"), notices_given)
 
     def _send(self, job: bytes, notices_given: set[str]) -> Future[bytes]:
         raise NotImplementedError
@@ -184,7 +184,7 @@ class _RayPool(_RemotePool):
     shares_disk = False
     survives_losses = True
 
-    def __init__(self, address: str, device: str, talks: bool) -> None:
+    def __init__(self, address: str, device: str, needs_channel: bool) -> None:
         require("ray", "--ray", "ray")
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         import ray
@@ -208,8 +208,10 @@ class _RayPool(_RemotePool):
             raise InputError(f"The device {device!r} needs a GPU, and this Ray cluster has none. Try cpu or auto.")
         self._gpus_per_job = 1 if has_gpus and device.startswith(("cuda", "auto")) else 0
         # A job with a channel sends back checkpoints. Its parent retries from the latest, so Ray must not retry it.
-        self._remote = self._ray.remote(num_gpus=self._gpus_per_job, max_retries=0 if talks else 3)(workers.run_job)
-        if talks:
+        self._remote = self._ray.remote(num_gpus=self._gpus_per_job, max_retries=0 if needs_channel else 3)(
+            workers.run_job
+        )
+        if needs_channel:
             beside_driver = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
             queue_class = self._ray.remote(num_cpus=0, scheduling_strategy=beside_driver)(_MessageQueue)
             self._channel = _RayChannel(queue_class.remote())
@@ -238,7 +240,7 @@ class _RayPool(_RemotePool):
             with contextlib.suppress(WorkerLost):  # If the queue is lost, the jobs fail without being asked.
                 self._channel.call("stop")
 
-    def mail(self) -> list[Any]:
+    def take_messages(self) -> list[Any]:
         return self._channel.call("take") if self._channel else []
 
     def close(self) -> None:
@@ -249,7 +251,9 @@ class _RayPool(_RemotePool):
 
 
 @contextlib.contextmanager
-def open_pool(jobs: int, width: int, ray: str | None, device: str = "cpu", talks: bool = False) -> Iterator[Pool]:
+def open_pool(
+    jobs: int, width: int, ray: str | None, device: str = "cpu", needs_channel: bool = False
+) -> Iterator[Pool]:
     """Open the right kind of pool for some jobs, and end its workers afterwards.
 
     Args:
@@ -257,11 +261,11 @@ def open_pool(jobs: int, width: int, ray: str | None, device: str = "cpu", talks
         width: The number of worker processes that the user asked for.
         ray: The address of a Ray cluster to use instead, or `""` to start one on this machine.
         device: The torch device that the jobs use. On Ray, a job that can use a GPU is given one.
-        talks: Whether jobs on Ray need a channel, to post messages and to be asked to stop.
+        needs_channel: Whether jobs on Ray need a channel, to post messages and to be asked to stop.
     """
     processes = min(width, jobs)
     if jobs and ray is not None:
-        pool: Pool = _RayPool(ray, device, talks)
+        pool: Pool = _RayPool(ray, device, needs_channel)
     elif processes > 1:
         pool = _ProcessPool(processes)
     else:

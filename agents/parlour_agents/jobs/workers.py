@@ -30,7 +30,7 @@ class Channel:
         """Send a message to the parent. Only jobs on Ray need to, since local jobs share the parent's disk."""
 
 
-line = Channel()  # this process's channel
+channel = Channel()  # this process's channel
 
 
 class PipeChannel(Channel):
@@ -58,19 +58,19 @@ class PipeChannel(Channel):
 
 def start_local_worker(pipes: PipeChannel) -> None:
     """Prepare a new worker process on the parent's machine."""
-    global line
-    line = pipes
+    global channel
+    channel = pipes
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets a Ctrl-C too, and decides what to do.
     threading.Thread(target=pipes.die_with_parent, daemon=True).start()
 
 
-def run_job(job: bytes, notices_given: set[str], channel: Channel | None = None) -> bytes:
+def run_job(job: bytes, notices_given: set[str], job_channel: Channel | None = None) -> bytes:
     """Run a pickled job, and return its pickled result.
 
     `notices_given` names the notices about compiling that this worker must not print, since another process has.
     """
-    global line
-    line = channel or line
+    global channel
+    channel = job_channel or channel
     kernels.notices_given |= notices_given
     try:
         work, arguments = pickle.loads(job)
@@ -89,7 +89,7 @@ def forwarding_stop() -> Iterator[None]:
 
     def watch() -> None:
         while not stopping.requested():
-            if line.stop_wanted():
+            if channel.stop_wanted():
                 _thread.interrupt_main(signal.SIGTERM)
                 return
             if done.wait(POLL_SECONDS):

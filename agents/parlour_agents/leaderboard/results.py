@@ -11,7 +11,7 @@ from typing import Any
 import choix
 import numpy as np
 
-from parlour_agents.evaluation.comparisons import judge, payoff_range
+from parlour_agents.evaluation.comparisons import compare_agents, payoff_range
 from parlour_agents.evaluation.curves import learning_curve
 from parlour_agents.evaluation.statistics import Estimate, duplication_saving
 from parlour_agents.leaderboard.exploits import Exploits, rules_key
@@ -40,7 +40,7 @@ def board_of(tournament: Tournament, command: str, exploits: Exploits) -> Json:
         for name, entry in entries.items()
         for number, member in enumerate(tournament.panel)
     }
-    estimates, comparisons = judge(scores, payoff_range(suite.options, scores))
+    estimates, comparisons = compare_agents(scores, payoff_range(suite.options, scores))
     deals = {name: min(tournament.deals(entries[name], member) for member in tournament.panel) for name in entries}
     best_first = sorted(entries, key=lambda name: -estimates[name].mean)
     with_fewer_deals = {name for name in entries if deals[name] < len(suite.seeds)}

@@ -202,8 +202,6 @@ class BrowserGame:
             if is_unfinished and not self._before_move:
                 self._before_move = self._snapshot()
             self.builder.clear_new_cards()
-        elif table_game.is_to_move(self.seat):
-            (action,) = table_game.moves()  # In a simultaneous game, the person's forced move is made for them.
         table_game.move(action)
         if not (is_unfinished and is_unfinished(table_game.env._tables[0])):
             self._before_move = None

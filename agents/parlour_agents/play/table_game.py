@@ -35,7 +35,7 @@ class TableGame(TableRunner):
             options = with_num_players(options, len(opponents) if seat is None else len(opponents) + 1)
         rules = match_options(game, options)
         env = aec_env(game, **rules.as_json() | {"render_mode": None})
-        self.seat: int | None = Allowed("", int, 0, rules.num_players - 1, optional=True).check("seat", seat)
+        self.seat: int | None = None if seat is None else Allowed("", int, 0, rules.num_players - 1).check("seat", seat)
         self.seed = as_seed(seed)
         agents = agents_by_seat(opponents, rules.num_players, self.seat)
         rngs = {other: labelled_rng(_SEED_LABEL, self.seed, other) for other in agents}
@@ -53,13 +53,17 @@ class TableGame(TableRunner):
             return False
         return not self.env.game.simultaneous or len(self.moves()) > 1
 
+    def move(self, action: int | None = None) -> None:
+        """Make one step of the game. With no action, a move that is forced on the person is made for them."""
+        if action is None and self.seat is not None and self.is_to_move(self.seat):
+            (action,) = self.moves()
+        super().move(action)
+
     def step(self, action: int | None = None) -> str | None:
         """Make one step of the game, with the person's action if it awaits them. An illegal action changes nothing.
 
         Returns what has happened in words, or None if the person's view is as it was.
         """
-        if action is None and self.seat is not None and self.is_to_move(self.seat):
-            action = next(iter(self.moves()))
         self.move(action)
         before = self.scene
         self.scene = self.env.scene(self.seat)

@@ -16,6 +16,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.errors import InputError
 from parlour_envs.seating.lineup import Lineup, agents_in
 from parlour_envs.seating.opponent_mix import OpponentMix, is_self
+from parlour_envs.utils.files import expand_home
 from parlour_envs.utils.imports import names_code
 from parlour_train.launch.command_lines import opponent_flags, opponents_key
 from parlour_train.runs.checkpoints import Checkpoint
@@ -120,7 +121,7 @@ def _is_same_agent(stored_name: str, agent: Any) -> bool:
 
 def _check_opponents_can_be_loaded(folder: Path, stored: Config, kept: Mapping[str, Any]) -> None:
     for name in map(agent_name, stored.opponents.agents):
-        is_folder = not names_code(name) and Path(name).expanduser().exists()
+        is_folder = not names_code(name) and expand_home(name).exists()
         if not (name in kept or is_built_in(name) or is_folder):
             raise InputError(
                 f"{folder} was trained against {name}, which is not in its folder. Name its agents again, as "

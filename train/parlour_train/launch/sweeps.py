@@ -102,7 +102,7 @@ def run_sweep(jobs: Sequence[Job], num_workers: int, ray_address: str | None) ->
     with contextlib.ExitStack() as stack:
         for job in jobs:
             stack.enter_context(job.lock)  # These come first, so that they are freed only after the workers have gone.
-        pool = stack.enter_context(open_pool(len(jobs), num_workers, ray_address, device, talks=True))
+        pool = stack.enter_context(open_pool(len(jobs), num_workers, ray_address, device, needs_channel=True))
         sweep = _Sweep(jobs, pool)
         with stopping.listening(), stopping.holding(), progress_bar(len(jobs), "runs") as bar:
             sweep.run(bar)
@@ -150,7 +150,7 @@ def _train_in_worker(config: Config, folder: Path, quiet: bool, files: Files | N
     `files` is None if the worker can reach `folder`. Otherwise it holds the run's checkpoint, if there is one.
     """
     with workers.forwarding_stop():
-        if stopping.requested() or workers.line.stop_wanted():
+        if stopping.requested() or workers.channel.stop_wanted():
             return "Stopped before it had begun.", True
         if files is None:
             result = train_in_folder(config, folder, quiet)
@@ -162,7 +162,7 @@ def _train_in_worker(config: Config, folder: Path, quiet: bool, files: Files | N
             stamps: dict[Path, tuple[int, int]] = {}
 
             def post_files() -> None:
-                workers.line.post((folder, _changed_files(local_folder, stamps)))
+                workers.channel.post((folder, _changed_files(local_folder, stamps)))
 
             result = train_in_folder(config, local_folder, quiet, on_save=post_files, reported_folder=folder)
             return result.report, result.interrupted
@@ -233,7 +233,7 @@ class _Sweep:
         self._running[self._pool.submit(_train_in_worker, job.config, job.folder, quiet, files)] = job
 
     def _save_posted_files(self) -> None:
-        for folder, files in self._pool.mail():
+        for folder, files in self._pool.take_messages():
             for name, content in files.items():
                 with warn_if_unwritable() if name.parts[0] in LOG_FILES else contextlib.nullcontext():
                     write_atomically(folder / name, content)
