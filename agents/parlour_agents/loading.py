@@ -97,8 +97,8 @@ def load(
         loaded = LanguageAgent(_require_game(agent, game), name[len(LLM_PREFIX) :], seed, llm)
     elif _has_prefix(agent, BEST_PREFIX):
         loaded = BestResponse(load(name[len(BEST_PREFIX) :], game))
-    elif os.path.exists(path):  # noqa: PTH110
-        loaded = _load_saved(Path(path), game, seed)
+    elif name and os.path.exists(path):  # noqa: PTH110
+        loaded = _load_saved(path, game, seed)
     elif names_code(name):
         game = _require_game(agent, game)
         loaded = _wrap_object(_import_agent(name, game), game, seed, imported_from=name)
@@ -202,6 +202,7 @@ def _load_built_in(name: re.Match[str], game: Game, seed: int | None, simulation
         return _load_saved(folders[version], game, seed)
     if kind == "heuristic":
         return HeuristicAgent(game, seed)
+    assert kind == "random", f"{kind} is in BUILT_IN, but nothing makes it."
     return RandomAgent(game, seed)
 
 

@@ -2,7 +2,7 @@
 
 To add an algorithm, add a file that ends with `LEARNER = Learner(train)`. Nothing else needs to know its name.
 `ppo.py` is the fullest example, and `common/` holds parts that you may reuse. At its simplest, `train` is the loop of
-`examples/own_ppo.py`:
+`examples/own_ppo.py`. `make_network` is in `models/trained_network.py`:
 
     def train(run, callbacks):
         network = make_network(run.config)
