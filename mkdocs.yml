@@ -8,7 +8,15 @@ theme:
   name: material
   font: false
   palette: {primary: teal}
-markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
+  # With the page's contents inside the left menu, there is room for wide tables.
+  features: [toc.integrate, navigation.footer, content.code.copy]
+extra_css: [manual.css]
+markdown_extensions:
+  - attr_list
+  - def_list
+  - pymdownx.highlight: {pygments_lang_class: true}
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
 hooks: [scripts/docs_hooks.py]
 plugins:
   - search
@@ -16,23 +24,57 @@ plugins:
       handlers:
         python:
           paths: [., agents, train]
-          options: {show_source: false, show_root_heading: true, show_root_full_path: false, heading_level: 3}
+          options:
+            docstring_style: google
+            docstring_section_style: list
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
 nav:
-  - Quick start: index.md
-  - The games:
-      - games/index.md
-  - environments.md
-  - agents.md
-  - history.md
-  - language-models.md
-  - training.md
-  - strength.md
-  - solving.md
-  - rankings.md
-  - leaderboard.md
-  - playing.md
-  - own-games.md
-  - libraries.md
-  - performance.md
-  - architecture.md
-  - api.md
+  - Home: index.md
+  - tutorial.md
+  - concepts.md
+  - glossary.md
+  - How-to guides:
+      - guides/environments.md
+      - guides/agents.md
+      - guides/training.md
+      - guides/own-network.md
+      - guides/own-learner.md
+      - guides/comparing.md
+      - guides/leaderboard.md
+      - guides/memory.md
+      - guides/language-models.md
+      - guides/solving.md
+      - guides/playing.md
+      - guides/own-game.md
+      - guides/libraries.md
+  - The games:  # scripts/docs_hooks.py adds a page for each game.
+      - All the games: games/index.md
+  - Reference:
+      - reference/commands.md
+      - reference/environments.md
+      - reference/agents.md
+      - reference/history.md
+      - reference/language-models.md
+      - reference/training.md
+      - reference/matches.md
+      - reference/leaderboards.md
+      - reference/solving.md
+      - reference/playing.md
+      - reference/writing-games.md
+      - reference/formats.md
+      - reference/api.md
+  - Results:
+      - results/strength.md
+      - results/leaderboard.md
+      - results/speed.md
+      - results/learning.md
+      - results/memory.md
+      - results/exploitability.md
+      - results/statistics.md
+  - The project:
+      - architecture.md
+      - contributing.md
+      - changelog.md
