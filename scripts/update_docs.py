@@ -31,7 +31,7 @@ from parlour_envs.history.sentences import pattern
 from parlour_envs.pictures.svg import as_svg
 from parlour_envs.registry import OURS, find_game
 from parlour_envs.utils.files import write_atomically
-from parlour_train.cli import _parser as make_train_parser
+from parlour_train.cli import make_parser as make_train_parser
 from parlour_train.runs.settings import Settings
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -318,5 +318,5 @@ def test_a_new_algorithm_is_one_file():
 def test_every_public_name_is_at_the_root():
     for name in parlour_train.__all__:
         assert getattr(parlour_train, name).__name__ == name
-    with pytest.raises(AttributeError, match="no attribute 'Trainer'"):
-        _ = parlour_train.Trainer
+    with pytest.raises(AttributeError, match="no attribute 'nothing'"):
+        _ = parlour_train.nothing

@@ -44,11 +44,11 @@ _POLICY_MEANING = (
 
 def main(argv: Sequence[str] | None = None, algo: str | None = None) -> int:
     """Run the command, and return its exit status. `algo` replaces the default algorithm."""
-    parser = _parser(algo)
+    parser = make_parser(algo)
     return run_command(parser, lambda: _train(parser.parse_args(argv), algo))
 
 
-def _parser(algo: str | None) -> Parser:
+def make_parser(algo: str | None) -> Parser:
     parser = Parser(description=_DESCRIPTION, epilog=_settings_help())
     add = parser.add_argument
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}

@@ -44,7 +44,8 @@ class Run:
     """Looks after a training folder for your own learner: its budget, evaluations, checkpoints, curves and agents.
 
     ```python
-    with parlour_train.Run("runs/mine", "gofish", steps=1_000_000, state={"net": net, "optimizer": optimizer}) as run:
+    state = {"net": net, "optimizer": optimizer}
+    with parlour_train.Run("runs/mine", "gofish", steps=1_000_000, state=state) as run:
         games = run.collector(num_envs=256)
         while run.steps < run.total:
             rollout = games.collect(policy, 4096)
