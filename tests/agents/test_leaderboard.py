@@ -108,11 +108,13 @@ def test_the_overall_score_puts_random_at_0_and_parity_at_100():
     assert found == {"mine": pytest.approx([110, 107.5, 112.5]), "random": pytest.approx([0, -2.5, 2.5])}
 
 
+@pytest.mark.slow
 def test_results_are_the_same_however_they_are_spread(build, scale):
     flags = ["--agent", "guests:First", "guests:Crashing"]
     assert build(*flags, *scale, game="gofish", out="spread") == build(*flags, game="gofish")
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_do_not_corrupt_the_store(build, tmp_path):
     expected = build(out="alone")[0]
     flags = ["leaderboard", "--suite", tmp_path / "myshipsails.toml", "--out", tmp_path / "site", "--workers", "1"]

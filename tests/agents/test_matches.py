@@ -61,6 +61,7 @@ def verdicts(gap, spread, runs, trials=300, deals=50):
 
 
 @pytest.mark.parametrize("runs", [2, 3, 5])
+@pytest.mark.slow
 def test_runs_raise_no_false_alarms_and_cost_no_power(runs):
     assert all(np.mean([each.significant for each in verdicts(0, spread, runs)]) < 0.08 for spread in (0, 0.3))
     one, several = (np.mean([each.significant for each in verdicts(0.1, 0, count, 800)]) for count in (1, runs))

@@ -62,6 +62,7 @@ def test_a_simultaneous_move_is_unseen():
 
 
 @pytest.mark.parametrize(("game", "options"), [(LEDUC, {}), ("diamondclub", {"num_players": 3, "ranks": 2})])
+@pytest.mark.slow
 def test_a_best_response_wins_in_a_match_what_the_tree_says(game, options):
     expected = np.mean(exploitability(game, "random", options).best_values)
     played = match(game, ["best:random", "random"], options=options, deals=4000, seed=1)

@@ -60,6 +60,7 @@ MISTOLD = [
 
 
 @pytest.mark.parametrize("planted", MISTOLD, ids=lambda planted: planted[0])
+@pytest.mark.slow
 def test_a_mistold_event_is_caught(planted):
     with pytest.raises(AssertionError, match=planted[0]):
         check_game(notebook(SWAP, WITH_RESAMPLE, *WITH_EVENTS, *planted[1:]).GAME)
@@ -98,6 +99,7 @@ def test_the_seed_and_moves_lead_to_the_fault():
     assert not env.last()[0]["action_mask"].any()
 
 
+@pytest.mark.slow
 def test_it_says_what_it_could_not_check():
     assert check_game(notebook(SWAP, WITH_RESAMPLE).GAME).unchecked == []
     with pytest.warns(Unchecked, match="no `resample`"):
@@ -140,6 +142,7 @@ def test_the_command_gives_the_fault_and_no_traceback(tmp_path):
     assert len(done.stderr) < 600
 
 
+@pytest.mark.slow
 def test_a_rule_that_never_returns_is_caught(tmp_path):
     """In a process of its own, since the rule spins for as long as that lives."""
     spin = (

@@ -137,6 +137,7 @@ def test_stored_results_follow_the_rules(tmp_path):
     assert [blocks_played(), blocks_played(), blocks_played(LOW_WINS), blocks_played(limit)] == [2, 0, 2, 2]
 
 
+@pytest.mark.slow
 def test_a_notebooks_game_and_agent_are_matched_on_workers():
     cells = notebook(SWAP, WITH_RESAMPLE)
     cells.rerun("class Shrewd:\n    def act(self, seen, masks, rng):\n        return seen[:, :3].any(axis=1) * 1")
@@ -187,6 +188,7 @@ def test_a_new_slap_jack_agent_sees_its_glimpses_and_the_shipped_one_is_wired_as
     assert (np.array_equal(*new), np.array_equal(*shipped)) == (False, True)
 
 
+@pytest.mark.slow
 def test_an_observation_may_be_longer_than_any_layer():
     game = notebook(SWAP, ('{"card": 6}', '{"card": 3000}')).GAME
     assert (
@@ -214,7 +216,9 @@ def test_every_command_takes_module_and_attribute(source, parlour, tmp_path, mon
     (offered,) = client.get("/api/catalogue").json()
     assert offered["agents"] == ["random", "run"]
     assert "no page of rules" in client.get(f"/api/rules/{offered['name']}").json()
-    assert len(client.post("/api/tables", json={"game": offered["name"], "seed": 0}).json()["menu"]["choices"]) == 2
+    table = client.post("/api/tables", json={"game": offered["name"], "seed": 0}).json()
+    table = client.post(f"/api/games/{table['id']}/play", json={"turn": table["turn"]}).json()
+    assert len(table["menu"]["choices"]) == 2
 
 
 def test_no_file_or_request_can_import_a_module(parlour, tmp_path):

@@ -100,6 +100,7 @@ def test_a_stored_run_plays_resumes_and_repeats(algo, tmp_path):
     assert holds(again.agent.about["training"]["config"], agent.about["training"]["config"])
 
 
+@pytest.mark.slow
 def test_a_game_with_the_released_vocabulary_works():
     """The first manual's own example, which its program gave to `batch`."""
     names = {"__name__": "__main__"}

@@ -174,6 +174,7 @@ class Reader(torch.nn.Module):
 
 
 @pytest.mark.parametrize("more", [{"policy": Reader, "imitate": 256}, {"algo": "dqn", "imitate": 0}])
+@pytest.mark.slow
 def test_a_policy_trains_on_events_with_no_memory_and_says_so(tmp_path, more):
     settings = TINY | {"steps": 512, "events": 6, "memory": False, "evaluations": 1} | more
     parlour_train.train("gofish", out=tmp_path, quiet=True, **settings)
