@@ -206,8 +206,10 @@ def changed_rules_table(results: Results) -> str:
         worst = min(changes, key=lambda change: means[title, change])
         rows.append([title, f"`{worst}`", cell(changes[worst]["payoff"])])
     losses = [f"{title} with {change}" for title, change in sorted(significant(p_values)) if means[title, change] < 0]
-    summary = f"Of all {len(means)} changes, `ppo-v1` is significantly behind `heuristic` in "
-    return f"{markdown_table(rows)}\n{summary}{'; '.join(losses) or 'none'}.\n"
+    summary = f"`ppo-v1` is not significantly worse than `heuristic` under any of the {len(means)} changes."
+    if losses:
+        summary = f"`ppo-v1` is significantly worse than `heuristic` under these changes: {'; '.join(losses)}."
+    return f"{markdown_table(rows)}\n{summary}\n"
 
 
 def search_table(results: Results) -> str:
@@ -226,7 +228,7 @@ def ismcts_table(results: Results) -> str:
 
 
 def exploits_table(results: Results) -> str:
-    rows = [["Game", "Gain on `ppo-v0`", "By", "Gain on `ppo-v1`", "By"]]
+    rows = [["Game", "Gain against `ppo-v0`", "By", "Gain against `ppo-v1`", "By"]]
     for name in BUDGETS:
         row = [find_game(name).title]
         for found in results[measure_exploits, name]:

@@ -6,6 +6,7 @@ A page marks such a part with `<!-- generated: NAME -->` and `<!-- end -->`. NAM
 import argparse
 import ast
 import importlib
+import itertools
 import json
 import re
 import shutil
@@ -48,6 +49,25 @@ PUBLIC_PACKAGES = (
 MOST_CHOICES_SHOWN = 4
 # Headings for the modules of `parlour_envs.core` whose names would not do.
 CORE_HEADINGS = {"hidden": "Hidden cards", "hosting": "The browser table", "jit": "Rules", "machine": "Bits and arrays"}
+# Saved agents store each field's meaning, so a game cannot reword one. The manual shows these in place of the tersest.
+PLAINER_MEANINGS = {
+    ("gofish", "my_might_be"): "how many of your unknown cards the opponents think could have the rank, divided by 39",
+    ("gofish", "might_be"): "how many of an opponent's unknown cards could have the rank, divided by 39",
+    ("gofish", "last_draw"): "who would get the stock's last card if every turn drew one card, starting with yours",
+    ("gofish", "open_ranks"): "`1 / (1 + n)`, where `n` counts the ranks in your hand that have unplaced cards",
+    ("tuxedo", "risk"): "an estimate of the points that opponents could score if you lay this card, or pick this pile",
+    ("tuxedo", "risk_after"): "the estimate of `risk` after this card of yours has captured all that it can",
+    ("tuxedo", "risk_now"): "an estimate of the points that opponents could score from the piles not picked",
+    ("tuxedo", "last_deal"): "this is the last deal that the option `deals` allows",
+    ("authors", "chance"): "the number of an opponent's unknown cards, divided by the number of cards they could be",
+    ("ginpoker", "high_without"): "when you have six cards to choose from, the strength of the hand without this card",
+    ("ginpoker", "low_without"): "the strength of the low hand without this card, with the option `high_low`",
+    ("ginpoker", "spare"): "discarding this card leaves the best category of hand that your six cards allow",
+    ("slapjack", "clarity"): "the values of the option `clarity`, followed by zeros",
+    ("snap", "clarity"): "the values of the option `clarity`, followed by zeros",
+}
+EXAMPLE_GAMES = 3
+EXAMPLE_STEPS = 400
 
 
 def options(game: Game) -> str:
@@ -60,7 +80,7 @@ def options(game: Game) -> str:
 
 
 def spelled_out(meaning: str) -> str:
-    """A field's meaning without its shorthand. Saved agents store the meanings, so the games cannot reword them."""
+    """A field's meaning without its shorthand."""
     if meaning == "the option":
         return "the value of this option"
     meaning = meaning.replace("one over ", "1 divided by ")
@@ -72,12 +92,27 @@ def observation(game: Game) -> str:
     for field in game.layout.fields.values():
         indices = f"{field.start}-{field.stop - 1}" if field.axes else str(field.start)
         axes = ", ".join(f"{axis} ({size})" for axis, size in zip(field.axes, field.shape, strict=True))
-        rows.append([indices, f"`{field.name}`", axes, spelled_out(field.meaning), "yes" if field.remembers else ""])
+        meaning = PLAINER_MEANINGS.get((game.name, field.name)) or spelled_out(field.meaning)
+        rows.append([indices, f"`{field.name}`", axes, meaning, "yes" if field.remembers else ""])
     return markdown_table(rows)
 
 
+def example_sentences(game: Game) -> dict[str, str]:
+    """The first sentence of each kind of event, from a few seeded games."""
+    found: dict[str, str] = {}
+    for agent, seed in itertools.product((baseline_name(game), "random"), range(EXAMPLE_GAMES)):
+        table = TableGame(game, {}, load(agent, game), seat=None, seed=seed)
+        for _ in range(EXAMPLE_STEPS):
+            if not table.over:
+                table.move()
+        for event in table.env.history():
+            found.setdefault(event["kind"], event["text"])
+    return found
+
+
 def events(game: Game) -> str:
-    rows = [["Kind", "Sentence", "Seen by", "Details"]]
+    examples = example_sentences(game)
+    rows = [["Kind", "Example", "Seen by", "Details"]]
     for kind in game.told.kinds[len(ENGINE_KINDS) :]:
         secrets = [f"`{detail.name}`" for detail in kind.details if detail.secret]
         if kind.private:
@@ -91,7 +126,7 @@ def events(game: Game) -> str:
             shows_choices = 0 < len(detail.choices) <= MOST_CHOICES_SHOWN
             choices = f" ({', '.join(dict(detail.choices))})" if shows_choices else ""
             details.append(f"`{detail.name}`{choices}")
-        rows.append([f"`{kind.name}`", pattern(kind), seen_by, ", ".join(details)])
+        rows.append([f"`{kind.name}`", examples.get(kind.name) or pattern(kind), seen_by, ", ".join(details)])
     return markdown_table(rows)
 
 

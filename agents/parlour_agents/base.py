@@ -125,7 +125,7 @@ class Agent:
         """Check the arguments of `act`, and return them as the contiguous arrays that compiled code needs.
 
         Raises:
-            InputError: If either has the wrong shape, or if an observation is not a finite number of ordinary size.
+            InputError: If either has the wrong shape, or if an observation holds NaN or a number beyond a million.
         """
         given = as_array(observations, "observations")
         flags = as_flags(masks)

@@ -124,7 +124,7 @@ def kernel(
             _LOADED[key] = stored.entry_point, stored
             return stored.entry_point
 
-        _say_once(FIRST_USE, f"Parlour is compiling {subject} to machine code. This is done once for new rules.")
+        _say_once(FIRST_USE, f"Parlour is compiling {subject} to machine code. Each part is compiled only once.")
         copy.__qualname__ = f"{name}_{key[:16]}"
         dispatcher = numba.njit(**options)(copy)
         Optimization.before_inlining = hot

@@ -286,8 +286,8 @@ def run_exploitability(arguments: argparse.Namespace) -> int:
         print(json.dumps({"game": game.id, "options": game.configure(options).as_json(), "agents": results}, indent=1))
     else:
         _print_paragraph(
-            "Exploitability is the payoff per game that a player could gain by switching from the agent to the best "
-            "response to it, averaged over the seats. Lower is better, and 0 is a Nash equilibrium."
+            "Exploitability is the mean payoff of the best possible opponent, when the agent plays all the other "
+            "seats. Lower is better, and 0 means that no strategy can gain anything against the agent."
         )
     return 0
 

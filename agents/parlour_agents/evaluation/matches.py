@@ -55,7 +55,7 @@ def match(
 ) -> Match:
     """Play some agents against each other, and say which is better and by how much.
 
-    Every deal is played once from each seat, so that the luck of the cards cancels. Given a list or a dict, each agent
+    Every deal is played once from each seat, so that part of the luck cancels. Given a list or a dict, each agent
     plays alone, with copies of another agent in the other seats. Given a `Lineup`, the agents all sit at one table.
 
     Args:

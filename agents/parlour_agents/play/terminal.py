@@ -10,7 +10,7 @@ from parlour_envs.pictures.plain_text import as_text
 from parlour_envs.text.moves import Ambiguous
 
 HELP = (
-    "Type a move as you would say it, or just enough of it to tell it from the others.\n"
+    "Type a move in words. You can shorten it, as long as only one move matches.\n"
     "Type `moves` to list your legal moves, `hint` to ask an agent for advice, or `quit` to leave."
 )
 _MOST_LISTED = 8

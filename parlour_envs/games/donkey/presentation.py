@@ -193,7 +193,7 @@ def because(table: Table) -> str:
 
 _OPTIONS = {
     "losses": "Lost deals that lose the game",
-    "max_ticks": "Passes before a deal is thrown in",
+    "max_ticks": "Passes before a deal is abandoned",
     "notice_passing": "Your chance of noticing a claim while you pass (0 to 1)",
     "notice_watching": "Your chance of noticing a claim while you watch (0 to 1)",
     "false_alarm": "Your chance of a false alarm (0 to 1)",

@@ -25,7 +25,7 @@ LOSSES = "lost deals that lose the game"
 class DonkeyOptions(BaseOptions):
     num_players: int = player_count(5, 3, MOST_PLAYERS)
     losses: int = option(6, LOSSES, 1, 1000)
-    max_ticks: int = option(200, "ticks after which a deal is thrown in", 1, 100_000)
+    max_ticks: int = option(200, "ticks after which a deal is abandoned", 1, 100_000)
     notice_passing: float = option(0.15, "the chance to notice each claimer while passing", 0, 1)
     notice_watching: float = option(0.6, "the chance to notice each claimer while watching", 0, 1)
     false_alarm: float = option(0.02, "the chance of a cue with no cause", 0, 1)

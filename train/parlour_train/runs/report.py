@@ -136,8 +136,8 @@ def _best_response_findings(evaluator: Evaluator, policy: Agent, gain: Estimate,
         gain = search_gain
         columns = {"gain_by": "search", "gain_deals": search_deals}
     columns = as_columns("gain", gain) | columns
-    lines.append(f"The best response gains {gain} in a game, where an equal player would gain 0.")
-    lines.append(f"A better response may exist, so that is a lower bound on the exploitability of {_title(targets)}.")
+    lines.append(f"The new agent gains {gain} in a game, where an equal player would gain 0.")
+    lines.append(f"A stronger opponent may exist, so that is a lower bound on the exploitability of {_title(targets)}.")
 
     if len(targets.choices) > 1:
         return Findings(columns | {"target_version": None}, lines)

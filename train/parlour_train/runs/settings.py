@@ -45,8 +45,8 @@ class Settings(Checked):
     reward_scale: float = option(1.0, "Rewards are divided by this number before the learner sees them.", 1e-6, 1e6)
     imitate: int = option(
         0,
-        "PPO: before training, learn to copy the heuristic agent on this many decisions, or on `steps` if that is "
-        "fewer. These decisions do not count as steps.",
+        "PPO: before training, learn to copy the heuristic agent for `min(imitate, steps)` decisions. "
+        "These decisions do not count as steps.",
         0,
         _MANY,
     )
