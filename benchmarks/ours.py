@@ -2,10 +2,7 @@
 
 import functools
 import random
-import subprocess
-import sys
 import tempfile
-import time
 import tracemalloc
 from typing import Any
 
@@ -110,16 +107,6 @@ def playouts() -> tuple[Work, float]:
         work()
         lengths.append(games.tables["steps"].mean())
     return work, float(np.mean(lengths))
-
-
-def seconds_to_first_step() -> float:
-    code = "import parlour_envs as p; e = p.gofish_v0.env(); e.reset(); e.step(e.last()[0]['action_mask'].argmax())"
-    times = []
-    for _ in range(4):
-        began = time.perf_counter()
-        subprocess.run([sys.executable, "-c", code], check=True)
-        times.append(time.perf_counter() - began)
-    return float(np.median(times[1:]))  # The first run may compile.
 
 
 def memory_ratio() -> float:

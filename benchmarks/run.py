@@ -76,7 +76,6 @@ def measure(seconds: float) -> tuple[Figures, dict[str, int]]:
         figures["leduc train"] = peers.leduc_training(6144)
     threaded = {f"threads {n}": ours.batch("gofish", LARGE, threads=n, copy=False, num_players=2) for n in (1, 2)}
     figures |= rates(threaded, 2 * seconds)
-    figures["start"] = ours.seconds_to_first_step()
     figures["memory"] = ours.memory_ratio()
     return figures, sizes
 
@@ -151,7 +150,6 @@ def other_measurements(figures: Figures) -> str:
     rows = [[title, f"{per_second(figures[key])} {unit}"] for title, key, unit in measurements]
     return f"""{as_markdown([["Measurement", "In one second"], *rows])}
 - A playout averages {figures["moves"]:.1f} moves in Parlour, and {figures["spiel moves"]:.1f} in OpenSpiel.
-- Once a game has been compiled, it takes {figures["start"]:.2f} s from starting Python to the first step.
 - At its peak, a batch of 100,000 games of Go Fish uses {figures["memory"]:.2f} times the memory of its states and \
 outputs.
 """

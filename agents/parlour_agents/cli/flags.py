@@ -148,7 +148,7 @@ def _add_match(subparsers: Any) -> None:
         subparsers,
         commands.run_match,
         "Find out which agent is better, and by how much.",
-        "A deal is one shuffle of the cards. Each agent plays every deal from every seat, so that much of the luck "
+        "A deal is one shuffle of the cards. Each agent plays every deal from every seat, so that part of the luck "
         "cancels. If you list agents, they meet in pairs: one agent takes one seat, and copies of its rival take the "
         "other seats. With --lineup, the agents all sit at one table.",
         examples=[

@@ -52,8 +52,8 @@ class Settings(Checked):
     )
     from_target: bool = option(
         False,
-        "With `exploit`: start from the weights of the exploited agent. It is turned on for you if that agent has "
-        "Parlour's own network.",
+        "With `exploit`: start from the weights of the exploited agent. If that agent has Parlour's own "
+        "network, the default is `true`.",
     )
     search_deals: int | None = option(
         None,
