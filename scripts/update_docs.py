@@ -53,9 +53,9 @@ CORE_HEADINGS = {"hidden": "Hidden cards", "hosting": "The browser table", "jit"
 PLAINER_MEANINGS = {
     ("gofish", "my_might_be"): "how many of your unknown cards the opponents think could have the rank, divided by 39",
     ("gofish", "might_be"): "how many of an opponent's unknown cards could have the rank, divided by 39",
-    ("gofish", "last_draw"): "who would get the stock's last card if every turn drew one card, starting with yours",
+    ("gofish", "last_draw"): "who would get the stock's last card if each turn drew one, starting with your turn",
     ("gofish", "open_ranks"): "`1 / (1 + n)`, where `n` counts the ranks in your hand that have unplaced cards",
-    ("tuxedo", "risk"): "about how much opponents could score if you lay this card, or if you remove this pile",
+    ("tuxedo", "risk"): "an estimate of what opponents could score if you lay this card, or remove this pile",
     ("tuxedo", "risk_after"): "the estimate of `risk` after this card of yours has captured all that it can",
     ("tuxedo", "risk_now"): "an estimate of the points that opponents could score from the piles not picked",
     ("tuxedo", "sweeps"): "the total of the piles not yet picked, which is the value that would sweep them",

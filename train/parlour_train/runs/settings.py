@@ -57,7 +57,7 @@ class Settings(Checked):
     )
     search_deals: int | None = option(
         None,
-        "With `exploit`: the number of deals on which the trained policy is also tried with search, or 0 for no "
+        "With `exploit`: how many deals are used to test a search that the new policy guides, or 0 for no "
         "search. By default it is `eval_deals`, up to 100.",
         0,
         1_000_000,
