@@ -30,7 +30,7 @@ def env(
         reward: Pay at the end, or as scores change.
         render_mode: What `render()` gives.
         losses: Lost deals that lose the game. It must be a whole number from 1 to 1,000.
-        max_ticks: Ticks after which a deal is thrown in. It must be a whole number from 1 to 100,000.
+        max_ticks: Ticks after which a deal is abandoned. It must be a whole number from 1 to 100,000.
         notice_passing: The chance to notice each claimer while passing. It must be a number from 0 to 1.
         notice_watching: The chance to notice each claimer while watching. It must be a number from 0 to 1.
         false_alarm: The chance of a cue with no cause. It must be a number from 0 to 1.
@@ -70,7 +70,7 @@ def parallel_env(
         reward: Pay at the end, or as scores change.
         render_mode: What `render()` gives.
         losses: Lost deals that lose the game. It must be a whole number from 1 to 1,000.
-        max_ticks: Ticks after which a deal is thrown in. It must be a whole number from 1 to 100,000.
+        max_ticks: Ticks after which a deal is abandoned. It must be a whole number from 1 to 100,000.
         notice_passing: The chance to notice each claimer while passing. It must be a number from 0 to 1.
         notice_watching: The chance to notice each claimer while watching. It must be a number from 0 to 1.
         false_alarm: The chance of a cue with no cause. It must be a number from 0 to 1.

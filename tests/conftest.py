@@ -11,6 +11,19 @@ os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTE
 os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give all the tests of one game to one worker, so that two workers do not both spend time compiling it."""
+    from parlour_envs.registry import OURS
+
+    # Games that share their rules, such as Donkey and Pig, also share their compiled code.
+    groups = {game.short_id: game.apply.__module__ for game in OURS}
+    for item in items:
+        name = item.callspec.params.get("name") if hasattr(item, "callspec") else None
+        if isinstance(name, str) and name in groups:
+            item.add_marker(pytest.mark.xdist_group(groups[name].split(".")[2]))
+
+
 @pytest.fixture
 def parlour(capsys):
     """Run the `parlour` command here, and return its exit code, output and errors."""

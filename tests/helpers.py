@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 import parlour_envs
 from parlour_agents.loading import built_in_names
@@ -65,6 +66,11 @@ _PROGRAMS = {
     "parlour": ["-c", "import sys, parlour_agents.cli as cli; sys.exit(cli.main())"],
     "parlour-train": ["-c", "import sys, parlour_train.cli as cli; sys.exit(cli.main())"],
 }
+
+
+def slow_except(cases, *quick):
+    """Parameters for a test, of which the usual run takes only the `quick` ones. `.ci/run` takes the rest too."""
+    return [pytest.param(case, marks=[] if case in quick else pytest.mark.slow) for case in cases]
 
 
 def start_parlour(command, **how):

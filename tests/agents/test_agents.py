@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import SIMULTANEOUS, SKILLED, TRAINED, TURN_BASED, legal, movers, played, setups
+from helpers import SIMULTANEOUS, SKILLED, TRAINED, TURN_BASED, legal, movers, played, setups, slow_except
 
 import parlour_envs
 from parlour_agents import Lineup, load, search
@@ -48,7 +48,7 @@ def test_our_agents_play_every_table_and_finish(name):
         assert finished(name, "ppo", 4, max_cycles=40, **options).tables["steps"].all()
 
 
-@pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.parametrize("name", slow_except(TRAINED, "gofish", "tuxedo", "snap"))
 def test_no_agent_can_tell_two_worlds_apart_that_look_the_same(name):
     for kind in built_in_names(parlour_envs.GAMES[name]):
         for steps in (0, 3, 8, 15):
@@ -68,7 +68,7 @@ def test_a_search_agent_is_never_handed_the_true_world():
     assert not np.array_equal(held["hands"], env._tables["hands"])
 
 
-@pytest.mark.parametrize("name", [name for name in TURN_BASED if name in SKILLED])
+@pytest.mark.parametrize("name", slow_except([name for name in TURN_BASED if name in SKILLED], "gofish"))
 def test_search_beats_random(name):
     options = {"tuxedo": {"deals": 1}, "authors": {"ranks": 5}}.get(name, {})
     assert estimate(duel(name, "ismcts:100", "random", 100, **options).payoffs).low > 0
@@ -93,6 +93,7 @@ class Reflex:
 
 
 @pytest.mark.parametrize("name", [name for name in SIMULTANEOUS if name in SKILLED and name != "myshipsails"])
+@pytest.mark.slow
 def test_the_heuristic_beats_never_claiming_and_claiming_at_the_first_sign(name):
     assert estimate(duel(name, Reflex(name, eager=False), "heuristic", 10).payoffs).high < 0
     assert estimate(duel(name, Reflex(name, eager=True), "heuristic", 300).payoffs).high < 0

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 import uvicorn
-from helpers import GAMES
+from helpers import GAMES, slow_except
 
 import parlour_envs
 from parlour_agents.play.lobby import Lobby
@@ -78,7 +78,7 @@ def env_of(page, lobby):
     return lobby.games[page.evaluate("sessionStorage.game")].table_game.env
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", slow_except(GAMES, "gofish", "tuxedo", "snap"))
 def test_each_largest_table_is_played_on_a_phone_where_nothing_shifts_and_the_log_adds_up(
     open_page, address, lobby, name
 ):

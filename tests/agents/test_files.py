@@ -65,7 +65,7 @@ def test_a_full_disk_names_the_file_and_keeps_the_old_one(parlour, monkeypatch):
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"deals.csv": "old"}
 
 
-@pytest.mark.parametrize("signed", [False, True], ids=["released", "new"])
+@pytest.mark.parametrize("signed", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["released", "new"])
 def test_a_damaged_block_is_played_again(parlour, signed):
     def board():
         out = parlour("leaderboard", "--suite", RELEASED / "suite.toml", "--results", "results", "--workers", 1)[1]

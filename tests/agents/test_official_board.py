@@ -56,6 +56,7 @@ def check_page(conclusion, rows):
         assert conclusion.startswith(f"{names[0]} has the best score, but")
 
 
+@pytest.mark.slow
 def test_on_every_page_the_ranks_order_intervals_and_words_agree_and_fit_a_phone(site, open_page):
     page = open_page((site / "index.html").as_uri(), 360)
     front = [board.evaluate(READ) for board in page.locator(".board").all()]

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from helpers import run_parlour
+from helpers import run_parlour, slow_except
 from toys import PENNIES, SWAP, WITH_EVENTS, WITH_RESAMPLE, edited, notebook
 
 import parlour_envs
@@ -38,7 +38,9 @@ BROKEN = {
 }
 
 
-@pytest.mark.parametrize("fault", BROKEN)
+@pytest.mark.parametrize(
+    "fault", slow_except(BROKEN, "field 'hand' gives away something hidden", "index is out of bounds")
+)
 def test_a_broken_game_is_caught(fault):
     game = notebook(SWAP, WITH_RESAMPLE, BROKEN[fault]).GAME
     with pytest.raises(AssertionError, match=re.escape(fault) + r"(?s:.*)call reset\(seed=\d+\)"):

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pyspiel
 import pytest
-from helpers import GAMES, SMALL_GO_FISH, TINY
+from helpers import GAMES, SMALL_GO_FISH, TINY, slow_except
 from open_spiel.python import policy, rl_environment
 from open_spiel.python.algorithms import cfr, expected_game_score
 from open_spiel.python.algorithms.exploitability import nash_conv
@@ -42,6 +42,7 @@ def equilibrium():
     return solver.average_policy()
 
 
+@pytest.mark.slow
 def test_openspiels_cfr_reaches_the_value_of_kuhn(equilibrium):
     value = expected_game_score.policy_value(equilibrium.game.new_initial_state(), [equilibrium] * 2)[0]
     assert value == pytest.approx(-1 / 18, abs=1e-6)
@@ -70,6 +71,7 @@ def test_a_policy_at_our_table_cannot_look_at_another_seat():
         exploitability(KUHN, Peeker())
 
 
+@pytest.mark.slow
 def test_our_figure_is_openspiels_for_a_trained_agent_and_one_that_remembers(tmp_path):
     game = openspiel.load(LEDUC)
     run = parlour_train.train(LEDUC, steps=4000, out=tmp_path / "run", quiet=True, **TINY)
@@ -83,6 +85,7 @@ def test_our_figure_is_openspiels_for_a_trained_agent_and_one_that_remembers(tmp
     ("name", "options"),
     [("gofish", {"num_players": 2, "ranks": 2, "hand": 2}), ("diamondclub", {"num_players": 3, "ranks": 2})],
 )
+@pytest.mark.slow
 def test_our_figure_is_openspiels_for_a_shipped_agent(name, options):
     game, agent = openspiel.load(name, **options), load("ppo", name)
     theirs = nash_conv(game, openspiel.as_policy(game, agent)) / game.num_players()
@@ -96,9 +99,7 @@ def test_small_games_pass_openspiels_own_checks():
         assert pickle.loads(pickle.dumps(state)).history() == state.history()
 
 
-@pytest.mark.parametrize(
-    "name", [name if name == "gofish" else pytest.param(name, marks=pytest.mark.slow) for name in GAMES]
-)
+@pytest.mark.parametrize("name", slow_except(GAMES, "gofish"))
 def test_a_full_game_runs_under_rl_environment(name):
     env, rng = rl_environment.Environment(openspiel.load(name, seed=0)), np.random.default_rng(0)
     step = env.reset()

@@ -11,6 +11,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from helpers import slow_except
 
 import parlour_agents
 import parlour_envs
@@ -23,7 +24,7 @@ PINNED = json.loads((HERE / "7bbd511" / "play.json").read_text())
 
 def swept(names):
     """Go Fish and Snap stand for the rest in the usual run."""
-    return [pytest.param(name, marks=[] if name in ("gofish", "snap") else pytest.mark.slow) for name in names]
+    return slow_except(names, "gofish", "snap")
 
 
 def digest(*parts):

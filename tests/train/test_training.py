@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import GAMES, TINY, TINY_FLAGS
+from helpers import GAMES, TINY, TINY_FLAGS, slow_except
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
 
@@ -29,16 +29,11 @@ from parlour_train.runs.config import load_config
 RNG = np.random.default_rng(0)
 
 
-def quick_for(*names):
-    """Every game, with all but these left to the slow tier."""
-    return [pytest.param(name, marks=[] if name in names else pytest.mark.slow) for name in GAMES]
-
-
 def random_step(env):
     return env.step(RandomActor().act(None, env.action_masks(), RNG))
 
 
-@pytest.mark.parametrize("name", quick_for("gofish", "myshipsails", "snap"))
+@pytest.mark.parametrize("name", slow_except(GAMES, "gofish", "myshipsails", "snap"))
 def test_the_compiled_network_matches_torch(name):
     game, env = parlour_envs.GAMES[name], parlour_train.vec_env(name, num_envs=32, seed=0)
     env.reset()
@@ -51,7 +46,7 @@ def test_the_compiled_network_matches_torch(name):
         assert ours == pytest.approx(expected.detach().numpy(), abs=2e-3, rel=1e-3)
 
 
-@pytest.mark.parametrize("name", quick_for("myshipsails", "snap"))
+@pytest.mark.parametrize("name", slow_except(GAMES, "myshipsails", "snap"))
 def test_every_preset_trains(name, tmp_path):
     short = {"options": {"max_cycles": 300}, "evaluations": 1}
     result = parlour_train.train(name, steps=256, out=tmp_path, quiet=True, **TINY | short)
