@@ -15,6 +15,7 @@ from parlour_envs.envs.batches import Batch
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
 from parlour_envs.seating.batch_runner import BatchRunner
+from parlour_envs.seating.lineup import Lineup
 from parlour_envs.seating.opponent_mix import OpponentMix, refuse_self
 from parlour_envs.utils.checks import NotAnInteger, OrderError, as_array
 
@@ -117,7 +118,11 @@ class SingleSeatGames:
 
     def _draw_opponents(self, streams: Ints) -> None:
         players = self._players[streams]
-        drawn = self._opponent_mix.draw(players, self._rng)
+        choices = self._opponent_mix.choices
+        if len(choices) == 1 and isinstance(choices[0], Lineup):
+            drawn = np.zeros(len(streams), np.int64)  # A needless draw would change what each seed gives.
+        else:
+            drawn = self._opponent_mix.draw(players, self._rng)
         seated = self._opponent_mix.seat(drawn, players, self.seats[streams], self.games.num_players)
         self._started_runner().seated[streams] = seated
 

@@ -66,6 +66,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         self.table._shows_moves = False  # It would show every hand.
         refuse_self(opponents)
         self._opponents = opponents.loaded(lambda opponent: _as_actor(opponent, game))
+        self._draws_opponents = opponents.is_weighted
         announce_rules(self._opponents.agents, [options])
         self._fixed_seat = as_fixed_seat(seat, options)
         self.seat: int = self._fixed_seat or 0
@@ -163,7 +164,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         players = len(self.table.possible_agents)
         self.seat = int(self.np_random.integers(players)) if self._fixed_seat is None else self._fixed_seat
         choices = self._opponents.choices
-        drawn = self._opponents.draw(np.array([players]), self.np_random)[0] if len(choices) > 1 else 0
+        drawn = self._opponents.draw(np.array([players]), self.np_random)[0] if self._draws_opponents else 0
         agents = agents_by_seat(choices[drawn], players, self.seat)
         self._runner = TableRunner(self.table, agents, dict.fromkeys(agents, opponents_rng))
 

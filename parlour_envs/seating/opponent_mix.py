@@ -55,7 +55,8 @@ class OpponentMix:
         def load_other(agent: Any) -> Any:
             return SELF if is_self(agent) else load(agent)
 
-        return OpponentMix([map_agents(load_other, choice) for choice in self.choices], self.shares)
+        weights = self.shares if self.is_weighted else ()
+        return OpponentMix([map_agents(load_other, choice) for choice in self.choices], weights)
 
     def check_table_sizes(self, sizes: Sequence[int]) -> None:
         """Refuse tables that the lineups do not fit."""

@@ -133,3 +133,9 @@ def test_bad_opponents_are_refused_by_name(settings, message):
     with pytest.raises(InputError, match=message):
         parlour_train.train("gofish", **settings)
     assert not Path("runs").exists()
+
+
+def test_a_sweeps_resume_command_suits_games_with_different_versions_of_ppo():
+    configs = [load_config(game, None, {}, {"opponents": ["ppo", "guests:First"]}) for game in ("gofish", "oldmaid")]
+    assert resume_command(Path("runs"), configs).endswith("--opponents ppo guests:First")
+    assert resume_command(Path("runs"), configs[:1]).endswith("--opponents ppo-v1 guests:First")

@@ -119,6 +119,17 @@ def test_the_seed_fixes_the_games_and_each_collector_has_its_own():
     assert len({*found, *first_observations("c", 1)}) == 4
 
 
+def test_a_resumed_run_remembers_the_options_that_it_trained_on():
+    script = Script()
+    for steps, players in [(128, [2]), (256, [4])]:
+        with Run("run", "gofish", steps=steps, state=script.state, **QUICK) as run:
+            run.collector(8, players=players).collect(script.logits, 128)
+            run.update(script.net)
+            with pytest.raises(InputError, match="loss must be one number"):
+                run.log("loss", torch.ones(3))
+    assert sorted(parlour_agents.load("run").about["trained_on"]["num_players"]) == [2, 3, 4]
+
+
 def test_a_folder_of_another_experiment_is_refused_and_left_alone(capsys):
     Script().train(options={"num_players": 3})
     before = files()
@@ -127,6 +138,7 @@ def test_a_folder_of_another_experiment_is_refused_and_left_alone(capsys):
         ({"seed": 1}, "seed=0.*seed=1"),
         ({"options": {"num_players": 2}}, "options={'num_players': 3}"),
         ({"memory": False}, "memory=True"),
+        ({"greedy": True}, "greedy=False"),
         ({"steps": 100}, "made 256 steps already"),
         ({"state": {"other": nn.Linear(1, 1)}}, r"holds the state \['net', 'optimizer', 'scheduler'\]"),
         ({"state": {"net": nn.Linear(1, 1)}}, "does not fit 'net'"),

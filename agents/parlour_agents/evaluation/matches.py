@@ -3,7 +3,7 @@
 import glob
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -131,7 +131,8 @@ class _Totals:
     def __init__(self, sides: Sides, cells: Sequence[Sequence[_Cell]], deals: int) -> None:
         self.payoffs: dict[tuple[str, str], Doubles] = {}
         self.wins: dict[tuple[str, str], Doubles] = {}
-        for name, field, _, _ in itertools.chain.from_iterable(cells):
+        # The first side of every pairing comes before any second side. That is the order of the rows in the CSV.
+        for name, field, _, _ in itertools.chain.from_iterable(zip(*cells, strict=True)):
             shape = (len(sides[name]), len(sides.get(field, [field])), deals)
             self.payoffs[name, field] = np.zeros(shape)
             self.wins[name, field] = np.zeros(shape)
@@ -178,7 +179,7 @@ def _plan_pairs(game: Game, rules: BaseOptions, sides: Sides, seeds: Ints) -> tu
 
 
 def _load_sides(game: Game, agents: Any, llm: Mapping[str, Any] | None) -> Sides:
-    if not isinstance(agents, Sequence | Mapping | Lineup) or isinstance(agents, str) or len(agents) < 2:
+    if not isinstance(agents, Collection | Lineup) or isinstance(agents, str) or len(agents) < 2:
         raise InputError("A match needs at least two agents, as a list, a dict or a Lineup.")
     if isinstance(agents, Mapping):
         labelled = list(agents.items())

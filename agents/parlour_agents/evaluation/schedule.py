@@ -66,8 +66,7 @@ class Pairing:
         try:
             return play_rotations(self.game, agents, self.options, self.seeds, self.label)
         except AgentFault as fault:
-            # The fault may name an agent inside one of these, such as the guide of a search.
-            culprit = next((index for index, agent in enumerate(agents) if agent is fault.agent), -1)
+            culprit = next(index for index, agent in enumerate(agents) if agent is fault.agent)
             return Fault(self.entrants[culprit].name, fault.fault)
 
 

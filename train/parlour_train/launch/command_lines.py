@@ -76,10 +76,23 @@ def resume_command(folder: Path, configs: Sequence[Config], flags: Sequence[obje
     if game_codes:
         words += ["--game", *game_codes]
     if own_agents:
-        words += opponent_flags(config)
+        words += opponent_flags(config.with_settings(opponents=_shared_opponents(configs)))
     if own_policy:
         words += ["--set", f"policy={own_policy}"]
     return command_line([*words, *flags])
+
+
+def _shared_opponents(configs: Sequence[Config]) -> list[Any]:
+    """Name the opponents so that the names suit every run of a sweep. `ppo` may be another version in each game."""
+
+    def shared(*agents: Any) -> Any:
+        if isinstance(agents[0], Lineup):
+            return Lineup(*map(shared, *agents))
+        if is_built_in(agents[0]) and len(set(agents)) > 1:
+            return agents[0].partition("-v")[0]
+        return agents[0]
+
+    return list(map(shared, *(config.settings.opponents for config in configs)))
 
 
 def opponents_key(config: Config) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.metadata
+import os
 import platform
 import sys
 import time
@@ -87,7 +88,8 @@ class Run:
 
     Raises:
         InputError: If an argument is not valid. Entering the block raises it if another process is using the folder,
-            or if the folder holds anything but a run with the same game, seed, options, `events` and `memory`.
+            or if the folder holds anything but a run with the same game, seed, options, `events`, `memory` and
+            `greedy`.
     """
 
     def __init__(
@@ -107,6 +109,8 @@ class Run:
         exploitability: str = "auto",
         quiet: bool = False,
     ) -> None:
+        if not isinstance(folder, str | os.PathLike):
+            raise InputError(f'folder must be a path, such as "runs/mine", not {brief(folder)}.')
         found = find_game(game)
         settings = Settings(
             steps=steps,
@@ -213,6 +217,7 @@ class Run:
         self.saved_steps = record.get("steps")
         self.steps = record.get("steps", 0)
         self.notes = record.get("notes", {})
+        self._trained_on_before: dict[str, list[Any]] = record.get("trained_on", {})
         self._rows: list[Row] = record.get("rows", [])
         self._began = time.monotonic() - record.get("seconds", 0)
         self._resumed_at: list[int] = record.get("resumed_at", [])
@@ -245,6 +250,12 @@ class Run:
                     f"{self.folder} holds a run with {key}={stored.get(key)!r}, so it cannot carry on with "
                     f"{key}={wanted.get(key)!r}. Choose another folder."
                 )
+        was_greedy = self._checkpoint.record["greedy"]
+        if was_greedy != self.greedy:
+            raise InputError(
+                f"{self.folder} holds a run with greedy={was_greedy}, so it cannot carry on with "
+                f"greedy={self.greedy}. Choose another folder."
+            )
         check_budget(self.folder, self.steps, stored["steps"], self.total)
 
     def add_state(self, state: Mapping[str, Any]) -> None:
@@ -342,7 +353,11 @@ class Run:
             value: The number, which may be a tensor with one element.
         """
         self._check_is_open()
-        self.logs.logger.record(name, value.item() if hasattr(value, "item") else value)
+        try:
+            number = float(value.item() if hasattr(value, "item") else value)
+        except (RuntimeError, TypeError, ValueError):  # torch raises the first for a tensor with several elements
+            raise InputError(f"{name} must be one number, not {brief(value)}.") from None
+        self.logs.logger.record(name, number)
 
     def update(self, model: Any) -> None:
         """Tell the run that the policy has changed. It evaluates, checkpoints and exports, if any of those is due.
@@ -403,6 +418,8 @@ class Run:
             "rows": self._rows,
             "resumed_at": self._resumed_at,
             "notes": self.notes,
+            "greedy": self.greedy,
+            "trained_on": self._trained_on(),
         }
         # A script that is run again with its budget spent never calls `update`, and the run then relies on the saved
         # agent. So that agent is written before the checkpoint says that the budget is spent. At any other time the
@@ -439,9 +456,16 @@ class Run:
     def _exported(self, policy: TrainedAgent, training: dict[str, Any]) -> TrainedAgent:
         """Return a frozen policy as an agent that can be saved, with the story of its training."""
         agent = self._exporter.export(policy)
-        trained_on = values_among(self._training_rules)
+        trained_on = self._trained_on()
         agent.about = {"options": self.config.rules.as_json(), "trained_on": trained_on, "training": training}
         return agent
+
+    def _trained_on(self) -> dict[str, list[Any]]:
+        """Return the values of each option that the policy has met, before the run was resumed as well as since."""
+        values = values_among(self._training_rules)
+        for name, before in self._trained_on_before.items():
+            values[name] = before + [value for value in values.get(name, []) if value not in before]
+        return values
 
     def _training_record(self) -> dict[str, Any]:
         """Return what agent.json holds under `training`."""
