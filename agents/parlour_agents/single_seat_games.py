@@ -120,7 +120,8 @@ class SingleSeatGames:
         players = self._players[streams]
         choices = self._opponent_mix.choices
         if len(choices) == 1 and isinstance(choices[0], Lineup):
-            drawn = np.zeros(len(streams), np.int64)  # A needless draw would change what each seed gives.
+            # The opponents' moves share this generator, so a draw here would change the games that a seed gives.
+            drawn = np.zeros(len(streams), np.int64)
         else:
             drawn = self._opponent_mix.draw(players, self._rng)
         seated = self._opponent_mix.seat(drawn, players, self.seats[streams], self.games.num_players)

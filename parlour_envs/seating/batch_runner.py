@@ -13,7 +13,7 @@ from parlour_envs.envs.batches import Batch, Step
 from parlour_envs.seating.actors import announce_rules, ask, memory_key_of
 from parlour_envs.seating.opponent_mix import LEARNER
 
-NOBODY = -2  # the decider of a forced move, or in a game that does not move
+_NO_DECIDER = -2  # the decider of a forced move, or in a game that does not move
 
 
 def _find_deciders(
@@ -25,7 +25,7 @@ def _find_deciders(
     """
     for game in range(len(running)):
         for mover in range(seats.shape[1]):
-            deciders[game, mover] = NOBODY
+            deciders[game, mover] = _NO_DECIDER
         if not running[game]:
             continue
         for mover in range(seats.shape[1]):
@@ -43,7 +43,7 @@ def _find_deciders(
                 running[game] = False
         for mover in range(seats.shape[1]):
             if not running[game]:
-                deciders[game, mover] = NOBODY
+                deciders[game, mover] = _NO_DECIDER
             elif deciders[game, mover] >= 0:
                 needed[deciders[game, mover]] = True
 

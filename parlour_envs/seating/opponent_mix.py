@@ -43,7 +43,7 @@ class OpponentMix:
             opponents = list(opponents)
         self.choices = [map_agents(_random_for_none, choice) for choice in as_list(opponents)]
         self.is_weighted = len(weights) > 0
-        self.shares = as_shares(self.choices, weights)
+        self.shares = _as_shares(self.choices, weights)
         self.num_players = _table_size(self.choices)
         members = [agent for choice in self.choices for agent in agents_in(choice)]
         self.agents = [agent for agent in members if not is_self(agent)]
@@ -111,7 +111,7 @@ def _random_for_none(agent: Any) -> Any:
     return "random" if agent is None else agent
 
 
-def as_shares(choices: Sequence[Any], weights: Sequence[Any] | Doubles) -> Doubles:
+def _as_shares(choices: Sequence[Any], weights: Sequence[Any] | Doubles) -> Doubles:
     """Check the weights of these choices, and scale them to sum to 1. With no weights, the shares are equal."""
     if not choices:
         raise InputError("opponents must hold at least one agent.")

@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-import textwrap
 import warnings
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from parlour_agents.evaluation.match_result import Match
 from parlour_agents.evaluation.matches import match, runs_of
 from parlour_agents.evaluation.schedule import Fault
 from parlour_agents.formats.documents import parse_assignments, read_json
-from parlour_agents.formats.tables import as_plain
+from parlour_agents.formats.tables import as_plain, wrap_paragraph
 from parlour_agents.jobs.dispatch import run_jobs
 from parlour_agents.llm.language_agent import LanguageAgent
 from parlour_agents.loading import is_built_in, load, names_language_model, opponent_name, search, split_label
@@ -36,11 +35,10 @@ from parlour_envs.utils.files import expand_home, write_atomically
 from parlour_envs.utils.imports import names_code
 
 _TABLE_FORMATS = ("markdown", "latex", "csv")
-_TEXT_WIDTH = 100
 
 
 def _print_paragraph(text: str) -> None:
-    print(f"\n{textwrap.fill(text, _TEXT_WIDTH)}")
+    print(f"\n{wrap_paragraph(text)}")
 
 
 def run_games(arguments: argparse.Namespace) -> int:

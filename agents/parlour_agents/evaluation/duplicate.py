@@ -67,6 +67,11 @@ def deal_seeds(deals: int, *labels: object) -> Ints:
     return labelled_rng("deals", *labels).integers(1 << 62, size=deals)
 
 
+def pilot_seeds() -> Ints:
+    """The seeds of a few deals, which are played before a match to estimate how long its games are."""
+    return deal_seeds(8, "pilot")
+
+
 def play_rotations(
     game: Game, agents: Sequence[Agent], options: BaseOptions, seeds: Ints, label: object
 ) -> list[Scores]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ import numpy as np
 from parlour_agents.evaluation.comparisons import Comparison, payoff_range
 from parlour_agents.evaluation.schedule import Fault
 from parlour_agents.evaluation.statistics import Estimate, Term, measure
-from parlour_agents.formats.tables import as_csv, as_latex, as_markdown, as_plain
+from parlour_agents.formats.tables import as_csv, as_latex, as_markdown, as_plain, wrap_paragraph
 from parlour_agents.llm.language_agent import Usage
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
@@ -20,7 +19,6 @@ from parlour_envs.core.records import Doubles, Ints
 
 MATCH_FORMAT = 1
 REST_OF_LINEUP = "the rest of the lineup"  # whom each agent played against, in a match of a `Lineup`
-_TEXT_WIDTH = 100
 
 
 class Offences(NamedTuple):
@@ -40,7 +38,7 @@ def explain_payoffs(payoffs: Iterable[float], players: int) -> str:
     """
     shares_of_one = [0.0, *(1 / sharers for sharers in range(1, players))]
     if not all(np.isclose(abs(payoff), shares_of_one).any() for payoff in payoffs):
-        return "A payoff is what a seat wins or loses in one game, in the game's own units. Breaking even is 0."
+        return "A payoff is what a seat wins or loses in one game, in the game's own units. Equal players average 0."
     if players == 2:
         return "A payoff is +1 for a win and -1 for a loss, so equal players average 0."
     return "In each game the winners share a payoff of +1 and the losers share -1, so equal players average 0."
@@ -109,11 +107,11 @@ class Match:
         return rows
 
     def __str__(self) -> str:
-        lines = [textwrap.fill(self._heading(), _TEXT_WIDTH), "", as_plain(self.rows()), ""]
+        lines = [wrap_paragraph(self._heading()), "", as_plain(self.rows()), ""]
         lines += map(str, self.comparisons)
         lines += [f"{name} moved illegally in {each}." for name, each in self.offences.items() if each.illegal]
         lines += [f"{name} gave {each}." for name, each in self.usage.items()]
-        lines += ["", textwrap.fill(self._legend(), _TEXT_WIDTH)]
+        lines += ["", wrap_paragraph(self._legend())]
         return "\n".join(lines)
 
     def _heading(self) -> str:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parlour_agents.evaluation.comparisons import compare_agents, payoff_range
-from parlour_agents.evaluation.duplicate import Scores, deal_seeds, match_options, play_duplicate
+from parlour_agents.evaluation.duplicate import Scores, deal_seeds, match_options, pilot_seeds, play_duplicate
 from parlour_agents.evaluation.match_result import REST_OF_LINEUP, Match, Offences, explain_payoffs
 from parlour_agents.evaluation.schedule import MOST_DEALS, Entrant, Pairing, Schedule, distinct_names
 from parlour_agents.llm.costs import RequestCosts
@@ -28,7 +28,6 @@ from parlour_envs.utils.files import expand_home
 
 SEARCH_DEALS = 100
 _DECISIONS = 300_000  # for each pairing, in a match of the default length
-_PILOT_DEALS = 8
 
 Sides = dict[str, list[Entrant]]  # each agent or method by its name, with its runs
 
@@ -226,6 +225,7 @@ def _default_deals(game: Game, options: BaseOptions, sides: Sides) -> int:
     if any(run.searches for runs in sides.values() for run in runs):
         return SEARCH_DEALS
     baseline = load(baseline_name(game), game)
-    pilot = play_duplicate(baseline, baseline, options, deal_seeds(_PILOT_DEALS, "pilot"))
-    decisions_in_a_deal = max(1, pilot.decisions) * options.num_players / _PILOT_DEALS
+    seeds = pilot_seeds()
+    pilot = play_duplicate(baseline, baseline, options, seeds)
+    decisions_in_a_deal = max(1, pilot.decisions) * options.num_players / len(seeds)
     return int(np.clip(round(_DECISIONS / decisions_in_a_deal, -1), 60, 2000))

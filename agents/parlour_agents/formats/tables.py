@@ -6,10 +6,12 @@ Users choose their agents' names, so cells are escaped: a name never becomes mar
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 Rows = Sequence[Sequence[Any]]
+_TEXT_WIDTH = 100
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}"} | {sign: "\\" + sign for sign in "&%$#_{}"}
 _HTML = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
@@ -18,6 +20,11 @@ _HTML = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 def one_line(cell: Any) -> str:
     """A cell as text, with a space for each line break or other control character."""
     return "".join(letter if letter.isprintable() else " " for letter in str(cell))
+
+
+def wrap_paragraph(text: str) -> str:
+    """Break a paragraph into lines of the width that all of the commands print."""
+    return textwrap.fill(text, _TEXT_WIDTH)
 
 
 def as_plain(rows: Rows) -> str:

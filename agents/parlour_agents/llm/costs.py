@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from parlour_agents.evaluation.duplicate import deal_seeds, play_duplicate
+from parlour_agents.evaluation.duplicate import pilot_seeds, play_duplicate
 from parlour_agents.evaluation.schedule import Entrant
 from parlour_agents.llm.language_agent import TRANSCRIPT_FORMAT, LanguageAgent, Usage
 from parlour_agents.loading import baseline_name, load
@@ -16,7 +16,6 @@ from parlour_envs.core.options import BaseOptions
 
 DEFAULT_REQUESTS = 500  # what a match of the default length aims for
 MOST_DEFAULT_DEALS = 20
-_PILOT_DEALS = 8
 
 
 class RequestCosts:
@@ -79,15 +78,15 @@ class RequestCosts:
         """The requests that one deal would take if every model played as the agent `stand_in` does."""
         model = load(stand_in, self._game)
         rival = load(baseline_name(self._game), self._game)
-        seeds = deal_seeds(_PILOT_DEALS, "pilot")
+        seeds = pilot_seeds()
         decisions = play_duplicate(model, rival, self._options, seeds).decisions
         if self._is_lineup:
-            return len(self.models) * decisions / _PILOT_DEALS
+            return len(self.models) * decisions / len(seeds)
         if self._options.num_players > 2:  # The model also fills the other seats for its rival.
             decisions += play_duplicate(rival, model, self._options, seeds).field_decisions
         all_runs = sum(self._run_counts.values())
         meetings = sum(len(agents) * (all_runs - self._run_counts[name]) for name, agents in self.models.items())
-        return meetings * decisions / _PILOT_DEALS
+        return meetings * decisions / len(seeds)
 
 
 def _roughly(number: float) -> str:

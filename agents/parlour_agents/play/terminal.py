@@ -1,9 +1,9 @@
 """`parlour play`: a game in the terminal."""
 
-import textwrap
 from collections.abc import Sequence
 
 from parlour_agents.base import Agent
+from parlour_agents.formats.tables import wrap_paragraph
 from parlour_agents.play.table_game import TableGame
 from parlour_envs.errors import InputError
 from parlour_envs.pictures.plain_text import as_text
@@ -14,7 +14,6 @@ HELP = (
     "Type `moves` to list your legal moves, `hint` to ask an agent for advice, or `quit` to leave."
 )
 _MOST_LISTED = 8
-_TEXT_WIDTH = 100
 
 
 def play_in_terminal(table_game: TableGame, adviser: Agent) -> None:
@@ -62,7 +61,7 @@ def _ask(table_game: TableGame, adviser: Agent) -> list[int]:
                 _list_moves(table_game, error.actions, "Which one?")
             except InputError as error:
                 so_far = ""
-                print(textwrap.fill(str(error), _TEXT_WIDTH))
+                print(wrap_paragraph(str(error)))
 
 
 def _parse(table_game: TableGame, so_far: str, typed: str) -> list[int]:
@@ -79,7 +78,7 @@ def _parse(table_game: TableGame, so_far: str, typed: str) -> list[int]:
 def _list_moves(table_game: TableGame, actions: list[int], lead: str, most: int = _MOST_LISTED) -> None:
     names = "; ".join(map(table_game.env.action_name, actions[:most]))
     more = f"; and {len(actions) - most} more (type `moves`)" if len(actions) > most else ""
-    print(textwrap.fill(f"{lead} {names}{more}", _TEXT_WIDTH))
+    print(wrap_paragraph(f"{lead} {names}{more}"))
 
 
 def _print_hint(table_game: TableGame, adviser: Agent) -> None:

@@ -119,7 +119,7 @@ def _exact_exploitability(evaluator: Evaluator, agent: Agent, column: str, title
         return Findings({}, [])
     lines = [
         f"The exploitability of {title} is {found.in_words()}.",
-        "That is the most that a player could gain in a game by changing its own play. An equilibrium has 0.",
+        "That is the mean payoff of the best possible opponent. At 0, no strategy can gain against the agent.",
     ]
     return Findings({column: float(found)}, lines)
 
