@@ -16,7 +16,7 @@ from typing import Any
 
 from parlour_agents import load
 from parlour_agents.cli import main as parlour
-from parlour_agents.cli.flags import make_parser
+from parlour_agents.cli.parser import make_parser
 from parlour_agents.formats.tables import as_markdown, markdown_table
 from parlour_agents.leaderboard.downloads import overall_rows
 from parlour_agents.llm.endpoint import LlmSettings

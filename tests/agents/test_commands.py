@@ -7,7 +7,7 @@ import json
 import pytest
 
 from parlour_agents import Lineup, match
-from parlour_agents.cli.flags import make_parser, parse
+from parlour_agents.cli.parser import make_parser, parse
 from parlour_agents.cli.shared import Parser, run_command
 from parlour_envs import InputError
 from parlour_envs.utils.extras import MissingExtra
@@ -20,7 +20,7 @@ def test_every_flag_has_help_and_every_example_parses():
         assert all(action.help for action in command._actions), name
         examples = command.format_help().partition("For example:")[2].strip().splitlines()
         for example in examples:
-            assert parse(parser, example.split()[1:]).run.__name__ == f"run_{name}"
+            assert parse(parser, example.split()[1:]).run.__module__.endswith(f".commands.{name}")
 
 
 def test_a_match_of_a_lineup_sets_the_number_of_players(parlour):
@@ -58,7 +58,9 @@ def test_a_language_model_plays_in_a_lineup_and_leaves_a_transcript(model, parlo
 )
 def test_play_seats_a_lineup_going_left_and_one_opponent_everywhere(parlour, monkeypatch, flags, seated):
     tables = []
-    monkeypatch.setattr("parlour_agents.cli.commands.play_in_terminal", lambda table, adviser: tables.append(table))
+    monkeypatch.setattr(
+        "parlour_agents.cli.commands.play.play_in_terminal", lambda table, adviser: tables.append(table)
+    )
     assert parlour("play", "--game", "gofish", *flags.split())[0] == 0
     assert {seat: agent.name for seat, agent in tables[0].agents.items()} == seated
     assert tables[0].env.options.num_players == len(seated) + 1

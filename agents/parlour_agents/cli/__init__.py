@@ -1,9 +1,9 @@
-"""The `parlour` command. To add a command, write its function in `commands.py` and its flags in `flags.py`."""
+"""The `parlour` command. To add a command, give it a file in `commands/`, and list it in `parser.py`."""
 
 import sys
 from collections.abc import Sequence
 
-from parlour_agents.cli.flags import make_parser, parse
+from parlour_agents.cli.parser import make_parser, parse
 from parlour_agents.cli.shared import run_command
 
 

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from parlour_agents.formats.tables import wrap_paragraph
 from parlour_agents.jobs import stopping
 from parlour_agents.jobs.dispatch import MOST_WORKERS
 from parlour_envs import __version__
@@ -51,6 +52,10 @@ def add_scale_flags(parser: argparse.ArgumentParser, workers: int = 1) -> None:
     add_workers_flag(parser, workers)
     meaning = "Do the work on the Ray cluster at ADDRESS. With no address, start Ray on this machine."
     parser.add_argument("--ray", nargs="?", const="", metavar="ADDRESS", help=meaning)
+
+
+def print_paragraph(text: str) -> None:
+    print(f"\n{wrap_paragraph(text)}")
 
 
 def run_command(parser: argparse.ArgumentParser, command: Callable[[], int]) -> int:

@@ -1,0 +1,77 @@
+"""`parlour leaderboard`: rank agents, and write a website."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from parlour_agents.cli.flags import SEVERAL, add_command, add_games_flag
+from parlour_agents.cli.shared import add_scale_flags, print_paragraph
+from parlour_agents.evaluation.schedule import Fault
+from parlour_agents.formats.tables import as_plain
+from parlour_envs.utils.extras import require
+
+
+def add_to(subparsers: Any) -> None:
+    parser = add_command(
+        subparsers,
+        "leaderboard",
+        run,
+        "Rank your agents beside Parlour's own, and write a website.",
+        "Each game is ranked on a suite: a file that fixes the options, the deals and the opponents, so that scores "
+        "can be compared. Results are stored, so a second run plays only the games that are new.",
+        examples=["--game tuxedo --agent mine=runs/mine --out site"],
+        takes_agents=True,
+    )
+    add_games_flag(parser, "to rank agents in")
+    add = parser.add_argument
+    add(
+        "--agent",
+        metavar="[NAME=]AGENT",
+        help="Your agents. NAME= labels an agent, and a pattern such as 'runs/a/*' enters several training runs as "
+        "one method. A language model cannot enter.",
+        **SEVERAL,
+    )
+    add("--out", type=Path, default=Path("site"), metavar="DIR", help="The folder for the website (default: site).")
+    add(
+        "--suite",
+        type=Path,
+        metavar="SUITE",
+        help="A suite's TOML file, or an official suite such as tuxedo-v1, or v1 for version 1 of every game's suite "
+        "(default: the newest official suites).",
+        **SEVERAL,
+    )
+    add("--results", type=Path, metavar="DIR", help="The folder for stored results (default: results/ inside --out).")
+    add_scale_flags(parser, workers=min(8, os.cpu_count() or 1))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    require("site", "The leaderboard", "scipy", "choix", "jinja2", "matplotlib", "tqdm")
+    from parlour_agents.leaderboard.build import build_leaderboard
+    from parlour_agents.leaderboard.downloads import overall_rows, summary_rows
+
+    results, played, stored = build_leaderboard(
+        arguments.out,
+        games=arguments.game,
+        suite_files=arguments.suite,
+        agents=arguments.agent,
+        store=arguments.results,
+        workers=arguments.workers,
+        ray=arguments.ray,
+    )
+    print(as_plain(summary_rows(results["games"])))
+    print_paragraph(
+        "A score is the agent's mean payoff per game against the panel, which is a fixed set of opponents. 0 means "
+        "that the agent is as strong as the panel. A gap is how much higher the named agent scored. Ranges in brackets "
+        "are 95% confidence intervals. Agents that cannot be told apart share a rank, which is marked with =."
+    )
+    if results["overall"]:
+        print(f"\n{as_plain(overall_rows(results))}")
+        print_paragraph("The overall score is a mean over the games of skill, in which random is 0 and the panel 100.")
+    for board in results["games"]:
+        for fault in board["faults"]:
+            print(f"{board['title']}: {Fault(**fault)} It is not ranked.", file=sys.stderr)
+    print(f"\nPlayed {played} blocks of deals, and found {stored} stored from earlier runs.")
+    print(f"Open {arguments.out / 'index.html'} in a browser to see the full results.")
+    return 0
