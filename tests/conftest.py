@@ -9,6 +9,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Ray reads these as it is imported. The second keeps it on loopback, on any system.
 os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # A test may import onnxruntime before Parlour has set this.
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -5,12 +5,16 @@ how much memory and arithmetic it needs.
 """
 
 import math
+import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from parlour_envs.errors import InputError
+
+# ONNX Runtime reports its use to Microsoft, unless this is set before onnxruntime is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # The names of a graph's inputs and outputs.
 OBSERVATION = "observation"
