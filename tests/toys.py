@@ -2,6 +2,8 @@
 
 import types
 
+import numpy as np
+
 # Each player is dealt a card, and may swap it once for the top of the stock. It has only what a game must have.
 SWAP = """
 from typing import Annotated
@@ -104,6 +106,124 @@ GAME = core.Game(
     start=lambda table: None, legal=legal, apply=apply, observe=observe, standing=core.best_score_wins,
 )
 """
+
+# Two against two. Seats 0 and 1 each hold one of three cards, and say a number. Their partners then guess the card.
+# A team wins if its guess is right and the other team's guess is wrong.
+SIGNALS = """
+from dataclasses import dataclass
+from typing import Annotated
+
+from parlour_envs import core
+
+@dataclass(frozen=True)
+class Options(core.BaseOptions):
+    num_players: int = core.player_count(4, 4, 4)
+
+class Table(core.BaseTable):
+    SEATS = 4
+    hands: core.SeatCards
+    said: core.SeatInts
+
+class View:
+    hand: Annotated[core.Floats, core.Seen("your card", "number")]
+    signal: Annotated[core.Floats, core.Seen("what your partner said", "number")]
+    second: Annotated[float, core.Seen("your team moves second")]
+
+def start(table):
+    for seat in range(2):
+        table.hands[seat] = core.only(core.random_below(table, 3))
+
+def legal(table):
+    table.legal[0] = 0b111
+
+def apply(table, action):
+    table.said[table.turn] = action
+    if table.turn == 3:
+        for team in range(2):
+            table.scores[team + 2] = core.has(table.hands[team], table.said[team + 2])
+        table.status = core.ENDED
+    else:
+        table.turn += 1
+
+def observe(table, seat, view):
+    core.spread(view.hand, 0, table.hands[seat], 3)
+    if seat >= 2 and table.turn > seat - 2:
+        view.signal[table.said[seat - 2]] = 1
+    view.second = seat % 2
+
+def standing(table, payoffs):
+    payoffs[0] = payoffs[2] = table.scores[2] - table.scores[3]
+    payoffs[1] = payoffs[3] = table.scores[3] - table.scores[2]
+
+def resample(table, seat):
+    for other in range(2):
+        if other != seat:
+            table.hands[other] = core.only(core.random_below(table, 3))
+
+GAME = core.Game(
+    name="signals", options=Options, table=Table, layout=core.Layout(View, {"number": 3}), actions=3,
+    start=start, legal=legal, apply=apply, observe=observe, standing=standing, resample=resample,
+    teams=((0, 2), (1, 3)),
+)
+"""
+
+# The cooperative form: seat 0 holds the card, and both seats are paid 1 if seat 1 guesses it.
+TOGETHER = """
+from typing import Annotated
+
+from parlour_envs import core
+
+class Options(core.BaseOptions):
+    def worst_payoff(self):
+        return 0
+
+class Table(core.BaseTable):
+    SEATS = 2
+    hands: core.SeatCards
+    said: int
+
+class View:
+    hand: Annotated[core.Floats, core.Seen("your card", "number")]
+    signal: Annotated[core.Floats, core.Seen("what your partner said", "number")]
+
+def start(table):
+    table.hands[0] = core.only(core.random_below(table, 3))
+
+def legal(table):
+    table.legal[0] = 0b111
+
+def apply(table, action):
+    if table.turn == 0:
+        table.said = action
+        table.turn = 1
+    else:
+        table.scores[0] = table.scores[1] = core.has(table.hands[0], action)
+        table.status = core.ENDED
+
+def observe(table, seat, view):
+    core.spread(view.hand, 0, table.hands[seat], 3)
+    if seat == 1 and table.turn == 1:
+        view.signal[table.said] = 1
+
+def resample(table, seat):
+    if seat == 1:
+        table.hands[0] = core.only(core.random_below(table, 3))
+
+GAME = core.Game(
+    name="together", options=Options, table=Table, layout=core.Layout(View, {"number": 3}), actions=3,
+    start=start, legal=legal, apply=apply, observe=observe, standing=core.pay_scores, resample=resample,
+    zero_sum=False,
+)
+"""
+
+
+class KnowsTheCode:
+    """Plays SIGNALS and TOGETHER perfectly: it says its own card, or repeats its partner. It gains 2/3 on `random`."""
+
+    name = "code"
+
+    def act(self, observations, masks, rng):
+        return np.argmax(observations[:, :3] + observations[:, 3:6], axis=1)
 
 
 def edited(source, *changes):

@@ -17,8 +17,9 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
-from numba.extending import register_jitable
+from numba.extending import register_jitable, typeof_impl
 
 from parlour_envs.compiler import intrinsics, tell_intrinsic  # noqa: F401  # importing `tell_intrinsic` registers it
 from parlour_envs.compiler.shortcuts import RULE_OPTIONS
@@ -46,6 +47,18 @@ class Frozen(NamedTuple):
     value: Any
     digest: str
     unknown: str | None = None
+
+
+class _ConstantInt(int):
+    """An integer that a rule reads from a module, as in `core.SLOTS`.
+
+    Numba treats a global integer as a constant, but not a module's attribute. `scratch` and `spread` need constants.
+    """
+
+
+@typeof_impl.register(_ConstantInt)
+def _type_as_constant(value: _ConstantInt, context: Any) -> Any:
+    return numba.types.literal(int(value))
 
 
 def digest_of(*parts: object) -> str:
@@ -101,6 +114,18 @@ def _analyse(code: types.CodeType) -> tuple[str, dict[str, list[str]], list[str]
     return _code_digest(code), {name: sorted(loaded[name]) for name in sorted(loaded)}, sorted(names)
 
 
+def _without_keyword_only(function: Any) -> tuple[types.CodeType, tuple[Any, ...] | None]:
+    """Return a function's code and defaults, with its keyword-only arguments made ordinary for Numba's sake."""
+    code = function.__code__
+    if not code.co_kwonlyargcount:
+        return code, function.__defaults__
+    total = code.co_argcount + code.co_kwonlyargcount
+    given = function.__kwdefaults__ or {}
+    # Only the last arguments of a function can have defaults, so an argument that has none is given None.
+    added = [given.get(name) for name in code.co_varnames[code.co_argcount : total]]
+    return code.replace(co_argcount=total, co_kwonlyargcount=0), (*(function.__defaults__ or ()), *added)
+
+
 @functools.cache
 def _instructions_digest(modules: tuple[Any, ...]) -> str:
     return digest_of(_code_digest(modules), SPLITMIX)
@@ -142,7 +167,8 @@ class _Freezer:
         # Numba imports a function's module when it loads cached code, so the copy claims to be from this module.
         names = {"__name__": __name__, "__builtins__": builtins}
         cells = original.__closure__ or ()
-        copy: Any = types.FunctionType(original.__code__, names, closure=tuple(types.CellType() for _ in cells))
+        plain_code, plain_defaults = _without_keyword_only(original)
+        copy: Any = types.FunctionType(plain_code, names, closure=tuple(types.CellType() for _ in cells))
         # This entry is replaced below. Until then, only a recursive call can find it.
         self.seen[original] = Frozen(copy, uuid.uuid4().hex, f"{original.__name__}, which calls itself")
 
@@ -155,7 +181,7 @@ class _Freezer:
             self.value(cell.cell_contents, name, attributes)
             for name, cell in zip(original.__code__.co_freevars, cells, strict=True)
         ]
-        defaults = self.value(original.__defaults__, f"a default of {original.__name__}", attributes)
+        defaults = self.value(plain_defaults, f"a default of {original.__name__}", attributes)
         names |= {name: each.value for name, each in frozen_globals.items()}
         for cell, each in zip(copy.__closure__ or (), frozen_cells, strict=True):
             cell.cell_contents = each.value
@@ -173,7 +199,7 @@ class _Freezer:
 
     def value(self, value: Any, name: str, attributes: list[str]) -> Frozen:
         """Freeze any value. `name` is for messages, and `attributes` are the names that may be looked up in it."""
-        if type(value) in _PLAIN_TYPES or isinstance(value, np.dtype):
+        if type(value) in _PLAIN_TYPES or isinstance(value, np.dtype | _ConstantInt):
             return Frozen(value, digest_of(value))
         if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             content = hashlib.sha256(value.tobytes()).hexdigest()
@@ -211,7 +237,7 @@ class _Freezer:
             found = vars(module)[name]
             rest = [each for each in attributes if each != name]  # This stops a cycle of imports.
             parts[name] = self.value(found, name, rest if isinstance(found, types.ModuleType) else attributes)
-            setattr(copy, name, parts[name].value)
+            setattr(copy, name, _ConstantInt(found) if type(found) is int else parts[name].value)
         return _combine(copy, wanted, parts.values())
 
 

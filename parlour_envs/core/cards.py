@@ -4,10 +4,10 @@ A *card* of the standard pack is the number `13 * suit + rank`. The ranks run fr
 suits from 0 to 3 (clubs, diamonds, hearts, spades).
 
 A *set* of cards, ranks or seats is an integer with one bit for each member. So `a | b` is the union of two sets, `a &
-b` is their intersection, and `a & ~b` is their difference.
+b` is their intersection, and `a & ~b` is their difference. The members run from 0 to 62, and none appears twice.
 
 A *stack* is an ordered pile of cards. It is an int8 array that holds the number of cards, then the cards from the
-bottom up, and then zeros.
+bottom up, and then zeros. A stack can hold a card twice, and at most 127 cards in all.
 """
 
 import numpy as np
@@ -26,6 +26,8 @@ ALL_RANKS = (1 << RANKS) - 1
 """The set of all 13 ranks."""
 ALL_CARDS = (1 << CARDS) - 1
 """The set of all 52 cards."""
+LARGEST_SET = 63  # A set must fit in one signed 64-bit integer.
+LARGEST_STACK = 127  # A stack's height must fit in one signed byte.
 NO_CARD = -1
 """The value for a field that holds no card at the moment."""
 CLUBS, DIAMONDS, HEARTS, SPADES = range(SUITS)

@@ -1,29 +1,30 @@
 """`Game`, which is everything that the engine needs to know about one game."""
 
 import functools
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from parlour_envs.core.columns import SET_BITS, EventLayout
+from parlour_envs.core.blank_tables import blank_table
+from parlour_envs.core.columns import EventLayout
 from parlour_envs.core.default_events import default_events
 from parlour_envs.core.events import Events
+from parlour_envs.core.game_faults import first_fault
 from parlour_envs.core.hosting import Host
 from parlour_envs.core.layout import Layout, state_layout
-from parlour_envs.core.options import ON_ILLEGAL, BaseOptions, brief, options_checks
+from parlour_envs.core.options import BaseOptions, brief, options_checks
 from parlour_envs.core.packs import STANDARD, Pack
-from parlour_envs.core.records import record_dtype
+from parlour_envs.core.records import Stored, attribute_dtype, stored_fields
 from parlour_envs.core.scene import Scene, Viewer
 from parlour_envs.core.table import BaseTable
+from parlour_envs.core.teams import Teams, checked_teams
 from parlour_envs.errors import InputError
 
 Tables = NDArray[Any]
-LONGEST_ROW = 63  # A set must fit in one signed 64-bit integer.
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -61,8 +62,15 @@ class Game:
     """
     simultaneous: bool = False
     """Whether all seats move at once. If so, `table.legal` has a row for each seat."""
+    teams: Sequence[Sequence[int]] | Callable[[Any], Sequence[Sequence[int]] | None] | None = None
+    """The seats that play together, such as `((0, 2), (1, 3))`, or a function of the options that returns them.
+
+    `standing` must pay partners alike. In a match, an agent takes all the seats of one team.
+    """
+    zero_sum: bool = True
+    """Whether the seats' payoffs always sum to zero. Set this to False for a cooperative or a general-sum game."""
     pack: Pack = STANDARD
-    """The names of the cards."""
+    """The names of the cards, of which there are at most 63."""
     events: Events | None = None
     """The kinds of event that the rules `tell`. Without them, a seat's history is its observations and its actions."""
     suits_matter: bool = True
@@ -81,7 +89,10 @@ class Game:
     observe: Callable[..., None]
     """`observe(table, seat, view)` writes what the seat can see to the fields of `view`, which start as zeros."""
     standing: Callable[..., None]
-    """`standing(table, payoffs)` writes each seat's payoff as if the game ended now. The payoffs must sum to zero."""
+    """`standing(table, payoffs)` writes each seat's payoff as if the game ended now.
+
+    The payoffs must sum to zero, unless `zero_sum` is False.
+    """
     resample: Callable[..., None] | None = None
     """`resample(table, seat)` deals again everything that the seat does not know. Search needs this rule."""
     fair_worlds: bool = True
@@ -136,52 +147,12 @@ class Game:
     def __post_init__(self) -> None:
         object.__setattr__(self, "title", self.title or self.name.replace("_", " ").title())
         object.__setattr__(self, "row", self.row or self.actions)
-        fault = self._fault_in_classes() or self._fault_in_sizes()
+        fault = first_fault(self)
         if fault:
             raise InputError(f"The game {self.name!r} does not fit together: {fault}.")
-
-    def _fault_in_classes(self) -> str | None:
-        """Return what is wrong with the classes and objects that make up the game, or None."""
-        for name, base in (("options", BaseOptions), ("table", BaseTable)):
-            given = getattr(self, name)
-            if not (isinstance(given, type) and issubclass(given, base)):
-                return f"its {name} must be a subclass of `{base.__name__}`, not {brief(given)}"
-        if not isinstance(self.layout, Layout):
-            return f"its layout must be made with `Layout(View, axes)`, not be {brief(self.layout)}"
-        if not isinstance(self.events, Events | None):
-            return f"its events must be made with `Events()`, not be {brief(self.events)}"
-        # The decorator replaces each `Field` with its default, so a `Field` that remains shows that it is missing.
-        for options_class in self.options.__mro__:
-            if any(isinstance(each, Field) for each in vars(options_class).values()):
-                return "its options class declares options, so it needs @dataclass(frozen=True)"
-        for each in fields(self.options):
-            if "allowed" not in each.metadata:
-                return f"its option {each.name!r} must be declared with `option`"
-        return None
-
-    def _fault_in_sizes(self) -> str | None:
-        """Return what is wrong with the game's sizes, or None. Compiled code trusts them without any check."""
-        table = self.table
-        most = self.player_counts[-1]
-        if not all(isinstance(each, int | np.integer) and each > 0 for each in (self.actions, self.row)):
-            return f"actions and row must be whole numbers above 0, not {brief(self.actions)} and {brief(self.row)}"
-        if not most <= table.SEATS <= LONGEST_ROW:
-            return f"{most} can play, so its table's SEATS must be from {most} to {LONGEST_ROW}, not {table.SEATS}"
-        if self.simultaneous and not self.row == self.actions <= LONGEST_ROW:
-            return f"a simultaneous game must have all its actions in one row of at most {LONGEST_ROW}"
-        if self.row > min(self.actions, LONGEST_ROW):
-            return f"row must be at most actions ({self.actions}) and at most {LONGEST_ROW}, not {self.row}"
-        if self.simultaneous and table.ROWS != table.SEATS:
-            return f"a simultaneous game has a row for each seat, so ROWS must be {table.SEATS}, not {table.ROWS}"
-        rows = math.ceil(self.actions / self.row)
-        if not self.simultaneous and rows != table.ROWS:
-            return f"actions={self.actions} with row={self.row} needs its table's ROWS to be {rows}, not {table.ROWS}"
-        if not self.suits_matter and table.RANKS > SET_BITS:
-            return f"its suits do not matter, so its table's RANKS must be at most {SET_BITS}, not {table.RANKS}"
-        items = self.layout.items
-        if items and not all(0 <= first <= self.actions - self.layout.item_count for first in items.actions):
-            return f"its layout's items go with actions beyond the {self.actions} that it has"
-        return None
+        if not callable(self.teams):
+            for players in self.player_counts:
+                checked_teams(self.teams, players, self.title)
 
     def __repr__(self) -> str:
         return f"<Game {self.id}>"
@@ -208,9 +179,18 @@ class Game:
         )
 
     @functools.cached_property
+    def stored(self) -> Mapping[str, Stored]:
+        """How each field of the game's table is stored."""
+        declared = stored_fields(self.table)
+        if self.teams is None:
+            return declared
+        # The referee reads this field. Only a game with teams has it, so that other tables stay small.
+        return {**declared, "team_of_seat": Stored(np.int64, (self.table.SEATS,), "omit", 0)}
+
+    @functools.cached_property
     def dtype(self) -> np.dtype[Any]:
         """The NumPy dtype of the game's table."""
-        return record_dtype(self.table)
+        return attribute_dtype([(name, stored.dtype, stored.shape) for name, stored in self.stored.items()])
 
     @functools.cached_property
     def state_layout(self) -> Layout:
@@ -253,6 +233,33 @@ class Game:
         with options_checks():  # An options class may have checks in a `__post_init__` of its own.
             return self.options.parse(options, f"{self.title} option")
 
+    def teams_for(self, options: BaseOptions) -> Teams:
+        """Return the seats of each team under these options. In a game without teams, each seat is its own team.
+
+        Args:
+            options: A result of `configure`.
+
+        Raises:
+            InputError: If the game's `teams` does not put every seat in exactly one team.
+        """
+        declared = self.teams(options) if callable(self.teams) else self.teams
+        return checked_teams(declared, options.num_players, self.title)
+
+    def require_zero_sum(self, what: str) -> None:
+        """Refuse a game that is not zero-sum.
+
+        Args:
+            what: The thing whose method needs a zero sum, such as `"A leaderboard"`.
+
+        Raises:
+            InputError: If the game declares `zero_sum=False`.
+        """
+        if not self.zero_sum:
+            raise InputError(
+                f"{what} needs a game in which one seat's gain is the others' loss, but {self.title} declares "
+                "zero_sum=False. To measure what some agents earn together, play a match of a Lineup."
+            )
+
     def blank(self, options: BaseOptions, deck: Sequence[str] | None = None) -> Tables:
         """Return an array of one table that is ready for `start`.
 
@@ -265,42 +272,4 @@ class Game:
         """
         if type(options) is not self.options:
             raise InputError(f"{self.title} needs options of its own, from its `configure`, not {brief(options)}.")
-        whole_pack = (1 << len(self.pack.names)) - 1
-        pack = options.pack() & whole_pack
-        tables = np.zeros(1, self.dtype)
-        by_score = options.reward == "score"
-        values = {name: getattr(options, name) for name in options.allowed()} | {
-            "players": options.num_players,
-            "dealer": options.num_players - 1,
-            "pack": pack,
-            "packs": 1,
-            "score_sign": 1,
-            "max_cycles": options.max_cycles or options.step_limit(),
-            "on_illegal": ON_ILLEGAL.index(options.on_illegal),
-            "rewards_score": by_score,
-            "worst_payoff": -options.score_span() if by_score else options.worst_payoff(),
-        }
-        for name, value in (values | options.table_fields()).items():
-            if name in (self.dtype.names or ()):
-                tables[name] = value
-        if deck is not None:
-            cards = self._deck_numbers(deck, pack, int(tables["packs"][0]))
-            if len(cards) >= self.table.STACK:
-                raise InputError(f"The deck has {len(cards)} cards, and the stock holds {self.table.STACK - 1}.")
-            tables["stock"][0, : len(cards) + 1] = [len(cards), *reversed(cards)]
-        return tables
-
-    def _deck_numbers(self, deck: Any, pack: int, packs: int) -> list[int]:
-        """Check a stacked deck against the cards in use, and return the number of each of its cards."""
-        if isinstance(deck, str | bytes) or not isinstance(deck, Sequence | np.ndarray):
-            raise InputError(f"The deck must be a list of card names, top card first, not {brief(deck)}.")
-        cards: list[int] = []
-        for name in deck:
-            card = self.pack.number(name)
-            if card is None or not (pack >> card) & 1:
-                names = " ".join(self.pack.named(pack)) or "no cards"
-                raise InputError(f"{brief(name)} is not in this game's pack, which holds {names}.")
-            if cards.count(card) == packs:
-                raise InputError(f"The deck has one {self.pack.names[card]} too many: this game has {packs}.")
-            cards.append(card)
-        return cards
+        return blank_table(self, options, deck)

@@ -4,15 +4,15 @@ Each hidden card is a *slot*, which has an owner and the set of cards that it mi
 `scratch(SLOTS)`, fill it with `add_slots` and `add_rank_slots`, and then call `deal_hidden`.
 """
 
-from parlour_envs.core.cards import RANKS, has, of_rank, only, without_lowest
+from parlour_envs.core.cards import LARGEST_SET, RANKS, has, of_rank, only, without_lowest
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest, scratch
 from parlour_envs.core.records import Ints
 from parlour_envs.core.table import BaseTable, by_lot, random_below
 
-_MOST_SLOTS = 56
+_MOST_SLOTS = LARGEST_SET
 SLOTS = 1 + 2 * _MOST_SLOTS
-"""The length of an array that holds a list of up to 56 slots. Make an empty list with `scratch(SLOTS)`.
+"""The length of an array that holds a list of up to 63 slots. Make an empty list with `scratch(SLOTS)`.
 
 The array holds the number of slots, then each slot's owner, and then each slot's set of possible cards.
 """

@@ -203,7 +203,10 @@ class BaseOptions(Checked):
         return self
 
     def pack(self) -> int:
-        """Return the set of the cards in use. By default, that is the game's whole pack, up to 52 cards."""
+        """Return the set of the cards in use. By default, that is the game's whole pack.
+
+        A game whose pack has more than 52 cards must override this method.
+        """
         return ALL_CARDS
 
     def step_limit(self) -> int:

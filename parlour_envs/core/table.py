@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from parlour_envs.core.cards import card_at, has, nth, only, pop, push_all, size
+from parlour_envs.core.cards import LARGEST_SET, card_at, has, nth, only, pop, push_all, size
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, scramble, wipe
 from parlour_envs.core.records import (
@@ -18,6 +18,7 @@ from parlour_envs.core.records import (
     Stack,
     Stored,
 )
+from parlour_envs.errors import InputError
 
 PLAYING = 0
 """The value of `table.status` while the game goes on."""
@@ -47,11 +48,14 @@ class BaseTable:
     ROWS = 1
     """The number of rows in `legal`. A simultaneous game has one row for each seat. See `Game.row`."""
     CARDS = 52
-    """The number of different cards that a set of cards can hold."""
+    """The number of different cards that a set of cards can hold. The limit is 63."""
     RANKS = 13
     """The number of different ranks that a set of ranks can hold."""
     STACK = 53
-    """The length of a stack's array, which is one more than the number of cards that the stack can hold."""
+    """The length of a stack's array, which is one more than the number of cards that the stack can hold.
+
+    The limit is 128.
+    """
 
     status: int
     """`PLAYING`, until your `apply` sets it to `ENDED`."""
@@ -82,7 +86,10 @@ class BaseTable:
     pack: CardSet
     """The set of the cards in use."""
     packs: int
-    """The number of copies of each card, which is 1 or 2."""
+    """The number of copies of each card, which is 1 or 2. An option called `packs` sets it.
+
+    With two packs, keep each hand in a stack, because a set cannot hold a card twice.
+    """
     score_sign: int
     """1 if a high score is good, or -1 if a low score is good."""
     eliminated: SeatSet
@@ -234,6 +241,10 @@ def shuffle_pack(table: BaseTable) -> None:
         wipe(stock)
     stacked = size(stock)
     total = count(table.pack) * table.packs
+    if not 1 <= table.packs <= 2:
+        raise InputError("`table.packs` must be 1 or 2, because a stack holds at most 127 cards.")
+    if total >= len(stock):
+        raise InputError("The stock is too small for the pack. Set the table's STACK to the number of cards plus 1.")
 
     # Move any stacked cards to the top of the full stock.
     stacked_once = stacked_twice = 0
@@ -258,10 +269,20 @@ def deal_out(table: BaseTable, hands: Ints, cards: int) -> None:
 
     `hands` holds a set of cards for each seat. `cards` is the total number to deal, and not the number for each seat.
     """
+    if cards > size(table.stock):
+        raise InputError("`deal_out` was asked for more cards than the stock holds. Fill it with `shuffle_pack` first.")
     seat = table.dealer
     for _ in range(cards):
         seat = left(table, seat, 1)
-        hands[seat] |= only(pop(table.stock))
+        card = pop(table.stock)
+        if card >= LARGEST_SET:
+            raise InputError("`deal_out` met a card numbered 63 or more, but a set holds only the cards 0 to 62.")
+        if has(hands[seat], card):
+            raise InputError(
+                "`deal_out` dealt a card to a hand that already holds it, and a set cannot hold a card twice. "
+                "Keep each hand in a stack (`SeatStacks`), and deal with `push` and `pop`."
+            )
+        hands[seat] |= only(card)
 
 
 @rule

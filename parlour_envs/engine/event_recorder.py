@@ -20,7 +20,7 @@ from parlour_envs.core.events import CODE, COUNT_AT, DETAILS, END, FORFEITED, GA
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import scratch, scratch_floats
-from parlour_envs.core.records import Flags, Ints, attribute_dtype, stored_fields
+from parlour_envs.core.records import Flags, Ints, attribute_dtype
 from parlour_envs.core.scene import plural
 from parlour_envs.core.table import PLAYING, TRUNCATED, best_paid
 from parlour_envs.engine.drivers import drivers
@@ -148,7 +148,7 @@ class EventRecorder:
         self._codes = np.array([kind.code for kind in kinds] + [0] * (256 - len(kinds)))
 
         # The record starts with the game's own fields, so the same memory can be viewed as an ordinary table.
-        fields = [(name, kept.dtype, kept.shape) for name, kept in stored_fields(game.table).items()]
+        fields = [(name, kept.dtype, kept.shape) for name, kept in game.stored.items()]
         fields += [(name, np.int64, ()) for name in ("told_game", "told_step", "told_count", "told_bad_code")]
         if not game.events:
             fields += [("told_before", np.int64, (game.table.SEATS, self.width))]

@@ -13,7 +13,8 @@ from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, lowest, scramble, spread, wipe
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
-from parlour_envs.core.table import ENDED, FORFEIT, PLAYING, TRUNCATED, BaseTable, blend, pick_below, seat_mean
+from parlour_envs.core.table import ENDED, FORFEIT, PLAYING, TRUNCATED, BaseTable, blend, pick_below
+from parlour_envs.engine.payments import payments
 from parlour_envs.errors import InputError
 
 _MOST_REDEALS = 100_000
@@ -46,29 +47,6 @@ class Referee(NamedTuple):
     resample_world: Callable[..., None]
 
 
-@rule
-def forfeit(table: BaseTable, offenders: int, rewards: Any) -> None:
-    """End the game, giving the worst payoff to each seat in the set `offenders`.
-
-    The other seats share the opposite amount, so the payoffs sum to zero. If every seat offends, every seat gets 0.
-    """
-    others = table.players - count(offenders)
-    for seat in range(table.players):
-        share = 1.0 if has(offenders, seat) else -count(offenders) / max(others, 1)
-        payoff = table.worst_payoff * share if others else 0.0
-        table.payoffs[seat] = payoff
-        rewards[seat] = payoff
-    table.status = ENDED
-    table.offenders = offenders
-    wipe(table.legal)
-
-
-@rule
-def score_lead(table: BaseTable, seat: int) -> float:
-    """Return how far a seat's score is ahead of the table's mean score. A higher result is always better."""
-    return (table.scores[seat] - seat_mean(table, table.scores)) * table.score_sign
-
-
 def referee(game: Game, rules: Rules) -> Referee:
     """Return the referee of `game`, built around these frozen `rules`."""
     # Numba treats the variables of a closure as constants, so the functions below are specialised to this game.
@@ -80,6 +58,7 @@ def referee(game: Game, rules: Rules) -> Referee:
     full_rows = (action_count - 1) // width  # These are the rows of `table.legal` before the last row.
     last_width = action_count - full_rows * width
     rows = full_rows + 1
+    forfeit, score_lead = payments(game, standing)
 
     if simultaneous:
         apply_actions = apply

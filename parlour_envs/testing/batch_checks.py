@@ -10,6 +10,7 @@ from parlour_envs.core.game import Tables
 from parlour_envs.core.records import Bytes, Doubles, Flags, Ints, as_vectors, stored_fields
 from parlour_envs.core.table import ENDED, PLAYING, BaseTable, blend
 from parlour_envs.engine.drivers import drivers, observe_seats
+from parlour_envs.engine.payments import ROUNDING, fault_in_payoffs
 from parlour_envs.engine.worlds import Worlds
 from parlour_envs.envs.batches import Batch, Step
 from parlour_envs.errors import InputError
@@ -19,7 +20,6 @@ from parlour_envs.testing.reporting import CheckFailure, Trial, describe_error
 LONGEST_GAME = 200_000
 # The checks that resample run on each of the first few steps, and after that only on every third step.
 _FIRST_STEPS, _RESAMPLE_EVERY = 12, 3
-_ROUNDING = 1e-4
 _HOW_TO_END = "Check that `apply` sets `table.status = ENDED` when the game is over."
 _LEAK = (
     "gives away something hidden: it changed when `resample` dealt the hidden cards again. Either `{rule}` uses "
@@ -56,6 +56,7 @@ class _BatchChecks:
         self.rows = rows
         self.seeds = trial.first_seed + rows
         self.games = _make_batch(trial, len(rows))
+        self.teams = self.game.teams_for(self.games.options)
         self.rng = np.random.default_rng(trial.first_seed)
         self.moves: list[NDArray[Any]] = []
         self.lengths = np.zeros(len(rows), np.int64)
@@ -160,13 +161,9 @@ class _BatchChecks:
                 f"from {field.low:g} to 1. Scale the value to fit, for example by dividing a count by its maximum.",
             )
         for what, paid in (("payoffs from `standing`", games.standing()), ("rewards of one step", step.rewards)):
-            balanced = abs(paid.sum(axis=1)) <= _ROUNDING * (1 + np.abs(paid).max(axis=1))
-            if not balanced.all():
-                self.fail(
-                    f"The {what} do not sum to zero: they are {paid[~balanced][0].tolist()}. What one seat wins, the "
-                    "others must lose. `declare_winners` and `subtract_mean` make payoffs that sum to zero.",
-                    balanced.argmin(),
-                )
+            fault = fault_in_payoffs(self.game, self.teams, paid, what)
+            if fault:
+                self.fail(fault.problem, fault.row)
         self.signs.has_cards |= self.holds_cards(games.tables)
 
     def every_seat(self) -> Ints:
@@ -218,7 +215,7 @@ class _BatchChecks:
         worst = self.games.options.worst_payoff()
         self.require(tables["status"] == ENDED, "A rule set `table.status` to a value other than PLAYING or ENDED.")
         self.require(
-            self.games.standing() >= worst - _ROUNDING,
+            self.games.standing() >= worst - ROUNDING,
             f"A seat's payoff is below {worst:g}, which is what an illegal action costs. So an agent could do better "
             "by forfeiting. Override `worst_payoff` in the options class, to return the lowest possible payoff.",
         )

@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,10 @@ from parlour_agents.base import Agent
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Doubles, Ints
+from parlour_envs.core.teams import Teams
+from parlour_envs.engine.payments import fault_in_payoffs
 from parlour_envs.envs.batches import Batch
+from parlour_envs.errors import InputError
 from parlour_envs.seating.batch_runner import BatchRunner
 
 BLOCK = 1000  # The deals in one batch. Results depend on this number, through the agents' generators.
@@ -21,11 +24,11 @@ _TIE = 1e-9  # payoffs that are this close share the win
 
 @dataclass(frozen=True)
 class Scores:
-    """How the agent in one place of a lineup did. Each array is [deals, seats], with one game for each seat it took.
+    """How the agent in one place of a lineup did. Each array is [deals, seats], with a column for each seat it took.
 
     Attributes:
         payoffs: The agent's payoff in each game.
-        wins: Its share of the win in each game. Among equals, the mean is one over the number of seats.
+        wins: Its share of the win in each game. Among equals, the mean is one over the number of teams or seats.
         seconds: The time that it spent deciding.
         decisions: The number of its decisions.
         illegal: How many of them were illegal.
@@ -72,35 +75,74 @@ def pilot_seeds() -> Ints:
     return deal_seeds(8, "pilot")
 
 
+def lineup_shifts(teams: Teams) -> list[int]:
+    """The numbers of seats by which a lineup is moved to the left, with one game of each deal for each number.
+
+    Only the shifts that keep partners together are used, if they bring each team to the seats of every team. They
+    cannot when the teams differ in size. Every shift is then used, so that no agent has better seats than another.
+    """
+    players = sum(map(len, teams))
+    as_sets = set(map(frozenset, teams))
+
+    def moved(team: Collection[int], shift: int) -> frozenset[int]:
+        return frozenset((seat + shift) % players for seat in team)
+
+    keeping = [shift for shift in range(players) if all(moved(team, shift) in as_sets for team in teams)]
+    is_fair = {moved(teams[0], shift) for shift in keeping} == as_sets
+    return keeping if is_fair else list(range(players))
+
+
+def _seatings(teams: Teams, agents: int) -> Ints:
+    """Who plays each seat in each game of a deal, as indices of the agents, in an array [games, seats]."""
+    seats = np.arange(sum(map(len, teams)))
+    if agents == len(seats):
+        return np.array([(seats - shift) % len(seats) for shift in lineup_shifts(teams)])
+    return np.array([np.where(np.isin(seats, team), 0, 1) for team in teams])
+
+
+def _shares_of_win(payoffs: Doubles, teams: Teams) -> Doubles:
+    """Each seat's share of the win in each game. The teams with the best payoff share one win."""
+    winners = payoffs >= payoffs.max(axis=1, keepdims=True) - _TIE
+    winning_teams = winners[:, [team[0] for team in teams]].sum(axis=1, keepdims=True)
+    return winners / winning_teams
+
+
 def play_rotations(
     game: Game, agents: Sequence[Agent], options: BaseOptions, seeds: Ints, label: object
 ) -> list[Scores]:
-    """Play these deals with every rotation of the agents, and return the scores of each agent that has one seat.
+    """Play these deals with every rotation of the agents, and return their scores.
 
-    The agents sit in order going left. If there are fewer agents than seats, the last agent is the field, and fills the
-    remaining seats. `label` seeds the agents' choices. A truncated game is scored as it stands.
+    With an agent for each seat, the agents sit in order going left. Otherwise there are two agents. The first takes the
+    seats of each team in turn, which is one seat in a game without teams. The second is the field, which takes all the
+    other seats, and has scores of its own only if there are just two teams. `label` seeds the agents' choices. A
+    truncated game is scored as it stands.
+
+    Raises:
+        InputError: If the payoffs are not what the game declares, because the scores would then mislead.
     """
-    players = options.num_players
-    games = Batch(game, [options], len(seeds) * players, autoreset=False, copy=False)
+    teams = game.teams_for(options)
+    seatings = _seatings(teams, len(agents))
+    games = Batch(game, [options], len(seeds) * len(seatings), autoreset=False, copy=False)
     roles = ["agent", "field", *range(2, len(agents))]
     rngs = [labelled_rng(role, label, int(seeds[0])) for role in roles]
-    runner = BatchRunner(games, games.reset(seeds=seeds.repeat(players)), agents, rngs)
-
-    # In rotation r, the first agent has seat r.
-    seats = np.arange(players)
-    places = (seats - seats[:, None]) % players
-    runner.seated[:] = np.tile(np.minimum(places, len(agents) - 1), (len(seeds), 1))
+    runner = BatchRunner(games, games.reset(seeds=seeds.repeat(len(seatings))), agents, rngs)
+    runner.seated[:] = np.tile(seatings, (len(seeds), 1))
     runner.play_to_end()
 
     payoffs = games.standing()
-    winners = payoffs >= payoffs.max(axis=1, keepdims=True) - _TIE
-    wins = winners / winners.sum(axis=1, keepdims=True)
+    fault = fault_in_payoffs(game, teams, payoffs, "payoffs")
+    if fault:
+        raise InputError(f"{game.title} cannot be scored. {fault.problem}")
+    wins = _shares_of_win(payoffs, teams)
+    is_lineup = len(agents) == options.num_players
 
     def scores_of(index: int) -> Scores:
-        own = runner.seated == index
+        rotations, seats = np.nonzero(seatings == index)
+        order = np.argsort(rotations if is_lineup else seats)
+        by_deal = (len(seeds), *seatings.shape)
         return Scores(
-            payoffs=payoffs[own].reshape(len(seeds), players),
-            wins=wins[own].reshape(len(seeds), players),
+            payoffs=np.ascontiguousarray(payoffs.reshape(by_deal)[:, rotations[order], seats[order]]),
+            wins=np.ascontiguousarray(wins.reshape(by_deal)[:, rotations[order], seats[order]]),
             seconds=float(runner.seconds[index]),
             decisions=int(runner.decisions[index]),
             illegal=int(runner.illegal[index]),
@@ -108,11 +150,14 @@ def play_rotations(
             field_illegal=int(runner.illegal.sum() - runner.illegal[index]),
         )
 
-    with_one_seat = players if len(agents) == players else len(agents) - 1
-    return [scores_of(index) for index in range(with_one_seat)]
+    scored = len(agents) if is_lineup or len(teams) == 2 else 1
+    return [scores_of(index) for index in range(scored)]
 
 
 def play_duplicate(agent: Agent, field: Agent, options: BaseOptions, seeds: Ints, stream: object = 0) -> Scores:
-    """Score one agent alone against a table of another, in this process. `stream` seeds their choices."""
+    """Score one agent, alone or as a team, against a table of another, in this process.
+
+    `stream` seeds their choices.
+    """
     blocks = [seeds[first : first + BLOCK] for first in range(0, len(seeds), BLOCK)]
     return Scores.joined([play_rotations(agent.game, [agent, field], options, block, stream)[0] for block in blocks])
