@@ -1,5 +1,6 @@
 """Turn whatever a user gives as an agent (a name, a folder, a model or an object) into an `Agent`."""
 
+import glob
 import inspect
 import os
 import re
@@ -24,6 +25,7 @@ from parlour_envs.errors import InputError
 from parlour_envs.registry import find_game
 from parlour_envs.seating.actors import Actor, check_agent
 from parlour_envs.seating.lineup import Lineup
+from parlour_envs.seating.opponent_mix import is_self
 from parlour_envs.utils.files import expand_home
 from parlour_envs.utils.imports import import_named, names_code
 
@@ -55,8 +57,8 @@ def load(
     | `"module:attribute"` | Your own agent, imported from a module. A class or a function is called to make it. |
     | an object | Your own object with `act(observations, masks, rng)`, or an OpenSpiel policy. |
 
-    Our names always win over your folders and modules. To load a folder called `search`, write `"./search"`. To load
-    from a module called `llm` or `best`, give its file name, as in `"best.py:Mine"`.
+    Our names always win over your folders and modules. To load a folder called `search`, write `"./search"`, or give
+    a `Path`. To load from a module called `llm` or `best`, give its file name, as in `"best.py:Mine"`.
 
     Args:
         agent: The agent to load, in one of the forms above. An agent that is loaded already is returned as it is.
@@ -66,7 +68,7 @@ def load(
         llm: The settings of a language model, such as `{"concurrency": 4}`. Only `llm:MODEL` takes this argument.
 
     Returns:
-        The agent. If `agent` was a string or a path, the agent's `name` is that text.
+        The agent. If `agent` was a string or a path, the agent's `name` is text that loads the agent again.
 
     Raises:
         InputError: If the name is unknown, `game` is needed but missing, the agent cannot play the game, or a saved
@@ -88,7 +90,7 @@ def load(
     if not isinstance(agent, str | os.PathLike):
         return _wrap_object(agent, _require_game(agent, game), seed)
 
-    name = os.fspath(agent).strip()
+    name = agent.strip() if isinstance(agent, str) else path_name(agent)
     path = expand_home(name)
     loaded: Agent
     if built_in:
@@ -99,6 +101,8 @@ def load(
         loaded = BestResponse(load(name[len(BEST_PREFIX) :], game))
     elif name and os.path.exists(path):  # noqa: PTH110
         loaded = _load_saved(path, game, seed)
+    elif not isinstance(agent, str):
+        raise InputError(f"There is no saved agent at {name}.")
     elif names_code(name):
         game = _require_game(agent, game)
         loaded = _wrap_object(_import_agent(name, game), game, seed, imported_from=name)
@@ -208,11 +212,15 @@ def _load_built_in(name: re.Match[str], game: Game, seed: int | None, simulation
 
 def _load_saved(path: Path, game: Game | None, seed: int | None) -> TrainedAgent:
     """Load a saved agent from its folder, or from the path of one of its files."""
-    folder = path.parent if path.name in (AGENT_FILE, WEIGHTS, GRAPH) else path
+    folder = _agent_folder(path)
     agent_file = read_agent_file(folder, game)
     if agent_file.policy == GRAPH:
         return load_onnx(folder, agent_file, seed)
     return load_neural(folder, agent_file, seed)
+
+
+def _agent_folder(path: Path) -> Path:
+    return path.parent if path.name in (AGENT_FILE, WEIGHTS, GRAPH) else path
 
 
 def _import_agent(name: str, game: Game) -> Any:
@@ -258,6 +266,31 @@ def _has_prefix(agent: Any, prefix: str) -> bool:
 def names_language_model(agent: Any) -> bool:
     """Say whether `agent` is the name of a language model, `llm:MODEL`."""
     return _has_prefix(agent, LLM_PREFIX)
+
+
+def _is_our_name(agent: Any) -> bool:
+    return is_built_in(agent) or names_language_model(agent) or _has_prefix(agent, BEST_PREFIX)
+
+
+def path_name(path: str | os.PathLike[str]) -> str:
+    """Write a path as text that is read as that path wherever an agent is named, so the folder `ppo` is `./ppo`."""
+    text = os.fspath(path)
+    is_taken = _is_our_name(text) or is_self(text)
+    return f"./{text}" if is_taken or text.startswith(("-", " ")) else text
+
+
+def folder_of(agent: Any) -> Path | None:
+    """Return the folder in which `load` would look for a saved agent. One of our names, or an object, gives None."""
+    if not isinstance(agent, str | os.PathLike) or _is_our_name(agent):
+        return None
+    return _agent_folder(expand_home(agent.strip() if isinstance(agent, str) else os.fspath(agent)))
+
+
+def is_pattern(agent: Any) -> bool:
+    """Say whether `agent` is a pattern such as `runs/a/*`. A folder that exists is never a pattern."""
+    if not isinstance(agent, str) or glob.escape(agent) == agent or _is_our_name(agent):
+        return False
+    return not os.path.exists(expand_home(agent))  # noqa: PTH110
 
 
 def shipped_folders(game: Game) -> list[Path]:

@@ -68,6 +68,11 @@ def add_llm_flag(parser: Parser) -> None:
     parser.add_argument("--llm", action="append", default=[], metavar="NAME=VALUE", help=meaning)
 
 
+def add_unfinished_flag(parser: Parser) -> None:
+    meaning = "Count the unfinished runs of a method too. Without this flag, they are named and left out."
+    parser.add_argument("--include-unfinished", action="store_true", help=meaning)
+
+
 def add_recording_flags(parser: Parser) -> None:
     add = parser.add_argument
     add(

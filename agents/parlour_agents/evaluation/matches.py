@@ -1,11 +1,8 @@
 """`match`: find out which of some agents is better, or which of some methods with several runs each."""
 
-import glob
 import itertools
-import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,18 +10,17 @@ import numpy as np
 from parlour_agents.evaluation.comparisons import compare_agents, payoff_range
 from parlour_agents.evaluation.duplicate import Scores, deal_seeds, match_options, pilot_seeds, play_duplicate
 from parlour_agents.evaluation.match_result import REST_OF_LINEUP, Match, Offences, explain_payoffs
+from parlour_agents.evaluation.run_folders import runs_of
 from parlour_agents.evaluation.schedule import MOST_DEALS, Entrant, Pairing, Schedule, distinct_names
 from parlour_agents.llm.costs import RequestCosts
 from parlour_agents.loading import baseline_name, load, names_language_model, split_label
-from parlour_agents.policies.trained_agent import AGENT_FILE
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Doubles, Ints
 from parlour_envs.errors import InputError
 from parlour_envs.registry import find_game
 from parlour_envs.seating.lineup import Lineup, with_num_players
-from parlour_envs.utils.checks import as_list, as_seed
-from parlour_envs.utils.files import expand_home
+from parlour_envs.utils.checks import as_seed
 
 SEARCH_DEALS = 100
 _DECISIONS = 300_000  # for each pairing, in a match of the default length
@@ -189,8 +185,6 @@ def _load_sides(game: Game, agents: Any, llm: Mapping[str, Any] | None) -> Sides
     has_model = False
     for label, spec in labelled:
         runs = runs_of(spec)
-        if not runs:
-            raise InputError("A method needs at least one run.")
         if isinstance(agents, Lineup) and len(runs) > 1:
             raise InputError(f"Each seat of a Lineup takes one agent, but {spec!r} matches {len(runs)} runs.")
         has_model |= any(map(names_language_model, runs))
@@ -200,24 +194,6 @@ def _load_sides(game: Game, agents: Any, llm: Mapping[str, Any] | None) -> Sides
     if llm and not has_model:
         raise InputError("There are settings for a language model, but no agent is named as llm:MODEL.")
     return dict(zip(distinct_names(names), sides, strict=True))
-
-
-def runs_of(spec: Any) -> list[Any]:
-    """The runs of a method: the items of a list, or the saved agents that match a pattern such as `runs/a/*`."""
-    is_pattern = isinstance(spec, str) and glob.escape(spec) != spec and not names_language_model(spec)
-    if not is_pattern or expand_home(spec).exists():
-        return as_list(spec)
-    found = sorted(path for path in glob.glob(_as_pattern(spec)) if Path(path, AGENT_FILE).is_file())  # noqa: PTH207
-    if not found:
-        raise InputError(f"No saved agent matches {spec!r}.")
-    return found
-
-
-def _as_pattern(spec: str) -> str:
-    """Escape the part of a pattern that names an existing folder, such as `runs [v2]`."""
-    path = expand_home(spec)
-    folder = next((parent for parent in path.parents if os.path.isdir(parent)), Path())  # noqa: PTH112
-    return str(Path(glob.escape(str(folder)), path.relative_to(folder)))
 
 
 def _default_deals(game: Game, options: BaseOptions, sides: Sides) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import parlour_envs
 from parlour_agents.base import Agent
-from parlour_agents.evaluation.matches import runs_of
+from parlour_agents.evaluation.run_folders import runs_of
 from parlour_agents.evaluation.schedule import Entrant, distinct_names
 from parlour_agents.formats.shell import command_line
 from parlour_agents.leaderboard.exploits import find_exploits

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from parlour_agents.cli.flags import add_command
-from parlour_agents.evaluation.matches import runs_of
+from parlour_agents.evaluation.run_folders import runs_of
 from parlour_agents.loading import split_label
 from parlour_envs.errors import InputError
 from parlour_envs.utils.extras import require

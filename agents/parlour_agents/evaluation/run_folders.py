@@ -1,0 +1,174 @@
+"""Find the runs of a method, such as `runs/a/*`, and tell the runs that finished from those that did not."""
+
+import contextlib
+import glob
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from parlour_agents.formats.documents import read_json, read_toml
+from parlour_agents.loading import folder_of, is_pattern, path_name
+from parlour_agents.policies.trained_agent import AGENT_FILE, TrainedAgent
+from parlour_envs.errors import InputError
+from parlour_envs.utils.checks import as_list
+from parlour_envs.utils.files import expand_home
+
+# Training writes these. They are named again here, because this package does not import `parlour_train`.
+_CONFIG = "config.toml"
+_BEST = "best"
+_WAITING = ".waiting"  # In a sweep's folder, this holds the configs of the runs that have not started.
+
+
+class Unfinished(NamedTuple):
+    """A training run that has not used its whole budget of steps. Print it to get a sentence.
+
+    Attributes:
+        run: The run's name, which is usually its folder.
+        progress: How far the run got, such as `"it has made 500 of 2,000 steps"`.
+        included: Whether the run's agent counts in the results.
+    """
+
+    run: str
+    progress: str
+    included: bool
+
+    def __str__(self) -> str:
+        outcome = "It is included in the results." if self.included else "It is left out of the results."
+        return f"The run {self.run} is unfinished: {self.progress}. {outcome}"
+
+
+class Runs(list[Any]):
+    """The runs of a method that are to be used, each in a form that `load` takes.
+
+    Attributes:
+        unfinished: The method's unfinished runs, whether or not they are used. Whoever shows results must name them.
+    """
+
+    def __init__(self, runs: Iterable[Any], unfinished: Iterable[Unfinished]) -> None:
+        super().__init__(runs)
+        self.unfinished = list(unfinished)
+
+
+def runs_of(spec: Any, include_unfinished: bool = False) -> Runs:
+    """Find the runs of a method, and leave out those that are unfinished.
+
+    Args:
+        spec: A list of agents, a pattern such as `"runs/a/*"`, or one agent. One agent is used even if it is
+            unfinished, since it is not averaged with any other.
+        include_unfinished: Whether to use the latest agent of each unfinished run, if it has saved an agent.
+
+    Returns:
+        The list of runs to use. Its attribute `unfinished` describes each unfinished run.
+
+    Raises:
+        InputError: If there is no run to use.
+    """
+    candidates = _matching_runs(spec) if is_pattern(spec) else as_list(spec)
+    if not candidates:
+        raise InputError("A method needs at least one run.")
+    is_alone = len(candidates) == 1 and not is_pattern(spec)
+    used = []
+    unfinished = []
+    for run in candidates:
+        progress = _progress_if_unfinished(run)
+        is_used = progress is None or ((include_unfinished or is_alone) and _has_agent(run))
+        if is_used:
+            used.append(run)
+        if progress is not None:
+            unfinished.append(Unfinished(_name_of(run), progress, is_used))
+    if not used:
+        reasons = " ".join(f"The run {each.run} is unfinished: {each.progress}." for each in unfinished)
+        advice = "Finish the training with --resume."
+        if any(map(_has_agent, candidates)):
+            advice += " To use unfinished runs, give --include-unfinished, or include_unfinished=True in Python."
+        raise InputError(f"There is no finished run to use. {reasons} {advice}")
+    return Runs(used, unfinished)
+
+
+def _matching_runs(pattern: str) -> list[str]:
+    """The folders that match a pattern and hold an agent, or that will hold one when their training gets that far."""
+    path = Path(_escape_existing_folder(pattern))
+    found = {folder for folder in _glob(path) if (folder / AGENT_FILE).is_file()}
+    run_pattern, inside = (path.parent, _BEST) if path.name == _BEST else (path, "")
+    found |= {folder / inside for folder in _glob(run_pattern) if _is_run(folder)}
+    parts = run_pattern.parts
+    for depth in range(len(parts)):  # The sweep's own folder may be at any depth of the pattern.
+        for listed in _glob(Path(*parts[:depth], _WAITING, *parts[depth:])):
+            if (listed / _CONFIG).is_file():
+                found.add(Path(*listed.parts[:depth], *listed.parts[depth + 1 :], inside))
+    if not found:
+        raise InputError(f"No saved agent matches {pattern!r}.")
+    return sorted(map(path_name, found))
+
+
+def _glob(pattern: Path) -> list[Path]:
+    return [Path(path) for path in glob.glob(str(pattern))]  # noqa: PTH207
+
+
+def _escape_existing_folder(pattern: str) -> str:
+    """Escape the part of a pattern that names an existing folder, such as `runs [v2]`."""
+    path = expand_home(pattern)
+    folder = next((parent for parent in path.parents if os.path.isdir(parent)), Path())  # noqa: PTH112
+    return str(Path(glob.escape(str(folder)), path.relative_to(folder)))
+
+
+def _is_run(folder: Path) -> bool:
+    """A folder of someone's own may have a config.toml too, but it will not have a checkpoint's folder or an agent."""
+    return (folder / _CONFIG).is_file() and ((folder / "checkpoint").is_dir() or (folder / AGENT_FILE).is_file())
+
+
+def _is_waiting(folder: Path) -> bool:
+    """A sweep's runs are one level below its folder, or two levels if it trains several games."""
+    folder = folder.absolute()
+    return any((sweep / _WAITING / folder.relative_to(sweep) / _CONFIG).is_file() for sweep in folder.parents[:2])
+
+
+def _name_of(run: Any) -> str:
+    if isinstance(run, TrainedAgent):
+        return run.name
+    return run if isinstance(run, str) else path_name(run)
+
+
+def _has_agent(run: Any) -> bool:
+    folder = folder_of(run)
+    return folder is None or (folder / AGENT_FILE).is_file()
+
+
+def _progress_if_unfinished(run: Any) -> str | None:
+    """Say how far an unfinished run got. A finished run gives None, and so does an agent that is not a run."""
+    if isinstance(run, TrainedAgent):
+        progress = _progress_in_record(run.about.get("training"))
+        folder = folder_of(run.name)
+        # The best agent of a finished run has the record of an unfinished run, so only its folder can tell.
+        if progress and folder and (folder / AGENT_FILE).is_file() and not _is_run(folder):
+            return _progress_in_folder(folder)
+        return progress
+    folder = folder_of(run)
+    return None if folder is None else _progress_in_folder(folder)
+
+
+def _progress_in_folder(folder: Path) -> str | None:
+    if folder.name == _BEST and not _is_run(folder):
+        folder = folder.parent
+    if not _is_run(folder):
+        return "it has not started" if _is_waiting(folder) else None
+    if not (folder / AGENT_FILE).is_file():
+        return "it has not saved an agent"
+    stored = read_json(folder / AGENT_FILE)
+    budget = None
+    with contextlib.suppress(InputError):  # The config is the first to show that a run has been given more steps.
+        budget = read_toml(folder / _CONFIG).get("steps")
+    return _progress_in_record(stored.get("training") if isinstance(stored, dict) else None, budget)
+
+
+def _progress_in_record(training: Any, budget: Any = None) -> str | None:
+    """Judge a run by what its agent.json holds under `training`. Users may write that file, so it may hold anything."""
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        steps = training["steps"]
+        budget = budget or training["config"]["steps"]
+        if steps < budget:  # A run that a callback has stopped may have had its final evaluation even so.
+            return f"it has made {steps:,} of {budget:,} steps"
+        if "final" not in training:
+            return "it has not had its final evaluation"
+    return None
