@@ -1,11 +1,15 @@
 """What the `parlour` and `parlour-train` commands share: some flags, and how errors are shown."""
 
 import argparse
+import errno
+import io
 import os
 import signal
 import sys
+import tempfile
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from parlour_agents.formats.tables import wrap_paragraph
@@ -54,6 +58,34 @@ def add_scale_flags(parser: argparse.ArgumentParser, workers: int = 1) -> None:
     parser.add_argument("--ray", nargs="?", const="", metavar="ADDRESS", help=meaning)
 
 
+def check_writable(path: str | Path, is_folder: bool = False) -> None:
+    """Refuse a file or a folder that a command could not write, before the command does its work. Nothing is made.
+
+    Raises:
+        InputError: If `path` cannot be written.
+    """
+    try:
+        _try_writing(Path(path), is_folder)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _try_writing(path: Path, is_folder: bool) -> None:
+    if path.exists():
+        if path.is_dir() != is_folder:
+            code = errno.ENOTDIR if is_folder else errno.EISDIR
+            raise OSError(code, os.strerror(code))
+        if not os.access(path, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        if not is_folder and not path.is_file():
+            return  # A pipe or a device is written in place.
+    # A file is first written under another name in its folder, and any missing folders are made.
+    target = Path(os.path.realpath(path))
+    folders = [target, *target.parents] if is_folder else target.parents
+    nearest = next(folder for folder in folders if folder.exists())
+    tempfile.TemporaryFile(dir=nearest).close()
+
+
 def print_paragraph(text: str) -> None:
     print(f"\n{wrap_paragraph(text)}")
 
@@ -72,6 +104,9 @@ def run_command(parser: argparse.ArgumentParser, command: Callable[[], int]) -> 
         print(f"{parser.prog}: error: {message}", file=sys.stderr)
         return 2
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows, redirected output has an encoding such as cp1252, which lacks most letters that a name may hold.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # SIGTERM unwinds as Ctrl-C does, so that workers are ended too.
         with stopping.handling(signal.default_int_handler, signal.SIGTERM), warnings.catch_warnings():

@@ -13,7 +13,9 @@ from typing import Any
 Rows = Sequence[Sequence[Any]]
 _TEXT_WIDTH = 100
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}"} | {sign: "\\" + sign for sign in "&%$#_{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
+_LATEX |= {sign: "\\" + sign for sign in "&%$#_{}"}
+_LATEX |= {"[": "{[}", "*": "{*}"}  # At the start of a row, LaTeX would read these as part of the line break before.
 _HTML = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 
