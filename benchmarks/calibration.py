@@ -1,10 +1,11 @@
 """Measure how often a match calls equal agents different, and how often it detects a true difference.
 
 Each figure comes from one long match that is cut into many short matches, which share no deals. The script takes
-about three minutes, and writes the tables in docs/results/statistics.md.
+about five minutes, and writes the tables in docs/results/statistics.md.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from scipy.stats import binomtest
@@ -28,7 +29,11 @@ COPIES = [
 PLAYED_DEALS = 20
 SIMULATED_DEALS = 100
 # Simulated matches: the true difference between the methods, and the standard deviation of a method's runs.
-SIMULATIONS = [(0, 0), (0, 0.03), (0, 0.06), (0, 0.3), (0.1, 0)]
+SIMULATIONS = [(0, 0), (0, 0.03), (0, 0.06), (0, 0.3), (0.1, 0), (0.3, 0.03)]
+# Simulated matches between equal methods that are unlike: each method's number of runs, and the spread of its runs.
+UNEQUAL_RUNS = [(2, 1), (3, 1), (5, 1), (2, 2), (3, 3), (2, 10)]
+UNEQUAL_SPREADS = [(0.05, 0), (0.15, 0), (0.5, 0), (0.5, 0.15)]
+Pair = tuple[Any, Any]  # one value for each of two methods
 
 
 def share_called_different(matches: Iterable[Tables]) -> str:
@@ -47,13 +52,14 @@ def short_matches(scores: Tables, deals: int, runs: int = 1) -> Iterable[Tables]
         yield {pair: each[:runs, :runs, first : first + deals] for pair, each in scores.items()}
 
 
-def simulated_matches(gap: float, spread: float, runs: int, rng: np.random.Generator) -> Iterable[Tables]:
+def simulated_matches(gap: float, spreads: Pair, runs: Pair, rng: np.random.Generator) -> Iterable[Tables]:
     """Matches of random numbers. A deal's luck has a variance of 1/9, and all the runs share half of that luck."""
     for _ in range(2 * MATCHES):
-        strengths = rng.normal(0, spread, (2, runs))
-        luck = rng.normal(0, 18**-0.5, (1 + runs * runs, SIMULATED_DEALS))
-        true_gaps = gap + (strengths[0][:, None] - strengths[1])
-        scores = true_gaps[..., None] + (luck[0] + luck[1:]).reshape(runs, runs, -1)
+        first, second = map(rng.normal, (0, 0), spreads, runs)
+        shared_luck = rng.normal(0, 18**-0.5, SIMULATED_DEALS)
+        own_luck = rng.normal(0, 18**-0.5, (*runs, SIMULATED_DEALS))
+        true_gaps = gap + (first[:, None] - second)
+        scores = true_gaps[..., None] + shared_luck + own_luck
         yield {("A", "B"): scores, ("B", "A"): -scores.swapaxes(0, 1)}
 
 
@@ -80,10 +86,25 @@ def methods_table() -> str:
             if runs == 1 and spread:
                 row.append("")  # One run cannot show how much runs differ.
             else:
-                row.append(share_called_different(simulated_matches(gap, spread, runs, rng)))
+                row.append(share_called_different(simulated_matches(gap, (spread, spread), (runs, runs), rng)))
+        rows.append(row)
+    return as_markdown(rows)
+
+
+def unequal_table() -> str:
+    rows = [["Runs", *(f"Spreads {first} and {second}" for first, second in UNEQUAL_SPREADS)]]
+    rng = np.random.default_rng(1)
+    for runs in UNEQUAL_RUNS:
+        row = [f"{runs[0]} and {runs[1]}"]
+        for spreads in UNEQUAL_SPREADS:
+            if runs[1] == 1 and spreads[1]:
+                row.append("")
+            else:
+                row.append(share_called_different(simulated_matches(0, spreads, runs, rng)))
         rows.append(row)
     return as_markdown(rows)
 
 
 if __name__ == "__main__":
-    write_results("statistics.md", {"copies": copies_table(), "methods": methods_table(), "machine": machine("scipy")})
+    tables = {"copies": copies_table(), "methods": methods_table(), "unequal": unequal_table()}
+    write_results("statistics.md", tables | {"machine": machine("scipy")})

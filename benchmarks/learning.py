@@ -16,13 +16,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from timing import machine, write_results
 
 from parlour_agents import Estimate, load
 from parlour_agents.evaluation.duplicate import deal_seeds, play_duplicate
-from parlour_agents.evaluation.statistics import student_margin
+from parlour_agents.evaluation.statistics import estimate, estimate_over_runs
 from parlour_agents.formats.tables import as_markdown
 from parlour_envs import find_game
 from parlour_train.runs.config import load_config
@@ -56,13 +55,13 @@ ABLATIONS = {
 class Measurements(NamedTuple):
     """What one training command gave. Each list has an entry for each seed."""
 
-    payoffs: list[float]
+    payoffs: list[Estimate]
     seconds: list[float]
     steps_a_second: list[float]
 
     def describe_payoffs(self) -> str:
-        by_seed = ", ".join(f"{payoff:+.3f}" for payoff in self.payoffs)
-        return f"{statistics.fmean(self.payoffs):+.3f} ({by_seed})"
+        by_seed = ", ".join(f"{payoff.mean:+.3f}" for payoff in self.payoffs)
+        return f"{estimate_over_runs(self.payoffs).mean:+.3f} ({by_seed})"
 
 
 def timed_run(folder: Path, flags: Sequence[object], prelude: str = "") -> float:
@@ -95,14 +94,14 @@ def steps_a_second(folder: Path) -> float:
     )
 
 
-def payoff_against_heuristic(folder: Path, game: str) -> float:
-    stored = folder / "payoff.json"
+def payoff_against_heuristic(folder: Path, game: str) -> Estimate:
+    stored = folder / "estimate.json"
     if not stored.exists():
         rules = load_config(game, None, {}, {}).eval_rules
         seeds = deal_seeds(DEALS[game], "benchmark")
         scores = play_duplicate(load(folder, game), load("heuristic", game), rules, seeds)
-        stored.write_text(json.dumps(scores.payoffs.mean()))
-    return json.loads(stored.read_text())
+        stored.write_text(json.dumps(estimate(scores.payoffs)))
+    return Estimate(*json.loads(stored.read_text()))
 
 
 def measure_command(root: Path, game: str, flags: Sequence[object] = (), prelude: str = "") -> Measurements:
@@ -139,9 +138,7 @@ def ablations(out: Path) -> str:
     for name, (settings, prelude) in ABLATIONS.items():
         flags = ["--steps", ABLATION_STEPS, "--set", "evaluations=1", "eval_deals=2", *settings.split()]
         found = measure_command(out / "ablation" / name, "tuxedo", flags, prelude)
-        mean = statistics.fmean(found.payoffs)
-        margin = float(student_margin(np.array(found.payoffs)))
-        payoff = Estimate(mean, mean - margin, mean + margin)
+        payoff = estimate_over_runs(found.payoffs)
         rows.append([name, str(payoff), f"{min(found.seconds):.0f} to {max(found.seconds):.0f}"])
     return as_markdown(rows)
 

@@ -10,14 +10,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from recall import Recall
 from timing import machine, write_results
 
 import parlour_train
-from parlour_agents import load
+from parlour_agents import Estimate, load
 from parlour_agents.evaluation.duplicate import deal_seeds, play_duplicate
-from parlour_agents.evaluation.statistics import student_margin
+from parlour_agents.evaluation.statistics import estimate, estimate_over_runs
 from parlour_agents.formats.tables import as_markdown
 from parlour_agents.jobs.dispatch import run_jobs
 from parlour_envs import find_game
@@ -48,24 +47,25 @@ SETTINGS: dict[str, Any] = {
 OPPONENTS = ("random", "heuristic")
 
 
-def train_and_measure(job: tuple[Path, str, str, int, int, str]) -> dict[str, float]:
+def train_and_measure(job: tuple[Path, str, str, int, int, str]) -> dict[str, Estimate]:
     """Make one run, unless its result is already stored. Returns its payoff against each opponent."""
     out, game, method, seed, steps, device = job
     folder = out / f"{game}-{list(METHODS).index(method)}-{seed}-{steps}"
-    stored = folder / "result.json"
+    stored = folder / "estimates.json"
     if not stored.exists():
         shutil.rmtree(folder, ignore_errors=True)
         settings = SETTINGS | METHODS[method] | {"seed": seed, "steps": steps, "device": device}
         agent = parlour_train.train(game, out=folder, quiet=True, **settings).agent
         rules = find_game(game).configure({})
         seeds = deal_seeds(DEALS[game], "memory")
-        payoffs = {name: play_duplicate(agent, load(name, game), rules, seeds).payoffs.mean() for name in OPPONENTS}
-        write_atomically(stored, json.dumps(payoffs))
-    return json.loads(stored.read_text())
+        played = {name: play_duplicate(agent, load(name, game), rules, seeds) for name in OPPONENTS}
+        write_atomically(stored, json.dumps({name: estimate(scores.payoffs) for name, scores in played.items()}))
+    return {name: Estimate(*found) for name, found in json.loads(stored.read_text()).items()}
 
 
-def cell(payoffs: list[float]) -> str:
-    return f"{np.mean(payoffs):+.3f} ± {student_margin(np.array(payoffs)):.3f}"
+def cell(payoffs: list[Estimate]) -> str:
+    mean, _, high = estimate_over_runs(payoffs)
+    return f"{mean:+.3f} ± {high - mean:.3f}"
 
 
 def main() -> None:

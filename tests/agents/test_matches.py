@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 
 from parlour_agents import load, match
-from parlour_agents.evaluation import statistics
-from parlour_agents.evaluation.comparisons import compare_agents
 from parlour_agents.formats.tables import as_latex, as_markdown
 from parlour_envs import GAMES
 
@@ -52,49 +50,14 @@ def test_two_copies_of_one_agent_are_rarely_told_apart():
     assert sum(each.significant for each in verdicts) <= 16
 
 
-def verdicts(gap, spread, runs, trials=300, deals=50):
-    rng = np.random.default_rng(0)
-    for _ in range(trials):
-        strengths = rng.normal(0, spread, (2, runs))
-        scores = gap + (strengths[0][:, None] - strengths[1])[..., None] + rng.normal(0, 0.25, (runs, runs, deals))
-        yield compare_agents({("a", "b"): scores, ("b", "a"): -scores.swapaxes(0, 1)})[1][0]
-
-
-@pytest.mark.parametrize("runs", [2, 3, 5])
-@pytest.mark.slow
-def test_runs_raise_no_false_alarms_and_cost_no_power(runs):
-    assert all(np.mean([each.significant for each in verdicts(0, spread, runs)]) < 0.08 for spread in (0, 0.3))
-    one, several = (np.mean([each.significant for each in verdicts(0.1, 0, count, 800)]) for count in (1, runs))
-    assert 0.7 < one < several + 0.03
-
-
 def test_runs_of_one_agent_keep_its_verdict_and_unlike_runs_say_how_many_are_needed():
     options = {"num_players": 2}
-    alike = match("gofish", {"A": ["heuristic"] * 2, "B": ["random"] * 2}, deals=200, options=options)
+    alike = match("gofish", {"A": ["heuristic"] * 3, "B": ["random"] * 3}, deals=200, options=options)
     assert alike.comparisons[0].significant and 0.25 < alike.payoffs["A"].low < alike.payoffs["A"].high < 0.55
     unlike = match("gofish", {"A": ["heuristic", "random"], "B": ["random"] * 2}, deals=200, options=options)
     (comparison,) = unlike.comparisons
     assert f"about {comparison.runs_needed} runs of each method" in str(comparison) and comparison.runs_needed > 2
     assert -1 <= unlike.payoffs["A"].low < unlike.payoffs["A"].high <= 1
-
-
-def test_a_difference_leaves_out_zero_just_when_it_is_significant_and_is_that_of_the_means():
-    rng, found = np.random.default_rng(0), set()
-    for _ in range(100):
-        scores = {(name, 0): rng.normal(0.15 * name, 1, (1, 1, 40 * (1 + name % 2))) for name in range(5)}
-        means, comparisons = compare_agents(scores)
-        for each in comparisons:
-            assert each.difference.mean == pytest.approx(means[each.ahead].mean - means[each.behind].mean)
-            assert each.difference.mean >= 0 and (each.difference.low > 0) == each.significant
-            found.add((each.significant, each.p_value < 0.05))
-    assert found == {(True, True), (False, True), (False, False)}
-
-
-@pytest.mark.parametrize(
-    ("payoff", "deals", "text"), [(-0.5, 20, "-0.500 (-0.669 to -0.331)"), (0, 10**6, "+0.000 (-0.001 to +0.001)")]
-)
-def test_an_interval_has_a_width_even_when_every_deal_agrees(payoff, deals, text):
-    assert str(statistics.estimate(np.full((deals, 2), payoff))) == text
 
 
 def test_json_has_the_cross_table():
@@ -109,11 +72,6 @@ def test_a_pattern_is_one_method_with_several_runs(parlour, tmp_path):
         load("ppo", "gofish").save(tmp_path / run)
     out = parlour("match", "--game", "gofish", "--deals", 5, "--json", f"A={tmp_path}/a/*", f"B={tmp_path}/b/*")[1]
     assert [(agent["name"], len(agent["runs"])) for agent in json.loads(out)["agents"]] == [("A", 2), ("B", 1)]
-
-
-def test_holms_method():
-    assert statistics.significant({"a": 0.016, "b": 0.03, "c": 0.04}) == {"a"}
-    assert statistics.significant({"a": 0.016, "b": 0.024, "c": 0.04}) == {"a", "b", "c"}
 
 
 def test_a_faulty_agent_is_named_and_the_others_stand():

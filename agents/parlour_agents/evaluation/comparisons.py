@@ -48,7 +48,7 @@ class Comparison(NamedTuple):
             return f"{unsure} If a gap of this size is real, about {self.deals_needed:,} deals would show it."
         runs = f"{'over' if self.runs_needed == MOST_RUNS else 'about'} {self.runs_needed:,} runs of each method"
         return (
-            f"{unsure} The results vary too much from run to run. If a gap of this size is real, it would take {runs}, "
+            f"{unsure} There are too few runs. If a gap of this size is real, it would take {runs}, "
             f"and {self.deals_needed:,} deals, to show it."
         )
 

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from parlour_agents.evaluation.statistics import student_margin
+from parlour_agents.evaluation.statistics import margin_over_runs
 from parlour_agents.formats.documents import read_json
 from parlour_agents.formats.figures import STYLE, saved
 from parlour_agents.formats.tables import one_line
@@ -28,6 +28,7 @@ EXPLOITABILITY = "exploitability"
 _MOST_MARKERS = 25
 _X_LABELS = {"steps": "steps (decisions by the learner)", "seconds": "seconds of training"}
 _Y_LABELS = {"payoff": "mean payoff", "wins": "win rate", EXPLOITABILITY: "exploitability"}
+_POSSIBLE = {"wins": (0, 1), EXPLOITABILITY: (0, math.inf)}
 
 Columns = dict[str, Doubles]  # The columns of a run's progress.csv, by name.
 
@@ -144,8 +145,8 @@ def read_history(folder: Path) -> History:
 def mean_curve(runs: Sequence[History], x_axis: str, column: str) -> Curve:
     """Average some runs over the stretch that all of them cover.
 
-    The band is a 95% Student's t interval over the runs. With a single run, the band shows only the uncertainty from
-    the evaluation games.
+    The band is a 95% confidence interval. It allows for the spread between the runs, and for the luck of the deals on
+    which they were all evaluated. A single run has no spread, so its band shows only that luck.
     """
     if len(runs) == 1:
         return _own_curve(runs[0].columns, x_axis, column)
@@ -155,10 +156,17 @@ def mean_curve(runs: Sequence[History], x_axis: str, column: str) -> Curve:
     if first > last:
         raise InputError(f"{runs[0].folder} and the other runs of its method have no {x_axis} in common.")
     grid = np.unique(max(xs, key=len).clip(first, last))
-    values = np.array([np.interp(grid, run.columns[x_axis], run.columns[column]) for run in runs])
-    mean = values.mean(axis=0)
-    margin = student_margin(values)
-    return Curve(grid, mean, mean - margin, mean + margin)
+    means = []
+    own_margins = []
+    for run in runs:
+        own = _own_curve(run.columns, x_axis, column)
+        means.append(np.interp(grid, own.x, own.mean))
+        # One end of a win rate's interval may have been cut off at 0 or 1.
+        own_margins.append(np.interp(grid, own.x, np.maximum(own.high - own.mean, own.mean - own.low)))
+    mean = np.mean(means, axis=0)
+    margin = margin_over_runs(np.array(means), np.array(own_margins))
+    least, most = _POSSIBLE.get(column.partition("_")[0], (-math.inf, math.inf))
+    return Curve(grid, mean, np.maximum(mean - margin, least), np.minimum(mean + margin, most))
 
 
 def _columns(rows: Sequence[Mapping[str, Any]]) -> Columns:

@@ -16,9 +16,8 @@ LEVEL = 0.05  # the chance of a false alarm that a test allows
 POWER = 0.8  # the chance of showing a true gap, for which `sample_size_needed` plans
 MOST_RUNS = 1000
 _ROUNDING = 1e-12  # Smaller differences than this are rounding errors.
-# With few runs, the luck of the deals can hide a real difference between the runs. This share of that luck is added to
-# the variance, as if the runs did differ.
-_HIDDEN_SPREAD = 0.75
+_FEWEST_ADVISED_RUNS = 3  # With two runs, Student's t is 12.7, and only a huge gap can be shown.
+_SMALLEST_P_VALUE = 1e-15  # The search for a p-value over runs stops here.
 
 
 class Estimate(NamedTuple):
@@ -66,11 +65,16 @@ class Estimate(NamedTuple):
         return Estimate(self.mean, max(self.low, least), min(self.high, most))
 
 
-def _student_t() -> Any:
+def _scipy() -> Any:
     require("agents", "Comparing agents", "scipy")
-    from scipy.stats import t
+    import scipy
 
-    return t
+    return scipy
+
+
+def _critical_value(tail: float, degrees: Any = math.inf) -> Any:
+    """The value that Student's t exceeds with the probability `tail`. With infinite degrees of freedom, t is normal."""
+    return -_scipy().special.stdtrit(degrees, tail)
 
 
 class Term(NamedTuple):
@@ -88,31 +92,58 @@ class Term(NamedTuple):
     sides: tuple[Hashable, Hashable]
 
 
+class RunSpread(NamedTuple):
+    """How much the mean scores of a method's runs differ.
+
+    Attributes:
+        runs: The number of runs.
+        variance: The sample variance of the runs' mean scores.
+        luck: The variance that equally strong runs would show, because each run has its own luck.
+    """
+
+    runs: int
+    variance: float
+    luck: float
+
+    @property
+    def beyond_luck(self) -> float:
+        """An estimate of the variance of the runs' true strengths."""
+        return max(0.0, self.variance - self.luck)
+
+
 class Measurement(NamedTuple):
     """A mean, with the two sources of its variance.
 
     Attributes:
         mean: The mean.
-        deal_variance: The variance that comes from the luck of the deals.
+        deal_variance: The variance of the mean that comes from the luck of the deals.
         deals: The number of deals.
-        run_variances: For each method with several runs, the variance that comes from which runs it happened to get,
-            and the number of those runs.
+        spreads: The spread of each method that has several runs.
     """
 
     mean: float
     deal_variance: float
     deals: int
-    run_variances: list[tuple[float, int]]
+    spreads: list[RunSpread]
 
     @property
     def standard_error(self) -> float:
-        return math.sqrt(self.deal_variance + sum(variance for variance, _ in self.run_variances))
+        return math.sqrt(self.deal_variance + sum(each.beyond_luck / each.runs for each in self.spreads))
 
-    @property
-    def degrees_of_freedom(self) -> float:
-        """The Welch-Satterthwaite approximation, for a sum of variances that come from samples of different sizes."""
-        parts = [(self.deal_variance, self.deals), *self.run_variances]
-        return self.standard_error**4 / sum(variance**2 / (count - 1) for variance, count in parts)
+    def _margin(self, level: float) -> float:
+        """Half the width of the interval.
+
+        The variance is estimated from several samples: the deals, and each method's runs. One sample gets the critical
+        value of Student's t for its own size, and the rest get the normal one. The widest such margin is used.
+
+        Welch's test would choose one critical value from the estimated variances. It gives up to three times too many
+        false alarms, because it trusts a few runs most when they happen to agree.
+        """
+        samples = [(self.deal_variance, self.deals)]
+        samples += [(each.variance / each.runs, each.runs) for each in self.spreads]
+        normal = _critical_value(level / 2)
+        widening = max((_critical_value(level / 2, size - 1) ** 2 - normal**2) * part for part, size in samples)
+        return math.sqrt((normal * self.standard_error) ** 2 + widening)
 
     def interval(self, level: float = LEVEL) -> Estimate:
         """The confidence interval. It excludes zero exactly when `p_value` is below the level."""
@@ -123,14 +154,24 @@ class Measurement(NamedTuple):
             distance_to_opposite = 2 * abs(self.mean) if abs(self.mean) > _ROUNDING else 1
             margin = distance_to_opposite * rare_share
         else:
-            margin = float(_student_t().isf(level / 2, self.degrees_of_freedom)) * self.standard_error
+            margin = self._margin(level)
         return Estimate(self.mean, self.mean - margin, self.mean + margin)
 
     def p_value(self) -> float:
         """The two-sided p-value of a true mean of zero. If every deal gave the same result, this is a sign test."""
         if self.standard_error < _ROUNDING:
             return 1.0 if abs(self.mean) < _ROUNDING else 0.5 ** (self.deals - 1)
-        return float(2 * _student_t().sf(abs(self.mean) / self.standard_error, self.degrees_of_freedom))
+        if not self.spreads:
+            return float(2 * _scipy().special.stdtr(self.deals - 1, -abs(self.mean) / self.standard_error))
+
+        def overshoot(log_level: float) -> float:
+            return self._margin(math.exp(log_level)) - abs(self.mean)
+
+        if overshoot(math.log(_SMALLEST_P_VALUE)) <= 0:
+            return _SMALLEST_P_VALUE
+        if abs(self.mean) < _ROUNDING:
+            return 1.0
+        return math.exp(_scipy().optimize.brentq(overshoot, math.log(_SMALLEST_P_VALUE), 0))
 
     def sample_size_needed(self) -> tuple[int | None, int | None]:
         """About how many deals, and how many runs of each method, would show a true mean of this size 4 times in 5.
@@ -139,29 +180,31 @@ class Measurement(NamedTuple):
         """
         if abs(self.mean) < _ROUNDING:
             return None, None
-        # The largest variance at which a test has that power: with each number of runs, and then in the limit.
-        run_counts = np.arange(2, MOST_RUNS + 1)
-        degrees = np.append(run_counts - 1, np.inf)
-        allowed = (self.mean / (_student_t().isf(LEVEL / 2, degrees) + _student_t().ppf(POWER, degrees))) ** 2
-        allowed_for_deals = allowed[-1]
+
+        def allowed_variance(degrees: Any = math.inf) -> Any:
+            """The largest variance at which a t test has that power."""
+            return (self.mean / (_critical_value(LEVEL / 2, degrees) + _critical_value(1 - POWER, degrees))) ** 2
+
         runs_needed = None
-        variance_of_one_run = sum(variance * count for variance, count in self.run_variances)
-        if variance_of_one_run:  # The runs and the deals may then each take half of the allowed variance.
-            allowed_for_deals /= 2
-            enough = int(min(run_counts[variance_of_one_run / run_counts <= allowed[:-1] / 2], default=MOST_RUNS))
-            if enough > max(count for _, count in self.run_variances):
+        growth = self.deal_variance / allowed_variance()
+        if self.spreads:
+            # The runs' true strengths may take half of the allowed variance, and luck may take the other half.
+            counts = np.arange(_FEWEST_ADVISED_RUNS, MOST_RUNS + 1)
+            true_variance = sum(each.beyond_luck for each in self.spreads)
+            enough = int(min(counts[true_variance / counts <= allowed_variance(counts - 1) / 2], default=MOST_RUNS))
+            fewest = min(each.runs for each in self.spreads)
+            if enough > fewest:
                 runs_needed = enough
+            runs = max(enough, fewest)
+            luck_of_runs = max(each.luck for each in self.spreads) / runs
+            growth = 2 * max(growth, luck_of_runs / allowed_variance(runs - 1))
         # If runs are not what is lacking, it is worth advising at least twice as many deals.
-        growth = max(1 if runs_needed else 2, self.deal_variance / allowed_for_deals)
+        growth = max(1 if runs_needed else 2, growth)
         return int(float(f"{growth * self.deals:.2g}")), runs_needed
 
 
 def measure(terms: Sequence[Term]) -> Measurement:
-    """Measure the weighted sum of these terms.
-
-    A method's runs would score differently by luck alone. So the runs add to the variance only as far as they differ
-    by more than that luck explains.
-    """
+    """Measure the weighted sum of these terms."""
     lengths = [term.scores.shape[-1] for term in terms]
     deals = min(lengths)
     bessel_correction = deals / (deals - 1)
@@ -174,7 +217,7 @@ def measure(terms: Sequence[Term]) -> Measurement:
 
     total_deviations = sum(deviations(term, term.scores.mean(axis=(0, 1))) for term in terms)
     deal_variance = float(np.square(total_deviations).sum()) * bessel_correction
-    run_variances = []
+    spreads = []
     for side in dict.fromkeys(side for term in terms for side in term.sides):
         parts = _scores_by_run(terms, side)
         runs = len(parts[0][1])
@@ -183,10 +226,9 @@ def measure(terms: Sequence[Term]) -> Measurement:
         run_totals = np.sum([term.weight * by_run.mean(axis=1) for term, by_run in parts], axis=0)
         run_deviations = np.sum([deviations(term, by_run) for term, by_run in parts], axis=0)
         variance_by_luck = float(run_deviations.var(axis=0, ddof=1).sum()) * bessel_correction
-        deal_variance += _HIDDEN_SPREAD * variance_by_luck / runs / (runs - 1)
-        run_variances.append((max(0.0, float(run_totals.var(ddof=1)) - variance_by_luck) / runs, runs))
+        spreads.append(RunSpread(runs, float(run_totals.var(ddof=1)), variance_by_luck))
     mean = sum(term.weight * float(term.scores.mean()) for term in terms)
-    return Measurement(mean, deal_variance, deals, run_variances)
+    return Measurement(mean, deal_variance, deals, spreads)
 
 
 def _scores_by_run(terms: Sequence[Term], side: Hashable) -> list[tuple[Term, Doubles]]:
@@ -210,9 +252,28 @@ def estimate(scores: Doubles) -> Estimate:
     return measured(scores).interval()
 
 
-def student_margin(values: Doubles) -> Doubles:
-    """Half the width of the 95% interval of the mean over the first axis."""
-    return _student_t().isf(LEVEL / 2, len(values) - 1) * values.std(axis=0, ddof=1) / math.sqrt(len(values))
+def margin_over_runs(means: Doubles, own_margins: Doubles) -> Doubles:
+    """Half the width of the 95% interval of a method's mean, when only each run's own interval is known.
+
+    The runs were all measured on the same deals, so the luck of those deals moves the runs together, and does not show
+    in their spread. That luck is greatest if the runs share all of it, and its margin is then the mean of their own
+    margins. It is combined with Student's t margin over the runs as in Banerjee's interval, which is never too narrow.
+
+    Args:
+        means: Each run's mean score, with the runs along the first axis. There must be two runs or more.
+        own_margins: Half the width of each run's own 95% interval over the deals, in the same shape.
+    """
+    runs = len(means)
+    between_runs = _critical_value(LEVEL / 2, runs - 1) * means.std(axis=0, ddof=1) / math.sqrt(runs)
+    return np.hypot(between_runs, own_margins.mean(axis=0))
+
+
+def estimate_over_runs(runs: Sequence[Estimate]) -> Estimate:
+    """The mean of two or more runs that were measured on the same deals. See `margin_over_runs`."""
+    means, lows, highs = np.array(runs).T
+    mean = float(means.mean())
+    margin = float(margin_over_runs(means, (highs - lows) / 2))
+    return Estimate(mean, mean - margin, mean + margin)
 
 
 def holm_levels(p_values: Mapping[Any, float]) -> dict[Any, float]:
