@@ -34,7 +34,7 @@ from parlour_envs.core.events import Events, tell
 from parlour_envs.core.game import Game
 from parlour_envs.core.heuristics import any_legal, fraction, set_of, tie_break, whole
 from parlour_envs.core.hidden import NO_LIMIT, SLOTS, add_rank_slots, add_slots, deal_hidden
-from parlour_envs.core.hosting import Host, Scoring, Wording, earns
+from parlour_envs.core.hosting import Host, Scoring, Wording, earns, take_card
 from parlour_envs.core.jit import rule
 from parlour_envs.core.layout import Items, Layout, Remembered, Seen
 from parlour_envs.core.machine import count, count_suits, highest, lowest, scale, scratch, scratch_floats, spread, wipe
@@ -102,6 +102,7 @@ from parlour_envs.core.table import (
     shuffle_pack,
     subtract_mean,
 )
+from parlour_envs.core.uniform_deals import deal_uniformly
 
 __all__ = [
     "ALL_CARDS",
@@ -165,6 +166,7 @@ __all__ = [
     "count_suits",
     "deal_hidden",
     "deal_out",
+    "deal_uniformly",
     "declare_winners",
     "earns",
     "everyone",
@@ -220,6 +222,7 @@ __all__ = [
     "size",
     "spread",
     "subtract_mean",
+    "take_card",
     "tell",
     "tie_break",
     "top",

@@ -135,7 +135,8 @@ def _repair(table: BaseTable, slots: Ints, dealt: Ints, hands: Ints, limit: int)
 def deal_hidden(table: BaseTable, slots: Ints, pool: int, hands: Ints, limit: int) -> int:
     """Deal a card to each slot, and add the card to the hand of the slot's owner.
 
-    Every deal that fits the slots can come up, but the deals are not all equally likely.
+    Every deal that fits the slots can come up, but the deals are not all equally likely. If a seat knows only which
+    cards each hand cannot hold, `deal_uniformly` does make them equally likely.
 
     Args:
         table: The table, whose generator is used.

@@ -119,7 +119,7 @@ def show_cards(scene: Scene, seat: int, cards: Sequence[str]) -> None:
 
 
 def take_card(scene: Scene, seat: int, card: str) -> None:
-    """Take a card out of a seat's hand, whether or not the viewer could see it there."""
+    """Take the named card out of a seat's hand in the scene, even if it is face down. Use this in a host's `enact`."""
     hand = scene.seats[seat].piles[0]
     cards = list(hand.cards)
     if card in cards:
