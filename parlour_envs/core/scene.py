@@ -108,6 +108,7 @@ class Scene:
         track: The race track, if the game has a track.
         dice: The face of each die.
         tokens: The tokens in the middle of the table.
+        teams: The seats of each team, if the game declares teams. The engine fills this in.
         title: The game's title. The engine fills this in.
         viewer: The seat for which the scene was made. The engine fills this in.
         mover: The seat whose turn it is, if there is such a seat. The engine fills this in.
@@ -121,6 +122,7 @@ class Scene:
     track: Track | None = None
     dice: Sequence[int] = ()
     tokens: Sequence[Token] = field(default=(), kw_only=True)
+    teams: Sequence[Sequence[int]] = field(default=(), kw_only=True)
     title: str = ""
     viewer: Viewer = None
     mover: int | None = None
@@ -136,6 +138,31 @@ def listed(words: Iterable[str]) -> str:
     """Join `words` into a list in English, such as `a, b and c`."""
     *most, last = list(words) or [""]
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def partners_of(seat: int, teams: Sequence[Sequence[int]]) -> list[int]:
+    """Return the other seats of the team that `seat` is in."""
+    return [other for team in teams if seat in team for other in team if other != seat]
+
+
+def seat_label(scene: Scene, seat: int) -> str:
+    """Return a seat's name in a picture. It points out the viewer and their partners, or every team to a spectator."""
+    partners = partners_of(seat, scene.teams)
+    if seat == scene.viewer:
+        return f"{player(seat)} (you)"
+    if scene.viewer in partners:
+        return f"{player(seat)} (partner)"
+    if scene.viewer is None and partners:
+        return f"{player(seat)} (with {', '.join(map(str, partners))})"
+    return player(seat)
+
+
+def payoffs_in_words(payoffs: Sequence[float]) -> str:
+    """Say what each seat was paid. This is the result of a game that is not zero-sum, which need have no winner."""
+    amounts = [f"{round(payoff, 2) + 0.0:g}" for payoff in payoffs]  # Adding 0.0 turns -0.0 into 0.0.
+    if len(set(amounts)) == 1:
+        return f"everyone's payoff is {amounts[0]}"
+    return "the payoffs are " + listed(f"{amount} for {player(seat)}" for seat, amount in enumerate(amounts))
 
 
 def players_in(seats: Any) -> str:

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from parlour_envs.core.scene import Pile, Scene, Track, player
+from parlour_envs.core.scene import Pile, Scene, Track, seat_label
 from parlour_envs.pictures.shapes import (
     BACK,
     CARD_ASPECT,
@@ -90,7 +90,7 @@ def _add_row_of_seats(shapes: list[Shape], scene: Scene, seats: Sequence[int], y
     for column, number in enumerate(seats):
         x = GAP + column * (width + GAP)
         seat = scene.seats[number]
-        name = f"{player(number)} (you)" if number == scene.viewer else player(number)
+        name = seat_label(scene, number)
         contents: list[Shape] = [Text(x + 8, y + 19, name, 14, CHALK, bold=True)]
         if number == scene.mover:
             contents.append(Text(x + width - 8, y + 19, "to move", 11, GOLD, "end"))

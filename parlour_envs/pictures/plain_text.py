@@ -1,18 +1,20 @@
 """A scene as plain text."""
 
-from parlour_envs.core.scene import Pile, Scene, Track, player
+from parlour_envs.core.scene import Pile, Scene, Track, seat_label
+
+_LEAST_NAME_WIDTH = 16
 
 
 def as_text(scene: Scene) -> str:
     """A scene with one line for each seat. The seat that is to move is marked with `>`."""
     lines = [f"{scene.title}. {scene.note}"]
+    labels = [seat_label(scene, number) for number in range(len(scene.seats))]
+    width = max(_LEAST_NAME_WIDTH, *(len(label) + 1 for label in labels))
     for number, seat in enumerate(scene.seats):
         marker = ">" if number == scene.mover else " "
-        you = " (you)" if number == scene.viewer else ""
-        name = f"{marker} {player(number)}{you}"
-        lines.append(f"{name:<18}" + " | ".join([*map(_pile, seat.piles), *seat.notes]))
+        lines.append(f"{marker} {labels[number]:<{width}}" + " | ".join([*map(_pile, seat.piles), *seat.notes]))
     if scene.centre:
-        lines.append(f"{'  centre':<18}" + " | ".join(map(_pile, scene.centre)))
+        lines.append(f"  {'centre':<{width}}" + " | ".join(map(_pile, scene.centre)))
     if scene.track:
         lines += _track(scene.track)
     if scene.dice:

@@ -1,5 +1,6 @@
 """The table, as a person uses it in Chromium."""
 
+import contextlib
 import socket
 import threading
 
@@ -10,6 +11,8 @@ from helpers import GAMES, slow_except
 import parlour_envs
 from parlour_agents.play.lobby import Lobby
 from parlour_agents.play.server import make_app
+from parlour_envs import registry
+from parlour_whist import WHIST
 
 SHORTEST = {
     "diamondthief": {"board": str([list(range(50))] * 6)},
@@ -45,15 +48,23 @@ def lobby():
     return Lobby()
 
 
-@pytest.fixture(scope="module")
-def address(lobby):
+@contextlib.contextmanager
+def serving(lobby):
     listener = socket.create_server(("127.0.0.1", 0))
     server = uvicorn.Server(uvicorn.Config(make_app(lobby), log_level="warning"))
     thread = threading.Thread(target=server.run, args=([listener],))
     thread.start()
-    yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
-    server.should_exit = True
-    thread.join()
+    try:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture(scope="module")
+def address(lobby):
+    with serving(lobby) as url:
+        yield url
 
 
 def sit_down(page, name, clock=0, pace=0, **options):
@@ -189,3 +200,41 @@ def test_cards_move_unless_motion_is_reduced(open_page, address, motion, moves):
     sit_down(page, "myshipsails", pace=350).locator(".legal").first.click()
     page.wait_for_selector(".mine .marked")
     assert page.evaluate("Boolean(window.moved)") == moves
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("width", "height"), [(1280, 800), (390, 700)])
+def test_whist_is_played_with_a_chosen_partner_and_scored_by_sides(open_page, monkeypatch, width, height):
+    monkeypatch.setattr(registry, "_BY_ID", dict(registry._BY_ID))
+    parlour_envs.register(WHIST)
+    lobby = Lobby(games=["whist", "gofish"])
+    with serving(lobby) as address:
+        page = open_page(address, width, height)
+        page.evaluate("localStorage.pace = 0")
+        page.reload()
+        page.click("[data-game=gofish] button")
+        assert not page.is_visible("#partner")
+        page.click("#new-game")
+        page.click("[data-game=whist] button")
+        page.select_option("#partner", "heuristic")
+        page.check("[name=opponents][value=random]")
+        page.click("summary")
+        page.select_option("#seat", "3")
+        page.fill("#seed", "1")
+        page.click("#setup .go")
+        assert settled(page).locator(".seat:has(.partner) b").all_inner_texts() == ["Ben"]
+        assert page.text_content("#who") == "Ada: Random, Ben: Steady, Cleo: Random"
+
+        places, missed = page.evaluate(PLAY)
+        assert missed == []
+        assert len({(hand["bottom"], buttons["top"]) for hand, buttons in places}) == 1
+        theirs, ours = env_of(page, lobby).position()["scores"][:2]
+        assert page.inner_text(".sheet h2") == ("You and Ben win" if ours else "Ada and Cleo win")
+        assert page.locator(".sheet th > div").all_inner_texts() == ["Ada and Cleo", "You and Ben"]
+        assert page.locator(".sheet .total").all_inner_texts() == [str(theirs), str(ours)]
+
+        replay = open_page(page.locator("#replay").evaluate("link => link.href"), width, height)
+        replay.select_option("#view", label="the whole table")
+        assert "with Cleo" in replay.inner_text("[data-seat='0'] .name")
+        inks = replay.locator("#legend b").evaluate_all("names => names.map((name) => name.style.color)")
+        assert inks[0] == inks[2] != inks[1] == inks[3]

@@ -1,11 +1,13 @@
 """What the browser table is sent: frames, amounts, score sheets and menus."""
 
+import dataclasses
 import json
 import random
 import re
 
 import numpy as np
 import pytest
+import toys
 from helpers import GAMES
 
 import parlour_envs
@@ -17,6 +19,8 @@ from parlour_agents.play.lobby import Lobby
 from parlour_agents.play.menus import menu
 from parlour_agents.play.server import guide
 from parlour_agents.play.table_game import TableGame
+from parlour_envs.core import Host
+from parlour_whist import WHIST
 
 VARIANTS = [
     ("gofish", {"ending": "all_books"}),
@@ -215,3 +219,52 @@ def test_every_game_is_described_in_a_players_words_and_its_examples_are_valid()
                 game.configure({option["name"]: json.loads(option["example"])})
         for _, options in entry["lengths"]:
             game.configure(options)
+
+
+def frames_of(game, options=None, seat=0, seed=0):
+    table = BrowserGame(TableGame(game, options or {}, load("random", game), seat, seed), {})
+    return table.table_game.env, [frame for state in states(table) for frame in state["frames"]]
+
+
+@pytest.mark.slow
+def test_each_deal_of_whist_has_a_sheet_that_shows_its_last_trick_and_pays_both_partners():
+    env, frames = frames_of(WHIST, {"target": 5}, seat=2)
+    pauses = [frame for frame in frames if frame["sheet"]]
+    assert len(pauses) == env.position()["deal"] + 1 > 1
+    for frame in pauses:
+        assert len(frame["scene"]["centre"]) == 4
+        assert [seat["piles"][0]["cards"] for seat in frame["scene"]["seats"]] == [[]] * 4
+        assert frame["sheet"]["totals"][:2] == frame["sheet"]["totals"][2:]
+    scores = env.position()["scores"]
+    assert pauses[-1]["sheet"]["totals"] == scores
+    assert pauses[-1]["sheet"]["title"] == ("You and Ada win" if scores[0] >= 5 else "Ben and Dev win")
+
+
+@pytest.mark.slow
+def test_three_partners_who_beat_one_player_are_named_as_the_winners():
+    source = toys.edited(
+        toys.SIGNALS,
+        ("teams=((0, 2), (1, 3))", "teams=((0,), (1, 2, 3))"),
+        ("payoffs[0] = payoffs[2] = table.scores[2] - table.scores[3]", "payoffs[0] = -0.75"),
+        ("payoffs[1] = payoffs[3] = table.scores[3] - table.scores[2]", "payoffs[1:4] = 0.25"),
+    )
+    game = toys.notebook(source).GAME
+    assert frames_of(game, seat=2)[1][-1]["sheet"]["title"] == "You, Ben and Dev win"
+    agent, partner = load("random", game), load("random", game)
+    assert TableGame(game, {}, agent, 2, 0, partner).agents == {0: agent, 1: partner, 3: partner}
+    with pytest.raises(parlour_envs.InputError, match="seat 0 plays alone"):
+        TableGame(game, {}, agent, 0, 0, partner)
+
+
+@pytest.mark.slow
+def test_a_cooperative_game_ends_with_its_payoff_and_no_winner_or_tie():
+    game = dataclasses.replace(
+        toys.notebook(toys.TOGETHER).GAME, host=Host(because=lambda table: "That was the guess.")
+    )
+    endings = set()
+    for seed in range(12):
+        env, frames = frames_of(game, seed=seed)
+        sheet = frames[-1]["sheet"]
+        assert sheet["totals"] == list(env.rewards.values())
+        endings.add((sheet["title"], sheet["because"], frames[-1]["lines"][-1]["text"]))
+    assert endings == {(f"Everyone's payoff is {paid}", "That was the guess.", "The game is over.") for paid in (0, 1)}

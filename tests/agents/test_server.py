@@ -15,7 +15,7 @@ from parlour_agents.play import browser_game
 from parlour_agents.play import lobby as lobby_module
 from parlour_agents.play.browser_game import GO_ON
 from parlour_agents.play.lobby import Lobby
-from parlour_agents.play.server import make_app
+from parlour_agents.play.server import make_app, serve
 
 ENDLESS = {"num_players": 13, "max_ticks": 100_000, "notice_passing": 0, "notice_watching": 0, "false_alarm": 0}
 
@@ -228,3 +228,23 @@ def test_a_dropped_connection_is_quiet_and_one_ctrl_c_stops_the_server():
                 assert "Traceback" not in server.communicate(timeout=30)[1]
         finally:
             server.kill()
+
+
+def test_each_connection_sends_its_replies_without_waiting(monkeypatch):
+    """Without TCP_NODELAY, every request on a kept-alive connection waits for a delayed acknowledgement."""
+    options = []
+
+    def accept_one(server, sockets):
+        with sockets[0] as listener, socket.create_connection(listener.getsockname()), listener.accept()[0] as accepted:
+            options.append(bool(accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)))
+
+    monkeypatch.setattr("uvicorn.Server.run", accept_one)
+    serve(0, [], ["gofish"])
+    assert options == [True]
+
+
+def test_a_partner_is_refused_where_there_is_none_or_a_lineup_names_one(client):
+    assert "seat 0 plays alone in Go Fish" in start(client, partner="random").json()["error"]
+    assert "but not both" in start(client, partner="random", opponents=["random"] * 2).json()["error"]
+    assert "Unknown agent 'os:getcwd'" in start(client, partner="os:getcwd").json()["error"]
+    assert client.post("/api/teams/gofish", json={"options": {"num_players": 2}}).json() == [[0], [1]]

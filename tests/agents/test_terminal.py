@@ -1,8 +1,10 @@
 import io
+from pathlib import Path
 
 import pytest
 from helpers import GAMES, movers, played, say, stacked
 
+from parlour_agents.play.table_game import TableGame
 from parlour_envs.text.moves import Ambiguous
 
 FISH = ["QC QD TH 2C 3C", "4C 5C 6C 7C 8C", "4D 5D 6D 7D 8D"]
@@ -59,3 +61,23 @@ def test_the_end_of_input_leaves_politely(parlour, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO(""))
     assert parlour("play", "--game", "snap")[1].endswith("Goodbye.\n")
     assert "from 0 to 3" in parlour("play", "--game", "snap", "--seat", 4)[2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--out taken/game.json", "Cannot write taken/game.json"),
+        ("--out game.gif --frames 1", "--frames must be"),
+        ("--seat 7", "7"),
+    ],
+)
+def test_watch_refuses_a_recording_before_anyone_plays(parlour, monkeypatch, elsewhere, flags, cause):
+    Path("taken").write_text("a file, and not a folder")
+    monkeypatch.setattr(TableGame, "move", lambda *_: pytest.fail("A move was made."))
+    code, _, errors = parlour("watch", "--game", "gofish", *flags.split(), "random")
+    assert code == 2 and cause in errors
+
+
+def test_replay_refuses_an_output_before_it_reads_the_game(parlour, elsewhere):
+    Path("taken").write_text("a file, and not a folder")
+    assert "Cannot write taken/game.svg" in parlour("replay", "missing.json", "--out", "taken/game.svg")[2]

@@ -88,6 +88,7 @@ class BrowserGame:
             "title": env.game.title,
             "seat": self.seat,
             "seats": seats,
+            "teams": env.game.teams_for(env.options),
             "unit": host.unit(env.options),
             "idle": host.idle,
             "tick": host.tick,

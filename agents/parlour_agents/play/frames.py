@@ -13,8 +13,9 @@ from typing import Any
 
 from parlour_envs.core.hosting import Event
 from parlour_envs.core.packs import members
-from parlour_envs.core.scene import Pile, Scene, Viewer, listed
+from parlour_envs.core.scene import Pile, Scene, Viewer, listed, payoffs_in_words
 from parlour_envs.core.table import ENDED, PLAYING, best_paid
+from parlour_envs.core.teams import Teams
 from parlour_envs.envs.table_env import TableEnv
 
 Json = dict[str, Any]
@@ -73,13 +74,19 @@ def _pile_json(pile: Pile, viewer: Viewer) -> Json:
     }
 
 
-def _headline(table: Any, viewer: Viewer) -> str:
-    """Who won. If three or more played and all but one of them won, it names the loser instead."""
+def _as_sentence(text: str, viewer: Viewer) -> str:
+    text = with_names(text, viewer)
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _headline(table: Any, viewer: Viewer, teams: Teams) -> str:
+    """Who won. If three or more played without partners, and all but one of them won, it names the loser instead."""
     named = members(best_paid(table))
     if not named:
         return "It is a tie"
     verb = "win"
-    if table.players > 2 and len(named) == table.players - 1:
+    has_partners = len(teams) < table.players
+    if not has_partners and table.players > 2 and len(named) == table.players - 1:
         named = [seat for seat in range(table.players) if seat not in named]
         verb = "lose"
     if len(named) == 1 and viewer not in named:
@@ -178,9 +185,10 @@ class FrameBuilder:
         yield self._frame(self._scene, frame_lines, self._final_sheet(sheet_lines) if is_over else None)
 
     def _line(self, event: Event, table_before: Any, is_dealing: bool) -> Json:
-        text = with_names(event["text"], self.viewer)
+        # The last event names the best paid seats as winners, but only a zero-sum game has winners.
+        has_no_winners = event["kind"] == "end" and not self.env.game.zero_sum
         return {
-            "text": f"{text[:1].upper()}{text[1:]}.",
+            "text": _as_sentence("the game is over" if has_no_winners else event["text"], self.viewer),
             "gains": self._add_gains(event, table_before),
             "cards": [] if is_dealing else self._cards_to_mark(event),
             "seat": event.get("seat"),
@@ -232,14 +240,20 @@ class FrameBuilder:
 
     def _final_sheet(self, lines: list[Json]) -> Json:
         table = self._table
-        sheet = self._sheet(_headline(table, self.viewer), self._scene, lines)
+        game = self.env.game
+        payoffs = table.payoffs[: table.players].tolist()
+        if game.zero_sum:
+            title = _headline(table, self.viewer, game.teams_for(self.env.options))
+        else:
+            title = _as_sentence(payoffs_in_words(payoffs), self.viewer).removesuffix(".")
+        sheet = self._sheet(title, self._scene, lines)
         if table.offenders:
             sheet["because"] = "The game was forfeited by an illegal move."
         elif table.status != ENDED:
             sheet["because"] = "The game reached its limit of steps, and is scored as it stood."
-        elif self.host.because and best_paid(table):
+        elif self.host.because and (best_paid(table) or not game.zero_sum):
             sheet["because"] = with_names(self.host.because(table), self.viewer)
-        return sheet | {"totals": sheet["totals"] or table.payoffs[: table.players].tolist(), "over": True}
+        return sheet | {"totals": sheet["totals"] or payoffs, "over": True}
 
 
 def _visible_hand(piles: Sequence[Pile]) -> list[str | None]:

@@ -66,7 +66,8 @@ class Lobby:
         seed = request.get("seed")
         if isinstance(seed, str) and seed.isdecimal() and len(seed) <= _LONGEST_SEED:
             seed = int(seed)  # The page sends a seed as text, since JavaScript would round a large number.
-        opened = BrowserGame(TableGame(game, options, opponents, seat, seed), self.agents[game])
+        partner = None if request.get("partner") is None else self._agent(game, request["partner"])
+        opened = BrowserGame(TableGame(game, options, opponents, seat, seed, partner), self.agents[game])
         with self._lock:
             if len(self.games) >= MOST_GAMES:
                 self._make_room()
@@ -90,16 +91,15 @@ class Lobby:
 
     def _opponents(self, game: Game, requested: Any) -> Agent | Lineup:
         """One name is the agent for all the other seats. A list has one name for each seat, going left."""
-        offered = self.agents[game]
-
-        def find_agent(name: Any) -> Agent:
-            if not isinstance(name, str) or name not in offered:
-                raise InputError(unknown("agent", name, offered))
-            return offered[name]
-
         if isinstance(requested, list):
-            return lineup_for(game, list(map(find_agent, requested)), with_person=True)
-        return find_agent(opponent_name(game) if requested is None else requested)
+            return lineup_for(game, [self._agent(game, name) for name in requested], with_person=True)
+        return self._agent(game, opponent_name(game) if requested is None else requested)
+
+    def _agent(self, game: Game, name: Any) -> Agent:
+        offered = self.agents[game]
+        if not isinstance(name, str) or name not in offered:
+            raise InputError(unknown("agent", name, offered))
+        return offered[name]
 
     def _make_room(self) -> None:
         """Drop the game that has gone unused for longest, among those that are over or idle."""
@@ -128,6 +128,8 @@ def _describe_game(game: Game, agents: dict[str, Agent]) -> dict[str, Any]:
         "agents": list(agents),
         "options": _describe_options(game),
         "opponents": {name: describe(name, agent)._asdict() for name, agent in agents.items()},
+        "has_teams": game.teams is not None,
+        "zero_sum": game.zero_sum,
         "line": host.line,
         "goal": host.goal,
         "emblem": [vars(each) if isinstance(each, Token) else each for each in emblem],

@@ -9,6 +9,10 @@ const pieces = game.pieces.map((each) => JSON.parse(each));
 let table, frames, timer;
 let now = 0;
 
+// Partners share a colour, since their lines on the graph would hide each other.
+const teamNumber = (seat) => game.teams.indexOf(teamOf(game, seat));
+const ink = (seat) => INKS[teamNumber(seat) % INKS.length];
+
 function unpacked(frame) {
   const scene = Object.fromEntries(Object.entries(frame.scene).map(([name, number]) => [name, pieces[number]]));
   return { ...frame, scene: { ...scene, seats: scene.seats.map((number) => pieces[number]) } };
@@ -42,7 +46,7 @@ function drawGraph() {
   const height = (total) => 95 - (90 * (total - low)) / (high - low || 1);
   const paths = table.seats.map((_, seat) => {
     const steps = points.map((each, index) => `H${(100 * index) / Math.max(1, points.length - 1)}V${height(each[seat])}`);
-    return `<path d="M0 ${height(points[0][seat])}${steps.join("")}" stroke="${INKS[seat % INKS.length]}" stroke-dasharray="${seat < INKS.length ? "" : "4 3"}"/>`;
+    return `<path d="M0 ${height(points[0][seat])}${steps.join("")}" stroke="${ink(seat)}" stroke-dasharray="${teamNumber(seat) < INKS.length ? "" : "4 3"}"/>`;
   });
   $("graph").innerHTML = `${paths.join("")}<path id="cursor" stroke="#fff8"/>`;
   $("scale").textContent = `Each player's score, from ${+low.toFixed(2)} to ${+high.toFixed(2)}. Click the graph to jump.`;
@@ -72,8 +76,8 @@ function search() {
 function takeView() {
   const [view, step] = [game.views[$("view").value], frames?.[now].step ?? 0];
   const seats = game.seats.map((seat, number) => (number === view.seat ? { ...seat, name: "You" } : seat));
-  [table, frames] = [{ seats, seat: view.seat, unit: game.unit }, view.frames];
-  const played = ({ name, agent }, seat) => element("b", { style: `color: ${INKS[seat % INKS.length]}` }, `${seat + 1}. ${name}`, agent && `: ${agent}`);
+  [table, frames] = [{ seats, teams: game.teams, seat: view.seat, unit: game.unit }, view.frames];
+  const played = ({ name, agent }, seat) => element("b", { style: `color: ${ink(seat)}` }, `${seat + 1}. ${name}`, agent && `: ${agent}`);
   $("legend").replaceChildren(...seats.map(played));
   $("step").max = frames.length - 1;
   drawGraph();

@@ -122,6 +122,7 @@ def replay_page(replay: dict[str, Any], viewer: int | None, views: Sequence[int 
         "unit": env.game.host.unit(env.options),
         "pieces": list(pieces),
         "seats": [{"name": name_of(seat), "agent": agent} for seat, agent in enumerate(players)],
+        "teams": env.game.teams_for(env.options),
         "views": [{"seat": builder.viewer, "frames": own_frames} for builder, own_frames in frames.items()],
         "viewer": viewer,
     }

@@ -31,6 +31,7 @@ from parlour_agents.play.frames import Json
 from parlour_agents.play.lobby import Lobby, checked_options
 from parlour_agents.play.replay_files import replay_script
 from parlour_envs.core.game import Game
+from parlour_envs.core.teams import Teams
 from parlour_envs.errors import InputError
 from parlour_envs.registry import file_of
 from parlour_envs.seating.actors import ServiceUnavailable
@@ -53,6 +54,9 @@ def serve(port: int, agents: Sequence[str], games: Sequence[str] = ()) -> None:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise InputError(f"Cannot listen on port {port}: {error.strerror}. Try another --port, or 0 for any.") from None
+    # A reply's head and body are sent apart. Without this option, which each connection inherits, the body would wait
+    # 40 ms for the head to be acknowledged. Asyncio sets the option only on a socket that names its protocol.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     print(f"Parlour is at http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl-C stops it)", flush=True)
     # In the main thread, uvicorn would hold Ctrl-C back until every request had been answered.
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
@@ -73,6 +77,10 @@ def make_app(lobby: Lobby) -> Starlette:
         key, game = lobby.open(body)
         return {"id": key, **game.whole_state()}
 
+    def teams(body: Json, game: str) -> Teams:
+        found = lobby.game(game)
+        return found.teams_for(found.configure(checked_options(body.get("options", {}))))
+
     def play(game: BrowserGame, body: Json) -> Json:
         return game.play(body.get("turn"), body.get("action", GO_ON), body.get("skip", False))
 
@@ -83,6 +91,7 @@ def make_app(lobby: Lobby) -> Starlette:
         _route("GET", "catalogue", lambda body: lobby.catalogue()),
         _route("POST", "guide/{game}", lambda body, game: guide(lobby.game(game), body.get("options", {}))),
         _route("GET", "rules/{game}", lambda body, game: rules_html(lobby.game(game))),
+        _route("POST", "teams/{game}", teams),
         _route("POST", "tables", open_game),
         # Closing does not wait for the game's lock, so that it can stop a request that is still playing.
         _route("DELETE", "games/{key}", lambda body, key: lobby.close(key)),

@@ -8,7 +8,8 @@ from parlour_agents.evaluation.duplicate import labelled_rng, match_options
 from parlour_envs import aec_env
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed
-from parlour_envs.core.scene import Scene
+from parlour_envs.core.scene import Scene, partners_of
+from parlour_envs.errors import InputError
 from parlour_envs.seating.lineup import Lineup, agents_by_seat, with_num_players
 from parlour_envs.seating.table_runner import TableRunner
 from parlour_envs.utils.checks import as_seed
@@ -26,18 +27,35 @@ class TableGame(TableRunner):
         opponents: One agent for all the other seats, or a `Lineup` going left from the person.
         seat: The person's seat. With `None` the agents play alone, and a `Lineup` starts at seat 0.
         seed: Fixes the deal and the agents' choices. With `None` a seed is drawn.
+        partner: The agent for the other seats of the person's team. By default, `opponents` fills those seats too.
+
+    Attributes:
+        partners: The other seats of the person's team.
     """
 
     def __init__(
-        self, game: Game, options: Mapping[str, Any], opponents: Agent | Lineup, seat: int | None, seed: int | None
+        self,
+        game: Game,
+        options: Mapping[str, Any],
+        opponents: Agent | Lineup,
+        seat: int | None,
+        seed: int | None,
+        partner: Agent | None = None,
     ) -> None:
         if isinstance(opponents, Lineup):
+            if partner is not None:
+                raise InputError("A lineup already says who your partner is. Give a lineup or a partner, but not both.")
             options = with_num_players(options, len(opponents) if seat is None else len(opponents) + 1)
         rules = match_options(game, options)
         env = aec_env(game, **rules.as_json() | {"render_mode": None})
         self.seat: int | None = None if seat is None else Allowed("", int, 0, rules.num_players - 1).check("seat", seat)
         self.seed = as_seed(seed)
         agents = agents_by_seat(opponents, rules.num_players, self.seat)
+        self.partners = [] if self.seat is None else partners_of(self.seat, game.teams_for(rules))
+        if partner is not None:
+            if not self.partners:
+                raise InputError(f"You cannot choose a partner, because seat {seat} plays alone in {game.title}.")
+            agents |= dict.fromkeys(self.partners, partner)
         rngs = {other: labelled_rng(_SEED_LABEL, self.seed, other) for other in agents}
         super().__init__(env, agents, rngs, strict=rules.on_illegal == "raise")
         env.reset(seed=self.seed)

@@ -35,6 +35,11 @@ def add_to(subparsers: Any) -> None:
         **SEVERAL,
     )
     parser.add_argument(
+        "--partner",
+        metavar="AGENT",
+        help="In a game with teams, the agent that plays on your side (default: the same agent as your opponents).",
+    )
+    parser.add_argument(
         "--lineup",
         metavar="AGENT",
         help="One agent for each of the other seats, starting on your left. This sets the number of players.",
@@ -60,28 +65,32 @@ def run(arguments: argparse.Namespace) -> int:
         opponents: str | Lineup = lineup_for(game, arguments.lineup, with_person=True)
     else:
         opponents = arguments.opponents[0] if arguments.opponents else opponent_name(game)
-    table_game = open_table(game, opponents, arguments.seat, arguments)
+    table_game = open_table(game, opponents, arguments.seat, arguments, arguments.partner)
     play_in_terminal(table_game, _adviser(table_game))
     report_usage(table_game)
     return 0
 
 
-def open_table(game: Game, names: str | Lineup, seat: int | None, arguments: argparse.Namespace) -> TableGame:
+def open_table(
+    game: Game, names: str | Lineup, seat: int | None, arguments: argparse.Namespace, partner: str | None = None
+) -> TableGame:
     """Load the named agents and deal. `seat` is the person's seat, or None if the agents play alone."""
     options = parse_assignments(arguments.option, "--option")
     settings = parse_assignments(arguments.llm, "--llm")
-    if settings and not any(map(names_language_model, agents_in(names))):
+    all_names = agents_in(names) if partner is None else [*agents_in(names), partner]
+    if settings and not any(map(names_language_model, all_names)):
         raise InputError("--llm is for a language model, but no agent is named as llm:MODEL.")
 
     def load_named(name: str) -> Agent:
         return load(name, game, llm=settings if names_language_model(name) else None)
 
-    return TableGame(game, options, map_agents(load_named, names), seat, arguments.seed)
+    partner_agent = None if partner is None else load_named(partner)
+    return TableGame(game, options, map_agents(load_named, names), seat, arguments.seed, partner_agent)
 
 
 def _adviser(table_game: TableGame) -> Agent:
     """The agent that gives hints: the first opponent, strengthened by a search where that is possible."""
-    opponent = next(iter(table_game.agents.values()))
+    opponent = next(agent for seat, agent in table_game.agents.items() if seat not in table_game.partners)
     can_guide_search = opponent.game.resample and not (opponent.remembers or opponent.searches)
     return search(opponent) if can_guide_search else opponent
 

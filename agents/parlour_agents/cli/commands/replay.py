@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from parlour_agents.cli.flags import add_command, add_recording_flags
+from parlour_agents.cli.shared import check_writable
 from parlour_agents.formats.documents import read_json
 from parlour_agents.play import replay_files
 from parlour_envs import from_replay
@@ -32,6 +33,7 @@ def add_to(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.file.suffix.lower() in set(replay_files.FORMATS) - {".json"}:
         raise InputError(f"{arguments.file} is for a browser or a picture viewer. `replay` reads a .json replay.")
+    check_recording_flags(arguments)
     replay = read_json(arguments.file)
     if arguments.game:
         from_replay(replay, game=arguments.game)  # This registers the game, and checks that the replay is of that game.
@@ -39,11 +41,18 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def check_recording_flags(arguments: argparse.Namespace) -> None:
+    """Refuse a recording that could not be written. Call this before any play, which may be slow or cost money."""
+    if arguments.out:
+        replay_files.check_format(arguments.out)
+        check_writable(arguments.out)
+        Allowed("", int, 2, 10_000).check("--frames", arguments.frames)
+
+
 def show_replay(replay: Any, arguments: argparse.Namespace) -> None:
     final = from_replay(replay)  # A damaged replay fails here, before anything is printed.
     if arguments.out:
-        frames = Allowed("", int, 2, 10_000).check("--frames", arguments.frames)
-        replay_files.write_recording(replay, arguments.out, arguments.seat, frames)
+        replay_files.write_recording(replay, arguments.out, arguments.seat, arguments.frames)
         print(f"{final.scene().result} Wrote {arguments.out}".strip())
         return
     for scene in replay_files.scenes(replay, arguments.seat):

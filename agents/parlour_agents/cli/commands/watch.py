@@ -4,10 +4,9 @@ import argparse
 from typing import Any
 
 from parlour_agents.cli.commands.play import open_table, report_usage
-from parlour_agents.cli.commands.replay import show_replay
+from parlour_agents.cli.commands.replay import check_recording_flags, show_replay
 from parlour_agents.cli.flags import add_command, add_game_flags, add_llm_flag, add_recording_flags, add_table_seed_flag
 from parlour_agents.loading import opponent_name
-from parlour_agents.play import replay_files
 from parlour_agents.play.lineups import lineup_for
 from parlour_envs import Lineup, find_game
 
@@ -35,14 +34,14 @@ def add_to(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.out:
-        replay_files.check_format(arguments.out)
+    check_recording_flags(arguments)
     game = find_game(arguments.game)
     if len(arguments.agents) > 1:
         agents: str | Lineup = lineup_for(game, arguments.agents, with_person=False)
     else:
         agents = arguments.agents[0] if arguments.agents else opponent_name(game)
     table_game = open_table(game, agents, None, arguments)
+    table_game.env.scene(arguments.seat)  # This checks the seat before any play.
     while not table_game.over:
         table_game.move(None)
     report_usage(table_game)

@@ -66,11 +66,22 @@ const piece = (table, seat) => {
   return made;
 };
 
+const listed = (words) => [words.slice(0, -1).join(", "), words.at(-1)].filter(Boolean).join(" and ");
+export const teamOf = (table, seat) => table.teams.find((team) => team.includes(seat));
+
+// A player is shown who their own partners are, and a spectator is shown everyone's.
+function drawNotes(table, seat, notes) {
+  const partners = teamOf(table, seat).filter((other) => other !== seat);
+  if (partners.includes(table.seat)) return [span("partner", "partner"), span("notes", notes.join(", "))];
+  const names = [null, seat].includes(table.seat) ? partners.map((other) => table.seats[other].name) : [];
+  return [span("notes", (names.length ? [`with ${listed(names)}`, ...notes] : notes).join(", "))];
+}
+
 function drawSeat(table, frame, number, perRow) {
   const { piles, notes, tokens } = frame.scene.seats[number];
   const gained = frame.lines.reduce((sum, line) => sum + (line.gains[number] ?? 0), 0);
   const name = div("name", frame.scene.track && piece(table, number), element("b", { title: table.seats[number].agent ?? "" }, table.seats[number].name));
-  name.append(span("notes", notes.join(", ")), gained ? span(`gain ${gained > 0 ? "up" : "down"}`, signed(gained)) : "");
+  name.append(...drawNotes(table, number, notes), gained ? span(`gain ${gained > 0 ? "up" : "down"}`, signed(gained)) : "");
   const drawn = piles.map((pile, index) => drawPile(pile, `${number}/${index}`, frame.marked, perRow));
   const seat = div("seat", div("about", name, div("tokens", tokens.map(drawToken))), div("piles", drawn));
   seat.classList.toggle("moving", frame.scene.mover === number);
@@ -114,7 +125,14 @@ export function drawSheet(table, sheet) {
   const [th, td, tr] = ["th", "td", "tr"].map(cell);
   const headings = Object.entries(sheet.headings);
   const units = table.unit === "life" ? "Lives" : `${table.unit[0].toUpperCase()}${table.unit.slice(1)}s`;
-  const rows = table.seats.map(({ name }, seat) => {
+  // A team shares one row, unless its members have different amounts, or cards to show.
+  const figures = (seat) => String([sheet.totals?.[seat], headings.map(([, gains]) => gains[seat])]);
+  const sharesRow = (team) => team.every((seat) => !sheet.hands[seat].length && figures(seat) === figures(team[0]));
+  const groups = table.teams.flatMap((team) => (sharesRow(team) ? [team] : team.map((seat) => [seat])));
+  const rows = groups.map((group) => {
+    const [seat] = group;
+    const viewerFirst = [...group].sort((one, other) => (other === table.seat) - (one === table.seat));
+    const name = listed(viewerFirst.map((each) => table.seats[each].name));
     const hand = sheet.hands[seat].length <= 7 && div("shown", sheet.hands[seat].map(drawCard));
     const amounts = headings.map(([, gains]) => td(gains[seat] ? signed(gains[seat]) : ""));
     const total = sheet.totals && element("td", { className: "total" }, plain(sheet.totals[seat]));
@@ -179,7 +197,7 @@ function animate(root, table, before, frame, duration) {
   }
 }
 
-// `table` has the `seats`, the viewer's `seat` if there is one, and the `unit` of its scores.
+// `table` has the `seats`, their `teams`, the viewer's `seat` if there is one, and the `unit` of its scores.
 export function drawTable(root, table, frame, duration = 0) {
   const { scene } = frame;
   const before = duration && !reducedMotion.matches && measureLayout(root);
@@ -188,7 +206,9 @@ export function drawTable(root, table, frame, duration = 0) {
   const mine = table.seat === null ? null : order.shift();
   const perRow = root.clientWidth < 600 ? 13 : 26;
   const others = div(`others${order.length > 4 ? " crowd" : ""}`, order.map((seat) => drawSeat(table, frame, seat, 13)));
-  others.style.setProperty("--columns", Math.ceil(order.length / Math.ceil(order.length / (perRow > 13 ? 6 : 4))));
+  // A spectator gets a column for each team, so partners who sit opposite are drawn one above the other.
+  const mostColumns = Math.min(perRow > 13 ? 6 : 4, mine === null ? table.teams.length : count);
+  others.style.setProperty("--columns", Math.ceil(order.length / Math.ceil(order.length / mostColumns)));
   const dice = scene.dice.map((text) => ({ shape: "die", text: String(text) }));
   const piles = scene.centre.map((pile, index) => drawPile(pile, `centre/${index}`, frame.marked, pile.picks ? 7 : perRow));
   const centre = div("centre", piles, scene.track && drawTrack(table, scene.track), div("tokens", [...scene.tokens, ...dice].map(drawToken)));

@@ -6,6 +6,7 @@ import { $, call, guarded } from "./requests.js";
 const range = (low, high) => Array.from({ length: high - low + 1 }, (_, index) => low + index);
 const remembered = (game) => JSON.parse(localStorage[`choices ${game.name}`] ?? "{}");
 const mistake = (words) => Object.assign(new Error(words), { status: 400 });
+let partnerQuestions = 0; // Only the answer to the latest question is shown, since the form may have changed meanwhile.
 
 export function showPage(id) {
   for (const page of ["games", "setup", "game"]) $(page).hidden = page !== id;
@@ -73,11 +74,29 @@ function showForm(game, deal) {
   $("lengths").hidden = !game.lengths.length;
   $("length-choices").replaceChildren(...game.lengths.map(([words], index) => choice("length-choice", index, words)));
   $("opponent-choices").replaceChildren(...game.agents.map((name) => choice("opponents", name, game.opponents[name].title, game.opponents[name].words)));
+  $("opponents-legend").textContent = game.zero_sum ? "Opponents" : "The other players";
+  const same = new Option(game.zero_sum ? "Same as opponents" : "Same as the others", "");
+  $("partner").replaceChildren(same, ...game.agents.map((name) => new Option(game.opponents[name].title, name)));
+  $("partner").value = game.agents.includes(kept.partner) ? kept.partner : "";
+  $("partner-row").hidden = true;
+  partnerQuestions += 1;
   $("players").replaceChildren(row("Players, including you", select("num_players", range(sizes.low, sizes.high))));
   $("options").replaceChildren(...options.map((option) => row(option.label, field(option))));
   const input = (name) => $("setup").querySelector(`[name="${name}"]`);
   const radios = (name) => [...$("setup").querySelectorAll(`[name="${name}"]`)];
   const readOptions = () => Object.fromEntries(game.options.map((option) => [option.name, read(option, input(option.name))]));
+
+  // A game's teams may depend on its options, and a seat may be a team on its own.
+  async function hasPartner() {
+    const teams = await call("POST", `teams/${game.name}`, { options: readOptions() });
+    return teams.some((team) => team.length > 1 && team.includes(Number($("seat").value)));
+  }
+
+  const offerPartner = guarded(async () => {
+    const asked = ++partnerQuestions;
+    const isOffered = await hasPartner();
+    if (asked === partnerQuestions) $("partner-row").hidden = !isOffered;
+  });
 
   function refresh() {
     const seat = Math.min($("seat").value || kept.seat || 0, input("num_players").value - 1);
@@ -86,6 +105,7 @@ function showForm(game, deal) {
     radios("length-choice").forEach((radio, index) => {
       radio.checked = Object.entries(game.lengths[index][1]).every(([name, value]) => input(name).value === String(value ?? ""));
     });
+    if (game.has_teams) offerPartner();
   }
 
   function fill(values) {
@@ -108,6 +128,7 @@ function showForm(game, deal) {
     event.preventDefault();
     const choices = { options: readOptions(), opponents: radios("opponents").find((radio) => radio.checked).value, seat: Number($("seat").value) };
     if (!/^\d{0,19}$/.test($("seed").value.trim())) throw mistake("The seed must be a whole number, such as 42.");
+    if ($("partner").value && (await hasPartner())) choices.partner = $("partner").value;
     await deal({ game: game.name, ...choices, seed: $("seed").value.trim() || null });
     localStorage[`choices ${game.name}`] = JSON.stringify(choices);
   });
