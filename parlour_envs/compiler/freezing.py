@@ -265,6 +265,14 @@ def freeze(
     return _freeze_all(_Freezer(checked, swaps or {}), functions)
 
 
+def codes_reached(functions: Iterable[Callable[..., Any]]) -> list[types.CodeType]:
+    """Return the code of `functions`, and of every rule that they reach."""
+    # Any swap makes the freezer look inside the functions that it has already copied.
+    freezer = _Freezer(False, {codes_reached: codes_reached})
+    _freeze_all(freezer, functions)
+    return [code for function in freezer.seen for code in _codes_in(function.__code__)]
+
+
 def names_used(
     functions: Iterable[Callable[..., Any]], skipped: Iterable[Callable[..., Any]]
 ) -> Iterator[tuple[types.CodeType, set[str]]]:

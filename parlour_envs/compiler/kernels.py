@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -12,6 +11,7 @@ import numba
 import numpy as np
 
 from parlour_envs.compiler import cache
+from parlour_envs.compiler.compile_errors import explain
 from parlour_envs.compiler.freezing import JIT_OPTIONS, digest_of, freeze
 from parlour_envs.compiler.shortcuts import Optimization
 from parlour_envs.errors import InputError
@@ -60,17 +60,6 @@ def _say_once(topic: str, notice: str) -> None:
     if topic not in notices_given and sys.stderr:
         notices_given.add(topic)
         print(notice, file=sys.stderr, flush=True)
-
-
-def _root_cause(error: Exception) -> str:
-    """Return the cause of a compile error and the line at fault, without Numba's report on each caller."""
-    report = re.sub(r"\x1b\[\d+m", "", str(error))
-    cause = re.split(r"Failed in nopython mode pipeline \(step: [^)]*\)", report)[-1].strip()
-    place = re.search(r'File "[^"\n]*", line \d+', cause)
-    first_paragraph = re.split(r"\n\s*\n *(?:There are|During|File)|\n *During", cause)[0]
-    one_line = " ".join(first_paragraph.split())
-    one_line = re.sub(r"Record\(.*?;\d+;True\)", "a record", one_line)  # Numba lists every field of the table.
-    return f"{one_line} ({place[0]})" if place else one_line
 
 
 @contextlib.contextmanager
@@ -130,9 +119,10 @@ def kernel(
         Optimization.before_inlining = hot
         try:
             _LOADED[key] = dispatcher.compile(signature), dispatcher
-        except (numba.NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
+        # Numba raises a plain KeyError if a rule sets a field that does not exist.
+        except (numba.NumbaError, numba.core.errors.UnsupportedBytecodeError, KeyError) as error:
             hint = f" It uses {unknown}." if unknown else ""
-            raise CompileError(f"Cannot compile {subject}: {_root_cause(error)}.{hint}") from error
+            raise CompileError(f"Cannot compile {subject}: {explain(error, function)}{hint}") from error
 
         obstacle = f"it uses {unknown}" if unknown else cache.save(name, key, dispatcher.overloads[signature])
         if obstacle:

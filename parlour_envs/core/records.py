@@ -93,6 +93,16 @@ def _read_annotations(record: type) -> Mapping[str, Stored]:
     return fields
 
 
+def stack_names(record: type) -> list[str]:
+    """Return the names of the fields of the class `record` that are declared as a stack, or as an array of stacks."""
+    names = []
+    for name, hint in get_type_hints(record, include_extras=True).items():
+        declared = getattr(hint, "__metadata__", [None])[0]
+        if isinstance(declared, Stored) and declared.dtype is np.int8 and declared.shape[-1:] == ("STACK",):
+            names.append(name)
+    return names
+
+
 def attribute_dtype(fields: list[tuple[str, Any, Any]]) -> np.dtype[Any]:
     """Return a dtype with these `(name, dtype, shape)` fields, which read as attributes even with the JIT off."""
     for name, _, _ in fields:

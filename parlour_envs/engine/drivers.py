@@ -42,6 +42,7 @@ class Drivers:
         self.rules = Rules(*frozen.value)
         self.referee = referee(game, self.rules)
         self._frozen = frozen
+        self.interpreted = False  # If this is set before first use, the kernels stay plain Python, with tracebacks.
 
     def fingerprint(self) -> str | None:
         """Return a hash that changes whenever the rules change, or None if the rules cannot be hashed.
@@ -59,6 +60,8 @@ class Drivers:
 
     def compile(self, function: Kernel, *arguments: Any, hot: bool = False) -> Kernel:
         """Compile a function that takes an array of this game's tables, and then `arguments` of these types."""
+        if self.interpreted:
+            return function
         game = self.game
         signature = (array_of(game.dtype), *arguments)
         return kernel(function, signature, game.title, checked=game.bounds_checks, hot=hot and not game.bounds_checks)
@@ -286,6 +289,8 @@ class Drivers:
                     raise IndexError("the heuristic chose an action that is not legal")
                 actions[row] = chosen
 
+        if self.interpreted:
+            return heuristic
         # A caller can pass any observation, even an impossible one, so this kernel always checks its indices.
         signature = (array_of(np.float32, 2), array_of(np.int8, 2), _INTS, _INTS)
         return kernel(heuristic, signature, f"the heuristic of {self.game.title}", checked=True, hot=True)

@@ -226,6 +226,8 @@ class EventRecorder:
                     table.told_bad_code = row[CODE]
             return stop
 
+        if drivers(game).interpreted:
+            return record_events
         tables = array_of(game.dtype)
         played = (tables, tables, array_of(moves_dtype(game), 3), array_of(np.int64))
         signature = (tables, array_of(np.bool_), *played, INT, array_of(self.dtype), tables, INT)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from parlour_envs.core.cards import has
 from parlour_envs.core.game import Game
 from parlour_envs.core.jit import rule
 from parlour_envs.core.machine import count, wipe
-from parlour_envs.core.records import Doubles
 from parlour_envs.core.table import ENDED, BaseTable, seat_mean
 from parlour_envs.core.teams import Teams
 
@@ -97,7 +97,7 @@ class PayoffFault(NamedTuple):
     problem: str
 
 
-def fault_in_payoffs(game: Game, teams: Teams, paid: Doubles, what: str) -> PayoffFault | None:
+def fault_in_payoffs(game: Game, teams: Teams, paid: NDArray[Any], what: str) -> PayoffFault | None:
     """Find a row of `paid`, which is [games, seats], that breaks what the game declares. `what` names the numbers."""
     tolerance = ROUNDING * (1 + np.abs(paid).max(axis=1))
     checks = [(np.isfinite(paid).all(axis=1), "are not all finite", "Look for a division by zero.")]

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from parlour_envs.core.cards import LARGEST_SET
 from parlour_envs.core.game import Tables
-from parlour_envs.core.records import Bytes, Doubles, Flags, Ints, as_vectors, stored_fields
+from parlour_envs.core.records import Bytes, Doubles, Flags, Ints, as_vectors, stack_names, stored_fields
 from parlour_envs.core.table import ENDED, PLAYING, BaseTable, blend
 from parlour_envs.engine.drivers import drivers, observe_seats
 from parlour_envs.engine.payments import ROUNDING, fault_in_payoffs
@@ -57,6 +58,7 @@ class _BatchChecks:
         self.seeds = trial.first_seed + rows
         self.games = _make_batch(trial, len(rows))
         self.teams = self.game.teams_for(self.games.options)
+        self.stacks = stack_names(self.game.table)
         self.rng = np.random.default_rng(trial.first_seed)
         self.moves: list[NDArray[Any]] = []
         self.lengths = np.zeros(len(rows), np.int64)
@@ -95,6 +97,7 @@ class _BatchChecks:
                 "If the game can really be this long, override `step_limit` in its options class.",
             )
             if is_early or not playing.any():
+                self.check_sets_and_stacks(self.games.tables)
                 self.check_observations_and_payoffs(step)
                 if self.game.resample and resamples:
                     self.check_worlds(playing)
@@ -123,7 +126,7 @@ class _BatchChecks:
             try:
                 drivers(self.game).heuristic(step.observation[asked], step.action_mask[asked], seeds[asked], chosen)
             except IndexError as error:
-                raise InputError(f"The game's `heuristic` failed: {error}.") from None
+                raise InputError(f"The game's `heuristic` failed: {error}.") from error
             actions[asked] = chosen
         return actions
 
@@ -148,6 +151,28 @@ class _BatchChecks:
             f"`legal` allows an action that does not exist. The game has actions={game.actions}, "
             f"so its actions run from 0 to {game.actions - 1}.",
         )
+
+    def check_sets_and_stacks(self, tables: Tables) -> None:
+        """Check that no card has been lost or invented by going beyond what a set or a stack can hold."""
+        for name, stored in self.game.stored.items():
+            values = tables[name]
+            if stored.state == "set" and name != "pack":
+                self.require(
+                    values >> stored.members == 0,
+                    f"The set `table.{name}` has a member outside 0 to {int(stored.members) - 1}. A set of cards holds "
+                    f"the cards below the table's CARDS, which may be at most {LARGEST_SET}.",
+                )
+            if name in self.stacks:
+                self.require(
+                    (values[..., 0] >= 0) & (values[..., 0] < values.shape[-1]),
+                    f"The stack `table.{name}` has an impossible size. A rule has probably called `pop` on an empty "
+                    "stack, which invents a card.",
+                )
+                self.require(
+                    (values[..., 1:] >= 0) & (values[..., 1:] < LARGEST_SET),
+                    f"The stack `table.{name}` holds a card outside 0 to {LARGEST_SET - 1}, which is the limit for a "
+                    "card's number. Keep any other pieces in an array of your own.",
+                )
 
     def check_observations_and_payoffs(self, step: Step) -> None:
         games = self.games
@@ -209,6 +234,7 @@ class _BatchChecks:
         movers = self.every_seat() if game.simultaneous else worlds["turn"][:, None]
         _, mover_masks = observe_seats(game, worlds, movers)
         self.check_turn_and_masks(worlds, mover_masks)
+        self.check_sets_and_stacks(worlds)
 
     def check_ending(self) -> SignsOfChance:
         tables = self.games.tables
@@ -239,7 +265,8 @@ def check_batch(trial: Trial) -> SignsOfChance:
             except CheckFailure:
                 raise
             except Exception as error:
-                alone.fail(describe_error(error), 0)
+                in_python = _BatchChecks(trial.interpreted(), alone.rows)
+                alone.fail(describe_error(error, repeat=in_python.run), 0)
         raise
 
 

@@ -1,19 +1,21 @@
 """How `check_game` reports a failure, and how it notices a rule that never returns."""
 
-import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
+import numpy as np
+
+from parlour_envs.compiler.compile_errors import is_authors_file
 from parlour_envs.core.game import Game
 from parlour_envs.core.scene import plural
+from parlour_envs.engine.drivers import drivers
 from parlour_envs.errors import InputError
 
 _MOVES_SHOWN = 300
-_LIBRARIES = {"parlour_envs", "numpy", "numba", "gymnasium", "pettingzoo", "cloudpickle", *sys.stdlib_module_names}
 
 
 class CheckFailure(AssertionError):
@@ -104,6 +106,12 @@ class Trial:
     def options_in_words(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.options.items()) or "the default options"
 
+    def interpreted(self) -> "Trial":
+        """Return the same trial, with a copy of the game whose rules run as plain Python."""
+        game = replace(self.game)
+        drivers(game).interpreted = True
+        return replace(self, game=game)
+
     def note_progress(self, seeds: Sequence[int], moves: int) -> None:
         """Tell the watchdog that the games with these `seeds` have each had this many `moves`."""
         which = f"seed {seeds[0]}" if len(seeds) == 1 else f"one of the seeds {seeds[0]} to {seeds[-1]}"
@@ -121,23 +129,29 @@ class Trial:
         raise error
 
 
-def describe_error(error: Exception) -> str:
-    """Describe an exception that was raised while the game was being played, as the problem of a failure."""
-    if isinstance(error, InputError):
-        return str(error)
+def describe_error(error: Exception, repeat: Callable[[], Any] | None = None) -> str:
+    """Describe an exception that was raised while the game was being played, as the problem of a failure.
+
+    Compiled code leaves no traceback. So `repeat`, if it is given, should meet the same error with the rules running as
+    plain Python.
+    """
     place = _place_in_game(error)
-    if isinstance(error, IndexError) and not place:
-        return (
-            f"An index is out of bounds in one of the rules ({error}). "
-            "To find the line, run the check again with the environment variable NUMBA_DISABLE_JIT=1."
-        )
+    if not place and repeat:
+        try:
+            with np.errstate(all="ignore"):  # Compiled code gives no warnings either.
+                repeat()
+        except Exception as again:
+            place = _place_in_game(again)
+    if isinstance(error, InputError):
+        return f"{error} The error was raised{place}." if place else str(error)
+    if isinstance(error, IndexError):
+        return f"An index is out of bounds{place or ' in one of the rules'} ({error})."
     return f"The game raised {type(error).__name__}{place}: {error}".rstrip(": .") + "."
 
 
-def _place_in_game(error: Exception) -> str:
-    """Return the innermost line of the game's own code that the error passed through. Compiled code leaves no line."""
+def _place_in_game(error: BaseException) -> str:
+    """Return the innermost line of the game's own code that the error, or the error's cause, passed through."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        module = frame.f_globals.get("__name__", "")
-        if module.partition(".")[0] not in _LIBRARIES or module.startswith("parlour_envs.games."):
+        if is_authors_file(frame.f_code.co_filename):
             return f" at line {line} of {frame.f_code.co_filename}"
-    return ""
+    return _place_in_game(error.__cause__) if error.__cause__ else ""
