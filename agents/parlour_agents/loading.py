@@ -293,6 +293,13 @@ def is_pattern(agent: Any) -> bool:
     return not os.path.exists(expand_home(agent))  # noqa: PTH110
 
 
+def escape_existing_folder(pattern: str) -> Path:
+    """Make a pattern ready for `glob`, by escaping the part that names an existing folder, such as `runs [v2]`."""
+    path = expand_home(pattern)
+    folder = next((parent for parent in path.parents if os.path.isdir(parent)), Path())  # noqa: PTH112
+    return Path(glob.escape(str(folder)), path.relative_to(folder))
+
+
 def shipped_folders(game: Game) -> list[Path]:
     """Return the folders of the game's `ppo-v0`, `ppo-v1` and so on, in that order."""
     first = SHIPPED_AGENTS / game.id
@@ -355,15 +362,32 @@ def describe(name: str, agent: Any) -> Description:
 def split_label(spec: str) -> tuple[str | None, str]:
     """Split `NAME=AGENT` into its label and its agent. The label is None if there is none.
 
-    A folder's name may itself hold `=`, as in `runs/lr=0.1`, so a path that exists is never split.
+    A label or a folder's name may itself hold `=`, as in `runs/lr=0.1`, so the longest path that exists is the agent.
     """
-    label, equals, agent = spec.rpartition("=")
-    if not equals or not label.strip() or Path(spec).exists():
-        return None, spec
-    shortest_label, _, path = spec.partition("=")
-    if shortest_label.strip() and Path(path).exists():
-        return shortest_label.strip(), path
-    return label.strip(), agent
+    splits: list[tuple[str | None, str]] = [(None, spec)]
+    for equals in re.finditer("=", spec):
+        label = spec[: equals.start()].strip()
+        if label:
+            splits.append((label, spec[equals.end() :]))
+    if len(splits) == 1:
+        return splits[0]
+    for split in splits:
+        if _is_on_disk(split[1]):
+            return split
+    if _is_our_name(splits[-1][1]) or names_code(splits[-1][1]):
+        return splits[-1]
+    # The agent is a path that does not exist. It is kept whole, so that the error can name it.
+    starts_as_path = len(Path(spec.partition("=")[0]).parts) > 1
+    return splits[0] if starts_as_path else splits[1]
+
+
+def _is_on_disk(agent: str) -> bool:
+    """Say whether `agent` is an existing path, a pattern that matches one, or the best response to either."""
+    if _has_prefix(agent, BEST_PREFIX):
+        return _is_on_disk(agent.strip()[len(BEST_PREFIX) :])
+    if is_pattern(agent):
+        return bool(glob.glob(str(escape_existing_folder(agent))))  # noqa: PTH207
+    return bool(agent.strip()) and os.path.exists(expand_home(agent.strip()))  # noqa: PTH110
 
 
 def load_for_games(spec: str, games: list[Game]) -> list[Agent]:

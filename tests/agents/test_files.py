@@ -1,6 +1,7 @@
 """Files and folders, as people really have them."""
 
 import errno
+import io
 import json
 import os
 import re
@@ -154,3 +155,33 @@ def test_what_is_printed_suits_windows(parlour, monkeypatch):
     monkeypatch.setattr("sys.platform", "win32")
     words = ["--resume", r"runs\a", "my runs\\", "a&b", 'x="y"']
     assert command_line(words) == r'--resume runs\a "my runs\\" "a&b" "x=""y"""'
+
+
+QUICK_MATCH = ("match", "--game", "gofish", "--deals", 2, "λ0.9=random", "random")
+
+
+def test_a_name_that_the_outputs_encoding_lacks_is_printed_as_its_code(parlour, monkeypatch):
+    output = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr("sys.stdout", output)
+    assert parlour(*QUICK_MATCH, "--csv", "deals.csv")[0] == 0
+    assert rb"\u03bb0.9" in output.buffer.getvalue()
+    assert "λ0.9" in Path("deals.csv").read_text(encoding="utf-8")
+
+
+def test_files_are_written_even_if_printing_fails(parlour, monkeypatch):
+    class Full(io.StringIO):
+        def write(self, text):
+            raise OSError("The disk is full.")
+
+    monkeypatch.setattr("sys.stdout", Full())
+    code, _, errors = parlour(*QUICK_MATCH, "--csv", "deals.csv", "--latex", "table.tex")
+    assert (code, "The disk is full." in errors) == (2, True)
+    assert all("λ0.9" in Path(name).read_text(encoding="utf-8") for name in ("deals.csv", "table.tex"))
+
+
+@pytest.mark.parametrize(("path", "cause"), [("file/out.png", "Not a directory"), ("folder.png", "Is a directory")])
+@pytest.mark.parametrize("command", ["match --game gofish guests:Crashing random --csv", "curves missing --out"])
+def test_an_unwritable_path_is_refused_before_the_work(parlour, command, path, cause):
+    Path("file").touch()
+    Path("folder.png").mkdir()
+    assert parlour(*command.split(), path) == (2, "", f"parlour: error: Cannot write {path}: {cause}.\n")

@@ -4,9 +4,9 @@ import json
 import numpy as np
 import pytest
 
-from parlour_agents import load, match
+from parlour_agents import Lineup, load, match
 from parlour_agents.formats.tables import as_latex, as_markdown
-from parlour_envs import GAMES
+from parlour_envs import GAMES, InputError
 
 
 def test_a_match_says_who_is_better(parlour):
@@ -41,6 +41,7 @@ def test_one_flag_takes_several_rules_and_leaves_the_agents(parlour):
 def test_names_stay_text_in_tables():
     assert as_markdown([["name"], ["a|<b>\n*"]]).splitlines()[2] == r"| a\|&lt;b&gt; \* |"
     assert r"\textbackslash{}input\{x\}\_\&" in as_latex([["name"], [r"\input{x}_&"]])
+    assert "\\\\\n{*}/seed-0 " in as_latex([["name"], ["first"], ["*/seed-0"]])
 
 
 @pytest.mark.slow
@@ -79,6 +80,24 @@ def test_a_faulty_agent_is_named_and_the_others_stand():
     assert result.payoffs == match("gofish", ["random", "heuristic"], deals=10).payoffs
     faults = {fault.name: fault.message for fault in result.faults}
     assert ("KeyError" in faults["guests:Crashing"], "illegal" in faults["guests:Cheating"]) == (True, True)
+
+
+class RaisesOnce:
+    calls = 0
+
+    def act(self, observations, masks, rng):
+        self.calls += 1
+        if self.calls == 1:
+            raise KeyError("oops")
+        return masks.argmax(axis=1)
+
+
+@pytest.mark.parametrize("seated", [list, lambda agents: Lineup(*agents, "random")])
+def test_a_match_that_can_have_no_result_stops_at_the_fault(seated):
+    agent = RaisesOnce()
+    with pytest.raises(InputError, match="'RaisesOnce' raised KeyError"):
+        match("gofish", seated([agent, "random"]), deals=2001)
+    assert agent.calls == 1
 
 
 @pytest.mark.parametrize(

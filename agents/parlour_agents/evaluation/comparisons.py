@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from parlour_agents.evaluation.statistics import MOST_RUNS, Estimate, Term, holm_levels, measure
+from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Doubles
 
@@ -17,7 +18,7 @@ class Comparison(NamedTuple):
     """The verdict on one pair of agents. Print it to get a sentence.
 
     Attributes:
-        ahead: The agent with the higher mean payoff.
+        ahead: The agent with the higher mean payoff. A team in a lineup has a name such as `"mine + ppo"`.
         behind: The other agent.
         difference: The gap between their mean payoffs. Its interval is widened for the number of pairs that were
             compared (Holm's correction), so it excludes zero exactly when the gap is significant.
@@ -53,15 +54,20 @@ class Comparison(NamedTuple):
         )
 
 
-def payoff_range(rules: BaseOptions, scores: Tables) -> tuple[float, float]:
+def payoff_range(rules: BaseOptions, scores: Tables, game: Game | None = None) -> tuple[float, float]:
     """The lowest and highest payoffs that a seat can get. No interval should reach beyond them.
 
-    Payoffs sum to zero, so a seat does best when all the others do worst. A user's game may not have declared its worst
-    payoff, so the range is stretched to hold the scores that were seen.
+    If payoffs sum to zero, a seat does best when it is in the smallest team, and all the other teams do worst. A user's
+    game may not have declared its worst payoff, so the range is stretched to hold the scores that were seen. In a game
+    that is not zero-sum, the worst payoff says nothing about the best.
     """
-    worst = min(rules.worst_payoff(), *(float(each.min()) for each in scores.values()))
-    best = max(-worst * (rules.num_players - 1), *(float(each.max()) for each in scores.values()))
-    return worst, best
+    lowest_seen = min(float(each.min()) for each in scores.values())
+    highest_seen = max(float(each.max()) for each in scores.values())
+    worst = min(rules.worst_payoff(), lowest_seen)
+    if game and not game.zero_sum:
+        return (worst if worst == rules.worst_payoff() else -math.inf), math.inf
+    partners = min(map(len, game.teams_for(rules))) if game else 1
+    return worst, max(-worst * (rules.num_players - partners) / partners, highest_seen)
 
 
 def compare_agents(

@@ -15,19 +15,20 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from parlour_agents.evaluation.statistics import margin_over_runs
 from parlour_agents.formats.documents import read_json
-from parlour_agents.formats.figures import STYLE, saved
-from parlour_agents.formats.tables import one_line
+from parlour_agents.formats.figures import STYLE, add_legend, line_style, saved
 from parlour_agents.leaderboard.exploits import UNREADABLE, rules_key
 from parlour_agents.policies.trained_agent import AGENT_FILE
 from parlour_envs.core.options import unknown
 from parlour_envs.core.records import Doubles
 from parlour_envs.errors import InputError
+from parlour_envs.seating.opponent_mix import SELF
 
 KINDS = (".pdf", ".svg", ".png")
 EXPLOITABILITY = "exploitability"
 _MOST_MARKERS = 25
 _X_LABELS = {"steps": "steps (decisions by the learner)", "seconds": "seconds of training"}
 _Y_LABELS = {"payoff": "mean payoff", "wins": "win rate", EXPLOITABILITY: "exploitability"}
+_SELF_LABEL = "mean payoff, playing every seat"  # The progress in a game that is not zero-sum.
 _POSSIBLE = {"wins": (0, 1), EXPLOITABILITY: (0, math.inf)}
 
 Columns = dict[str, Doubles]  # The columns of a run's progress.csv, by name.
@@ -61,7 +62,7 @@ class Curve(NamedTuple):
 
 
 class _Panel(NamedTuple):
-    measure: str  # One of the keys of `_Y_LABELS`.
+    measure: str  # One of the keys of `_Y_LABELS`, or `SELF`.
     label: str
     curves: dict[str, Curve]  # Each curve by its text in the legend. A lone curve with no text gets no legend.
 
@@ -69,8 +70,12 @@ class _Panel(NamedTuple):
 def run_figure(rows: Sequence[Mapping[str, Any]], rivals: Sequence[str], title: str) -> bytes:
     """Draw one run's payoff against each rival as a PNG, with its exploitability below if that was measured."""
     columns = _columns(rows)
-    payoffs = {f"against {rival}": _own_curve(columns, "steps", f"payoff_{rival}") for rival in rivals}
-    panels = [_Panel("payoff", "mean payoff, with 95% interval\n(equal players average 0)", payoffs)]
+    if SELF in rivals:
+        curve = _own_curve(columns, "steps", f"payoff_{SELF}")
+        panels = [_Panel(SELF, f"{_SELF_LABEL}\n(with 95% interval)", {"": curve})]
+    else:
+        payoffs = {f"against {rival}": _own_curve(columns, "steps", f"payoff_{rival}") for rival in rivals}
+        panels = [_Panel("payoff", "mean payoff, with 95% interval\n(equal players average 0)", payoffs)]
     solved_rows = [row for row in rows if EXPLOITABILITY in row]
     if solved_rows:
         curve = _own_curve(_columns(solved_rows), "steps", EXPLOITABILITY)
@@ -84,7 +89,7 @@ def curves_figure(
     """Draw one curve for each method, as the mean of its runs.
 
     Args:
-        methods: The runs of each method, by the method's name.
+        methods: The runs of each method, by the method's text in the legend.
         x_axis: `"steps"` or `"seconds"`.
         measure: `"payoff"`, `"wins"` or `"exploitability"`.
         against: The rival for a payoff or a win rate. By default it is the strongest that all the runs played.
@@ -106,10 +111,12 @@ def curves_figure(
         rival = _choose_rival(all_runs, against)
         column = f"{measure}_{rival}"
         label = f"{_Y_LABELS[measure]} against {rival}"
-    curves = {}
-    for name, runs in methods.items():
-        count = "1 run" if len(runs) == 1 else f"{len(runs)} runs"
-        curves[f"{one_line(name)} ({count})"] = mean_curve(runs, x_axis, column)
+        if rival == SELF:
+            if measure == "wins":
+                raise InputError("These runs have no win rate, because their game is not zero-sum. Use --y payoff.")
+            measure = SELF
+            label = _SELF_LABEL
+    curves = {name: mean_curve(runs, x_axis, column) for name, runs in methods.items()}
     return _draw([_Panel(measure, label, curves)], x_axis, None, kind.removeprefix("."), dpi=200)
 
 
@@ -217,12 +224,15 @@ def _choose_rival(runs: Sequence[History], against: str | None) -> str:
 
 @matplotlib.rc_context(STYLE)
 def _draw(panels: Sequence[_Panel], x_axis: str, title: str | None, kind: str, dpi: int) -> bytes:
-    """Draw the panels one above another. The first panel is twice as tall as any other."""
+    """Draw the panels one above another. The first panel is twice as tall as any other, and has the legend."""
     heights = [2] + [1] * (len(panels) - 1)
     figure = Figure(figsize=(5.2, 1.7 * sum(heights)), layout="constrained")
     all_axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for axes, panel in zip(all_axes, panels, strict=True):
         _draw_panel(axes, panel)
+    names = list(panels[0].curves)
+    if any(names):
+        add_legend(figure, all_axes[0].lines[: len(names)], names)
     if title:
         all_axes[0].set_title(title)
     all_axes[-1].set_xlabel(_X_LABELS[x_axis])
@@ -232,19 +242,15 @@ def _draw(panels: Sequence[_Panel], x_axis: str, title: str | None, kind: str, d
 
 
 def _draw_panel(axes: Axes, panel: _Panel) -> None:
-    lines = []
-    for curve, marker in zip(panel.curves.values(), itertools.cycle("os^Dv")):
-        marker_spacing = math.ceil(len(curve.x) / _MOST_MARKERS)
-        (line,) = axes.plot(curve.x, curve.mean, marker=marker, markersize=3.5, markevery=marker_spacing)
-        axes.fill_between(curve.x, curve.low, curve.high, alpha=0.18, linewidth=0, color=line.get_color())
-        lines.append(line)
-    if any(panel.curves):
-        axes.legend(lines, list(panel.curves), frameon=False)
+    for number, curve in enumerate(panel.curves.values()):
+        style = line_style(number)
+        axes.plot(curve.x, curve.mean, markersize=3.5, markevery=math.ceil(len(curve.x) / _MOST_MARKERS), **style)
+        axes.fill_between(curve.x, curve.low, curve.high, alpha=0.18, linewidth=0, color=style["color"])
     axes.grid(axis="y", linewidth=0.4, alpha=0.5)
     axes.set_ylabel(panel.label)
     if panel.measure == "payoff":
         axes.axhline(0, color="grey", linewidth=0.8, linestyle="--")
     elif panel.measure == "wins":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    else:
+    elif panel.measure == EXPLOITABILITY:
         axes.set_ylim(bottom=0)

@@ -7,16 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parlour_agents.evaluation.comparisons import compare_agents, payoff_range
-from parlour_agents.evaluation.duplicate import Scores, deal_seeds, match_options, pilot_seeds, play_duplicate
+from parlour_agents.evaluation.comparisons import Comparison, Tables, compare_agents, payoff_range
+from parlour_agents.evaluation.duplicate import (
+    Scores,
+    deal_seeds,
+    lineup_shifts,
+    match_options,
+    pilot_seeds,
+    play_duplicate,
+)
 from parlour_agents.evaluation.match_result import REST_OF_LINEUP, Match, Offences, explain_payoffs
-from parlour_agents.evaluation.run_folders import runs_of
+from parlour_agents.evaluation.run_folders import Unfinished, runs_of, warn_of_unfinished
 from parlour_agents.evaluation.schedule import MOST_DEALS, Entrant, Pairing, Schedule, distinct_names
 from parlour_agents.llm.costs import RequestCosts
 from parlour_agents.loading import baseline_name, load, names_language_model, split_label
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Doubles, Ints
+from parlour_envs.core.teams import Teams
 from parlour_envs.errors import InputError
 from parlour_envs.registry import find_game
 from parlour_envs.seating.lineup import Lineup, with_num_players
@@ -47,11 +55,16 @@ def match(
     ray: str | None = None,
     progress: bool = False,
     llm: Mapping[str, Any] | None = None,
+    include_unfinished: bool = False,
 ) -> Match:
     """Play some agents against each other, and say which is better and by how much.
 
     Every deal is played once from each seat, so that part of the luck cancels. Given a list or a dict, each agent
     plays alone, with copies of another agent in the other seats. Given a `Lineup`, the agents all sit at one table.
+
+    In a game with teams, an agent in a list or a dict takes all the seats of one team. A `Lineup` can give an agent
+    another agent as its partner, and the verdict is then on the teams. A game that is not zero-sum takes only a
+    `Lineup`, and its result has mean payoffs, but no win rates or verdicts.
 
     Args:
         game: The game's name, such as `"gofish"`, or a `Game`.
@@ -66,17 +79,25 @@ def match(
         ray: The address of a Ray cluster to play on, or `""` to start one on this machine.
         progress: Whether to show a progress bar.
         llm: The settings of each agent that is named as `llm:MODEL`.
+        include_unfinished: Whether a method includes its unfinished runs. By default they are left out, though a run
+            that is named on its own always plays. A warning names each unfinished run, and so does `unfinished`.
 
     Returns:
         The result. An agent that raised an exception or moved illegally is left out, and is named in `faults`.
 
     Raises:
-        InputError: If an argument is not valid, if fewer than two agents finish, or if an agent in a `Lineup` fails.
+        InputError: If an argument is not valid, if a method has no finished run, if fewer than two agents finish, or
+            if an agent in a `Lineup` fails.
     """
     found = find_game(game)
     is_lineup = isinstance(agents, Lineup)
-    sides = _load_sides(found, agents, llm)
+    if not is_lineup:
+        found.require_zero_sum("A match that asks which agent is better")
+    include_unfinished = Allowed("", bool).check("include_unfinished", include_unfinished)
+    sides, unfinished = _load_sides(found, agents, llm, include_unfinished)
+    warn_of_unfinished(itertools.chain.from_iterable(unfinished.values()))
     rules = match_options(found, with_num_players(options or {}, len(agents) if is_lineup else None))
+    teams = found.teams_for(rules)
     costs = RequestCosts(found, rules, sides, is_lineup)
     if costs.models and (workers != 1 or ray is not None):
         raise InputError("A match with a language model takes no workers or Ray. Raise its concurrency instead.")
@@ -87,27 +108,35 @@ def match(
 
     plan = _plan_lineup if is_lineup else _plan_pairs
     pairings, cells = plan(found, rules, sides, seeds)
-    schedule = Schedule(pairings)
-    totals = _Totals(sides, cells, deals)
+    schedule = Schedule(pairings, most_failures=0 if is_lineup else len(sides) - 2)
+    totals = _Totals(sides, cells, deals, None if is_lineup else teams)
     if costs.models:
         costs.start(deals)
     for place, scores in schedule.scores(workers, ray, progress):
         for cell, own in zip(cells[place.pairing], scores, strict=True):
-            totals.add(cell, place.first, own, counts_field=not is_lineup and rules.num_players > 2)
+            totals.add(cell, place.first, own)
     usage, transcript = costs.finish()
 
     faults = {fault.name: fault for _, fault in reversed(schedule.faults)}
-    if len(sides) - len(faults) < 2 or (is_lineup and faults):
+    if len(faults) > schedule.most_failures:
         raise InputError(" ".join(map(str, faults.values())))
     names = [name for name in sides if name not in faults]
     payoffs = {pair: each for pair, each in totals.payoffs.items() if faults.keys().isdisjoint(pair)}
-    estimates, comparisons = compare_agents(payoffs, payoff_range(rules, payoffs))
+    bounds = payoff_range(rules, payoffs, found)
+    estimates, comparisons = compare_agents(payoffs, bounds)
+    win_rates = {name: _mean_over_fields(totals.wins, name, payoffs) for name in names}
+    seated_teams = _seated_teams(names, teams) if is_lineup else []
+    if not found.zero_sum:  # Both can gain or lose together, so the agent with more has not beaten the other.
+        comparisons = []
+        win_rates = {}
+    elif seated_teams:
+        comparisons = _compare_teams(seated_teams, payoffs, bounds)
     return Match(
         game=found,
         options=rules,
         seeds=seeds,
         payoffs={name: estimates[name] for name in names},
-        win_rates={name: _mean_over_fields(totals.wins, name, payoffs) for name in names},
+        win_rates=win_rates,
         runs={name: [run.name for run in sides[name]] for name in names},
         comparisons=comparisons,
         faults=list(faults.values()),
@@ -116,14 +145,42 @@ def match(
         usage=usage,
         transcript=transcript,
         is_lineup=is_lineup,
-        payoff_scale=explain_payoffs(totals.distinct_payoffs, rules.num_players),
+        payoff_scale=explain_payoffs(totals.distinct_payoffs, found, rules),
+        teams=seated_teams,
+        unfinished={name: unfinished[name] for name in names if unfinished[name]},
     )
 
 
-class _Totals:
-    """Gathers blocks of scores, which come in any order. Each array is [a side's runs, its field's runs, deals]."""
+def _seated_teams(names: Sequence[str], teams: Teams) -> list[tuple[str, ...]]:
+    """The names in each team of a lineup. The list is empty unless each agent has the same partners in every game."""
+    players = len(names)
+    partnerships = set()
+    for shift, team in itertools.product(lineup_shifts(teams), teams):
+        partnerships.add(frozenset((seat - shift) % players for seat in team))
+    if len(teams) == players or len(partnerships) > len(teams):
+        return []
+    return [tuple(names[seat] for seat in team) for team in teams]
 
-    def __init__(self, sides: Sides, cells: Sequence[Sequence[_Cell]], deals: int) -> None:
+
+def _compare_teams(teams: Sequence[Sequence[str]], payoffs: Tables, bounds: tuple[float, float]) -> list[Comparison]:
+    """Partners are paid alike, so there is no gap between them, and any one of them stands for the team."""
+    team_names = distinct_names([" + ".join(team) for team in teams])
+    by_team = {}
+    for name, team in zip(team_names, teams, strict=True):
+        by_team[name, REST_OF_LINEUP] = payoffs[team[0], REST_OF_LINEUP]
+    return compare_agents(by_team, bounds)[1]
+
+
+class _Totals:
+    """Gathers blocks of scores, which come in any order. Each array is [a side's runs, its field's runs, deals].
+
+    `teams` holds the seats that a side takes in each game of a deal. It is None for a lineup.
+    """
+
+    def __init__(self, sides: Sides, cells: Sequence[Sequence[_Cell]], deals: int, teams: Teams | None) -> None:
+        # A win counts once, however many seats the team has.
+        self._seat_of_each_game = slice(None) if teams is None else [team[0] for team in teams]
+        self._field_has_no_scores = teams is not None and len(teams) > 2
         self.payoffs: dict[tuple[str, str], Doubles] = {}
         self.wins: dict[tuple[str, str], Doubles] = {}
         # The first side of every pairing comes before any second side. That is the order of the rows in the CSV.
@@ -134,14 +191,13 @@ class _Totals:
         self.offences = {name: np.zeros(2, np.int64) for name in sides}
         self.distinct_payoffs: set[float] = set()
 
-    def add(self, cell: _Cell, first_deal: int, scores: Scores, counts_field: bool) -> None:
-        """`counts_field` is for a field that has no scores of its own in this block."""
+    def add(self, cell: _Cell, first_deal: int, scores: Scores) -> None:
         place = (cell.run, cell.field_run, slice(first_deal, first_deal + len(scores.payoffs)))
         self.payoffs[cell.name, cell.field][place] = scores.payoffs.mean(axis=1)
-        self.wins[cell.name, cell.field][place] = scores.wins.mean(axis=1)
+        self.wins[cell.name, cell.field][place] = scores.wins[:, self._seat_of_each_game].mean(axis=1)
         self.distinct_payoffs.update(np.unique(scores.payoffs).tolist())
         self.offences[cell.name] += (scores.illegal, scores.decisions)
-        if counts_field:
+        if self._field_has_no_scores:
             self.offences[cell.field] += (scores.field_illegal, scores.field_decisions)
 
 
@@ -156,10 +212,10 @@ def _plan_lineup(game: Game, rules: BaseOptions, sides: Sides, seeds: Ints) -> t
 
 
 def _plan_pairs(game: Game, rules: BaseOptions, sides: Sides, seeds: Ints) -> tuple[list[Pairing], list[list[_Cell]]]:
-    """Each run of each side meets each run of every other. With two players, one pairing scores both of its sides."""
+    """Each run of each side meets each run of every other. With two players or teams, one pairing scores both."""
     numbers = {name: number for number, name in enumerate(sides)}
-    two_players = rules.num_players == 2
-    pairs = itertools.combinations(sides, 2) if two_players else itertools.permutations(sides, 2)
+    two_sided = len(game.teams_for(rules)) == 2
+    pairs = itertools.combinations(sides, 2) if two_sided else itertools.permutations(sides, 2)
     pairings = []
     cells = []
     for name, field in pairs:
@@ -168,12 +224,15 @@ def _plan_pairs(game: Game, rules: BaseOptions, sides: Sides, seeds: Ints) -> tu
             label = (numbers[name], run, numbers[field], field_run)
             pairings.append(Pairing(game, rules, entrants, seeds, label))
             cells.append([_Cell(name, field, run, field_run)])
-            if two_players:
+            if two_sided:
                 cells[-1].append(_Cell(field, name, field_run, run))
     return pairings, cells
 
 
-def _load_sides(game: Game, agents: Any, llm: Mapping[str, Any] | None) -> Sides:
+def _load_sides(
+    game: Game, agents: Any, llm: Mapping[str, Any] | None, include_unfinished: bool
+) -> tuple[Sides, dict[str, list[Unfinished]]]:
+    """Load each side's runs, and find which of its runs are unfinished."""
     if not isinstance(agents, Collection | Lineup) or isinstance(agents, str) or len(agents) < 2:
         raise InputError("A match needs at least two agents, as a list, a dict or a Lineup.")
     if isinstance(agents, Mapping):
@@ -182,9 +241,11 @@ def _load_sides(game: Game, agents: Any, llm: Mapping[str, Any] | None) -> Sides
         labelled = [split_label(spec) if isinstance(spec, str) else (None, spec) for spec in agents]
     names = []
     sides = []
+    unfinished = []
     has_model = False
     for label, spec in labelled:
-        runs = runs_of(spec)
+        runs = runs_of(spec, include_unfinished)
+        unfinished.append(runs.unfinished)
         if isinstance(agents, Lineup) and len(runs) > 1:
             raise InputError(f"Each seat of a Lineup takes one agent, but {spec!r} matches {len(runs)} runs.")
         has_model |= any(map(names_language_model, runs))
@@ -193,7 +254,8 @@ def _load_sides(game: Game, agents: Any, llm: Mapping[str, Any] | None) -> Sides
         names.append(label or (spec if isinstance(spec, str) else loaded[0].name))
     if llm and not has_model:
         raise InputError("There are settings for a language model, but no agent is named as llm:MODEL.")
-    return dict(zip(distinct_names(names), sides, strict=True))
+    names = distinct_names(names)
+    return dict(zip(names, sides, strict=True)), dict(zip(names, unfinished, strict=True))
 
 
 def _default_deals(game: Game, options: BaseOptions, sides: Sides) -> int:
@@ -203,5 +265,5 @@ def _default_deals(game: Game, options: BaseOptions, sides: Sides) -> int:
     baseline = load(baseline_name(game), game)
     seeds = pilot_seeds()
     pilot = play_duplicate(baseline, baseline, options, seeds)
-    decisions_in_a_deal = max(1, pilot.decisions) * options.num_players / len(seeds)
+    decisions_in_a_deal = max(1, pilot.decisions) * len(game.teams_for(options)) / len(seeds)
     return int(np.clip(round(_DECISIONS / decisions_in_a_deal, -1), 60, 2000))

@@ -2,22 +2,25 @@
 
 import contextlib
 import glob
-import os
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from parlour_agents.formats.documents import read_json, read_toml
-from parlour_agents.loading import folder_of, is_pattern, path_name
+from parlour_agents.loading import escape_existing_folder, folder_of, is_pattern, path_name
 from parlour_agents.policies.trained_agent import AGENT_FILE, TrainedAgent
 from parlour_envs.errors import InputError
 from parlour_envs.utils.checks import as_list
-from parlour_envs.utils.files import expand_home
 
 # Training writes these. They are named again here, because this package does not import `parlour_train`.
 _CONFIG = "config.toml"
 _BEST = "best"
 _WAITING = ".waiting"  # In a sweep's folder, this holds the configs of the runs that have not started.
+
+
+class UnfinishedRun(UserWarning):
+    """A run that was asked for has not finished its training."""
 
 
 class Unfinished(NamedTuple):
@@ -54,7 +57,7 @@ def runs_of(spec: Any, include_unfinished: bool = False) -> Runs:
     """Find the runs of a method, and leave out those that are unfinished.
 
     Args:
-        spec: A list of agents, a pattern such as `"runs/a/*"`, or one agent. One agent is used even if it is
+        spec: One agent, a pattern such as `"runs/a/*"`, or a list of those. One agent is used even if it is
             unfinished, since it is not averaged with any other.
         include_unfinished: Whether to use the latest agent of each unfinished run, if it has saved an agent.
 
@@ -64,10 +67,13 @@ def runs_of(spec: Any, include_unfinished: bool = False) -> Runs:
     Raises:
         InputError: If there is no run to use.
     """
-    candidates = _matching_runs(spec) if is_pattern(spec) else as_list(spec)
-    if not candidates:
+    given = as_list(spec)
+    if not given:
         raise InputError("A method needs at least one run.")
-    is_alone = len(candidates) == 1 and not is_pattern(spec)
+    is_alone = len(given) == 1 and not is_pattern(given[0])
+    candidates = []
+    for item in given:
+        candidates += _matching_runs(item) if is_pattern(item) else [item]
     used = []
     unfinished = []
     for run in candidates:
@@ -86,9 +92,22 @@ def runs_of(spec: Any, include_unfinished: bool = False) -> Runs:
     return Runs(used, unfinished)
 
 
+def warn_of_unfinished(unfinished: Iterable[Unfinished]) -> None:
+    """Name these runs in warnings, which point at the line that called the caller."""
+    for run in unfinished:
+        warnings.warn(str(run), UnfinishedRun, stacklevel=3)
+
+
+def count_unfinished(unfinished: Sequence[Unfinished]) -> list[str]:
+    """The phrases that follow a method's number of runs in a table or a legend, such as `"1 unfinished"`."""
+    included = sum(run.included for run in unfinished)
+    counts = {"unfinished": included, "more left out": len(unfinished) - included}
+    return [f"{count} {words}" for words, count in counts.items() if count]
+
+
 def _matching_runs(pattern: str) -> list[str]:
     """The folders that match a pattern and hold an agent, or that will hold one when their training gets that far."""
-    path = Path(_escape_existing_folder(pattern))
+    path = escape_existing_folder(pattern)
     found = {folder for folder in _glob(path) if (folder / AGENT_FILE).is_file()}
     run_pattern, inside = (path.parent, _BEST) if path.name == _BEST else (path, "")
     found |= {folder / inside for folder in _glob(run_pattern) if _is_run(folder)}
@@ -104,13 +123,6 @@ def _matching_runs(pattern: str) -> list[str]:
 
 def _glob(pattern: Path) -> list[Path]:
     return [Path(path) for path in glob.glob(str(pattern))]  # noqa: PTH207
-
-
-def _escape_existing_folder(pattern: str) -> str:
-    """Escape the part of a pattern that names an existing folder, such as `runs [v2]`."""
-    path = expand_home(pattern)
-    folder = next((parent for parent in path.parents if os.path.isdir(parent)), Path())  # noqa: PTH112
-    return str(Path(glob.escape(str(folder)), path.relative_to(folder)))
 
 
 def _is_run(folder: Path) -> bool:

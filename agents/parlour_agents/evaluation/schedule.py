@@ -1,6 +1,7 @@
 """The scheduler of matches and leaderboards. It cuts each pairing into blocks of deals, which any process can play."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
@@ -88,15 +89,23 @@ class Place(NamedTuple):
 class Schedule:
     """The blocks of deals that some pairings need.
 
+    Args:
+        pairings: The pairings to play.
+        store: Where to look for blocks that were played before, and to keep new ones.
+        most_failures: Play stops as soon as more agents than this have had a fault.
+
     Attributes:
         played: The number of blocks that `scores` has played.
         stored: The number that it found in the store.
         faults: The blocks that an agent's fault has ended.
     """
 
-    def __init__(self, pairings: Sequence[Pairing], store: Store | None = None) -> None:
+    def __init__(
+        self, pairings: Sequence[Pairing], store: Store | None = None, most_failures: float = math.inf
+    ) -> None:
         self.pairings = pairings
         self.store = store
+        self.most_failures = most_failures
         self.played = 0
         self.stored = 0
         self.faults: list[tuple[Place, Fault]] = []
@@ -124,6 +133,8 @@ class Schedule:
                 bar.update()
                 if isinstance(outcome, Fault):
                     self.faults.append((place, outcome))
+                    if len({fault.name for _, fault in self.faults}) > self.most_failures:
+                        break
                     continue
                 if self.store:
                     self.store.save(block, outcome[0])

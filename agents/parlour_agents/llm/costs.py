@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from parlour_agents.evaluation.duplicate import pilot_seeds, play_duplicate
+from parlour_agents.evaluation.duplicate import lineup_shifts, pilot_seeds, play_duplicate
 from parlour_agents.evaluation.schedule import Entrant
 from parlour_agents.llm.language_agent import TRANSCRIPT_FORMAT, LanguageAgent, Usage
 from parlour_agents.loading import baseline_name, load
@@ -80,9 +80,11 @@ class RequestCosts:
         rival = load(baseline_name(self._game), self._game)
         seeds = pilot_seeds()
         decisions = play_duplicate(model, rival, self._options, seeds).decisions
+        teams = self._game.teams_for(self._options)
         if self._is_lineup:
-            return len(self.models) * decisions / len(seeds)
-        if self._options.num_players > 2:  # The model also fills the other seats for its rival.
+            share_of_seats = len(lineup_shifts(teams)) / self._options.num_players
+            return len(self.models) * share_of_seats * decisions / len(seeds)
+        if len(teams) > 2:  # The model also fills the other seats for its rival.
             decisions += play_duplicate(rival, model, self._options, seeds).field_decisions
         all_runs = sum(self._run_counts.values())
         meetings = sum(len(agents) * (all_runs - self._run_counts[name]) for name, agents in self.models.items())

@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from parlour_agents.cli.flags import add_command
-from parlour_agents.evaluation.run_folders import runs_of
-from parlour_agents.loading import split_label
+from parlour_agents.cli.flags import add_command, add_unfinished_flag
+from parlour_agents.cli.shared import check_writable
+from parlour_agents.evaluation.run_folders import count_unfinished, runs_of
+from parlour_agents.loading import is_pattern, split_label
 from parlour_envs.errors import InputError
 from parlour_envs.utils.extras import require
 from parlour_envs.utils.files import expand_home, write_atomically
@@ -19,8 +20,8 @@ def add_to(subparsers: Any) -> None:
         run,
         "Draw the learning curves of training runs.",
         "A method is a group of runs that differ only in their seeds. Its curve is the mean of those runs, and the "
-        "shaded band is a 95% confidence interval. With a single run, the band shows only the uncertainty from the "
-        "evaluation games.",
+        "shaded band is a 95% confidence interval. The band allows for the luck of the evaluation games, and for the "
+        "spread between the runs if there are several.",
         examples=["runs/mine", "A='runs/a/*' B='runs/b/*' --out curves.png"],
     )
     add = parser.add_argument
@@ -57,6 +58,7 @@ def add_to(subparsers: Any) -> None:
         metavar="NAME",
         help="Show the results against random or against heuristic (default: heuristic, if the game has one).",
     )
+    add_unfinished_flag(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -66,11 +68,20 @@ def run(arguments: argparse.Namespace) -> int:
     kind = arguments.out.suffix.lower()
     if kind not in KINDS:
         raise InputError(f"--out must end in one of {', '.join(KINDS)}, but {arguments.out} does not.")
-    methods: dict[str, list[Any]] = {}
+    check_writable(arguments.out)
+    folders: dict[str, list[str | Path]] = {}
     for label, spec in map(split_label, arguments.agents):
-        histories = [read_history(expand_home(run)) for run in runs_of(spec)]
-        methods.setdefault(label or spec, []).extend(histories)
+        folders.setdefault(label or spec, []).append(spec if is_pattern(spec) else expand_home(spec))
+    methods = {}
+    unfinished = []
+    for name, specs in folders.items():
+        runs = runs_of(specs, arguments.include_unfinished)
+        unfinished += runs.unfinished
+        counts = ["1 run" if len(runs) == 1 else f"{len(runs)} runs", *count_unfinished(runs.unfinished)]
+        methods[f"{name} ({', '.join(counts)})"] = [read_history(Path(run)) for run in runs]
     figure = curves_figure(methods, arguments.x, arguments.y, arguments.against, kind)
     write_atomically(arguments.out, figure, keep_links=True)
+    for run in unfinished:
+        print(run)
     print(f"Wrote {arguments.out}")
     return 0

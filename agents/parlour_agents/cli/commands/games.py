@@ -18,6 +18,10 @@ def run(arguments: argparse.Namespace) -> int:
         defaults = game.configure({}).as_json(whole=True)
         counts = game.player_counts
         kind = "simultaneous" if game.simultaneous else "turn-based"
+        if game.teams is not None:
+            kind += ", in teams"
+        if not game.zero_sum:
+            kind += ", not zero-sum"
         players = f"{counts[0]}-{counts[-1]}" if len(counts) > 1 else counts[0]
         print(f"{game.short_id}: {game.title}, {kind}, {players} players (default {defaults['num_players']})")
         for name, allowed in game.options.allowed().items():

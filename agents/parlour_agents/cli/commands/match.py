@@ -1,13 +1,14 @@
 """`parlour match`: find out which agent is better."""
 
 import argparse
+import contextlib
 import json
 import sys
 from pathlib import Path
 from typing import Any
 
-from parlour_agents.cli.flags import SEVERAL, add_command, add_game_flags, add_llm_flag
-from parlour_agents.cli.shared import add_scale_flags
+from parlour_agents.cli.flags import SEVERAL, add_command, add_game_flags, add_llm_flag, add_unfinished_flag
+from parlour_agents.cli.shared import add_scale_flags, check_writable
 from parlour_agents.evaluation.match_result import Match
 from parlour_agents.evaluation.matches import match
 from parlour_agents.formats.documents import parse_assignments
@@ -32,7 +33,8 @@ def add_to(subparsers: Any) -> None:
         "Find out which agent is better, and by how much.",
         "A deal is one shuffle of the cards. Each agent plays every deal from every seat, so that part of the luck "
         "cancels. If you list agents, they meet in pairs: one agent takes one seat, and copies of its rival take the "
-        "other seats. With --lineup, the agents all sit at one table.",
+        "other seats. In a game with teams, the agent takes all the seats of one team. With --lineup, the agents all "
+        "sit at one table.",
         examples=[
             "--game gofish ppo heuristic",
             "--game gofish --lineup ppo heuristic random",
@@ -70,6 +72,7 @@ def add_to(subparsers: Any) -> None:
         ("csv", "each agent's payoff on every deal as CSV"),
     ):
         add(f"--{kind}", nargs="?", const="-", metavar="FILE", help=f"Write {what} to FILE. With no FILE, print it.")
+    add_unfinished_flag(parser)
     add_llm_flag(parser)
     add(
         "--transcript",
@@ -84,6 +87,8 @@ def run(arguments: argparse.Namespace) -> int:
     require("agents", "A match", "scipy", "tqdm")
     for kind in _TABLE_FORMATS:
         _check_not_an_agent(kind, getattr(arguments, kind))
+    for file in _files(arguments).values():
+        check_writable(file)
     game = find_game(arguments.game)
     agents = _match_agents(game, arguments)
     has_model = any(names_language_model(split_label(spec)[1]) for spec in agents)
@@ -99,6 +104,7 @@ def run(arguments: argparse.Namespace) -> int:
         ray=arguments.ray,
         progress=sys.stderr.isatty(),
         llm=parse_assignments(arguments.llm, "--llm"),
+        include_unfinished=arguments.include_unfinished,
     )
     _report_match(result, arguments)
     return 0
@@ -129,19 +135,23 @@ def _check_not_an_agent(flag: str, word: str | None) -> None:
         )
 
 
+def _files(arguments: argparse.Namespace) -> dict[str, str | Path]:
+    """The files to write, by the name of their format."""
+    files = {kind: getattr(arguments, kind) for kind in _TABLE_FORMATS} | {"jsonl": arguments.transcript}
+    return {kind: file for kind, file in files.items() if file not in (None, "-")}
+
+
 def _report_match(result: Match, arguments: argparse.Namespace) -> None:
-    for fault in result.faults:
-        print(f"{fault} It is left out of the results.", file=sys.stderr)
-    destinations = {kind: getattr(arguments, kind) for kind in _TABLE_FORMATS if getattr(arguments, kind)}
-    if arguments.json:
-        print(json.dumps(result.as_json(), indent=1))
-    elif "-" not in destinations.values():
-        print(result)
-    for kind, destination in destinations.items():
-        text = getattr(result, f"as_{kind}")()
-        if destination == "-":
+    with contextlib.ExitStack() as writes:  # Each file is written even if printing fails, or another file does.
+        for kind, file in reversed(_files(arguments).items()):
+            writes.callback(write_atomically, file, getattr(result, f"as_{kind}")(), keep_links=True)
+        for fault in result.faults:
+            print(f"{fault} It is left out of the results.", file=sys.stderr)
+        printed = [kind for kind in _TABLE_FORMATS if getattr(arguments, kind) == "-"]
+        if arguments.json:
+            print(json.dumps(result.as_json(), indent=1))
+        elif not printed:
+            print(result)
+        for kind in printed:
+            text = getattr(result, f"as_{kind}")()
             print(text.replace("\r\n", "\n"), end="")  # `print` adds the system's own line endings.
-        else:
-            write_atomically(destination, text, keep_links=True)
-    if arguments.transcript:
-        write_atomically(arguments.transcript, result.as_jsonl(), keep_links=True)
