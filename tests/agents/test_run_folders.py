@@ -44,7 +44,7 @@ def first_agent(parlour, *words):
     return json.loads(out)["agents"][0]
 
 
-@pytest.mark.parametrize(("source", "budget"), [("7bbd511/dqn", "2,048"), ("dqn", "512")])
+@pytest.mark.parametrize(("source", "budget"), [("7bbd511/dqn", "2,048"), ("ppo", "512")])
 def test_a_match_names_the_unfinished_runs_of_a_sweep_and_leaves_them_out(parlour, source, budget):
     stopped_sweep(source=source)
     method = first_agent(parlour, "A=a/*")
