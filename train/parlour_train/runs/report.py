@@ -80,7 +80,7 @@ def final_evaluation(evaluator: Evaluator, agent: Agent, last_row: Row) -> Findi
         for scores in played[name]:
             payoffs_seen.update(np.unique(scores.payoffs))
     lines.append(f"The brackets hold 95% confidence intervals. Equal players each win {1 / players:.1%} (parity).")
-    lines.append(explain_payoffs(payoffs_seen, players))
+    lines.append(explain_payoffs(payoffs_seen, config.game, evaluator.rules))
 
     if config.exploits:
         more = _best_response_findings(evaluator, agent, read_estimate(columns, _TARGET_PAYOFF), deals, last_row)
