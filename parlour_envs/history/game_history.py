@@ -1,5 +1,6 @@
 """Every event of one game, and what each seat has witnessed of them."""
 
+import collections
 import copy
 import itertools
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from parlour_envs.history.event_arrays import Shorts
 from parlour_envs.history.event_log import EVENT_COUNT, Cursor, EventLog, InheritedHistory
 from parlour_envs.history.sentences import as_entry, as_line, seen_by
 from parlour_envs.text import descriptions
+from parlour_envs.text.history_lines import HistoryLines
 
 
 class GameHistory:
@@ -41,6 +43,8 @@ class GameHistory:
         self._row_count = 0  # the rest of `_rows` is spare room
         self._move_names: dict[tuple[int, int], str] = {}  # by step and seat, if the game has no events of its own
         self._formatted: dict[Any, tuple[int, list[Any]]] = {}  # by viewer and formatter: rows read, and the results
+        self._information_states: dict[int, tuple[int, str]] = {}  # by seat: lines read, and the text so far
+        self.prompt_lines: dict[int, HistoryLines] = {}  # by seat
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in ("event_log", "index", "game", "memories", "_deal")}
@@ -120,11 +124,13 @@ class GameHistory:
 
     def entries(self, viewer: Viewer) -> list[dict[str, Any]]:
         """The same as `history`, but not copied, so the caller must not change the result."""
+        _, known = self._formatted.get((viewer, as_entry), (0, []))
+        first_new = len(known)
         entries = self._witnessed(viewer, as_entry)
         past = self._inherited(viewer)
-        names = (past.move_names if past else {}) | self._move_names
+        names = collections.ChainMap(self._move_names, past.move_names if past else {})
         if names:
-            for entry in entries:
+            for entry in entries[first_new:]:
                 if entry["kind"] == "move":
                     who = "you choose" if entry["seat"] == viewer else f"{player(entry['seat'])} chooses"
                     entry["text"] = f"{who}: {names[entry['step'], entry['seat']]}"
@@ -136,7 +142,11 @@ class GameHistory:
 
     def information_state(self, seat: int) -> str:
         """The seat's name, and then a line for each event that it witnessed."""
-        return "\n".join([player(seat), *self._witnessed(seat, as_line)])
+        lines = self._witnessed(seat, as_line)
+        lines_read, text = self._information_states.get(seat, (0, player(seat)))
+        text = "\n".join([text, *lines[lines_read:]])
+        self._information_states[seat] = len(lines), text
+        return text
 
     def digest(self, seat: int) -> int:
         """A hash of the seat's information state."""

@@ -91,6 +91,19 @@ def _plain_scene(game: Game, table: Any, viewer: Viewer, observe: Callable[[int]
     return Scene(seats)
 
 
+def _verdict(game: Game, table: Any) -> str:
+    """Who won a finished game. Without a zero sum, the best paid seat has beaten nobody, so the payoffs are given."""
+    if not game.zero_sum:
+        payoffs = [f"{round(payoff, 2) + 0:.12g}" for payoff in table.payoffs[: table.players].tolist()]
+        if len(set(payoffs)) == 1:
+            return f"every player's payoff is {payoffs[0]}"
+        return f"the payoffs are {listed(f'{payoff} for {player(seat)}' for seat, payoff in enumerate(payoffs))}"
+    winners = list(map(player, members(best_paid(table))))
+    if not winners:
+        return "it is a tie"
+    return f"{listed(winners)} {'wins' if len(winners) == 1 else 'win'}"
+
+
 def scene(game: Game, table: Any, viewer: Viewer, observe: Callable[[int], Floats]) -> Scene:
     """What a viewer sees, with the title, the seat to move and any result. `observe` gives a seat's observation."""
     seen = game.scene(table, viewer) if game.scene else _plain_scene(game, table, viewer, observe)
@@ -99,10 +112,8 @@ def scene(game: Game, table: Any, viewer: Viewer, observe: Callable[[int], Float
     if table.status == PLAYING:
         seen.mover = None if game.simultaneous else int(table.turn)
     else:
-        winners = list(map(player, members(best_paid(table))))
         ending = "Forfeited" if table.offenders else "Game over"
         if table.status == TRUNCATED:
             ending = "Out of time"
-        verdict = f"{listed(winners)} {'wins' if len(winners) == 1 else 'win'}" if winners else "it is a tie"
-        seen.result = f"{ending}: {verdict}."
+        seen.result = f"{ending}: {_verdict(game, table)}."
     return seen

@@ -3,9 +3,6 @@
 Replies are cached under the whole prompt, so any change of wording makes the replies that users paid for useless.
 """
 
-import collections
-import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -20,12 +17,32 @@ from parlour_envs.engine.drivers import drivers
 from parlour_envs.history.game_history import GameHistory
 from parlour_envs.registry import file_of
 from parlour_envs.text import descriptions
+from parlour_envs.text.history_lines import HistoryLines
 from parlour_envs.text.moves import NO_BRACKETS, offered
 
 # The history is shortened to keep a prompt within LONGEST_PROMPT characters, but always gets _LEAST_HISTORY of them.
 LONGEST_PROMPT = 12_000
 _LEAST_HISTORY = 2_000
-_SUMMARY_SHARE = 0.3  # of the room for a shortened history goes to a summary of its older events
+
+
+def _opening(game: Game, options: BaseOptions, seat: int) -> str:
+    """Who is playing, and who gains with whom."""
+    players = options.num_players
+    others = [player((seat + places) % players) for places in range(1, players)]
+    said = [f"You are {player(seat)} in a game of {game.title}. Going left from you: {listed(others)}."]
+    teams = game.teams_for(options)
+    if len(teams) < players:
+        own_team = next(team for team in teams if seat in team)
+        partners = [player(each) for each in own_team if each != seat]
+        if partners:
+            who = "partner is" if len(partners) == 1 else "partners are"
+            said.append(f"Your {who} {listed(partners)}. Partners get the same payoff.")
+        else:
+            said.append("You have no partner.")
+        said += [f"{listed(map(player, team))} are partners." for team in teams if seat not in team and len(team) > 1]
+    if not game.zero_sum:
+        said.append("One player's gain need not be another player's loss.")
+    return " ".join(said)
 
 
 def _rules(game: Game, options: BaseOptions) -> str:
@@ -33,7 +50,8 @@ def _rules(game: Game, options: BaseOptions) -> str:
     if game.briefing:
         return game.briefing(options)
     page = file_of(game, "page")
-    lines = [page.read_text(encoding="utf-8-sig").strip() if page else "Try to get the highest payoff."]
+    aim = "Try to get the highest payoff." if game.zero_sum else "Try to make your own payoff as high as you can."
+    lines = [page.read_text(encoding="utf-8-sig").strip() if page else aim]
     for name, allowed in options.allowed().items():
         if name not in COMMON_OPTIONS:
             lines.append(f"{name} = {getattr(options, name)}: {allowed.meaning}")
@@ -105,53 +123,6 @@ def _view_lines(game: Game, tables: Any, seat: int) -> list[str]:
     return [line for field, line in fields if not field.remembers]
 
 
-def _lines_that_fit(lines: Iterable[str], room: float) -> list[str]:
-    """As many of the first lines as fit in `room` characters."""
-    taken = []
-    for line in lines:
-        room -= len(line) + 1
-        if room < 0:
-            break
-        taken.append(line)
-    return taken
-
-
-def _summary(entries: list[dict[str, Any]], room: float) -> list[str]:
-    """The latest event of each kind, for each seat if there is room. Rare kinds matter most, so they are kept first."""
-    for keys in (("kind", "seat"), ("kind",)):
-        groups = collections.defaultdict(list)  # the places of the events that are alike in these keys
-        for place, entry in enumerate(entries):
-            groups[tuple(str(entry.get(key)) for key in keys)].append(place)
-        rarest_first = sorted((len(places), places[-1]) for places in groups.values())
-        lines = []
-        for count, place in rarest_first:
-            line = f"- {entries[place]['text']}"
-            lines.append(f"{line} (the last of {count} like it)" if count > 1 else line)
-        kept = _lines_that_fit(lines, room)
-        if len(kept) == len(lines):
-            break
-    last_places = [place for _, place in rarest_first]
-    return [line for _, line in sorted(zip(last_places, kept, strict=False))]
-
-
-def _history_lines(entries: list[dict[str, Any]], room: int) -> list[str]:
-    """A seat's history in about `room` characters. If the history is too long, its older part is summarised."""
-
-    def latest(room: float) -> list[str]:
-        newest_first = (f"- {entry['text']}" for entry in reversed(entries))
-        return _lines_that_fit(newest_first, room)[::-1]
-
-    recent = latest(room)
-    if len(recent) == len(entries):
-        return recent or ["Nothing yet."]
-    recent = latest(room * (1 - _SUMMARY_SHARE))
-    older = entries[: len(entries) - len(recent)]
-    heading = f"A summary of the first {len(older):,} events:"
-    divider = "Every event since then:"
-    summary_room = math.floor(room * _SUMMARY_SHARE) - len(heading + divider) - 2
-    return [heading, *_summary(older, summary_room), divider, *recent]
-
-
 def _request(game: Game, table: Any, seat: int) -> str:
     """The end of a prompt: the legal moves, and how to reply."""
     moves = offered(game, table, seat)
@@ -167,13 +138,13 @@ def prompt(history: GameHistory, seat: int) -> str:
     """The whole prompt for a seat: who is playing, the rules, the history, the seat's view and its legal moves."""
     game = history.game
     tables = history.table
-    players = history.options.num_players
-    others = [player((seat + places) % players) for places in range(1, players)]
-    opening = f"You are {player(seat)} in a game of {game.title}. Going left from you: {listed(others)}."
+    opening = _opening(game, history.options, seat)
     rules = f"The rules:\n{_rules(game, history.options)}"
     view = "\n".join(["What you see now:", *_view_lines(game, tables, seat)])
     request = _request(game, tables[0], seat)
     heading = "What has happened, oldest first:"
     room = LONGEST_PROMPT - len("\n\n".join([opening, rules, heading, view, request]))
-    past = "\n".join([heading, *_history_lines(history.entries(seat), max(_LEAST_HISTORY, room))])
+    lines = history.prompt_lines.setdefault(seat, HistoryLines())
+    lines.catch_up(history.entries(seat))
+    past = "\n".join([heading, *lines.fit(max(_LEAST_HISTORY, room))])
     return "\n\n".join([opening, rules, past, view, ""]).translate(NO_BRACKETS) + request

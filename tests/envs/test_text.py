@@ -3,11 +3,12 @@
 import copy
 import io
 import re
+import sys
 
 import numpy as np
 import pytest
 from helpers import GAMES, VARIANTS, move, movers, over, played, random_moves, say, stacked
-from toys import PENNIES, notebook
+from toys import PENNIES, SIGNALS, TOGETHER, notebook
 
 import parlour_envs
 from parlour_envs import InputError
@@ -203,6 +204,72 @@ def test_the_terminal_takes_a_whole_move_and_half_of_one(parlour, monkeypatch):
         monkeypatch.setattr("sys.stdin", io.StringIO(typed))
         out = parlour("play", "--game", game, "--seed", seed, "--opponents", "random")[1]
         assert f"You {name}" in out and ("Which one?" in out) == (game == "gofish")
+
+
+def lines_run(call):
+    """The number of lines of Python that a call runs, which does not depend on how busy the machine is."""
+    count = 0
+
+    def trace(frame, event, argument):
+        nonlocal count
+        count += 1
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        call()
+    finally:
+        sys.settrace(before)
+    return count
+
+
+def costs_along_a_game(env, read, *steps):
+    """What reading costs after each of these numbers of steps, for a reader who also read one step earlier."""
+    rng = np.random.default_rng(0)
+    for number in range(1, steps[-1] + 1):
+        if number in steps:
+            read(env)
+        move(env, random_moves(env, rng))
+        if number in steps:
+            yield lines_run(lambda: read(env))
+
+
+def test_a_prompt_costs_no_more_late_in_a_long_game():
+    early, late = costs_along_a_game(played("tuxedo", 0, target=500), lambda env: env.prompt(0), 300, 1200)
+    assert late < 1.5 * early
+
+
+@pytest.mark.slow
+def test_nor_does_anything_that_is_read_from_a_game_with_no_events_of_its_own():
+    def read(env):
+        env.prompt(0)
+        env.information_state(0)
+        env.history(0, start=10**6)
+        env.observe(0)
+
+    endless = notebook(PENNIES, ("    table.status = core.ENDED\n", "")).GAME
+    early, late = costs_along_a_game(played(endless, 0, max_cycles=5000, events=4), read, 300, 3000)
+    assert late < 1.2 * early
+
+
+@pytest.mark.slow
+def test_a_prompt_names_the_partners():
+    env = played(notebook(SIGNALS).GAME, 0)
+    assert "Your partner is player_3. Partners get the same payoff. player_0 and player_2 are partners." in env.prompt(
+        1
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("guesses_right", [False, True])
+def test_a_game_that_is_not_zero_sum_has_payoffs_and_no_winner(guesses_right):
+    env = played(notebook(TOGETHER).GAME, 0)
+    assert "need not be another player's loss" in env.prompt(0)
+    card = env.observe(0)["observation"].argmax()
+    env.step(0)
+    env.step(card if guesses_right else (card + 1) % 3)
+    assert env.scene().result == f"Game over: every player's payoff is {int(guesses_right)}."
 
 
 def test_anyones_game_has_a_plain_prompt():
