@@ -7,16 +7,18 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
+from parlour_agents.evaluation.duplicate import labelled_rng
 from parlour_agents.loading import load
 from parlour_agents.single_seat_games import SingleSeatGames
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import MOST_CYCLES, Allowed, brief, unknown
 from parlour_envs.core.records import Doubles, Flags, Ints
-from parlour_envs.core.table import blend
+from parlour_envs.envs.batches import Step
 from parlour_envs.envs.factory import read_seat_keywords
 from parlour_envs.envs.single_seat import SeatEnv, as_fixed_seat
 from parlour_envs.errors import InputError
-from parlour_envs.utils.checks import OrderError, as_seed
+from parlour_envs.seating.seat_draws import CHOICE, SEAT, VectorSeatDraws
+from parlour_envs.utils.checks import OrderError, as_integer, as_seed
 
 Info = dict[str, Any]
 _USE_SYNC = 'For a separate env in each place, pass vectorization_mode="sync" to make_vec.'
@@ -42,15 +44,16 @@ def _autoreset_mode(given: Any) -> AutoresetMode:
 class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], SingleSeatGames):
     """One seat in each of many games, as a Gymnasium vector env. `gymnasium.make_vec("parlour/gofish-v0")` makes one.
 
-    Forced moves are made for the learner, so every mask holds a real choice.
+    Forced moves are made for the learner, so every mask holds a real choice. From the same seed, each env gets the same
+    deals, seats and opponents as an env from `gymnasium.make` does.
 
     Args:
         num_envs: The number of games.
         game: The game's name, or a `Game`.
         opponents: One agent for all the other seats, a `Lineup` with an agent for each other seat, or a dict of weights
             from which each game draws one agent or `Lineup`. An agent is anything that `load` takes. By default the
-            opponents play at random.
-        seat: The learner's seat. By default it moves one seat to the left with each game.
+            opponents play at random. In a game with teams, the learner's partner is one of the other seats.
+        seat: The learner's seat. By default each game draws one.
         autoreset_mode: `"NextStep"`, `"SameStep"` or `"Disabled"`, as in Gymnasium.
         max_episode_steps: Cuts an episode short after this many of the learner's steps.
         disable_env_checker: Accepted because `gymnasium.make` takes it. A vector env has no checker.
@@ -59,6 +62,9 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], SingleSeatGames):
     Raises:
         InputError: If an argument is not valid, or if `opponents` is a list.
     """
+
+    # A single env keeps the seat when it deals again. But it also plays forced moves, so it never needs another seat.
+    _deals_per_draw = 100
 
     def __init__(
         self,
@@ -72,7 +78,8 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], SingleSeatGames):
         **options: Any,
     ) -> None:
         found, rules, observation_options, mix = read_seat_keywords(game, opponents, options)
-        SingleSeatGames.__init__(self, found, [rules], mix, num_envs, as_fixed_seat(seat, rules), observation_options)
+        SingleSeatGames.__init__(self, found, [rules], mix, num_envs, observation_options)
+        self._seat_draws = VectorSeatDraws(self.num_envs, rules.num_players, as_fixed_seat(seat, rules))
         self.render_mode = rules.render_mode
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.metadata = SeatEnv.metadata | {"autoreset_mode": self.autoreset_mode}
@@ -84,36 +91,42 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], SingleSeatGames):
         self._longest = limit or MOST_CYCLES
         self._lengths = np.zeros(self.num_envs, np.int64)
         self._over = np.zeros(self.num_envs, bool)
-        self._started = False
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         """Deal new games, and play up to the learner's first decision in each.
 
         Args:
-            seed: A number or a list. Env `i` gets the deal of `seed + i`, or of `seed[i]`.
+            seed: A number or a list. Env `i` gets the seed `seed + i`, or `seed[i]`, which may be None.
             options: `{"reset_mask": flags}` resets only the flagged envs.
 
         Returns:
             The observations and the info.
+
+        Raises:
+            InputError: If a seed or an option is not valid.
+            RuntimeError: If the first `reset` leaves some envs out.
         """
         options = options or {}
         for name in options:
             if name != "reset_mask":
                 raise InputError(f"The only option of reset is reset_mask, not {brief(name)}. {_USE_SYNC}")
-        deals = self._deal_seeds(seed)
-        where = options.get("reset_mask")
-        if where is not None:
-            self.games.reset(deals, where)
-            self._begin(np.array(where, bool), dealt=True)
-            return self._view()
-        batch_seed = None if self._started else as_seed(None)
-        if deals is not None:
-            batch_seed = blend(int(deals[0]), int(np.bitwise_xor.reduce(deals)))
-            super().reset(seed=int(deals[0]))
-        self._start(batch_seed, deals)
-        self._over[:] = False
-        self._lengths[:] = 0
-        self._started = True
+        where = self.games._flags(options.get("reset_mask"), "reset_mask")
+        if self._runner is None and not where.all():
+            raise OrderError("The first reset() must reset every env, so its reset_mask cannot leave any out.")
+        seeds = {env: each for env, each in enumerate(self._env_seeds(seed)) if each is not None and where[env]}
+        self._follow_opponents(self._runner)
+
+        step = self._deal(seeds, where)
+        for env, each in seeds.items():
+            self._seat_draws.seed(env, each)
+        rng = labelled_rng("opponents", *map(as_seed, seeds.values())) if seeds else None
+        if where.all():
+            self._start(step, rng)
+        elif rng is not None:
+            self._use_generator(rng)
+        if 0 in seeds:
+            super().reset(seed=seeds[0])
+        self._begin(where, dealt=True)
         return self._view()
 
     def step(self, actions: Any) -> tuple[Any, Doubles, Flags, Flags, Info]:
@@ -166,15 +179,30 @@ class SeatVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], SingleSeatGames):
             observations[env] = seen
         return _flagged({"final_obs": observations, "final_info": self._info(finished)}, finished)
 
-    def _deal_seeds(self, seed: Any) -> Ints | None:
+    def _env_seeds(self, seed: Any) -> list[int | None]:
+        """Check the argument `seed`, and return each env's own seed."""
         if seed is None:
-            return None
+            return []
         if not isinstance(seed, list | tuple):
-            first = as_seed(seed)
-            return np.array([as_seed(first + env) for env in range(self.num_envs)])
+            seed = [as_integer(seed, "The seed") + env for env in range(self.num_envs)]
         if len(seed) != self.num_envs:
             raise InputError(f"seed must be one number, or a list of {self.num_envs}, not of {len(seed)}.")
-        return np.array([as_seed(each) for each in seed])
+        for each in seed:
+            as_seed(each)  # for its error, if the seed is not valid
+        return [None if each is None else int(each) for each in seed]
+
+    def _deal(self, seeds: dict[int, int], where: Flags) -> Step:
+        """Deal in the flagged envs. Each that is not in `seeds` goes on from its last seed."""
+        step = self.games.reset(where=where)
+        if not seeds:
+            return step
+        deals = np.zeros(self.num_envs, np.int64)
+        deals[list(seeds)] = [as_seed(each) for each in seeds.values()]
+        return self.games.reset(deals, where=np.isin(self._streams, list(seeds)))
+
+    def _draw_seats(self, streams: Ints) -> tuple[Ints, Ints]:
+        rows = self._seat_draws.draw(streams, self._opponent_mix)
+        return rows[:, SEAT], rows[:, CHOICE]
 
     def _begin(self, where: Flags, dealt: bool = False) -> None:
         if where.any():

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from parlour_agents.evaluation.duplicate import labelled_rng
 from parlour_agents.loading import load
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Doubles, Flags, Floats, Ints
 from parlour_envs.core.table import PLAYING
-from parlour_envs.envs.batches import Batch
+from parlour_envs.envs.batches import Batch, Step
+from parlour_envs.envs.copies import CopyDetector, with_own_arrays
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
 from parlour_envs.seating.batch_runner import BatchRunner
-from parlour_envs.seating.lineup import Lineup
-from parlour_envs.seating.opponent_mix import OpponentMix, refuse_self
-from parlour_envs.utils.checks import NotAnInteger, OrderError, as_array
+from parlour_envs.seating.opponent_mix import LEARNER, OpponentMix, as_shares, refuse_self
+from parlour_envs.seating.team_seats import TeamSeats
+from parlour_envs.utils.checks import NotAnInteger, OrderError, as_array, as_list
 
 MOST_REDEALS = 1000
 NO_CHOICE = "With these options, games keep ending before the learner has had a choice."
@@ -33,8 +33,10 @@ class SingleSeatGames:
     """A batch of games as seen by a learner that holds one seat in each.
 
     Each place in the batch is a stream: one game after another, in which the learner is asked only when it has a real
-    choice. The learner takes `fixed_seat`, or else moves one seat to the left with each new game.
+    choice. A subclass says in `_draw_seats` where the learner sits in a new game, and against whom.
     """
+
+    _deals_per_draw = 1  # how many deals in a row may give the learner no choice before its seat is drawn again
 
     def __init__(
         self,
@@ -42,7 +44,6 @@ class SingleSeatGames:
         mix: Sequence[BaseOptions],
         opponents: OpponentMix,
         num_envs: int,
-        fixed_seat: int | None = None,
         observation_options: ObservationOptions = DEFAULT_OBSERVATION,
     ) -> None:
         self.game = game
@@ -51,7 +52,12 @@ class SingleSeatGames:
         self.num_envs = self.games.num_envs
         if observation_options.events:
             self.games.listen()
-        self._fixed_seat = fixed_seat
+        self.seats = np.zeros(self.num_envs, np.int64)
+        self._players = np.resize([options.num_players for options in mix], self.num_envs)
+        self._pending_rewards = np.zeros(self.num_envs)
+        self._copy_detector = CopyDetector()
+        self._teams = TeamSeats(game, mix)
+        self._partners: list[Any] = []  # holds the agent for the learner's partners, if they have one of their own
         self._runner: BatchRunner | None = None
         self._streams = np.arange(self.num_envs)
         self._eliminated_payoffs = eliminated_payoffs(self.games)
@@ -59,6 +65,9 @@ class SingleSeatGames:
         self.opponents: Any = list(opponents.choices)
         self._weights = opponents.shares if opponents.is_weighted else None
         self._read_opponents()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(with_own_arrays(state))
 
     @property
     def shares(self) -> Doubles:
@@ -69,10 +78,8 @@ class SingleSeatGames:
 
     @shares.setter
     def shares(self, shares: Any) -> None:
-        given = np.array(shares, float)
-        if given.ndim != 1 or not ((given >= 0).all() and 0 < given.sum() < np.inf):
-            raise InputError("shares must be a list of numbers of 0 or more, one for each opponent.")
-        self._weights = given / given.sum()
+        weights = as_list(shares.tolist() if isinstance(shares, np.ndarray) else shares)
+        self._weights = as_shares(weights, [f"opponent {index}" for index in range(len(weights))])
 
     def history(self, stream: int) -> list[dict[str, Any]]:
         """Return all that the learner's seat has witnessed in one stream's game. The env needs `events=`."""
@@ -104,52 +111,73 @@ class SingleSeatGames:
         self.opponents[:] = self._opponent_mix.choices
         self._weights_read = self.shares.tolist()
 
-    def _follow_opponents(self, runner: BatchRunner) -> None:
-        """Take up any change to `opponents` or `shares`. A game whose opponent has left the list draws again."""
+    def _follow_opponents(self, runner: BatchRunner | None) -> None:
+        """Take up any change to `opponents` or `shares`, for the games that begin from now on."""
         is_same_list = isinstance(self.opponents, list) and self.opponents == self._opponent_mix.choices
         if not is_same_list or self.shares.tolist() != self._weights_read:
+            places = self._opponent_mix.agent_indices
             self._read_opponents()
-        agents = self._opponent_mix.agents
-        if agents != runner.agents:
-            runner.set_agents(agents, [self._rng] * len(agents))
-            orphans = np.flatnonzero(runner.seated.max(axis=1) >= len(agents))
-            if len(orphans):
-                self._draw_opponents(orphans)
+            if runner is not None and np.array_equal(places, self._opponent_mix.agent_indices):
+                runner.swap_agents(self._agents())
+            elif runner is not None:
+                runner.change_agents(self._agents(), self._rng)
 
-    def _draw_opponents(self, streams: Ints) -> None:
-        players = self._players[streams]
-        choices = self._opponent_mix.choices
-        if len(choices) == 1 and isinstance(choices[0], Lineup):
-            # The opponents' moves share this generator, so a draw here would change the games that a seed gives.
-            drawn = np.zeros(len(streams), np.int64)
-        else:
-            drawn = self._opponent_mix.draw(players, self._rng)
-        seated = self._opponent_mix.seat(drawn, players, self.seats[streams], self.games.num_players)
-        self._started_runner().seated[streams] = seated
+    def _swap_opponents(self, opponents: Sequence[Any]) -> None:
+        """For self-play: put other copies of the policy in the places of the present opponents, even in mid-game."""
+        self.opponents = self._opponent_mix.replaced(opponents).choices
+        self._read_opponents()
+        self._started_runner().swap_agents(self._agents())
 
-    def _start(self, seed: int | None, deals: Ints | None = None) -> None:
-        """Begin every stream. With no `seed`, the streams go on from their last. `deals` seeds each first game."""
-        step = self.games.reset(deals, seed=seed)
-        if seed is not None:
-            self._rng = labelled_rng("opponents", seed)
+    def _swap_partner(self, agent: Any) -> None:
+        """For training in teams: let this copy of the policy play the learner's partners, unless a lineup is drawn.
+
+        The first call must come before the first `reset`.
+        """
+        self._partners = [agent]
+        if self._runner is not None:
+            self._runner.swap_agents(self._agents())
+
+    def _agents(self) -> list[Any]:
+        return self._opponent_mix.agents + self._partners
+
+    def _use_generator(self, rng: np.random.Generator) -> None:
+        """Give the games that begin from now on a new generator. Running games keep theirs, and so play on alike."""
+        self._rng = rng
+        self._started_runner().change_agents(self._agents(), rng)
+
+    def _start(self, step: Step, rng: np.random.Generator | None) -> None:
+        """Make the runner, after every game has been dealt. With no `rng`, a seeded env's generator goes on."""
+        if rng is not None:
+            self._rng = rng
+        elif not self.games.is_seeded:
+            self._rng = np.random.default_rng()
         self._runner = BatchRunner(self.games, step)
-        self._follow_opponents(self._runner)
-        self._players = self.games.tables["players"].copy()
-        self.seats = self._rng.integers(self._players)
-        self._pending_rewards = np.zeros(self.num_envs)
-        self._new_games(np.ones(self.num_envs, bool), dealt=True)
+        self._runner.change_agents(self._agents(), self._rng)
+
+    def _draw_seats(self, streams: Ints) -> tuple[Ints, Ints]:
+        """The learner's seat in the new game of each of these streams, and the index of its choice of opponents."""
+        raise NotImplementedError
+
+    def _seat_players(self, streams: Ints) -> None:
+        seats, drawn = self._draw_seats(streams)
+        self.seats[streams] = seats
+        mix = self._opponent_mix
+        seated = mix.seat(drawn, self._players[streams], seats, self.games.num_players)
+        if self._partners:
+            is_partner = self._teams.team_of(streams, seats) & (seated != LEARNER)
+            seated[is_partner & mix.is_single_agent[drawn, None]] = len(mix.agents)
+        self._started_runner().seat(streams, seated)
 
     def _new_games(self, fresh: Flags, dealt: bool = False) -> None:
         """Start new games in these streams. A game that ends before the learner has a choice is dealt again."""
-        for _ in range(MOST_REDEALS):
+        if self._copy_detector.was_copied() and not self.games.is_seeded:
+            self._use_generator(np.random.default_rng())
+        for attempt in range(MOST_REDEALS):
             if not dealt:
                 self.games.reset(where=fresh)
             streams = np.flatnonzero(fresh)
-            if self._fixed_seat is None:
-                self.seats[streams] = (self.seats[streams] + 1) % self._players[streams]
-            else:
-                self.seats[streams] = self._fixed_seat
-            self._draw_opponents(streams)
+            if attempt % self._deals_per_draw == 0:
+                self._seat_players(streams)
             self._pending_rewards[streams] = 0
             fresh = self._play_to_learner(fresh.copy())
             if not fresh.any():
@@ -223,7 +251,12 @@ class SingleSeatGames:
         return self.seats[Allowed("", int, 0, self.num_envs - 1).check("stream", stream)]
 
     def _truncated(self) -> Flags:
-        return self._started_runner().step.truncated
+        """Which streams were cut short. A seat that was eliminated for a known payoff has finished even so."""
+        truncated = self._started_runner().step.truncated
+        if not self._may_leave.any():
+            return truncated
+        is_eliminated = (self.games.tables["eliminated"] >> self.seats) & 1 == 1
+        return truncated & ~(self._may_leave & is_eliminated)
 
     def _picture(self, stream: int) -> Any:
         return self.games.render(stream, self._seat_in(stream))

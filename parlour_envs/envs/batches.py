@@ -16,6 +16,7 @@ from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_ve
 from parlour_envs.core.table import ENDED, TRUNCATED, blend, derive_seed
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.worlds import Worlds
+from parlour_envs.envs.copies import CopyDetector, with_own_arrays
 from parlour_envs.envs.table_env import TableEnv, refusal
 from parlour_envs.errors import InputError
 from parlour_envs.history.event_arrays import Shorts
@@ -69,7 +70,7 @@ class Batch:
         mix: One or more sets of options, each from `game.configure`. Game `i` uses `mix[i % len(mix)]`. If they differ
             in `num_players`, arrays have room for the largest table, and hold zeros for absent seats.
         num_envs: The number of games.
-        seed: The seed from which every deal follows. With None, a random seed is drawn at the first `reset`.
+        seed: The seed from which every deal follows. With None, each game has a random seed of its own.
         autoreset: Whether a finished game is replaced by a new game within the same step.
         threads: The number of threads that share the work. The results do not depend on it.
         copy: Whether each step returns new arrays. With False, each step overwrites the same arrays, which is faster.
@@ -121,6 +122,9 @@ class Batch:
         self._tables = np.zeros(self.num_envs, game.dtype)
         self._all_games = np.ones(self.num_envs, bool)
         self._dealt = False
+        self._seeded = np.full(self.num_envs, seed is not None)  # the games whose seeds follow from a user's seed
+        self._copy_detector = CopyDetector()
+        self._shared: Flags | None = None  # the unseeded games whose seeds a copy of this batch has too
         self._buffers: Step | None = None  # the arrays that every step overwrites, if `copy` is false
         self._renderer = Renderer()
         self._event_log: EventLog | None = None
@@ -129,13 +133,12 @@ class Batch:
             self.listen()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_renderer": Renderer(), "_buffers": None, "_tables": self._tables.copy()}
+        return vars(self) | {"_renderer": Renderer()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        # Some picklers give read-only or unaligned views, which compiled code cannot use.
-        self._tables = self._tables.copy()
-        self._blanks = self._blanks.copy()
+        vars(self).update(with_own_arrays(state))
+        if self._buffers:
+            self._buffers = Step(**with_own_arrays(self._buffers._asdict()))
         if self._event_log:
             self._event_log.tables = self._tables
 
@@ -146,8 +149,15 @@ class Batch:
         view.flags.writeable = False
         return view
 
+    @property
+    def is_seeded(self) -> bool:
+        """Whether every game's seed follows from a seed that you gave."""
+        return np.count_nonzero(self._seeded) == self.num_envs
+
     def reset(self, seeds: ArrayLike | None = None, where: ArrayLike | None = None, seed: int | None = None) -> Step:
-        """Deal new games. If no seed is given, each game's seed follows from its previous seed.
+        """Deal new games.
+
+        If no seed is given, each game's seed follows from its previous seed, or is random if it was never seeded.
 
         Args:
             seeds: A seed for each game. A game then gets the same deal as a single env gets from `reset(seed=...)`.
@@ -168,9 +178,10 @@ class Batch:
         root = _NO_ROOT
         if seed is not None or not self._dealt:
             root = self._action_seed = as_seed(self._first_seed if seed is None else seed)
+        if seed is not None or seeds is not None:
+            self._seeded |= flags
         if game_seeds is None:
-            game_seeds = self._tables["seed"].copy()
-            _derive_seeds(self.game.title)(game_seeds, root)
+            game_seeds = self._next_seeds(root)
 
         for index in list(self._histories):
             if flags[index]:
@@ -183,8 +194,7 @@ class Batch:
         # Arrays that are being reused already hold the observations of the games that were not dealt again.
         to_observe = self._all_games if self._buffers is None or self.copy else flags
         step = self._outputs()
-        step.seat[:] = np.arange(self.movers) if self.game.simultaneous else self._tables["turn"][:, None]
-        drivers(self.game).observe(self._tables, to_observe, step.seat, step.observation, step.action_mask)
+        self._observe_movers(step, to_observe)
         if self.skip_forced:
             self._skip_openings(step, flags)
         step.rewards[:] = 0
@@ -225,6 +235,8 @@ class Batch:
         if self._event_log:
             self._event_log.note_moves(chosen, flags)
         self._advance(chosen, flags, self.autoreset, observe_all, step)
+        if self.autoreset:
+            self._replace_shared_deals(step)
         if self._event_log and self.autoreset:
             over = step.terminated | step.truncated
             self._event_log.note_new_games(over)
@@ -478,6 +490,37 @@ class Batch:
                 return np.ascontiguousarray(as_bytes[games]).view(self.game.dtype).reshape(-1)
         raise InputError(f"games must be numbers from 0 to {self.num_envs - 1}, not {brief(games)}.")
 
+    def _next_seeds(self, root: int = _NO_ROOT) -> Ints:
+        """The seed of each table's next game. It is random for a table that was never seeded."""
+        derive_seeds = _derive_seeds(self.game.title)
+        seeds = self._tables["seed"].copy()
+        derive_seeds(seeds, root)
+        if self.is_seeded:
+            return seeds
+        random_seeds = np.empty_like(seeds)
+        derive_seeds(random_seeds, as_seed(None))
+        return np.where(self._seeded, seeds, random_seeds)
+
+    def _replace_shared_deals(self, step: Step) -> None:
+        """The step's kernel derives a new game from the last game's seed. Deal again if a copy would do the same."""
+        if self._copy_detector.was_copied():
+            self._shared = ~self._seeded
+        if self._shared is None:
+            return
+        self._shared &= ~self._seeded
+        games = self._shared & (step.terminated | step.truncated)
+        if games.any():
+            drivers(self.game).reset(self._tables, self._blanks, self._next_seeds(), games)
+            self._observe_movers(step, games)
+            self._shared &= ~games
+        if not self._shared.any():
+            self._shared = None
+
+    def _observe_movers(self, step: Step, games: Flags) -> None:
+        """Write into `step` who is to move in each game, and what the movers of the flagged games see."""
+        step.seat[:] = np.arange(self.movers) if self.game.simultaneous else self._tables["turn"][:, None]
+        drivers(self.game).observe(self._tables, games, step.seat, step.observation, step.action_mask)
+
     def _next_action_seed(self) -> int:
         self._action_seed = blend(self._action_seed, 1)
         return self._action_seed
@@ -549,11 +592,8 @@ class Batch:
         self._advance(actions, active, autoreset=False, observe_all=False, step=opening)
         to_undo = active & (opening.rewards.any(axis=1) | opening.terminated | opening.truncated)
         if to_undo.any():
-            kernels = drivers(self.game)
-            kernels.reset(self._tables, self._blanks, self._tables["seed"].copy(), to_undo)
-            if not self.game.simultaneous:
-                step.seat[:, 0] = self._tables["turn"]
-            kernels.observe(self._tables, to_undo, step.seat, step.observation, step.action_mask)
+            drivers(self.game).reset(self._tables, self._blanks, self._tables["seed"].copy(), to_undo)
+            self._observe_movers(step, to_undo)
 
     def _refusal(self, index: int, actions: Ints) -> str:
         """Say why the actions for one game were refused."""

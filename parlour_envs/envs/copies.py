@@ -1,44 +1,44 @@
-"""Warn when several copies of one env would all play the same games, which would silently waste training."""
+"""What envs need in order to be copied, whether by `copy.deepcopy`, by `pickle` or by a fork of the process."""
 
-import collections
-import contextlib
 import os
-import uuid
-import warnings
-from dataclasses import dataclass, field
+import sys
+from typing import Any
 
-from parlour_envs.utils.files import cache_folder
+import numpy as np
 
-_RECENT: collections.deque[str] = collections.deque(maxlen=1000)  # the deals that copies in this process have made
-
-
-@dataclass(frozen=True)
-class CopyTracker:
-    """An env and all of its copies hold equal trackers, by which the copies recognise one another."""
-
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
-    process: int = field(default_factory=os.getpid)
-
-    def warn_if_repeated(self, seed: int) -> None:
-        """Note that a copy is dealing from a seed that it inherited, and warn if another copy has done the same."""
-        deal = f"{self.token}-{seed}"
-        if deal in _RECENT or (os.getpid() != self.process and _dealt_elsewhere(deal)):
-            warnings.warn(
-                "Several copies of one env are dealing the same games. The env was reset before it was copied, so "
-                "every copy continues from the same seed. Copy the env before any reset(), or give each copy a seed "
-                "of its own, as reset(seed=0) on a vector env does.",
-                stacklevel=4,
-            )
-        _RECENT.append(deal)
+_forks = 0  # how often this process and its ancestors have forked
 
 
-def _dealt_elsewhere(deal: str) -> bool:
-    """Whether a copy in another process has made this deal. The first to make it leaves an empty file in the cache."""
-    with contextlib.suppress(OSError, RuntimeError):
-        folder = cache_folder() / "copies"
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            (folder / deal).touch(exist_ok=False)
-        except FileExistsError:
-            return True
-    return False
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_count_fork)
+
+
+class CopyDetector:
+    """Tells its owner that the owner has been copied. Both the original and the copy are told.
+
+    A batch that was never seeded must not deal the same games as its copy. Drawing entropy in every step would be slow,
+    and only a copy could show the difference, so the batch draws new entropy when it learns of one.
+    """
+
+    def __init__(self) -> None:
+        self._forks_seen: int | None = _forks
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._forks_seen = None
+        return vars(self)
+
+    def was_copied(self) -> bool:
+        """Whether a copy has been made since the last call."""
+        was_copied = self._forks_seen != _forks
+        self._forks_seen = _forks
+        return was_copied
+
+
+def with_own_arrays(state: dict[str, Any]) -> dict[str, Any]:
+    """Copy the arrays of an unpickled state. Some picklers give read-only views, which compiled code cannot use."""
+    return {name: value.copy() if isinstance(value, np.ndarray) else value for name, value in state.items()}

@@ -118,7 +118,7 @@ def single_agent(game: str | Game, opponents: Any = None, seat: int | str | None
         game: The game's name, such as `"gofish"`, or a `Game`.
         opponents: One agent for all the other seats, a `Lineup` with an agent for each other seat, or a dict of weights
             from which each game draws one agent or `Lineup`. Load agents with `parlour_agents.load`. By default the
-            opponents play at random.
+            opponents play at random. In a game with teams, your partner is one of the other seats.
         seat: Your seat. By default each game draws one.
         **options: As for `make`.
 

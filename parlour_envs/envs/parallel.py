@@ -33,7 +33,7 @@ class SimultaneousEnv(TableEnv, ParallelEnv):  # type: ignore[misc]
 
         Args:
             seed: The seed for all of the game's chance. With None, the seed follows from the previous game's seed, or
-                is random if this is the first game.
+                is random if the env has never been given a seed.
             options: `{"deck": ["AS", "KH"]}` puts those cards on top of the pack for the first deal, top card first.
 
         Returns:

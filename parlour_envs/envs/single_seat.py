@@ -16,6 +16,7 @@ from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, Observ
 from parlour_envs.seating.actors import Actor, RandomActor, announce_rules, check_agent
 from parlour_envs.seating.lineup import agents_by_seat
 from parlour_envs.seating.opponent_mix import OpponentMix, refuse_self
+from parlour_envs.seating.seat_draws import draw_seats
 from parlour_envs.seating.table_runner import TableRunner
 from parlour_envs.utils.checks import OrderError
 
@@ -66,7 +67,6 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         self.table._shows_moves = False  # It would show every hand.
         refuse_self(opponents)
         self._opponents = opponents.loaded(lambda opponent: _as_actor(opponent, game))
-        self._draws_opponents = opponents.is_weighted
         announce_rules(self._opponents.agents, [options])
         self._fixed_seat = as_fixed_seat(seat, options)
         self.seat: int = self._fixed_seat or 0
@@ -92,7 +92,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         """Deal a game, and play up to the learner's first move. A game that ends before that move is dealt again.
 
         Args:
-            seed: Fixes this game and those that follow it.
+            seed: Fixes this game and those that follow it. Until you give a seed, each game is random.
             options: `{"deck": names}` stacks the first deal, with the top card first.
 
         Returns:
@@ -159,13 +159,13 @@ class SeatEnv(gymnasium.Env[Any, Any]):
 
     def _seat_players(self) -> None:
         """Choose the learner's seat and its opponents for a new game."""
-        # Opponents get a generator of their own, because `np_random` would tell them the seed, and so the deal.
-        opponents_rng = np.random.default_rng(self.np_random.integers(1 << 62))
+        # A copy of the env has a copy of `np_random`, so an env that was never seeded must not draw from it.
+        rng = self.np_random if self.table._is_seeded else np.random.default_rng()
         players = len(self.table.possible_agents)
-        self.seat = int(self.np_random.integers(players)) if self._fixed_seat is None else self._fixed_seat
-        choices = self._opponents.choices
-        drawn = self._opponents.draw(np.array([players]), self.np_random)[0] if self._draws_opponents else 0
-        agents = agents_by_seat(choices[drawn], players, self.seat)
+        opponents_seed, self.seat, choice = draw_seats(rng, 1, players, self._fixed_seat, self._opponents)[0].tolist()
+        agents = agents_by_seat(self._opponents.choices[choice], players, self.seat)
+        # Opponents get a generator of their own, because `np_random` would tell them the seed, and so the deal.
+        opponents_rng = np.random.default_rng(opponents_seed)
         self._runner = TableRunner(self.table, agents, dict.fromkeys(agents, opponents_rng))
 
     def _play_opponents(self) -> None:

@@ -18,7 +18,7 @@ from parlour_envs.core.scene import Scene, player
 from parlour_envs.core.table import PLAYING, TRUNCATED, derive_seed
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.worlds import Worlds
-from parlour_envs.envs.copies import CopyTracker
+from parlour_envs.envs.copies import with_own_arrays
 from parlour_envs.errors import InputError
 from parlour_envs.history.event_log import EventLog
 from parlour_envs.history.game_history import GameHistory
@@ -123,10 +123,9 @@ class TableEnv:
         self._moves: list[Any] = []
         self._cached_history: GameHistory | None = None
 
+        self._is_seeded = False  # Until the user gives a seed, each game has a random seed of its own.
         self._resampled = False
         self._warned_of_forfeit = False
-        self._is_new_copy = False  # it has been copied or unpickled, and not reset since
-        self._copy_tracker = CopyTracker()
         self._renderer = Renderer()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -135,11 +134,7 @@ class TableEnv:
         return state | {"_renderer": Renderer()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._is_new_copy = True
-        for name in ("_blank", "_tables", "_actions", "_rewards"):
-            if name in state:  # some picklers give read-only or unaligned views, which compiled code cannot use
-                setattr(self, name, state[name].copy())
+        vars(self).update(with_own_arrays(state))
         if self._cached_history:
             self._cached_history.event_log.tables = self._tables
         if "_tables" in state:
@@ -154,24 +149,22 @@ class TableEnv:
         """The part of `reset` that every env shares. If the arguments are refused, the env is left as it was."""
         if options is not None and not isinstance(options, Mapping):
             raise InputError(f"The options of reset must be a dict, such as {{'deck': [...]}}, not {brief(options)}.")
-        continues = seed is None and self._seed is not None
-        seed = derive_seed(self._seed or 0, 0) if continues else as_seed(seed)
+        is_seeded = self._is_seeded or seed is not None
+        seed = derive_seed(self._seed or 0, 0) if seed is None and is_seeded else as_seed(seed)
         deck = options.get("deck") if options else None
         blank = self._blank if deck is None else self.game.blank(self.options, deck)
         tables = np.zeros(1, self.game.dtype)
         drivers(self.game).reset(tables, blank, np.array([seed], np.int64), _ONE_TABLE)
         if deck is not None and tables[0].status != PLAYING:
             raise InputError("That stacked deck ends the game before anyone has moved.")
-        if continues and self._is_new_copy:
-            self._copy_tracker.warn_if_repeated(seed)
 
         self._tables = tables
         self._seed = seed
+        self._is_seeded = is_seeded
         self._deck = None if deck is None else self.game.pack.stacked(blank[0].stock)
         self._moves = []
         self._cached_history = None
         self._resampled = False
-        self._is_new_copy = False
         self._bind()
 
     @property
@@ -381,6 +374,7 @@ class TableEnv:
         Raises:
             InputError: If the game has no `resample` function, or the seed is not a whole number of 0 or more.
         """
+        is_seeded = seed is not None
         seed = as_seed(seed)
         tables = self.worlds(agent).draw(np.array([seed]))
         moves: list[Any] = []
@@ -392,7 +386,7 @@ class TableEnv:
         other._seed = seed
         other._deck = None
         other._resampled = True
-        other._is_new_copy = False
+        other._is_seeded = is_seeded
         return other
 
     def replay(self) -> dict[str, Any]:

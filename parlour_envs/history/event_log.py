@@ -16,6 +16,7 @@ from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Flags, Ints
 from parlour_envs.core.table import PLAYING, blend
 from parlour_envs.engine.event_recorder import PlayedGames, event_recorder, moves_dtype
+from parlour_envs.envs.copies import with_own_arrays
 from parlour_envs.history.event_arrays import EVERYONE, Rings, Shorts, add_to_digests, first_digests
 from parlour_envs.utils.checks import OrderError
 
@@ -100,8 +101,8 @@ class EventLog:
         return {name: value for name, value in vars(self).items() if name != "_cursor"} | {"_rings": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Arrays are copied, since some picklers give read-only views. The env or batch must then set `tables`."""
-        vars(self).update({name: each.copy() if isinstance(each, np.ndarray) else each for name, each in state.items()})
+        """The env or batch must then set `tables`, since it is a copy here."""
+        vars(self).update(with_own_arrays(state))
 
     def note_new_games(self, where: Flags) -> None:
         """Note that the flagged tables have been dealt new games."""

@@ -10,6 +10,7 @@ import numpy as np
 from parlour_envs.compiler.kernels import FLAG, array_of, kernel
 from parlour_envs.core.records import Bytes, Flags, Floats, Ints
 from parlour_envs.envs.batches import Batch, Step
+from parlour_envs.envs.copies import with_own_arrays
 from parlour_envs.seating.actors import announce_rules, ask, memory_key_of
 from parlour_envs.seating.opponent_mix import LEARNER
 
@@ -88,7 +89,7 @@ class BatchRunner:
         rngs: The random generator of each agent.
 
     Attributes:
-        seated: For each game and seat, an index into `agents`, or `LEARNER`. The caller fills it in.
+        seated: For each game and seat, an index into `agents`, or `LEARNER`. The caller fills it in, or calls `seat`.
         seconds: The time that each agent has spent deciding.
         decisions: The number of decisions that each agent has made.
         illegal: How many of those were illegal. Under `on_illegal="raise"`, the first is an `AgentFault` instead.
@@ -99,12 +100,16 @@ class BatchRunner:
     ) -> None:
         self.games = games
         self.step = step
-        self.seated = np.zeros((games.num_envs, games.num_players), np.int64)
+        self.seated = np.full((games.num_envs, games.num_players), LEARNER, np.int64)
         self.agents: list[Any] = []
         self._strict = games.options.on_illegal == "raise"
         self._actions = np.zeros((games.num_envs, games.movers), np.int64)
         self._deciders = np.zeros((games.num_envs, games.movers), np.int64)
         self.set_agents(agents, rngs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(with_own_arrays(state))
+        self.step = self.games._outputs()  # The copy of the batch has made new arrays to write into.
 
     def set_agents(self, agents: Sequence[Any], rngs: Sequence[np.random.Generator]) -> None:
         """Replace the agents, and start the counts afresh. `seated` must then hold no index beyond them."""
@@ -112,10 +117,31 @@ class BatchRunner:
         if any(getattr(agent, "remembers", False) for agent in agents):
             self.games.listen()
         self.agents = list(agents)
-        self._rngs = rngs
+        self._rngs = list(rngs)
+        self._first_new = 0  # The agents before this one only finish their games.
         self.seconds = np.zeros(len(agents))
         self.decisions = np.zeros(len(agents), np.int64)
         self.illegal = np.zeros(len(agents), np.int64)
+
+    def change_agents(self, agents: Sequence[Any], rng: np.random.Generator) -> None:
+        """Use these agents in the games that `seat` begins from now on. Each running game keeps its own to the end."""
+        is_agent = self.seated != LEARNER
+        staying, self.seated[is_agent] = np.unique(self.seated[is_agent], return_inverse=True)
+        rngs = [self._rngs[index] for index in staying] + [rng] * len(agents)
+        self.set_agents([*(self.agents[index] for index in staying), *agents], rngs)
+        self._first_new = len(staying)
+
+    def swap_agents(self, agents: Sequence[Any]) -> None:
+        """Put these agents in the places of the newest agents at once, even in the middle of a game."""
+        first_new = self._first_new
+        self.set_agents([*self.agents[:first_new], *agents], self._rngs)
+        self._first_new = first_new
+
+    def seat(self, games: Ints, seated: Ints) -> None:
+        """Say who plays each seat of some new games, by indices into the newest agents, or `LEARNER`."""
+        if self._first_new:
+            seated = np.where(seated == LEARNER, LEARNER, seated + self._first_new)
+        self.seated[games] = seated
 
     def move(self, running: Flags, learner: Callable[[Ints, Ints], Ints] | None = None) -> bool:
         """Make one step in each running game, and return whether any game moved.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from parlour_envs.core.options import Allowed, brief
-from parlour_envs.core.records import Doubles, Ints
+from parlour_envs.core.records import Doubles, Flags, Ints
 from parlour_envs.errors import InputError
 from parlour_envs.seating.lineup import Lineup, agents_in, map_agents
 from parlour_envs.utils.checks import as_list
@@ -32,6 +32,8 @@ class OpponentMix:
     A game of self-play among four seats gives four episodes, so it is drawn a quarter as often as its share says.
     Otherwise self-play would drown out the other choices.
 
+    In a game with teams, a learner that can hold several seats takes one whole team against a single agent.
+
     Args:
         opponents: One choice, a list of choices with equal weights, or a dict from each choice to its weight.
         weights: The weights of a list's choices, if they are not equal.
@@ -43,7 +45,7 @@ class OpponentMix:
             opponents = list(opponents)
         self.choices = [map_agents(_random_for_none, choice) for choice in as_list(opponents)]
         self.is_weighted = len(weights) > 0
-        self.shares = _as_shares(self.choices, weights)
+        self.shares = _shares_of(self.choices, weights)
         self.num_players = _table_size(self.choices)
         members = [agent for choice in self.choices for agent in agents_in(choice)]
         self.agents = [agent for agent in members if not is_self(agent)]
@@ -58,6 +60,18 @@ class OpponentMix:
         weights = self.shares if self.is_weighted else ()
         return OpponentMix([map_agents(load_other, choice) for choice in self.choices], weights)
 
+    def replaced(self, opponents: Any) -> "OpponentMix":
+        """A mix with other agents. A list must line up with these choices, since it takes over their weights."""
+        given = opponents if isinstance(opponents, OpponentMix) else OpponentMix(opponents)
+        if given.is_weighted:
+            return given
+        if not np.array_equal(given.agent_indices, self.agent_indices):
+            raise InputError(
+                f'Give one entry for each of the present opponents, with "self" in the same places. '
+                f"They are now {brief(self.choices)}."
+            )
+        return OpponentMix(given.choices, self.shares)
+
     def check_table_sizes(self, sizes: Sequence[int]) -> None:
         """Refuse tables that the lineups do not fit."""
         for size in sizes:
@@ -67,11 +81,20 @@ class OpponentMix:
                     f"but some of these games have {size}."
                 )
 
-    def draw(self, players: Ints, rng: np.random.Generator) -> Ints:
-        """Draw the index of a choice for each of some games, which have these numbers of players."""
-        bounds = self._cumulative_chances[players - 1]
-        points = rng.random((len(players), 1)) * bounds[:, -1:]
-        return (bounds[:, :-1] <= points).sum(axis=1)
+    def draw(self, points: Doubles, players: Ints, team_sizes: Doubles | None = None) -> Ints:
+        """Turn a random number from 0 to 1 into the index of a choice, for each of some games.
+
+        Args:
+            points: The random numbers.
+            players: The number of players in each game.
+            team_sizes: If the learner takes a whole team, the mean size of a team in each game.
+        """
+        if team_sizes is None:
+            bounds = self._cumulative_chances[players - 1]
+        else:
+            episodes = np.where(self.is_single_agent, team_sizes[:, None], self._episodes_per_game[players - 1])
+            bounds = (self.shares / episodes).cumsum(axis=1)
+        return (bounds[:, :-1] <= points[:, None] * bounds[:, -1:]).sum(axis=1)
 
     def seat(self, drawn: Ints, players: Ints, learner_seats: Ints, width: int) -> Ints:
         """Who plays each seat of some games, as an array [games, width] of indices into `agents`, or `LEARNER`."""
@@ -92,10 +115,19 @@ class OpponentMix:
         return indices
 
     @functools.cached_property
+    def is_single_agent(self) -> Flags:
+        """For each choice, whether it is one agent, and so is neither a lineup nor `"self"`."""
+        return np.array([not (isinstance(choice, Lineup) or is_self(choice)) for choice in self.choices])
+
+    @functools.cached_property
+    def _episodes_per_game(self) -> Ints:
+        """The learner's number of seats under each choice. Row `n - 1` is for a table of `n` players."""
+        return (self.agent_indices == LEARNER).cumsum(axis=1).T
+
+    @functools.cached_property
     def _cumulative_chances(self) -> Doubles:
         """Row `n - 1` is for a table of `n` players. The rows are not normalised."""
-        episodes_per_game = (self.agent_indices == LEARNER).cumsum(axis=1).T
-        return (self.shares / episodes_per_game).cumsum(axis=1)
+        return (self.shares / self._episodes_per_game).cumsum(axis=1)
 
 
 def refuse_self(opponents: OpponentMix) -> None:
@@ -111,8 +143,17 @@ def _random_for_none(agent: Any) -> Any:
     return "random" if agent is None else agent
 
 
-def _as_shares(choices: Sequence[Any], weights: Sequence[Any] | Doubles) -> Doubles:
-    """Check the weights of these choices, and scale them to sum to 1. With no weights, the shares are equal."""
+def as_shares(weights: Sequence[Any] | Doubles, names: Sequence[str]) -> Doubles:
+    """Check the weights of some opponents, and scale them to sum to 1. `names` says whose they are in an error."""
+    pairs = zip(names, weights, strict=True)
+    checked = np.array([_WEIGHT.check(f"The weight of {name}", weight) for name, weight in pairs])
+    if not checked.any():
+        raise InputError("At least one opponent needs a weight above 0.")
+    return checked / checked.sum()
+
+
+def _shares_of(choices: Sequence[Any], weights: Sequence[Any] | Doubles) -> Doubles:
+    """The share of each of these choices. With no weights, the shares are equal."""
     if not choices:
         raise InputError("opponents must hold at least one agent.")
     if len(weights) == 0:
@@ -121,11 +162,7 @@ def _as_shares(choices: Sequence[Any], weights: Sequence[Any] | Doubles) -> Doub
         raise InputError(
             f"There are {len(choices)} opponents, but {len(weights)} weights or shares. Give one for each."
         )
-    pairs = zip(choices, weights, strict=True)
-    checked = np.array([_WEIGHT.check(f"The weight of {brief(choice)}", weight) for choice, weight in pairs])
-    if not checked.any():
-        raise InputError("At least one opponent needs a weight above 0.")
-    return checked / checked.sum()
+    return as_shares(weights, [brief(choice) for choice in choices])
 
 
 def _table_size(choices: Sequence[Any]) -> int | None:

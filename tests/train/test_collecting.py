@@ -26,7 +26,8 @@ def uniform(observations, masks):
 
 def seat_episodes(rollouts):
     """Each finished episode of one seat, as a dict of columns."""
-    columns = {key: np.concatenate([getattr(each, key) for each in rollouts]) for key in rollouts[0]._fields[:-1]}
+    keys = [key for key in rollouts[0]._fields if key != "views"]
+    columns = {key: np.concatenate([getattr(each, key) for each in rollouts]) for key in keys}
     for episode, seat in sorted(set(zip(columns["episodes"], columns["seats"], strict=True))):
         own = {
             key: each[(columns["episodes"] == episode) & (columns["seats"] == seat)] for key, each in columns.items()
@@ -82,6 +83,22 @@ def test_advantages_follow_each_seats_own_decisions():
         expected = [errors[place:] @ 0.54 ** np.arange(len(errors) - place) for place in range(len(errors))]
         assert own["advantages"] == pytest.approx(expected, abs=1e-5)
         assert own["returns"] == pytest.approx(own["advantages"] + own["values"])
+
+
+def test_a_return_is_the_whole_payoff_unless_it_is_marked_as_bootstrapped():
+    expert = parlour_agents.load("heuristic", "gofish")
+    games, twin = (parlour_train.collector("gofish", 64, 0, max_cycles=53) for _ in range(2))
+    rollout = games.collect(expert, 5000, gae_lambda=1)
+    longer = twin.collect(expert, 9000, gae_lambda=1)
+    endings = {(episode, seat): own for episode, seat, own in seat_episodes([longer])}
+    rows = [endings[pair] for pair in zip(rollout.episodes, rollout.seats, strict=True)]
+    payoffs = np.array([own["rewards"].sum() for own in rows])
+    is_cut_short = np.array([own["truncated"].any() for own in rows])
+    marked = rollout.bootstrapped
+    assert min((~marked).sum(), is_cut_short.sum(), (marked & (payoffs != 0)).sum()) > 20
+    assert rollout.returns[~marked] == pytest.approx(payoffs[~marked])
+    assert marked[is_cut_short].all()
+    assert not rollout.returns[marked].any()
 
 
 def test_actions_are_drawn_from_the_policy():

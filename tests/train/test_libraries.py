@@ -1,9 +1,7 @@
 """Other libraries get what they expect."""
 
-import copy
 import mimetypes
 import pickle
-import warnings
 from pathlib import Path
 
 import cloudpickle
@@ -11,7 +9,6 @@ import gymnasium
 import numpy as np
 import pytest
 from guests import Cheating, First
-from helpers import run_parlour
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecNormalize
@@ -62,29 +59,6 @@ def test_evaluate_policy_reports_true_returns_under_vecnormalize(normalised):
     assert set(returns) <= {1, 0.5, 0, -0.5, -1}
 
 
-def test_copies_that_deal_the_same_games_are_warned_of():
-    env = parlour_envs.donkey_v0.parallel_env()
-    unplayed = [copy.deepcopy(env) for _ in range(2)]
-    env.reset(seed=0)
-    first, second, *seeded = (pickle.loads(pickle.dumps(env)) for _ in range(4))
-    with warnings.catch_warnings(action="error"):
-        for each, seed in [(env, None), (first, None), *((each, seed) for each in seeded for seed in (5, None))]:
-            each.reset(seed=seed)
-        for each in unplayed:
-            each.reset()
-    with pytest.warns(UserWarning, match="Several copies.*seed of its own"):
-        second.reset()
-    assert second.position() == first.position() == env.position()
-
-
-def test_copies_in_other_processes_are_warned_of(tmp_path):
-    env = parlour_envs.single_agent("gofish")
-    env.reset(seed=0)
-    (tmp_path / "env").write_bytes(pickle.dumps(env))
-    script = ["python", "-c", "import pickle; pickle.load(open('env', 'rb')).reset()"]
-    assert ["Several copies" in run_parlour(script, cwd=tmp_path).stderr for _ in range(2)] == [False, True]
-
-
 class Counting(First):
     asked = 0
 
@@ -97,7 +71,7 @@ class Counting(First):
     ("change", "alone"),
     [
         (lambda env, agent: env.opponents.append(agent), False),
-        (lambda env, agent: env.opponents.extend(["random"] * 70 + [agent] * 70), False),
+        (lambda env, agent: env.opponents.extend(["random", env.opponents[0], agent] * 50), False),
         (lambda env, agent: setattr(env, "opponents", [agent]), True),
         (lambda env, agent: VecNormalize(env).set_attr("opponents", agent), True),
     ],
@@ -107,6 +81,9 @@ def test_the_opponents_of_a_vec_env_may_change_at_any_time(change, alone):
     env = parlour_train.vec_env("gofish", [old, old], num_envs=16, seed=0)
     env.reset()
     change(env, new)
+    finished = np.zeros(16, bool)
+    while not finished.all():
+        finished |= env.step(env.action_masks().argmax(axis=1))[2]
     old.asked = 0
     for _ in range(60):
         env.step(env.action_masks().argmax(axis=1))

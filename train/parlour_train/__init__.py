@@ -143,7 +143,8 @@ def vec_env(
     Args:
         game: The game's name, such as `"gofish"`, or a `Game`.
         opponents: One agent for all the other seats, or a `Lineup` with an agent for each. Given a list of those, or a
-            dict of their weights, each game draws one. An agent is anything that `parlour_agents.load` takes.
+            dict of their weights, each game draws one. An agent is anything that `parlour_agents.load` takes. In a
+            game with teams, a single agent plays your partner too, so use a `Lineup` to choose your partner.
         num_envs: The number of games.
         seed: Fixes the deals and the opponents' choices.
         **options: The game's options. `events` and `memory` change only what the learner's seat sees.
@@ -181,7 +182,8 @@ def collector(
         num_envs: The number of games that are played side by side.
         seed: Fixes the deals and every random choice.
         opponents: As for `vec_env`, and `"self"` puts your policy in the other seats too. A weight is a share of your
-            policy's episodes, where an episode is one seat's part in one game.
+            policy's episodes, where an episode is one seat's part in one game. In a game with teams, your policy takes
+            one whole team against a single agent, and a `Lineup` seats exactly the agents that it names.
         players: The numbers of players to mix, such as `[2, 3, 4]`. By default every game has `num_players`.
         **options: The game's options. `events` and `memory` change only what your policy sees.
 

@@ -15,12 +15,14 @@ from parlour_envs.core.options import Allowed, BaseOptions, brief
 from parlour_envs.core.records import Bytes, Flags, Floats, Ints
 from parlour_envs.core.table import ENDED, TRUNCATED
 from parlour_envs.envs.batches import Batch
+from parlour_envs.envs.copies import CopyDetector, with_own_arrays
 from parlour_envs.errors import InputError
 from parlour_envs.history.event_arrays import Shorts
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
 from parlour_envs.seating.actors import Actor
 from parlour_envs.seating.batch_runner import BatchRunner, ask_in_batch
-from parlour_envs.seating.opponent_mix import OpponentMix
+from parlour_envs.seating.opponent_mix import LEARNER, OpponentMix
+from parlour_envs.seating.team_seats import TeamSeats
 from parlour_envs.utils.checks import as_flags, as_seed
 from parlour_train.rollouts.trajectory_buffer import TrajectoryBuffer
 from parlour_train.runs.settings import MOST_KEPT
@@ -50,6 +52,9 @@ class Rollout(NamedTuple):
         seats: The seat that decided.
         events: The seat's last events, with the shape [rows, events, columns]. It is empty without `events=`.
         views: What the critic was shown, with the shape [rows, seats, size]. It is None without a critic.
+        bootstrapped: Whether the seat's game was cut short, or had not ended when `collect` returned. The rewards to
+            come are then missing from `returns`, which has the policy's last value in their place. That value is 0 for
+            a policy that gives none.
     """
 
     observations: Floats
@@ -67,13 +72,15 @@ class Rollout(NamedTuple):
     seats: Ints
     events: Shorts
     views: Floats | None
+    bootstrapped: Flags
 
 
 class Collector:
     """A batch of games in which your policy plays. The games go on from one call of `collect` to the next.
 
     Make one with `parlour_train.collector`, or with `Run.collector`. Each game draws its opponents. Under `"self"` the
-    policy takes every seat, and otherwise it takes one seat at random.
+    policy takes every seat, and otherwise it takes one seat at random. In a game with teams, it takes one whole team
+    against a single agent, and exactly the seats that a `Lineup` leaves to it.
     """
 
     def __init__(
@@ -86,48 +93,48 @@ class Collector:
         threads: int = 1,
         observation_options: ObservationOptions = DEFAULT_OBSERVATION,
     ) -> None:
-        seed = as_seed(seed)
+        self._seed = None if seed is None else as_seed(seed)
         self.game = game
         self.observation_options = observation_options
         opponents.check_table_sizes([options.num_players for options in mix])
         self._opponents = opponents.loaded(lambda agent: load(agent, game))
-        self.games = Batch(game, mix, num_envs, seed, autoreset=False, threads=threads, copy=False, skip_forced=True)
+        self.games = Batch(game, mix, num_envs, autoreset=False, threads=threads, copy=False, skip_forced=True)
         if observation_options.events or any(agent.remembers for agent in self._opponents.agents):
             self.games.listen()
-        self._opponents_rng = labelled_rng("opponents", seed)
-        self._policy_rng = labelled_rng("choices", seed)
-        self._runner = BatchRunner(self.games, self.games.reset())
-        self._seat_agents()
-        self._players = self.games.tables["players"].copy()
+        self._teams = TeamSeats(game, mix)
+        self._players = np.resize([options.num_players for options in mix], self.games.num_envs)
         self._eliminated_payoffs = eliminated_payoffs(self.games)
         self._episodes = np.zeros(self.games.num_envs, np.int64)
-        self._games_dealt = 0
-        self._games_dealt_at_last_choice = 0
-        self._begin_games(np.arange(self.games.num_envs))
+        self._copy_detector = CopyDetector()
+        self._deal_first_games()
         self.trajectories = TrajectoryBuffer(self.games, False, observation_options)
         self._has_critic: bool | None = None
         self.on_collect: Callable[[int], None] | None = None  # A `Run` counts the decisions of each rollout here.
 
-    def seat(self, opponents: Sequence[Any]) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy does not belong to the run that made the original."""
+        return vars(self) | {"on_collect": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(with_own_arrays(state))
+
+    def seat(self, opponents: Any) -> None:
         """Put other agents in the places of the first ones, for example to replace a past self with a newer one.
+
+        The new agents play the games that begin from now on. A game that is under way keeps its opponents.
 
         Args:
             opponents: A list with one entry for each of the collector's opponents, in the same order and with `"self"`
-                in the same places. The weights stay as they were. A dict gives new weights too.
+                in the same places. The weights stay as they were. A dict of weights may name any opponents.
 
         Raises:
-            InputError: If the entries do not line up with the collector's opponents.
+            InputError: If a list does not line up with the collector's opponents, or an agent cannot be loaded.
         """
-        given = OpponentMix(opponents)
-        if not np.array_equal(given.agent_indices, self._opponents.agent_indices):
-            raise InputError(
-                f'seat needs one entry for each of the collector\'s opponents, with "self" in the same places. '
-                f"They are now {brief(self._opponents.choices)}."
-            )
-        if not given.is_weighted:
-            given = OpponentMix(given.choices, self._opponents.shares)
-        self._opponents = given.loaded(lambda agent: load(agent, self.game))
-        self._seat_agents()
+        if isinstance(opponents, list | tuple):
+            self._swap_opponents(opponents)
+            return
+        self._replace_opponents(opponents)
+        self._runner.change_agents(self._opponents.agents, self._opponents_rng)
 
     def collect(
         self,
@@ -164,17 +171,20 @@ class Collector:
         if not (critic is None or callable(critic)):
             raise InputError(f"The critic must be a function, not {brief(critic)}.")
         has_critic = critic is not None
-        if self._has_critic is None:
-            self._has_critic = has_critic
-            self.trajectories = TrajectoryBuffer(self.games, has_critic, self.observation_options)
-        if self._has_critic != has_critic:
+        if self._has_critic not in (None, has_critic):
             raise InputError("Give a collector a critic every time or never, since decisions carry over.")
         if getattr(policy, "remembers", False):
             self.games.listen()
+        if self._has_critic is None:
+            self._has_critic = has_critic
+            self.trajectories = TrajectoryBuffer(self.games, has_critic, self.observation_options)
+            # Since the constructor dealt, the collector may have been copied, reseated or asked to keep histories.
+            self._deal_first_games()
 
         trajectories = self.trajectories
         trajectories.make_room(count)
         self.play_until(count, policy, critic)
+        bootstrapped = trajectories.is_bootstrapped(count)
         slots = trajectories.take(count, gamma, gae_lambda, reward_scale=1.0)
         taken = trajectories.decisions[slots]
         if self.on_collect is not None:
@@ -195,6 +205,7 @@ class Collector:
             seats=taken["seat"].copy(),
             events=trajectories.events[slots],
             views=trajectories.views[slots] if has_critic else None,
+            bootstrapped=bootstrapped,
         )
 
     def play_until(self, finished: int, policy: Any, critic: Any = None) -> None:
@@ -211,21 +222,51 @@ class Collector:
             finally:
                 self._deal_again(step.terminated | step.truncated)
 
-    def _seat_agents(self) -> None:
-        agents = self._opponents.agents
-        self._runner.set_agents(agents, [self._opponents_rng] * len(agents))
+    def _swap_opponents(self, opponents: Sequence[Any]) -> None:
+        """For self-play: like `seat`, but other copies of the policy take over at once, even in mid-game."""
+        self._replace_opponents(opponents)
+        self._runner.swap_agents(self._opponents.agents)
+
+    def _replace_opponents(self, opponents: Any) -> None:
+        given = self._opponents.replaced(opponents)
+        given.check_table_sizes([options.num_players for options in self.games.mix])
+        self._opponents = given.loaded(lambda agent: load(agent, self.game))
+
+    def _deal_first_games(self) -> None:
+        """Start afresh from the collector's seed, or from new entropy if it has none."""
+        seed = as_seed(self._seed)
+        self._opponents_rng = labelled_rng("opponents", seed)
+        self._policy_rng = labelled_rng("choices", seed)
+        self._runner = BatchRunner(self.games, self.games.reset(seed=self._seed))
+        self._runner.change_agents(self._opponents.agents, self._opponents_rng)
+        self._games_dealt = 0
+        self._games_dealt_at_last_choice = 0
+        self._begin_games(np.arange(self.games.num_envs))
 
     def _begin_games(self, games: Ints) -> None:
-        """Number these newly dealt games, and draw their opponents and the policy's seat."""
+        """Number these newly dealt games, and draw their opponents and the policy's seats."""
         self._episodes[games] = self._games_dealt + np.arange(len(games))
         self._games_dealt += len(games)
+        opponents = self._opponents
         players = self._players[games]
-        drawn = self._opponents.draw(players, self._opponents_rng)
-        learner_seats = (self._opponents_rng.random(len(games)) * players).astype(int)
-        self._runner.seated[games] = self._opponents.seat(drawn, players, learner_seats, self.games.num_players)
+        choice_points, seat_points = self._opponents_rng.random((2, len(games)))
+        learner_seats = (seat_points * players).astype(int)
+        if self.game.teams is None:
+            drawn = opponents.draw(choice_points, players)
+            seated = opponents.seat(drawn, players, learner_seats, self.games.num_players)
+        else:
+            drawn = opponents.draw(choice_points, players, team_sizes=players / self._teams.counts(games))
+            takes_team = opponents.is_single_agent[drawn]
+            learner_seats = np.where(takes_team, self._teams.draw_team(games, seat_points), learner_seats)
+            seated = opponents.seat(drawn, players, learner_seats, self.games.num_players)
+            seated[self._teams.team_of(games, learner_seats) & takes_team[:, None]] = LEARNER
+        self._runner.seat(games, seated)
 
     def _deal_again(self, over: Flags) -> None:
         if over.any():
+            if self._seed is None and self._copy_detector.was_copied():
+                self._opponents_rng = np.random.default_rng()
+                self._runner.change_agents(self._opponents.agents, self._opponents_rng)
             self.games.reset(where=over)
             self._begin_games(np.flatnonzero(over))
         if self._games_dealt - self._games_dealt_at_last_choice > MOST_REDEALS + 2 * self.games.num_envs:

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from parlour_envs.compiler.kernels import INT, array_of, kernel
 from parlour_envs.core.jit import rule
-from parlour_envs.core.records import Bytes, Doubles, Floats, Ints, attribute_dtype
+from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, attribute_dtype
 from parlour_envs.core.table import ENDED, PLAYING
 from parlour_envs.envs.batches import Batch
+from parlour_envs.envs.copies import with_own_arrays
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
 
 NO_SLOT = -1
@@ -236,6 +237,9 @@ class TrajectoryBuffer:
         self._free_slots = np.zeros(0, np.int64)  # a stack, of which the first `_free_count` are in use
         self._free_count = 0
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(with_own_arrays(state))
+
     def make_room(self, finished: int) -> None:
         """Grow to hold this many finished decisions, an open one for each seat, and all that one more step can add."""
         before = len(self.decisions)
@@ -285,6 +289,13 @@ class TrajectoryBuffer:
             self.decisions, self._open_slots, self.queue, before, rewards, fields, eliminated_payoffs
         )
         return self.queue[before : self.queued]
+
+    def is_bootstrapped(self, count: int) -> Flags:
+        """For each decision that `take` would give, whether its seat's episode was cut short or has not yet ended."""
+        queue = self.queue[: self.queued]
+        seat_episodes = self.decisions["episode"][queue] * self._open_slots.shape[1] + self.decisions["seat"][queue]
+        ended = seat_episodes[self.decisions["ending"][queue] == ENDED]
+        return ~np.isin(seat_episodes[:count], ended)
 
     def take(self, count: int, gamma: float, gae_lambda: float, reward_scale: float) -> Ints:
         """Work out the advantages, and take the oldest finished decisions. Their slots last until the next step."""
