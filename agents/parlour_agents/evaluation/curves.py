@@ -242,8 +242,10 @@ def _draw(panels: Sequence[_Panel], x_axis: str, title: str | None, kind: str, d
 
 
 def _draw_panel(axes: Axes, panel: _Panel) -> None:
-    for number, curve in enumerate(panel.curves.values()):
+    for number, (name, curve) in enumerate(panel.curves.items()):
         style = line_style(number)
+        if not name:
+            style["color"] = "black"  # It must not look like a curve of another panel, which the legend names.
         axes.plot(curve.x, curve.mean, markersize=3.5, markevery=math.ceil(len(curve.x) / _MOST_MARKERS), **style)
         axes.fill_between(curve.x, curve.low, curve.high, alpha=0.18, linewidth=0, color=style["color"])
     axes.grid(axis="y", linewidth=0.4, alpha=0.5)
