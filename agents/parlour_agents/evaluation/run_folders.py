@@ -71,7 +71,7 @@ def runs_of(spec: Any, include_unfinished: bool = False) -> Runs:
     if not given:
         raise InputError("A method needs at least one run.")
     is_alone = len(given) == 1 and not is_pattern(given[0])
-    candidates = []
+    candidates: list[Any] = []
     for item in given:
         candidates += _matching_runs(item) if is_pattern(item) else [item]
     used = []
