@@ -155,6 +155,7 @@ class RandomAgent(RandomActor, Agent):
 class ExternalAgent(Agent):
     """Wraps anyone's object that has `act`. Its `searches`, `remembers`, `probabilities` and `version` carry over."""
 
+    wraps_external_agent = True  # So `ask` keeps the rows of one deal in separate calls.
     imported_from: str | None = None
 
     def __init__(self, actor: Any, name: str, game: Game, seed: int | None = None) -> None:

@@ -11,6 +11,8 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.options import Checked, option
 from parlour_envs.history.event_log import MOST_EVENTS
 
+_MARK = "parlour_mark"  # Users' saved models hold this attribute, so its name and its keys must not change.
+
 
 @dataclass(frozen=True)
 class ObservationOptions(Checked):
@@ -41,9 +43,20 @@ class ObservationOptions(Checked):
             boxes["events"] = spaces.Box(0, np.tile(game.event_layout.highest, (self.events, 1)), dtype=np.int16)
         return boxes
 
-    def space(self, game: Game) -> spaces.Space[Any]:
-        """The observation space of a single-agent env: a `Dict` if there are events, and otherwise a `Box`."""
-        return spaces.Dict(self.boxes(game)) if self.events else self.boxes(game)["observation"]
+    def space(self, game: Game, shows_forced_moves: bool = False) -> spaces.Space[Any]:
+        """The observation space of a single-agent env: a `Dict` if there are events, and otherwise a `Box`.
+
+        stable-baselines3 saves a model's observation space, but not its env. So the space is marked with the two things
+        that its shape does not tell: `memory`, and whether the env asks its learner for a move that is forced.
+        """
+        space = spaces.Dict(self.boxes(game)) if self.events else self.boxes(game)["observation"]
+        setattr(space, _MARK, {"version": 1, "memory": self.memory, "shows_forced_moves": shows_forced_moves})
+        return space
+
+
+def mark_of(space: spaces.Space[Any]) -> dict[str, Any]:
+    """Return the mark that `ObservationOptions.space` put on a space. It is empty if the space has no mark."""
+    return getattr(space, _MARK, {})
 
 
 DEFAULT_OBSERVATION = ObservationOptions()

@@ -17,6 +17,7 @@ from parlour_envs.history.observation_options import DEFAULT_OBSERVATION
 from parlour_envs.utils.checks import as_flags
 
 _TOLERANCE = 1e-3  # how far a row of probabilities may be from summing to 1
+_OUR_PACKAGES = ("parlour_envs.", "parlour_agents.", "parlour_train.")
 
 
 @runtime_checkable
@@ -104,6 +105,11 @@ def ask(
 ) -> Ints:
     """Get an agent's actions for some decisions, and check them.
 
+    An agent that is not ours could mix its rows, and so read one seat's cards while it chose for another seat. So no
+    call of such an agent holds two rows of one deal, even if they are from different games of a duplicate deal. Our own
+    agents decide each row separately, and get one call. If ours runs someone else's network, it sets `takes_groups`,
+    and is passed `groups=`: the rows that may go to that network together.
+
     `worlds`, `seeds` and `seats` are functions, so that they cost nothing unless the agent needs them.
 
     Args:
@@ -113,7 +119,8 @@ def ask(
         rng: The agent's random generator.
         worlds: Gives the resampled worlds, for an agent that searches.
         strict: Whether an action that is masked is a fault. An action outside the action space always is.
-        seeds: Gives the seed of each row's deal. An agent with `keeps_deals_apart` learns only which rows share a deal.
+        seeds: Gives the seed of each row's deal. Leave it out only if the rows can hide nothing from each other: if
+            they are copies of one decision, or if they list a game's possible states and come from no real deal.
         seats: Gives the seats' handles, for an agent that remembers.
 
     Raises:
@@ -124,9 +131,61 @@ def ask(
         context["worlds"] = worlds()
     if seats and getattr(agent, "remembers", False):
         context["seats"] = seats()
-    if seeds and getattr(agent, "keeps_deals_apart", False):
-        _, first_rows, deal_of_row = np.unique(seeds(), return_index=True, return_inverse=True)
-        context["deals"] = first_rows[deal_of_row]
+    if seeds is None or len(masks) < 2:
+        return _call_act(agent, observations, masks, rng, strict, context)
+    if _is_ours(agent):
+        if getattr(agent, "takes_groups", False):
+            context["groups"] = _groups_of_distinct_deals(seeds())
+        return _call_act(agent, observations, masks, rng, strict, context)
+
+    groups = _groups_of_distinct_deals(seeds())
+    if len(groups) == 1:
+        return _call_act(agent, observations, masks, rng, strict, context)
+    actions = np.empty(len(masks), np.int64)
+    for rows in groups:
+        actions[rows] = _call_act(agent, observations[rows], masks[rows], rng, strict, _select_rows(context, rows))
+    return actions
+
+
+def _is_ours(agent: Any) -> bool:
+    """Whether the agent's `act` is Parlour's own code. A user's subclass of our agent is not, whatever it inherits."""
+    if not type(agent).__module__.startswith(_OUR_PACKAGES):
+        return False
+    act_was_replaced = "act" in getattr(agent, "__dict__", ())
+    return not act_was_replaced and not getattr(agent, "wraps_external_agent", False)
+
+
+def _groups_of_distinct_deals(seeds: Ints) -> list[Ints]:
+    """Split the rows into as few groups as possible, so that no group holds two rows of one deal.
+
+    The groups depend only on which rows share a deal. If they followed the order of the seeds, they would say something
+    about the seeds, and so about the cards.
+    """
+    _, first_rows, deal_of_row = np.unique(seeds, return_index=True, return_inverse=True)
+    deals = first_rows[deal_of_row]
+    order = np.argsort(deals, kind="stable")
+    sorted_deals = deals[order]
+    place_in_deal = np.arange(len(deals)) - np.searchsorted(sorted_deals, sorted_deals)
+    return [order[place_in_deal == place] for place in range(place_in_deal.max() + 1)]
+
+
+def _select_rows(context: dict[str, Any], rows: Ints) -> dict[str, Any]:
+    """Return the worlds and the seat handles of only these rows."""
+    selected: dict[str, Any] = {}
+    if "worlds" in context:
+        worlds = context["worlds"]
+        selected["worlds"] = Worlds(worlds.game, worlds._tables[rows], worlds.seats[rows])
+    if "seats" in context:
+        seats = context["seats"]
+        selected["seats"] = SeatHandles(
+            seats._event_log, seats._games[rows], seats._seats[rows], lambda row: seats._handle(int(rows[row]))
+        )
+    return selected
+
+
+def _call_act(
+    agent: Any, observations: Floats, masks: Bytes, rng: np.random.Generator, strict: bool, context: dict[str, Any]
+) -> Ints:
     try:
         actions = np.asarray(agent.act(observations, masks.copy(), rng, **context))
     except ServiceUnavailable:

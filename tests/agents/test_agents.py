@@ -145,6 +145,16 @@ def test_a_neural_agent_samples_from_its_probabilities():
     assert chosen == pytest.approx(agent.chances(env, env.agent_selection), abs=0.012)
 
 
+@pytest.mark.parametrize("role", ["alone", "others", "value"])
+def test_our_network_is_a_named_fault_if_it_overflows_in_play_or_in_a_search(role):
+    broken = load("ppo", "gofish")
+    for layer in ("value_top", "value_out") if role == "value" else ("item_mix", "item_out"):
+        broken.weights[layer][:] = 1e30
+    agents = {"alone": broken, "others": search("ppo", "gofish", others=broken), "value": search(broken)}
+    with pytest.raises(AgentFault, match="NaN or infinite"):
+        agents[role].choose(played("gofish", 0), "player_0")
+
+
 @pytest.fixture
 def saved(tmp_path):
     return shutil.copytree(SHIPPED_AGENTS / "gofish_v0", tmp_path / "mine")

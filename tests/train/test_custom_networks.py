@@ -21,9 +21,9 @@ import parlour_envs
 import parlour_train
 from parlour_agents.policies import onnx_graphs
 from parlour_agents.policies.onnx_agent import OnnxAgent
+from parlour_agents.policies.samples import sample_decisions
 from parlour_envs import InputError
 from parlour_train.cli import main
-from parlour_train.models.onnx_export import sample_decisions
 from parlour_train.runs.checkpoints import Checkpoint
 
 pytestmark = pytest.mark.usefixtures("elsewhere")
@@ -128,8 +128,8 @@ def test_no_call_holds_two_rows_of_one_deal(name, monkeypatch):
     body = "zero = Constant<value_ints=[0]>() \n all = ReduceSum(action_mask, zero) \n logits = Add(action_mask, all)"
     content = parser.parse_model(f"{OPSET} g {head} {{ {body} }}").SerializeToString()
     agent, deal_of, calls = OnnxAgent(game, content), {}, []
-    session, runner = agent._graph().session, parlour_envs.seating.batch_runner.BatchRunner
-    run, move = session.run, runner.move
+    runner = parlour_envs.seating.batch_runner.BatchRunner
+    run, move = agent._graph.run, runner.move
 
     def noting_move(self, *arguments):
         deal_of.clear()
@@ -138,12 +138,13 @@ def test_no_call_holds_two_rows_of_one_deal(name, monkeypatch):
                 deal_of.setdefault(row.tobytes(), set()).add(seed)
         return move(self, *arguments)
 
-    def noting_run(names, inputs):
-        calls.append([min(seeds) for row in inputs["observation"] if len(seeds := deal_of[row.tobytes()]) == 1])
-        return run(names, inputs)
+    def noting_run(inputs, call_sizes):
+        for rows in np.split(inputs["observation"], np.cumsum(call_sizes)[:-1]):
+            calls.append([min(seeds) for row in rows if len(seeds := deal_of[row.tobytes()]) == 1])
+        return run(inputs, call_sizes)
 
     monkeypatch.setattr(runner, "move", noting_move)
-    monkeypatch.setattr(session, "run", noting_run)
+    monkeypatch.setattr(agent._graph, "run", noting_run)
     parlour_agents.match(name, [agent, "random"], deals=80, options={"max_cycles": 6})
     assert all(len(set(deals)) == len(deals) for deals in calls)
     assert max(map(len, calls)) == 64
@@ -154,7 +155,7 @@ def test_a_graph_that_reads_other_rows_gets_none_when_deals_are_not_known():
     alone = parlour_agents.load(entry("logits = Add(own, own)", "alone", rows=1))
     seen, masks = sample_decisions(GOFISH)[:2]
     assert np.array_equal(spy.probabilities(seen, masks), alone.probabilities(seen, masks))
-    assert not np.array_equal(spy._logits(seen, masks, deals=np.arange(73)), alone._logits(seen, masks))
+    assert not np.array_equal(spy._logits(seen, masks, groups=[np.arange(73)]), alone._logits(seen, masks))
 
 
 def outside(model):
@@ -209,11 +210,12 @@ def test_an_unsafe_graph_is_refused_as_it_loads(body, how, message):
         parlour_agents.load(entry(body, **how))
 
 
-def test_a_damaged_or_oversized_graph_is_refused(monkeypatch):
+def test_a_damaged_or_oversized_graph_is_refused():
     path = Path(entry("logits = Neg(own)"), "policy.onnx")
-    monkeypatch.setattr(onnx_graphs, "MOST_NODES", 3)
+    huge = onnx.load(path)
+    huge.graph.node.extend([huge.graph.node[-1]] * onnx_graphs.MOST_NODES)
     for content, message in [
-        (path.read_bytes(), "limit is 3"),
+        (huge.SerializeToString(), "limit is 10,000"),
         (path.read_bytes()[:-9], "not a sound"),
         (b"", "opset"),
     ]:
@@ -234,6 +236,13 @@ def test_a_graph_described_by_hand_is_saved_in_the_current_format_with_its_versi
     shortest = {"format": 5, "policy": "policy.onnx", "game": "gofish", "game_version": 0}
     Path("copy/agent.json").write_text(json.dumps(shortest))
     assert parlour_agents.load("copy").version == agent.version
+
+
+def test_a_graph_that_gives_nan_is_a_named_fault_with_or_without_search():
+    agent = parlour_agents.load(entry("nothing = Sub(own, own) \n logits = Div(nothing, nothing)"))
+    for broken in (agent, parlour_agents.search("random", "gofish", worlds=2, others=agent)):
+        result = parlour_agents.match("gofish", {"broken": broken, "a": "random", "b": "random"}, deals=2)
+        assert "NaN or infinite" in str(result.faults[0])
 
 
 def test_an_onnx_agent_goes_wherever_a_run_does(parlour):

@@ -139,7 +139,7 @@ def test_a_graph_carries_its_memory_and_meets_one_row_at_a_time(tmp_path):
     assert [agent.act(*rows, agent.rng, seats=seats).tolist() for _ in range(3)] == [[0] * 9, [1] * 9, [2] * 9]
     games.reset(where=np.arange(9) < 4)
     seats = games.handles(np.arange(9), np.zeros(9, int))
-    assert (agent.act(*rows, agent.rng, seats=seats).tolist(), agent._graph().batch_sizes) == ([0] * 4 + [3] * 5, (1,))
+    assert (agent.act(*rows, agent.rng, seats=seats).tolist(), agent._graph.batch_sizes) == ([0] * 4 + [3] * 5, (1,))
     with pytest.raises(InputError, match="needs `seats=`"):
         agent.act(*rows, agent.rng)
 

@@ -223,17 +223,18 @@ def export(
             its last output.
         game: The game's name, such as `"gofish"`, or a `Game`.
         folder: Where to write `agent.json` and `policy.onnx`.
-        normalizer: The model's `VecNormalize`, which becomes part of the agent. It is needed only for a model that was
-            loaded without its env.
+        normalizer: As for `parlour_agents.from_sb3`. The normalisation becomes part of the agent.
         greedy: Whether the agent always takes its best action. By default only a DQN model does.
-        events: The `events` with which a module was trained.
-        memory: The `memory` with which the model was trained.
+        events: The `events` with which a module was trained in your own loop. The default is none.
+        memory: The `memory` with which a module was trained in your own loop. The default is True. For an SB3 model,
+            it is as for `parlour_agents.from_sb3`.
 
     Returns:
         The saved agent.
 
     Raises:
-        InputError: If the model cannot be exported, or if the folder holds a run.
+        InputError: If the model cannot be exported, if the agent would not play as the model does, or if the folder
+            holds a run.
     """
     require_torch()
     from parlour_train.models.onnx_export import as_agent

@@ -11,13 +11,23 @@ from parlour_agents.policies.agent_file import AgentFile, read_limited, write_ag
 from parlour_agents.policies.compiled_network import POLICY_LAYERS, VALUE_LAYERS, CompiledNetwork, layer_shapes
 from parlour_agents.policies.network_inputs import FieldNames, default_summary_fields, network_inputs
 from parlour_agents.policies.old_formats import implied_summary_fields
-from parlour_agents.policies.trained_agent import LARGEST_WEIGHTS, WEIGHTS, TrainedAgent, ValueHead
+from parlour_agents.policies.trained_agent import LARGEST_WEIGHTS, NOT_FINITE, WEIGHTS, TrainedAgent, ValueHead
 from parlour_envs.core.game import Game
-from parlour_envs.core.records import Bytes, Floats
+from parlour_envs.core.records import Bytes, Floats, Ints
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import ObservationOptions
 from parlour_envs.utils.extras import require
 from parlour_envs.utils.files import write_atomically
+
+
+class _FiniteNetwork(CompiledNetwork):
+    """Finite weights can still overflow. The check is made here because search calls an agent's network directly."""
+
+    def __call__(self, observations: Floats, indices: Ints) -> tuple[Floats, Floats]:
+        logits, values = super().__call__(observations, indices)
+        if not (np.isfinite(logits).all() and np.isfinite(values).all()):
+            raise InputError(NOT_FINITE)
+        return logits, values
 
 
 class NeuralAgent(TrainedAgent):
@@ -52,7 +62,7 @@ class NeuralAgent(TrainedAgent):
                 )
             if not np.isfinite(layer).all():
                 raise InputError(f"The layer {name!r} holds numbers that are not finite.")
-        self.network = CompiledNetwork(inputs, layers)
+        self.network = _FiniteNetwork(inputs, layers)
 
     @property
     def weights(self) -> dict[str, Floats]:

@@ -1,17 +1,20 @@
-"""Check that an ONNX graph is safe to run, and open it.
+"""Check that an ONNX graph is safe to run, open it and run it.
 
 A graph may come from a stranger. Before onnxruntime sees the graph, we check its operators, and work out node by node
 how much memory and arithmetic it needs.
+
+This file is the program of the child process that `onnx_process.py` starts. It imports nothing from Parlour, so that
+the child starts quickly.
 """
 
 import math
 import os
+import pickle
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from parlour_envs.errors import InputError
 
 # ONNX Runtime reports its use to Microsoft, unless this is set before onnxruntime is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -32,6 +35,7 @@ MOST_AXES = 8
 MOST_NUMBERS = 4_000_000  # The numbers in all the tensors that are made for one decision.
 MOST_PRODUCTS = 500_000_000  # The multiplications for one decision.
 OLDEST_OPSET = 13
+_LONGEST_REASON = 1000  # A library's message may quote text of any length from the file.
 _FREE_COPIES = 4  # A call may also copy the weights this many times, for example to transpose or cast them.
 _LARGEST_SHAPE = 64  # A tensor of up to this many numbers may be used as a shape, so we compute its value.
 
@@ -54,21 +58,76 @@ OPERATORS = sorted(_SHAPE_OPERATORS + _OTHER_OPERATORS)
 Shape = tuple[int, ...]
 
 
+class Refusal(Exception):
+    """The graph cannot be used. The parent process raises this message as an `InputError`."""
+
+
 class Input(NamedTuple):
     dtype: Any
     shape: Shape  # The shape of one row.
 
 
-class Graph(NamedTuple):
+class OpenGraph(NamedTuple):
     """A graph that has passed the checks, and is ready to run."""
 
     session: Any  # An `onnxruntime.InferenceSession`.
     batch_sizes: tuple[int, ...]  # The numbers of rows that a call may have, largest first.
     inputs: dict[str, Input]
+    outputs: dict[str, Shape]  # The shape of one row of each output.
+
+    def run(self, inputs: dict[str, Any], call_sizes: list[int]) -> list[Any]:
+        """Return the outputs for all the rows. Each call of the graph takes the next of `call_sizes` rows."""
+        outputs = [np.empty((sum(call_sizes), *shape), np.float32) for shape in self.outputs.values()]
+        first = 0
+        for size in call_sizes:
+            rows = slice(first, first + size)
+            results = self.session.run(None, {name: array[rows] for name, array in inputs.items()})
+            for output, result in zip(outputs, results, strict=True):
+                output[rows] = result
+            first += size
+        return outputs
 
 
-def open_graph(content: bytes, observation_size: int, num_actions: int, event_columns: int) -> Graph:
-    """Check and open the graph in `content`, or raise an `InputError` that says why the graph is refused."""
+def serve() -> None:
+    """Answer each pickled request on the standard input with a pickled pair: why it failed, if it did, and a result."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints must not get among the replies.
+    graphs: dict[Any, OpenGraph] = {}
+    while sys.stdin.buffer.peek(1):
+        request = pickle.load(sys.stdin.buffer)
+        try:
+            reply = (None, _answer(graphs, *request))
+        except Refusal as refusal:
+            reply = (str(refusal), None)
+        except Exception as error:  # The errors of onnxruntime have no narrower base class.
+            reply = (f"onnxruntime failed on the graph ({_reason(error)}).", None)
+        pickle.dump(reply, replies, protocol=5)
+        replies.flush()
+
+
+def _answer(graphs: dict[Any, OpenGraph], command: str, key: Any, *arguments: Any) -> Any:
+    """Open a graph and keep it under `key`, or describe or run a graph that is open."""
+    if command == "run":
+        return graphs[key].run(*arguments)
+    if command == "describe":
+        return graphs[key].batch_sizes, {name: tuple(fields) for name, fields in graphs[key].inputs.items()}
+    content, sizes, keys_to_keep = arguments
+    for unwanted in graphs.keys() - set(keys_to_keep):
+        del graphs[unwanted]
+    graphs[key] = open_graph(content, *sizes)
+    return None
+
+
+def _reason(error: Exception) -> str:
+    """Describe a library's error. onnxruntime puts the cause last, so a long message loses its start."""
+    text = str(error).strip()
+    if len(text) > _LONGEST_REASON:
+        text = "..." + text[-_LONGEST_REASON:]
+    return f"{type(error).__name__}: {text}"
+
+
+def open_graph(content: bytes, observation_size: int, num_actions: int, event_columns: int) -> OpenGraph:
+    """Check and open the graph in `content`, or raise a `Refusal` that says why the graph is refused."""
     import onnx
     import onnxruntime
 
@@ -80,6 +139,7 @@ def open_graph(content: bytes, observation_size: int, num_actions: int, event_co
     try:
         model = onnx.load_model_from_string(content)
         opset = _check_contents(model)
+        _check_versions(model.ir_version, opset, options)
         declared = _declared_inputs(model.graph)
         inputs = {
             name: _check_input(name, tensor_type, observation_size, num_actions, event_columns)
@@ -95,31 +155,49 @@ def open_graph(content: bytes, observation_size: int, num_actions: int, event_co
             _check_outputs(_ShapeTracer(model, opset, inputs, rows), outputs, rows)
         _replace_declarations(model.graph, inputs, outputs, batch_sizes)
         session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    except InputError:
+    except Refusal:
         raise
     except Exception as error:  # protobuf, onnx and onnxruntime each raise their own errors for a damaged file.
-        raise InputError(f"The file is not a sound ONNX graph ({type(error).__name__}: {str(error)[:300]}).") from None
-    return Graph(session, batch_sizes, inputs)
+        raise Refusal(f"The file is not a sound ONNX graph ({_reason(error)}).") from None
+    return OpenGraph(session, batch_sizes, inputs, outputs)
+
+
+def _check_versions(ir_version: int, opset: int, options: Any) -> None:
+    """Refuse versions of ONNX that onnxruntime does not know. It can tell us only by failing to open a graph."""
+    import onnxruntime
+    from onnx import TensorProto, helper
+
+    given, returned = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
+    trivial = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "trivial", [given], [returned])
+    model = helper.make_model(trivial, ir_version=ir_version, opset_imports=[helper.make_opsetid("", opset)])
+    try:
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception:  # The errors of onnxruntime have no narrower base class.
+        raise Refusal(
+            f"The graph has opset {opset} and IR version {ir_version}, which onnxruntime {onnxruntime.__version__} "
+            "cannot run. Save it with older versions, as in "
+            'onnx.helper.make_model(graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 18)]).'
+        ) from None
 
 
 def _check_contents(model: Any) -> int:
     """Refuse any operator or feature of ONNX that is not allowed, and return the graph's opset."""
     graph = model.graph
     if len(graph.node) > MOST_NODES:
-        raise InputError(f"The graph has {len(graph.node):,} nodes, and the limit is {MOST_NODES:,}.")
+        raise Refusal(f"The graph has {len(graph.node):,} nodes, and the limit is {MOST_NODES:,}.")
     opsets = [opset.version for opset in model.opset_import if opset.domain in ("", "ai.onnx")]
     if len(opsets) != 1 or opsets[0] < OLDEST_OPSET:
-        raise InputError(f"The graph must use one standard opset, of version {OLDEST_OPSET} or later.")
+        raise Refusal(f"The graph must use one standard opset, of version {OLDEST_OPSET} or later.")
     if model.functions or graph.sparse_initializer:
-        raise InputError("The graph may hold no functions or sparse tensors. onnx.inliner can inline functions.")
+        raise Refusal("The graph may hold no functions or sparse tensors. onnx.inliner can inline functions.")
     for node in graph.node:
         if node.domain or node.op_type not in OPERATORS or any(map(_is_subgraph_or_sparse, node.attribute)):
             name = f"{node.domain}.{node.op_type}".lstrip(".")[:60]
-            raise InputError(
+            raise Refusal(
                 f"The graph uses the operator {name!r}, which is not allowed. Choose from: {', '.join(OPERATORS)}."
             )
     if any(tensor.data_location or tensor.external_data for tensor in _stored_tensors(model)):
-        raise InputError("The graph keeps tensors in other files. Save them all in the one file.")
+        raise Refusal("The graph keeps tensors in other files. Save them all in the one file.")
     return opsets[0]
 
 
@@ -142,7 +220,7 @@ def _declared_inputs(graph: Any) -> dict[str, Any]:
     inputs_fit = OBSERVATION in inputs and set(inputs) <= set(INPUTS)
     outputs_fit = LOGITS in outputs and (MEMORY not in inputs or NEXT_MEMORY in outputs)
     if not (inputs_fit and outputs_fit):
-        raise InputError(
+        raise Refusal(
             f"The graph must take {OBSERVATION!r}, and give {LOGITS!r}. It may also take {MASK!r} and {EVENTS!r}, and "
             f"it may take {MEMORY!r} if it gives {NEXT_MEMORY!r}. This graph takes {list(inputs)[:5]} and gives "
             f"{outputs[:5]}."
@@ -169,7 +247,7 @@ def _check_input(name: str, tensor_type: Any, observation_size: int, num_actions
         expected = str(size)
     dtype_of = {helper.np_dtype_to_tensor_dtype(np.dtype(dtype)): dtype for dtype in dtypes}
     if not fits or tensor_type.elem_type not in dtype_of or rows not in (0, 1) or min(shape) < 1:
-        raise InputError(
+        raise Refusal(
             f"The graph's input {name!r} must be {' or '.join(dtypes)}, of shape (rows, {expected}) or (1, {expected})."
         )
     return Input(dtype_of[tensor_type.elem_type], tuple(shape))
@@ -179,7 +257,7 @@ def _check_outputs(tracer: "_ShapeTracer", outputs: dict[str, Shape], rows: int)
     for name, row_shape in outputs.items():
         expected = (rows, *row_shape)
         if tracer.shape(name) != expected:
-            raise InputError(f"The graph's output {name!r} must have the shape {expected}, not {tracer.shape(name)}.")
+            raise Refusal(f"The graph's output {name!r} must have the shape {expected}, not {tracer.shape(name)}.")
 
 
 def _replace_declarations(
@@ -239,9 +317,9 @@ class _ShapeTracer:
                 numbers += self._add_tensor(name, output_types.get(name), node)
             products += _count_products(node, [self.shape(name) for name in input_names], self.shape(output_names[0]))
             if numbers > rows * MOST_NUMBERS + _FREE_COPIES * num_weights:
-                raise InputError(f"The graph makes more than the limit of {MOST_NUMBERS:,} numbers for a decision.")
+                raise Refusal(f"The graph makes more than the limit of {MOST_NUMBERS:,} numbers for a decision.")
             if products > rows * MOST_PRODUCTS:
-                raise InputError(
+                raise Refusal(
                     f"The graph makes more than the limit of {MOST_PRODUCTS:,} multiplications for a decision."
                 )
             self._compute_if_shape(node, input_names)
@@ -250,10 +328,10 @@ class _ShapeTracer:
         """Check and record the type of a tensor, and return how many numbers it counts as."""
         described = f"{name!r} that {node.op_type} makes" if node else repr(name)
         if not _has_known_shape(value_type):
-            raise InputError(f"The size of the tensor {described} must follow from the number of rows alone.")
+            raise Refusal(f"The size of the tensor {described} must follow from the number of rows alone.")
         tensor = value_type.tensor_type
         if name in self.types or tensor.elem_type not in self.allowed_types or len(tensor.shape.dim) > MOST_AXES:
-            raise InputError(
+            raise Refusal(
                 f"The tensor {described} must be made once, have up to {MOST_AXES} axes, and hold one of "
                 f"{', '.join(_TYPES)}."
             )
@@ -271,7 +349,6 @@ class _ShapeTracer:
     def _compute_if_shape(self, node: Any, input_names: list[str]) -> None:
         """Compute a small output that depends only on shapes and constants, because later shapes may depend on it."""
         from onnx import numpy_helper
-        from onnx.reference import ReferenceEvaluator
 
         results: Any
         if node.op_type == "Shape":
@@ -280,6 +357,8 @@ class _ShapeTracer:
         elif node.op_type == "Size":
             results = [np.array(math.prod(self.shape(input_names[0])), np.int64)]
         elif self._is_shape_arithmetic(node, input_names):
+            from onnx.reference import ReferenceEvaluator  # This import is slow, and many graphs do not need it.
+
             arguments = {name: numpy_helper.to_array(self.values[name]) for name in input_names}
             with np.errstate(all="ignore"):
                 results = ReferenceEvaluator(node, opsets={"": self.opset}).run(None, arguments)
@@ -327,7 +406,7 @@ def _count_products(node: Any, inputs: list[Shape], output: Shape) -> int:
 def _count_einsum_products(equation: str, inputs: list[Shape]) -> int:
     """An Einsum does one multiplication for every combination of the indices in its equation."""
     if len(inputs) > 2:
-        raise InputError("An Einsum may have two inputs at most, or its intermediate tensors have no known size.")
+        raise Refusal("An Einsum may have two inputs at most, or its intermediate tensors have no known size.")
     operands = equation.replace(" ", "").split("->")[0].split(",")
     lengths: dict[str | int, int] = {}
     for operand, shape in zip(operands, inputs, strict=True):
@@ -338,3 +417,7 @@ def _count_einsum_products(equation: str, inputs: list[Shape]) -> int:
         for label, length in zip(labels, shape, strict=True):
             lengths[label] = max(length, lengths.get(label, 1))
     return math.prod(lengths.values())
+
+
+if __name__ == "__main__":
+    serve()

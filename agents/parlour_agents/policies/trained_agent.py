@@ -13,7 +13,7 @@ from parlour_agents.base import Agent
 from parlour_agents.policies.trained_options import UntrainedRules, untrained_options
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions, Checked, option
-from parlour_envs.core.records import Bytes, Floats, Ints
+from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.errors import InputError
 from parlour_envs.history.handles import SeatHandle, events_of
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
@@ -23,6 +23,8 @@ AGENT_FILE = "agent.json"
 WEIGHTS = "weights.safetensors"
 GRAPH = "policy.onnx"
 LARGEST_WEIGHTS = 256 << 20  # The limit in bytes on either kind of policy file.
+
+NOT_FINITE = "The network is broken: it gave an output that is NaN or infinite. Did its training diverge?"
 
 Seats = Sequence[SeatHandle] | None
 
@@ -35,12 +37,15 @@ class ValueHead(Checked):
     scale: float = option(1.0, "the training setting `reward_scale`", 1e-6, 1e6)
 
 
-class ObservingAgent(Agent):
-    """An agent whose network was trained with particular `observation_options`.
+class NetworkAgent(Agent):
+    """An agent that plays from a network's logits, which a subclass provides in `_logits`.
 
-    Like any other agent, it is given complete observations. It applies its own options to them.
+    The agent samples from its policy, because an opponent could exploit a fixed choice. A `greedy` agent takes the
+    legal action with the highest logit instead. Like any other agent, it is given complete observations. It applies
+    the `observation_options` of its training to them.
     """
 
+    greedy = False
     observation_options = DEFAULT_OBSERVATION
 
     def prepare_inputs(self, observations: ArrayLike, masks: ArrayLike, seats: Seats) -> tuple[Floats, Bytes, Any]:
@@ -59,13 +64,42 @@ class ObservingAgent(Agent):
             events = events_of(seats, self.observation_options.events)
         return observations, masks, events
 
+    def _logits(self, observations: Floats, masks: Bytes, **context: Any) -> Floats:
+        """Return a logit for every action, legal or not, with one row for each decision."""
+        raise NotImplementedError
 
-class TrainedAgent(ObservingAgent):
-    """An agent that plays from a network's logits. A subclass provides `logits` and `save`.
+    def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, **context: Any) -> Ints:
+        scores, legal, logits = self._legal_logits(observations, masks, acting=True, **context)
+        noise = 0 if self.greedy else self._noise(rng, masks, legal)
+        scores.ravel()[legal] = logits + noise
+        return scores.argmax(axis=1)
 
-    The agent samples from its policy, because an opponent could exploit a fixed choice. A `greedy` agent takes the
-    legal action with the highest logit instead. `about` says how the agent was trained, and is kept in `agent.json`.
-    """
+    def probabilities(self, observations: ArrayLike, masks: ArrayLike, seats: Seats = None) -> Floats:
+        """Return the probability of each action, with one row for each decision. The agent's memory is not changed."""
+        scores, legal, logits = self._legal_logits(observations, masks, seats)
+        scores.ravel()[legal] = logits
+        scores -= scores.max(axis=1, keepdims=True)
+        weights = (scores == 0).astype(np.float32) if self.greedy else np.exp(scores)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def _noise(self, rng: np.random.Generator, masks: Bytes, legal: Ints) -> Doubles:
+        """The Gumbel-max trick: the highest legal logit after adding this noise is a sample from the softmax."""
+        return rng.gumbel(size=len(legal))
+
+    def _legal_logits(
+        self, observations: ArrayLike, masks: ArrayLike, seats: Seats = None, **context: Any
+    ) -> tuple[Floats, Ints, Floats]:
+        """Return scores of minus infinity for all actions, the flat indices of the legal actions, and their logits."""
+        observations, masks, events = self.prepare_inputs(observations, masks, seats)
+        legal = np.flatnonzero(masks.view(bool))
+        logits = self._logits(observations, masks, events=events, seats=seats, **context).ravel()[legal]
+        if not np.isfinite(logits).all():
+            raise InputError(NOT_FINITE)
+        return np.full(masks.shape, -np.inf, np.float32), legal, logits
+
+
+class TrainedAgent(NetworkAgent):
+    """A network that can be saved as a folder. `about` says how it was trained, and is kept in `agent.json`."""
 
     def __init__(
         self,
@@ -83,39 +117,9 @@ class TrainedAgent(ObservingAgent):
         self._last_checked: BaseOptions | None = None
         self._already_warned: set[str] = set()
 
-    def _logits(self, observations: Floats, masks: Bytes, **context: Any) -> Floats:
-        """Return a logit for every action, legal or not, with one row for each decision."""
-        raise NotImplementedError
-
     def save(self, folder: str | Path) -> None:
         """Write `agent.json` and the policy's file into a folder. Each file is written atomically."""
         raise NotImplementedError
-
-    def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, **context: Any) -> Ints:
-        scores, legal, logits = self._legal_logits(observations, masks, acting=True, **context)
-        # The Gumbel-max trick: the highest logit after adding this noise is a sample from the softmax.
-        noise = 0 if self.greedy else rng.gumbel(size=len(legal))
-        scores.ravel()[legal] = logits + noise
-        return scores.argmax(axis=1)
-
-    def probabilities(self, observations: ArrayLike, masks: ArrayLike, seats: Seats = None) -> Floats:
-        """Return the probability of each action, with one row for each decision. The agent's memory is not changed."""
-        scores, legal, logits = self._legal_logits(observations, masks, seats)
-        scores.ravel()[legal] = logits
-        scores -= scores.max(axis=1, keepdims=True)
-        weights = (scores == 0).astype(np.float32) if self.greedy else np.exp(scores)
-        return weights / weights.sum(axis=1, keepdims=True)
-
-    def _legal_logits(
-        self, observations: ArrayLike, masks: ArrayLike, seats: Seats = None, **context: Any
-    ) -> tuple[Floats, Ints, Floats]:
-        """Return scores of minus infinity for all actions, the flat indices of the legal actions, and their logits."""
-        observations, masks, events = self.prepare_inputs(observations, masks, seats)
-        legal = np.flatnonzero(masks.view(bool))
-        logits = self._logits(observations, masks, events=events, seats=seats, **context).ravel()[legal]
-        if not np.isfinite(logits).all():
-            raise InputError("The network overflowed on those observations: the logit of a legal action is not finite.")
-        return np.full(masks.shape, -np.inf, np.float32), legal, logits
 
     def _note_rules(self, mix: Sequence[BaseOptions]) -> None:
         """Warn about any option value in `mix` that the agent never trained on, once for each value."""

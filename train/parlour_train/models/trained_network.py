@@ -10,6 +10,7 @@ from torch import nn
 from parlour_agents.policies.compiled_network import layer_shapes
 from parlour_agents.policies.network_inputs import FieldNames, network_inputs
 from parlour_agents.policies.neural_agent import NeuralAgent
+from parlour_agents.policies.samples import sample_decisions
 from parlour_agents.policies.trained_agent import LARGEST_WEIGHTS, TrainedAgent
 from parlour_envs.core.game import Game
 from parlour_envs.errors import InputError
@@ -17,7 +18,7 @@ from parlour_envs.history.observation_options import ObservationOptions
 from parlour_train.models.custom import ModuleAgent, check_module, make_module
 from parlour_train.models.flat_inputs import FlatInputModule, flatten_inputs
 from parlour_train.models.network import Network
-from parlour_train.models.onnx_export import as_agent, as_onnx, sample_decisions
+from parlour_train.models.onnx_export import as_agent, as_onnx
 from parlour_train.runs.config import SHARED, Config
 
 _HEADER_BYTES = 200  # This is more than a weights file needs to describe one layer.
@@ -28,12 +29,18 @@ def make_network(config: Config, reads: FieldNames | None = None) -> nn.Module:
     game = config.game
     settings = config.settings
     if config.policy == SHARED:
-        return Network(game, settings.width, settings.item_width, reads, settings.memory)
-    network = make_module(config.policy, game, settings.width)
+        return _marked(Network(game, settings.width, settings.item_width, reads, settings.memory), config)
+    network = _marked(make_module(config.policy, game, settings.width), config)
     if settings.events:
-        network = FlatInputModule(network, game, config.observation_options)
+        network = _marked(FlatInputModule(network, game, config.observation_options), config)
     observations, _, events = sample_decisions(game, config.observation_options)
     check_module(network, game, flatten_inputs(observations, events))
+    return network
+
+
+def _marked(network: Any, config: Config) -> nn.Module:
+    """Note on a network what it is trained on. The note is kept in a file that an SB3 callback saves, for `export`."""
+    network.parlour_trained_with = ((config.game.layout.size, config.game.actions), config.observation_options)
     return network
 
 
