@@ -1,6 +1,11 @@
 """The compiled update does what torch and stable-baselines3 would do."""
 
 import copy
+import importlib.util
+import os
+import subprocess
+import sys
+import time
 
 import numpy as np
 import pytest
@@ -11,6 +16,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 import parlour_envs
 import parlour_train
+from parlour_agents.jobs.dispatch import run_jobs
 from parlour_agents.policies.compiled_network import MATRIX
 from parlour_agents.policies.matrices import ADD, BIAS, GATE, RELU, TRANSPOSE, padded, product
 from parlour_envs.compiler.kernels import INT, kernel
@@ -101,3 +107,41 @@ def test_training_without_the_accelerator_imitates_and_learns_the_same(monkeypat
     effect_of_imitating = np.linalg.norm(compiled - weights(imitate=0))
     monkeypatch.setattr(CompiledPPO, "supports", lambda network, device: False)
     assert np.linalg.norm(compiled - weights(imitate=256)) < 0.02 * effect_of_imitating
+
+
+AFTER_COMPILING = """
+import parlour_train
+from parlour_agents.cli import main
+from parlour_envs.compiler import kernels
+
+assert main(["compile", "--game", "gofish", "--workers", "1"]) == 0
+compiled = set(kernels._LOADED)
+parlour_train.train("gofish", steps=256, n_envs=64, n_steps=4, eval_deals=2, evaluations=1, threads=1, quiet=True)
+assert set(kernels._LOADED) == compiled
+"""
+
+
+@pytest.mark.slow
+def test_training_needs_nothing_that_parlour_compile_leaves_out():
+    subprocess.run([sys.executable, "-c", AFTER_COMPILING], check=True)
+
+
+def test_parlour_compile_works_without_the_train_extra(parlour, monkeypatch):
+    find_spec = importlib.util.find_spec
+    monkeypatch.setattr(
+        importlib.util, "find_spec", lambda name, *more: None if name == "torch" else find_spec(name, *more)
+    )
+    monkeypatch.setattr("parlour_agents.cli.commands.compile.compile_game", lambda game: None)
+    code, out, _ = parlour("compile", "--game", "gofish", "--workers", 1)
+    assert code == 0 and "The learner was not compiled. Training needs torch" in out
+
+
+@pytest.mark.slow
+def test_a_worker_that_grows_is_not_taken_for_a_leak(recwarn):
+    def grow(megabytes):
+        sys.modules["held_by_the_worker"] = (sys.modules.get("held_by_the_worker"), b"x" * (megabytes << 20))
+        time.sleep(1.1)  # loky looks at a worker's memory once a second.
+        return os.getpid()
+
+    processes = {process for _, process in run_jobs(grow, [0, 0, 350, 0, 0, 0, 0, 0], workers=2)}
+    assert len(processes) <= 2 and not [each for each in recwarn if "memory leak" in str(each.message)]

@@ -25,8 +25,6 @@ class FirstTables(BaseCallback):
 
     def _on_rollout_start(self):
         games = getattr(self.model, "collector", None) or self.model.env.unwrapped
-        if not hasattr(self.model, "collector"):
-            games._follow_opponents(games._runner)
         names = [agent.name for agent in games._runner.agents]
         seated = games._runner.seated
         self.tables = [["learner" if index == LEARNER else names[index] for index in table] for table in seated]

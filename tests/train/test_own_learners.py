@@ -17,6 +17,7 @@ from torch import nn
 import parlour_agents
 import parlour_envs
 import parlour_train
+from parlour_agents.evaluation.run_folders import runs_of
 from parlour_envs import InputError, Lineup
 from parlour_envs.utils.checks import OrderError
 from parlour_train import Run
@@ -170,6 +171,11 @@ def test_a_script_takes_no_folder_that_is_in_other_use():
             Script().train()
 
     Script().train(128, after_step=open_again)
+
+
+def test_a_script_that_ended_normally_has_finished():
+    assert not Script().train(200).interrupted
+    assert runs_of("r*").unfinished == []
 
 
 def test_a_run_with_no_state_cannot_be_extended():

@@ -124,6 +124,24 @@ def test_dqn_never_values_a_masked_action():
     assert masks[np.arange(8), MaskedQ(Network(game, 8, 8), game.actions)(torch.as_tensor(rows)).argmax(dim=1)].all()
 
 
+def test_dqn_bootstraps_a_truncated_game_from_its_next_decision(tmp_path):
+    models = []
+    settings = TINY | {"algo": "dqn", "opponents": "random", "threads": 1, "options": {"max_cycles": 12}}
+
+    def keep_model(names, _):
+        models.append(names["self"])
+        return True
+
+    parlour_train.train("gofish", steps=512, out=tmp_path, quiet=True, callback=keep_model, **settings)
+    model = models[0]
+    buffer = model.replay_buffer
+    last_views = torch.as_tensor(buffer.next_observations[buffer.timeouts > 0])
+    assert len(last_views) > 32
+    assert (last_views[:, -model.action_space.n :].sum(dim=1) > 1).all()
+    values = model.q_net_target(last_views).max(dim=1).values
+    assert ((values != 0) & (values.abs() < 5)).all()
+
+
 def test_a_run_is_recorded_repeatable_and_never_overwritten(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     command = ["--game", "Go Fish", "--steps", "1e3", "--seed", "3", "--option", "num_players=2", *TINY_FLAGS]

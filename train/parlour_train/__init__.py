@@ -4,7 +4,7 @@ Importing this package does not import torch, and `collector` works without it.
 """
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -80,6 +80,7 @@ def train(
     options: dict[str, Any] | None = None,
     quiet: bool = False,
     callback: Any = None,
+    on_evaluation: Callable[[dict[str, Any]], object] | None = None,
     **settings: Any,
 ) -> "Result":
     """Train an agent with one of Parlour's algorithms. This is the command `parlour-train` as a function.
@@ -91,27 +92,34 @@ def train(
         options: The game's options, for both training and evaluation.
         quiet: Whether to leave out the progress bar.
         callback: A stable-baselines3 callback, or a list of them.
+        on_evaluation: A function that is called after each evaluation, with that row of `progress.csv` as a dict. It
+            may return False to stop the run.
         **settings: Training settings, which override those of the preset or `config`. `parlour-train --help` lists
             them. `opponents` takes `"self"`, any agent or a `Lineup`, a list of those with equal weights, or a dict of
             their weights. `exploit` takes agents in the same forms, and trains a best response to them. `policy` takes
             the name of a network, or your own torch module or its class.
 
     Returns:
-        The trained agent, its folder and the results of its final evaluation. Ctrl-C saves the run and returns too,
-        with `interrupted` set.
+        The trained agent, its folder and the results of its final evaluation. If Ctrl-C, a callback or
+        `on_evaluation` stops the run early, the run is saved, and the result has `interrupted` set.
 
     Raises:
-        InputError: If an argument or a setting is not valid, or if `out` is in use.
+        InputError: If an argument or a setting is not valid, if `out` is in use, or if training diverges.
     """
     require_torch()
     from parlour_train.launch.single_run import start_run
     from parlour_train.runs.config import load_config
 
-    return start_run(load_config(game, config, options or {}, settings), out, quiet, callback)
+    return start_run(load_config(game, config, options or {}, settings), out, quiet, callback, on_evaluation)
 
 
 def resume(
-    folder: str | Path, game: str | Game | None = None, quiet: bool = False, callback: Any = None, **settings: Any
+    folder: str | Path,
+    game: str | Game | None = None,
+    quiet: bool = False,
+    callback: Any = None,
+    on_evaluation: Callable[[dict[str, Any]], object] | None = None,
+    **settings: Any,
 ) -> "Result":
     """Carry on a run of `train` or `parlour-train` from its last checkpoint.
 
@@ -120,6 +128,7 @@ def resume(
         game: The game. It is needed only if it is not registered, because a run's files never import code.
         quiet: Whether to leave out the progress bar.
         callback: A stable-baselines3 callback, or a list of them.
+        on_evaluation: A function that is called after each new evaluation, as for `train`.
         **settings: New values for `steps`, `device` or `threads`. If `policy`, `opponents` or `exploit` was your own
             code, give it again here.
 
@@ -132,7 +141,7 @@ def resume(
     require_torch()
     from parlour_train.launch.single_run import resume_run
 
-    return resume_run(Path(folder), game, settings, quiet, callback)
+    return resume_run(Path(folder), game, settings, quiet, callback, on_evaluation)
 
 
 def vec_env(

@@ -3,7 +3,7 @@
 import argparse
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ the seats that it plays. At the end, the agent plays new deals against random
 play and against the game's heuristic agent. Its win rate and mean payoff are
 printed. A payoff is what a seat wins or loses in one game. Parity is the result
 of equal players: a mean payoff of 0, and a win rate of 1 / (number of players).
+A game that is not zero-sum has no parity, so there the agent plays every seat.
 
 Ctrl-C saves the run, and prints the command that carries it on."""
 _POLICY_MEANING = (
@@ -116,13 +117,13 @@ def _train(arguments: argparse.Namespace, algo: str | None) -> int:
 
 def _resume(arguments: argparse.Namespace, settings: dict[str, Any]) -> int:
     from parlour_train.launch.single_run import resume_run
-    from parlour_train.runs.folders import is_run
+    from parlour_train.launch.sweeps import is_sweep
 
     for flag in ("config", "out", "option", "seeds"):
         if getattr(arguments, flag):
             raise InputError(f"A resumed run keeps its config and its folder, so --{flag} cannot be given.")
     games = arguments.game or [None]
-    if not is_run(arguments.resume) or arguments.ray is not None or len(games) > 1:
+    if is_sweep(arguments.resume) or arguments.ray is not None or len(games) > 1:
         return _resume_sweep(settings, arguments)
     return _print_report(resume_run(arguments.resume, games[0], settings, quiet=False))
 
@@ -204,14 +205,15 @@ def _start_sweep(configs: list[Config], arguments: argparse.Namespace) -> int:
             by_folder[folder / f"seed-{seed}"] = config.with_settings(seed=seed)
     _check_sweep(configs, arguments)
     root = arguments.out or new_folder("batch")
-    return _run_sweep(root, new_jobs(root, by_folder), configs, arguments)
+    jobs = new_jobs(root, by_folder)
+    return _run_sweep(root, jobs, {job.folder: job.config for job in jobs}, arguments)
 
 
 def _resume_sweep(settings: dict[str, Any], arguments: argparse.Namespace) -> int:
     from parlour_train.launch.sweeps import stored_jobs
 
     jobs, configs = stored_jobs(arguments.resume, arguments.game or [], settings)
-    _check_sweep(configs, arguments)
+    _check_sweep(configs.values(), arguments)
     print(f"{len(configs) - len(jobs)} of {len(configs)} runs have finished already.", flush=True)
     return _run_sweep(arguments.resume, jobs, configs, arguments)
 
@@ -224,17 +226,19 @@ def _check_sweep(configs: Iterable[Config], arguments: argparse.Namespace) -> No
         check_config(config, trains_here=arguments.ray is None)
 
 
-def _run_sweep(root: Path, jobs: Sequence[Any], configs: Sequence[Config], arguments: argparse.Namespace) -> int:
+def _run_sweep(root: Path, jobs: Sequence[Any], configs: Mapping[Path, Config], arguments: argparse.Namespace) -> int:
     from parlour_train.launch.command_lines import resume_command
+    from parlour_train.launch.sweep_folders import summary
     from parlour_train.launch.sweeps import run_sweep
 
     finished = False
     try:
         finished = run_sweep(jobs, arguments.workers, arguments.ray)
     finally:
+        print(f"\n{summary(configs)}", flush=True)
         if not finished:
-            command = resume_command(root, configs, _flags_to_repeat(arguments))
-            print(f"\nNot every run has finished. Carry on with: {command}", flush=True)
+            command = resume_command(root, list(configs.values()), _flags_to_repeat(arguments))
+            print(f"Carry on with: {command}", flush=True)
     return 0 if finished else INTERRUPTED
 
 

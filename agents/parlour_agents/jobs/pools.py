@@ -107,8 +107,13 @@ class _ProcessPool(_RemotePool):
         stop, self._stop = multiprocessing.Pipe(duplex=False)
         alive, self._alive = multiprocessing.Pipe(duplex=False)
         self.width = width
+        # A worker grows as it compiles more games. loky would take that for a leak, restart the worker and warn.
+        no_leak_limit = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(sys.maxsize)}
         self._executor = loky.ProcessPoolExecutor(
-            width, initializer=workers.start_local_worker, initargs=(workers.PipeChannel(stop, alive),)
+            width,
+            initializer=workers.start_local_worker,
+            initargs=(workers.PipeChannel(stop, alive),),
+            env=no_leak_limit,
         )
         # The first job starts the workers. They inherit the ignored SIGINT, so an early Ctrl-C shows no traceback.
         with stopping.handling(signal.SIG_IGN, signal.SIGINT):

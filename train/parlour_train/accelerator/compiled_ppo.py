@@ -7,7 +7,7 @@ import torch
 from stable_baselines3.common.utils import explained_variance
 from torch import nn
 
-from parlour_envs.core.records import Doubles, Floats, Ints
+from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_train.accelerator.gradients import ACTION, ADVANTAGE, RETURN, STATISTICS
 from parlour_train.accelerator.optimizer import CompiledOptimizer
 from parlour_train.learners.ppo import PPO
@@ -34,10 +34,14 @@ class CompiledPPO(PPO):
 
     @property
     def _needs_torch(self) -> bool:
-        """A user's callback may turn on early stopping or the clipping of values, which the compiled update lacks."""
-        return self.target_kl is not None or self.clip_range_vf is not None
+        """A user's callback may ask for something that the compiled code lacks, such as early stopping."""
+        if self.target_kl is not None or self.clip_range_vf is not None:
+            return True
+        return self._has_callbacks and not self._compiled.stands_for(self.policy.network, self.policy.optimizer)
 
     def _acting_policy(self) -> Any:
+        if self._needs_torch:
+            return super()._acting_policy()
         self.policy.set_training_mode(False)
         self._compiled.sync_from_torch()
         return self._compiled.network
@@ -50,7 +54,9 @@ class CompiledPPO(PPO):
         return self._target_columns(decisions)
 
     def _update_policy(self) -> None:
-        if self._needs_torch:
+        # A callback that draws minibatches from the buffer leaves its rows in another order.
+        if self._needs_torch or self.rollout_buffer.generator_ready:
+            self._compiled.hand_over_to_torch()
             super()._update_policy()
             return
         self._update_learning_rate(self.policy.optimizer)
@@ -59,7 +65,8 @@ class CompiledPPO(PPO):
         # The rows are put in SB3's own order and shuffled as SB3 does it, so that a test can compare the two updates.
         columns = (buffer.actions[..., 0], buffer.log_probs, buffer.advantages, buffer.returns)
         targets = np.stack(columns, axis=2).swapaxes(0, 1).reshape(-1, len(columns)).astype(np.float32)
-        slots = self._rollout_slots.reshape(-1, self.n_envs).T.ravel()
+        observations, masks, slots = self._rollout_inputs()
+        slots = slots.reshape(-1, self.n_envs).T.ravel()
         self._compiled.sync_from_torch()
         statistics = []
         for _ in range(self.n_epochs):
@@ -69,9 +76,21 @@ class CompiledPPO(PPO):
                 minibatch = targets[rows]
                 if self.normalize_advantage:
                     _normalize_in_place(minibatch[:, ADVANTAGE])
-                statistics.append(self._step(slots[rows], minibatch, clip_range, self.ent_coef, imitating=False))
+                inputs = (observations, masks, slots[rows])
+                statistics.append(self._step(inputs, minibatch, clip_range, self.ent_coef, imitating=False))
         self._n_updates += self.n_epochs
         self._log_update(statistics, clip_range)
+
+    def _rollout_inputs(self) -> tuple[Floats, Bytes, Ints]:
+        """Return observations and masks, and the rows of those arrays that hold the rollout."""
+        trajectories = self.collector.trajectories
+        if not self._has_callbacks:
+            return trajectories.observations, trajectories.masks, self._rollout_slots
+        # A callback may have edited the buffer's copies. Reshaping checks their sizes, as compiled code does not.
+        count = len(self._rollout_slots)
+        observations = self.rollout_buffer.observations.reshape(count, trajectories.observations.shape[1])
+        masks = self.rollout_buffer.action_masks.reshape(count, trajectories.masks.shape[1]) != 0  # type: ignore[attr-defined]
+        return np.ascontiguousarray(observations, np.float32), np.ascontiguousarray(masks, np.int8), np.arange(count)
 
     def _imitation_step(self, slots: Ints, teacher_actions: Ints, returns: Floats) -> None:
         """Imitation is PPO's loss for the teacher's action, with an advantage of 1 and the ratio held at 1."""
@@ -79,14 +98,15 @@ class CompiledPPO(PPO):
         targets[:, ACTION] = teacher_actions
         targets[:, ADVANTAGE] = 1
         targets[:, RETURN] = returns
-        self._step(slots, targets, clip_range=1, ent_coef=0, imitating=True)
-
-    def _step(self, slots: Ints, targets: Floats, clip_range: float, ent_coef: float, imitating: bool) -> Doubles:
         trajectories = self.collector.trajectories
-        loss_settings = np.array([clip_range, ent_coef, self.vf_coef, 1 / len(slots), float(imitating)])
-        return self._compiled.step(
-            trajectories.observations, trajectories.masks, slots, targets, loss_settings, self.max_grad_norm
-        )
+        inputs = (trajectories.observations, trajectories.masks, slots)
+        self._step(inputs, targets, clip_range=1, ent_coef=0, imitating=True)
+
+    def _step(
+        self, inputs: tuple[Floats, Bytes, Ints], targets: Floats, clip_range: float, ent_coef: float, imitating: bool
+    ) -> Doubles:
+        loss_settings = np.array([clip_range, ent_coef, self.vf_coef, 1 / len(targets), float(imitating)])
+        return self._compiled.step(*inputs, targets, loss_settings, self.max_grad_norm)
 
     def _log_update(self, statistics: list[Doubles], clip_range: float) -> None:
         """Log what SB3's own update logs. As there, `loss` is that of the last minibatch."""

@@ -117,6 +117,12 @@ def _kernels() -> _Kernels:
     )
 
 
+def compile_all() -> None:
+    """Compile every kernel of the accelerator, which puts its machine code in the cache on disk."""
+    compiled_gradients()
+    _kernels()
+
+
 class CompiledOptimizer:
     """Takes the steps that a torch Adam optimizer would take on a `Network`.
 
@@ -140,7 +146,26 @@ class CompiledOptimizer:
         for _ in range(MOST_SHARDS):
             self._shard_gradients.append(Layers(*(padded(inputs + 1, outputs) for inputs, outputs in shapes)))
         self._step_count = torch.zeros(())
+        self._parameter_ids = list(map(id, network.parameters()))
         self.sync_from_torch()
+
+    def stands_for(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> bool:
+        """Say whether these are still the plain network and plain Adam, with nothing frozen, replaced or hooked."""
+        if optimizer is not self._optimizer or len(optimizer.param_groups) > 1:
+            return False
+        (group,) = optimizer.param_groups
+        if group["weight_decay"] or group["amsgrad"] or group["maximize"]:
+            return False
+        if not list(map(id, network.parameters())) == list(map(id, group["params"])) == self._parameter_ids:
+            return False
+        if any(not parameter.requires_grad or parameter._backward_hooks for parameter in group["params"]):
+            return False
+        return not any(module._forward_hooks or module._forward_pre_hooks for module in network.modules())
+
+    def hand_over_to_torch(self) -> None:
+        """Give each parameter its own count of steps again. Torch would add to a shared count once for each of them."""
+        for moments in self._optimizer.state.values():
+            moments["step"] = moments["step"].clone()
 
     @torch.no_grad()
     def sync_from_torch(self) -> None:

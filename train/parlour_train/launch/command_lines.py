@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from parlour_agents.formats.shell import command_line
-from parlour_agents.loading import is_built_in
+from parlour_agents.loading import is_built_in, path_name
 from parlour_envs.registry import OURS, entry_points
 from parlour_envs.seating.lineup import Lineup
 from parlour_envs.utils.imports import names_code
@@ -62,7 +62,7 @@ def resume_command(folder: Path, configs: Sequence[Config], flags: Sequence[obje
     policy_has_name = own_policy is None or names_code(own_policy)
 
     if not (game_has_name and policy_has_name and all(map(names_code, own_agents))):
-        arguments = [repr(str(folder))]
+        arguments = [repr(path_name(folder))]
         if not game_has_name:
             arguments.append("game=...")
         if own_agents:
@@ -71,7 +71,7 @@ def resume_command(folder: Path, configs: Sequence[Config], flags: Sequence[obje
             arguments.append("policy=...")
         return f"parlour_train.resume({', '.join(arguments)})"
 
-    words: list[object] = ["parlour-train", "--resume", folder]
+    words: list[object] = ["parlour-train", "--resume", path_name(folder)]
     game_codes = dict.fromkeys(each.game_code for each in configs if each.game_code)
     if game_codes:
         words += ["--game", *game_codes]

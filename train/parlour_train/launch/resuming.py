@@ -116,6 +116,8 @@ def _is_same_agent(stored_name: str, agent: Any) -> bool:
         return is_self(name)
     if is_built_in(stored_name):
         return name.strip().lower() in (stored_name, re.sub(r"-v\d+", "", stored_name))
+    if is_built_in(name) or is_self(name):
+        return False
     return PurePath(name).name == PurePath(stored_name).name  # A folder may have moved, or be named from elsewhere.
 
 

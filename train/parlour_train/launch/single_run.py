@@ -22,30 +22,40 @@ from parlour_train.learners.common.setup import pick_device
 from parlour_train.models.trained_network import freeze, make_network
 from parlour_train.runs.config import Config
 from parlour_train.runs.evaluation import check_exploitability
-from parlour_train.runs.folders import check_unused, claimed, new_folder
+from parlour_train.runs.folders import check_not_reserved, check_unused, claimed, new_folder
 from parlour_train.runs.report import Result, stopped_result
-from parlour_train.runs.run import Run
+from parlour_train.runs.run import EvaluationHook, Run, StoppedByHook
 
 
-def start_run(config: Config, out: str | Path | None, quiet: bool, callback: Any = None) -> Result:
+def start_run(
+    config: Config, out: str | Path | None, quiet: bool, callback: Any = None, on_evaluation: Any = None
+) -> Result:
     """Train in `out`, or else in a new folder under `runs/`."""
     callbacks = _as_callbacks(callback)
+    _check_hook(on_evaluation)
     if out is not None:
         check_unused(Path(out))
+        check_not_reserved(Path(out))
     config = config.with_agents_kept().with_threads()
     check_config(config)
     folder = new_folder(config.game.short_id) if out is None else Path(out)
     with claimed(config, folder):
-        return _with_resume_command(train_in_folder(config, folder, quiet, callbacks), config)
+        return _with_resume_command(train_in_folder(config, folder, quiet, callbacks, on_evaluation), config)
 
 
 def resume_run(
-    folder: Path, game: str | Game | None, changes: Mapping[str, Any], quiet: bool, callback: Any = None
+    folder: Path,
+    game: str | Game | None,
+    changes: Mapping[str, Any],
+    quiet: bool,
+    callback: Any = None,
+    on_evaluation: Any = None,
 ) -> Result:
     """Carry on the run in `folder`, with these changes to its settings."""
     callbacks = _as_callbacks(callback)
+    _check_hook(on_evaluation)
     with reopened(folder, game, changes, check_config) as config:
-        return _with_resume_command(train_in_folder(config, folder, quiet, callbacks), config)
+        return _with_resume_command(train_in_folder(config, folder, quiet, callbacks, on_evaluation), config)
 
 
 def check_config(config: Config, trains_here: bool = True) -> None:
@@ -69,16 +79,17 @@ def train_in_folder(
     folder: Path,
     quiet: bool,
     callbacks: Sequence[BaseCallback] = (),
+    on_evaluation: EvaluationHook | None = None,
     on_save: Callable[[], None] | None = None,
     reported_folder: Path | None = None,
 ) -> Result:
     """Train in a folder that is locked already, from its checkpoint if it has one. See `Run.from_config`."""
     learner = find_learner(config.settings.algo)
-    run = Run.from_config(config, folder, quiet, repeat_command(config), on_save, reported_folder)
+    run = Run.from_config(config, folder, quiet, repeat_command(config), on_save, reported_folder, on_evaluation)
     with contextlib.suppress(KeyboardInterrupt), run:
         set_random_seed(int(run.rng.integers(2**32)))
         # Compiling and imitating take a while, so Ctrl-C does not wait for the next update.
-        with _torch_threads(config.settings.threads or 1), stopping.holding(False):
+        with _torch_threads(config.settings.threads or 1), stopping.holding(False), contextlib.suppress(StoppedByHook):
             run.stop_if_asked()
             learner.train(run, callbacks)
     if run.result is not None:
@@ -108,6 +119,11 @@ def _as_callbacks(given: Any) -> list[BaseCallback]:
         else:
             raise InputError(f"callback must be an SB3 callback, a function or a list of them, not {brief(given)}.")
     return callbacks
+
+
+def _check_hook(on_evaluation: Any) -> None:
+    if on_evaluation is not None and not callable(on_evaluation):
+        raise InputError(f"on_evaluation must be a function of one evaluation's results, not {brief(on_evaluation)}.")
 
 
 def _with_resume_command(result: Result, config: Config) -> Result:

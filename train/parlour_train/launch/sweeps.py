@@ -5,7 +5,6 @@ a worker trains in a temporary folder, and posts each file back as it is saved.
 """
 
 import contextlib
-import shutil
 import tempfile
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from parlour_agents.formats.documents import read_json
 from parlour_agents.jobs import stopping, workers
 from parlour_agents.jobs.dispatch import progress_bar
 from parlour_agents.jobs.pools import Pool, WorkerLost, open_pool
@@ -26,11 +24,12 @@ from parlour_envs.utils.files import write_atomically
 from parlour_envs.utils.imports import names_code
 from parlour_train.launch.resuming import reopened, stored_config
 from parlour_train.launch.single_run import train_in_folder
-from parlour_train.runs.config import CONFIG, Config
-from parlour_train.runs.folders import CHECKPOINT, check_unused, claimed, is_run, write_config
+from parlour_train.launch.sweep_folders import claim, is_finished, places_in, remove_from_waiting
+from parlour_train.runs.config import Config
+from parlour_train.runs.divergence import Diverged
+from parlour_train.runs.folders import CHECKPOINT, WAITING, claimed, is_run
 from parlour_train.runs.logs import LOG_FILES, warn_if_unwritable
 
-WAITING = ".waiting"  # This folder, inside a sweep's folder, holds the configs of the runs that have not started.
 _MOST_TRIES = 3
 Files = dict[Path, bytes]
 
@@ -57,41 +56,40 @@ class Job:
 
 
 def new_jobs(root: Path, configs: Mapping[Path, Config]) -> list[Job]:
-    """Plan a new sweep. The keys of `configs` are the runs' folders, relative to `root`.
-
-    Every run is listed as waiting before any run starts, so that `--resume` can find them all.
-    """
-    for place in configs:
-        check_unused(root / place)
-    jobs = [_new_job(root, place, config) for place, config in configs.items()]
-    for job in jobs:
-        if job.waiting_folder:
-            write_config(job.config, job.waiting_folder)
-    return jobs
+    """Plan a new sweep. The keys of `configs` are the runs' folders, relative to `root`."""
+    claim(root, configs)
+    return [_new_job(root, place, config) for place, config in configs.items()]
 
 
-def stored_jobs(root: Path, games: Sequence[str], changes: Mapping[str, Any]) -> tuple[list[Job], list[Config]]:
-    """Return the unfinished runs of the sweep in `root`, and the configs of all its runs. `root` may be one run."""
-    started = [Path()] if is_run(root) else _places_in(root)
-    waiting = [place for place in _places_in(root / WAITING) if place not in started]
+def is_sweep(root: Path) -> bool:
+    """Say whether `--resume` should look for runs inside this folder."""
+    return not is_run(root) or (root / WAITING).is_dir()
+
+
+def stored_jobs(root: Path, games: Sequence[str], changes: Mapping[str, Any]) -> tuple[list[Job], dict[Path, Config]]:
+    """Return the unfinished runs of the sweep in `root`, and every run's config by folder. `root` may be one run."""
+    started = [Path()] if is_run(root) else []
+    if is_sweep(root):
+        started += places_in(root)
+    waiting = [place for place in places_in(root / WAITING) if place not in started]
     places = started + waiting
     if not places:
         places = [Path()]  # `stored_config` then explains that `root` is not a run.
     game_names = {find_game(name): name for name in games}
     jobs = []
-    configs = []
+    configs = {}
     for place in places:
         folder = root / place
         config = stored_config(root / WAITING / place if place in waiting else folder, None, changes)
         name = game_names.get(config.game)
         config = replace(config, game_code=name if names_code(name) else None)
-        configs.append(config)
+        configs[folder] = config
         if place in waiting:
             jobs.append(_new_job(root, place, config))
-        elif not _is_finished(folder, config):
+        elif not is_finished(folder, config):
             jobs.append(Job(folder, config, partial(reopened, folder, name, changes), _waiting_folder(root, place)))
     for game in game_names:
-        if all(config.game != game for config in configs):
+        if all(config.game != game for config in configs.values()):
             raise InputError(f"{root} holds no run of {game.id}.")
     return jobs, configs
 
@@ -108,6 +106,8 @@ def run_sweep(jobs: Sequence[Job], num_workers: int, ray_address: str | None) ->
             sweep.run(bar)
     if sweep.error:
         raise sweep.error
+    if sweep.diverged:
+        raise Diverged(f"Training diverged in {', '.join(map(str, sweep.diverged))}.")
     return not sweep.stopped
 
 
@@ -119,29 +119,6 @@ def _new_job(root: Path, place: Path, config: Config) -> Job:
 def _waiting_folder(root: Path, place: Path) -> Path | None:
     """A sweep of a single run trains in `root` itself, and has no list of waiting runs."""
     return root / WAITING / place if place.parts else None
-
-
-def _places_in(root: Path) -> list[Path]:
-    """Find the folders, one or two levels below `root`, that hold a config."""
-    files = [*root.glob(f"*/{CONFIG}"), *root.glob(f"*/*/{CONFIG}")]
-    places = [path.parent.relative_to(root) for path in files]
-    return sorted(place for place in places if place.parts[0] != WAITING)
-
-
-def _is_finished(folder: Path, config: Config) -> bool:
-    with contextlib.suppress(InputError, KeyError, TypeError):
-        training = read_json(folder / AGENT_FILE)["training"]
-        return "final" in training and training["config"]["steps"] == config.settings.steps
-    return False
-
-
-def _remove_from_waiting(waiting_folder: Path) -> None:
-    shutil.rmtree(waiting_folder, ignore_errors=True)
-    with contextlib.suppress(OSError):  # This ends the loop at the first parent that still lists another run.
-        for parent in waiting_folder.parents:
-            parent.rmdir()
-            if parent.name == WAITING:
-                break
 
 
 def _train_in_worker(config: Config, folder: Path, quiet: bool, files: Files | None) -> tuple[str, bool]:
@@ -187,6 +164,7 @@ class _Sweep:
     def __init__(self, jobs: Sequence[Job], pool: Pool) -> None:
         self.error: Exception | None = None
         self.stopped = False
+        self.diverged: list[Path] = []
         self._pool = pool
         self._waiting = deque(jobs)
         self._running: dict[Future[Any], Job] = {}
@@ -223,7 +201,7 @@ class _Sweep:
         if job.tries == 0:
             job.config = job.lock.enter_context(job.open_folder())
             if job.waiting_folder:
-                _remove_from_waiting(job.waiting_folder)
+                remove_from_waiting(job.waiting_folder)
         job.tries += 1
         files: Files | None = None
         if not self._pool.shares_disk:
@@ -234,14 +212,21 @@ class _Sweep:
 
     def _save_posted_files(self) -> None:
         for folder, files in self._pool.take_messages():
-            for name, content in files.items():
+            # agent.json may say that the run has finished, so it is written after all that it describes.
+            for name in sorted(files, key=lambda name: (name.name == AGENT_FILE, -len(name.parts))):
                 with warn_if_unwritable() if name.parts[0] in LOG_FILES else contextlib.nullcontext():
-                    write_atomically(folder / name, content)
+                    write_atomically(folder / name, files[name])
 
     def _collect(self, future: Future[Any], bar: Any) -> None:
         job = self._running.pop(future)
+        title = f"{job.config.game.title}, seed {job.config.settings.seed}"
         try:
             report, was_stopped = self._pool.result(future)
+        except Diverged as error:  # This may be one seed's bad luck, so it must not hold up the other runs.
+            job.lock.close()
+            self.diverged.append(job.folder)
+            bar.write(f"\n{title}\n{error}")
+            return
         except WorkerLost:
             if not self._pool.survives_losses or job.tries == _MOST_TRIES:
                 raise
@@ -253,4 +238,4 @@ class _Sweep:
             self.stopped = True
         else:
             bar.update(1)
-        bar.write(f"\n{job.config.game.title}, seed {job.config.settings.seed}\n{report}")
+        bar.write(f"\n{title}\n{report}")

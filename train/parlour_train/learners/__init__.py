@@ -20,6 +20,8 @@ import pkgutil
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import parlour_train
+
 if TYPE_CHECKING:
     from parlour_train.runs.config import Config
     from parlour_train.runs.run import Run
@@ -34,11 +36,13 @@ class Learner(NamedTuple):
             least once, even if the budget is spent already.
         check: Raises `InputError` for a config that the algorithm cannot train. It runs before anything is written.
         can_start_from_target: Whether a best response can start from the weights of the agent that it exploits.
+        compile: Compiles any kernels of the algorithm's own, for `parlour compile`.
     """
 
     train: Callable[["Run", Sequence[Any]], None]
     check: Callable[["Config"], None] | None = None
     can_start_from_target: bool = False
+    compile: Callable[[], None] | None = None
 
 
 def learner_names() -> tuple[str, ...]:
@@ -49,3 +53,18 @@ def learner_names() -> tuple[str, ...]:
 def find_learner(name: str) -> Learner:
     """Import the algorithm that has this name, which must be one of `learner_names()`."""
     return importlib.import_module(f"{__name__}.{name}").LEARNER
+
+
+def compile_learners() -> None:
+    """Put the compiled code of training in the cache on disk. The same code serves every game.
+
+    Raises:
+        MissingExtra: If the `train` extra is not installed. The collector needs no extra, so it is compiled even then.
+    """
+    from parlour_train.rollouts.trajectory_buffer import kernels
+
+    kernels()
+    parlour_train.require_torch()
+    for learner in map(find_learner, learner_names()):
+        if learner.compile is not None:
+            learner.compile()

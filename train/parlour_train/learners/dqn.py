@@ -14,6 +14,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import Tensor, nn
@@ -21,16 +22,18 @@ from torch import Tensor, nn
 from parlour_envs.core.records import Floats
 from parlour_envs.seating.actors import RandomActor
 from parlour_train.learners import Learner
+from parlour_train.learners.common.callbacks import AdjustableModel
+from parlour_train.learners.common.learner_env import LearnerEnv
 from parlour_train.learners.common.sb3 import FINAL_LEARNING_RATE_SHARE, learn, linear_decay
-from parlour_train.learners.common.self_play import SelfPlay
-from parlour_train.learners.common.setup import initialize_network, make_env, new_network, pick_device
+from parlour_train.learners.common.self_play import SelfPlay, weights_by_choice
+from parlour_train.learners.common.setup import initialize_network, new_network, pick_device
 from parlour_train.models.flat_inputs import with_flat_observations
 from parlour_train.models.trained_network import check_network
-from parlour_train.rollouts.vec_env import SeatVecEnv
 from parlour_train.runs.run import Run
 from parlour_train.runs.settings import Settings
 
 _ILLEGAL_VALUE = -1e8
+_EXPLORATION_SETTINGS = ("exploration_initial_eps", "exploration_final_eps", "exploration_fraction")
 
 
 def train(run: Run, callbacks: Sequence[BaseCallback]) -> None:
@@ -39,27 +42,37 @@ def train(run: Run, callbacks: Sequence[BaseCallback]) -> None:
     seed = int(run.rng.integers(2**62))
     initialize_network(run, network, seed + 1)
     self_play = SelfPlay(run, network)
-    env = make_env(run, self_play.first_opponents(), seed)
+    env = LearnerEnv(run.config, self_play.first_opponents(), seed)
     model = DQN(env, network, run.config.settings, pick_device(run.config.device))
 
-    def change_opponents() -> None:
-        # The learner has one seat in each game, so in self-play a frozen copy of its policy takes the other seats.
-        env.opponents = self_play.next_opponents(self_play.frozen_policy()).choices
+    # The learner has one seat in each game. A frozen copy of its policy plays its partners, and the seats of `"self"`.
+    has_teams = run.game.teams is not None
+    if has_teams:
+        env._swap_partner(self_play.frozen_policy())
 
-    learn(run, model, network, self_play, change_opponents, callbacks)
+    def swap_copies() -> None:
+        if has_teams:
+            env._swap_partner(self_play.frozen_policy())
+        if self_play.is_used:
+            env._swap_opponents(self_play.next_opponents(self_play.frozen_policy()).choices)
+
+    def seat_opponents() -> None:
+        env.seat(weights_by_choice(self_play.next_opponents(self_play.frozen_policy())))
+
+    learn(run, model, network, self_play, swap_copies, seat_opponents, callbacks)
 
 
 class AppendMasks(VecEnvWrapper):
-    """Appends the action mask to each observation. The last observation of an episode has an empty mask."""
+    """Appends the action mask to each observation. A game that has really ended has an empty mask."""
 
     venv: Any
 
-    def __init__(self, env: SeatVecEnv) -> None:
-        self._empty_mask = np.zeros(env.game.actions, np.float32)
+    def __init__(self, env: LearnerEnv) -> None:
+        empty_mask = np.zeros(env.game.actions, np.float32)
         flat_env = with_flat_observations(env)
         box: Any = flat_env.observation_space
-        low = np.concatenate([box.low, self._empty_mask])
-        high = np.concatenate([box.high, self._empty_mask + 1])
+        low = np.concatenate([box.low, empty_mask])
+        high = np.concatenate([box.high, empty_mask + 1])
         super().__init__(flat_env, spaces.Box(low, high))
 
     def reset(self) -> Floats:
@@ -69,7 +82,7 @@ class AppendMasks(VecEnvWrapper):
         observations, rewards, dones, infos = self.venv.step_wait()
         for stream in np.flatnonzero(dones):
             info = infos[stream]
-            info["terminal_observation"] = np.hstack([info["terminal_observation"], self._empty_mask])
+            info["terminal_observation"] = np.hstack([info["terminal_observation"], info["terminal_action_mask"]])
         return np.hstack([observations, self.venv.action_masks()]), rewards, dones, infos
 
 
@@ -106,10 +119,16 @@ class MaskedQPolicy(DQNPolicy):
         self.optimizer = torch.optim.Adam(online.parameters(), lr=lr_schedule(1), fused=True)
 
 
-class DQN(stable_baselines3.DQN):
+class DQN(stable_baselines3.DQN, AdjustableModel):
     """SB3's DQN, which explores only among the legal actions. The target network is updated after each rollout."""
 
-    def __init__(self, env: SeatVecEnv, network: nn.Module, settings: Settings, device: torch.device) -> None:
+    adjustable = (
+        *AdjustableModel.adjustable,
+        *("tau", "target_update_interval", "train_freq", "gradient_steps", "learning_starts", "replay_buffer"),
+        *("exploration_rate", "exploration_schedule", *_EXPLORATION_SETTINGS),
+    )
+
+    def __init__(self, env: LearnerEnv, network: nn.Module, settings: Settings, device: torch.device) -> None:
         super().__init__(
             MaskedQPolicy,
             AppendMasks(env),
@@ -130,6 +149,15 @@ class DQN(stable_baselines3.DQN):
         self._num_actions = env.game.actions
         self.exploration_rate = 1.0
 
+    def follow_change(self, name: str) -> None:
+        super().follow_change(name)
+        if name == "train_freq":
+            self._convert_train_freq()
+        elif name == "exploration_rate":
+            self.exploration_schedule = FloatSchedule(self.exploration_rate)  # type: ignore[assignment]
+        elif name in _EXPLORATION_SETTINGS:
+            self.exploration_schedule = LinearSchedule(*(getattr(self, each) for each in _EXPLORATION_SETTINGS))
+
     def _sample_action(self, learning_starts: int, action_noise: Any = None, n_envs: int = 1) -> tuple[Any, Any]:
         """Decide for each game whether to explore. SB3 itself would decide once for all the games."""
         observations: Any = self._last_obs
@@ -138,7 +166,8 @@ class DQN(stable_baselines3.DQN):
             q_values = self.q_net(torch.as_tensor(observations, device=self.device))
         greedy_actions = q_values.argmax(dim=1).cpu().numpy()
         random_actions = RandomActor().act(observations, masks, self._rng)
-        explores = self._rng.random(n_envs) < self.exploration_rate
+        rate = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
+        explores = self._rng.random(n_envs) < rate
         actions = np.where(explores, random_actions, greedy_actions)
         return actions, actions
 

@@ -1,5 +1,6 @@
 """PPO. The model is sb3-contrib's `MaskablePPO`, with rollouts from our collector so that every seat can learn."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import FloatSchedule
 from torch import Tensor, nn
 
 from parlour_agents.base import Agent
@@ -21,9 +23,12 @@ from parlour_envs.errors import InputError
 from parlour_envs.seating.opponent_mix import SELF
 from parlour_train.learners import Learner
 from parlour_train.learners.common.advantage_scaler import AdvantageScaler
+from parlour_train.learners.common.callbacks import AdjustableModel
+from parlour_train.learners.common.learner_env import LearnerEnv
+from parlour_train.learners.common.rollout_edits import CollectedBuffer, checking_locals
 from parlour_train.learners.common.sb3 import FINAL_LEARNING_RATE_SHARE, learn, linear_decay
-from parlour_train.learners.common.self_play import SelfPlay
-from parlour_train.learners.common.setup import initialize_network, make_env, new_network, pick_device
+from parlour_train.learners.common.self_play import SelfPlay, weights_by_choice
+from parlour_train.learners.common.setup import initialize_network, new_network, pick_device
 from parlour_train.models.custom import outputs
 from parlour_train.models.flat_inputs import flatten_inputs, with_flat_observations
 from parlour_train.models.network import Network
@@ -61,16 +66,20 @@ def train(run: Run, callbacks: Sequence[BaseCallback]) -> None:
         settings.threads or 1,
         config.observation_options,
     )
-    env = make_env(run, self_play.first_opponents(), seed)
+    env = LearnerEnv(config, self_play.first_opponents(), seed)
     model = model_class(env, collector, network, config, device, has_callbacks=bool(callbacks))
     if settings.imitate and not run.is_resumed:
         run.logs.show_status("first learning to copy the heuristic")
         model.imitate(load(baseline_name(run.game), run.game), min(settings.imitate, settings.steps), run.rng)
 
-    def change_opponents() -> None:
-        collector.seat(self_play.next_opponents(SELF).choices)
+    def swap_copies() -> None:
+        if self_play.is_used:
+            collector._swap_opponents(self_play.next_opponents(SELF).choices)
 
-    learn(run, model, network, self_play, change_opponents, callbacks)
+    def seat_opponents() -> None:
+        collector.seat(weights_by_choice(self_play.next_opponents(SELF)))
+
+    learn(run, model, network, self_play, swap_copies, seat_opponents, callbacks)
 
 
 def check(config: Config) -> None:
@@ -83,8 +92,14 @@ def check(config: Config) -> None:
     check_network(config)
 
 
+def compile_accelerator() -> None:
+    from parlour_train.accelerator.optimizer import compile_all
+
+    compile_all()
+
+
 def _choose_model_class(network: nn.Module, device: torch.device) -> type["PPO"]:
-    """This is the only place that knows of the accelerator. Returning `PPO` gives the same training, more slowly."""
+    """Only this choice brings the accelerator into training. Returning `PPO` gives the same training, more slowly."""
     from parlour_train.accelerator.compiled_ppo import CompiledPPO  # It extends PPO, so it cannot be imported sooner.
 
     if not CompiledPPO.supports(network, device):
@@ -141,7 +156,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
         return values[:, None], chosen_log_probs, entropies
 
 
-class PPO(MaskablePPO):
+class PPO(MaskablePPO, AdjustableModel):
     """`MaskablePPO`, with its rollouts taken from a collector. The update is SB3's own.
 
     One of SB3's steps is the next `n_envs` decisions to get their rewards, so a column of `rollout_buffer` is not one
@@ -151,6 +166,11 @@ class PPO(MaskablePPO):
 
     policy: NetworkPolicy
     batch_size: int
+    adjustable = (
+        *AdjustableModel.adjustable,
+        *("n_steps", "n_epochs", "gae_lambda", "ent_coef", "vf_coef"),
+        *("clip_range", "clip_range_vf", "target_kl", "normalize_advantage"),
+    )
 
     def __init__(
         self,
@@ -177,6 +197,8 @@ class PPO(MaskablePPO):
             gamma=settings.gamma,
             gae_lambda=settings.gae_lambda,
             clip_range=settings.clip_range,
+            ent_coef=settings.ent_coef,
+            rollout_buffer_class=CollectedBuffer,
             policy_kwargs={"network": network},
             device=device,
         )
@@ -188,21 +210,33 @@ class PPO(MaskablePPO):
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "collector", "_advantage_scaler"]
 
+    def follow_change(self, name: str) -> None:
+        super().follow_change(name)
+        value = getattr(self, name)
+        if name == "ent_coef":
+            self._entropy_schedule = FloatSchedule(value)
+        elif name in ("clip_range", "clip_range_vf") and value is not None:
+            setattr(self, name, FloatSchedule(value))
+        elif name in ("gamma", "gae_lambda"):
+            setattr(self.rollout_buffer, name, value)  # As in SB3, the advantages use the buffer's own copies.
+
     # Collecting
 
     def collect_rollouts(  # type: ignore[override]
         self, env: Any, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int, use_masking: bool = True
     ) -> bool:
+        rollout_buffer.make_read_only()
         callback.on_rollout_start()
+        n_rollout_steps = self.n_steps  # A callback may just have changed it.
         policy = self._acting_policy()
         rollout_size = n_rollout_steps * self.n_envs
         self.collector.trajectories.make_room(rollout_size)
         for step in range(n_rollout_steps):
             self.collector.play_until((step + 1) * self.n_envs, policy)
             self.num_timesteps += self.n_envs
-            if self._has_callbacks:  # Only a user's callback reads these, and making them takes time.
-                callback.update_locals({"env": env, "rollout_buffer": rollout_buffer} | self._step_locals(step))
-            if not callback.on_step():
+            # Only a user's callback reads the locals, and making them takes time.
+            goes_on = self._show_step(callback, step) if self._has_callbacks else callback.on_step()
+            if not goes_on:
                 return False
 
         slots, decisions = self._take_decisions(rollout_size)
@@ -211,11 +245,26 @@ class PPO(MaskablePPO):
         for name, column in self._buffer_columns(slots, decisions).items():
             column = column.astype(np.float32, copy=False)
             setattr(rollout_buffer, name, column.reshape(n_rollout_steps, self.n_envs, *column.shape[1:]))
+        rollout_buffer.buffer_size = n_rollout_steps
         rollout_buffer.pos = n_rollout_steps
         rollout_buffer.full = True
         rollout_buffer.generator_ready = False
-        callback.on_rollout_end()
+        with rollout_buffer.checking_edits() if self._has_callbacks else contextlib.nullcontext():
+            callback.on_rollout_end()
         return True
+
+    def _show_step(self, callback: BaseCallback, step: int) -> bool:
+        """Show one step's decisions to the callbacks, and take up any rewards that they edit. Return their answer."""
+        trajectories = self.collector.trajectories
+        slots = trajectories.queue[step * self.n_envs : (step + 1) * self.n_envs]
+        shown = self._step_locals(slots)
+        rewards = shown["rewards"].copy()
+        callback.update_locals({"n_steps": step, "rollout_buffer": self.rollout_buffer} | shown)
+        with checking_locals(shown):
+            goes_on = callback.on_step()
+        is_edited = shown["rewards"] != rewards
+        trajectories.decisions["reward"][slots[is_edited]] = shown["rewards"][is_edited] * self._reward_scale
+        return goes_on
 
     def _acting_policy(self) -> Any:
         """Return the current policy in the form that the collector takes."""
@@ -232,7 +281,8 @@ class PPO(MaskablePPO):
     def _take_decisions(self, count: int) -> tuple[Ints, Decisions]:
         """Take the oldest decisions that have their rewards. Return their slots in the collector, and their records."""
         trajectories = self.collector.trajectories
-        slots = trajectories.take(count, self.gamma, self.gae_lambda, self._reward_scale)
+        buffer = self.rollout_buffer
+        slots = trajectories.take(count, buffer.gamma, buffer.gae_lambda, self._reward_scale)
         decisions = trajectories.decisions[slots]
         if self._advantage_scaler is not None:
             decisions["advantage"] = self._advantage_scaler.scale(decisions["table"], decisions["advantage"])
@@ -258,13 +308,11 @@ class PPO(MaskablePPO):
         trajectories = self.collector.trajectories
         return flatten_inputs(trajectories.observations[slots], trajectories.events[slots])
 
-    def _step_locals(self, step: int) -> dict[str, Any]:
+    def _step_locals(self, slots: Ints) -> dict[str, Any]:
         """Return the variables that SB3's own `collect_rollouts` shows to a callback."""
         trajectories = self.collector.trajectories
-        slots = trajectories.queue[step * self.n_envs : (step + 1) * self.n_envs]
         decisions = trajectories.decisions[slots]
         return {
-            "n_steps": step,
             "obs_tensor": torch.as_tensor(self._observations(slots)),
             "action_masks": trajectories.masks[slots] != 0,
             "actions": decisions["action"],
@@ -324,4 +372,4 @@ class PPO(MaskablePPO):
         policy.optimizer.step()
 
 
-LEARNER = Learner(train, check, can_start_from_target=True)
+LEARNER = Learner(train, check, can_start_from_target=True, compile=compile_accelerator)

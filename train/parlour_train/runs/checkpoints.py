@@ -2,7 +2,7 @@
 
 It is one safetensors file, so it can be replaced atomically and nothing in it is pickled. The array called `record`
 holds JSON text. In that JSON, `state` mirrors each saved `state_dict`, with the name of an array in place of each
-tensor.
+tensor. `best` holds the run's best agent in the same way.
 """
 
 import json
@@ -45,11 +45,11 @@ class Checkpoint:
     arrays: dict[str, Any]
 
     @staticmethod
-    def of(record: Mapping[str, Any], state: Mapping[str, Any]) -> "Checkpoint":
-        """Make a checkpoint from a run's record, and from objects that have a `state_dict`."""
+    def of(record: Mapping[str, Any], state: Mapping[str, Any], best: Any = None) -> "Checkpoint":
+        """Make a checkpoint from a run's record, objects that have a `state_dict`, and the state of its best agent."""
         arrays: dict[str, Any] = {}
         encoded = {name: _encode(holder.state_dict(), name, arrays) for name, holder in state.items()}
-        return Checkpoint({**record, "state": encoded}, arrays)
+        return Checkpoint({**record, "state": encoded, "best": _encode(best, "best", arrays)}, arrays)
 
     @staticmethod
     def read(folder: Path) -> "Checkpoint":
@@ -82,6 +82,10 @@ class Checkpoint:
     def state_dict(self, name: str) -> Any:
         """Return what `state_dict()` gave when the object of this name was saved."""
         return _decode(self.record["state"][name], self.arrays)
+
+    def best_state(self) -> Any:
+        """Return the state of the run's best agent, or None if the checkpoint does not hold that agent."""
+        return _decode(self.record.get("best"), self.arrays)
 
 
 def _encode(value: Any, path: str, arrays: dict[str, Any]) -> Any:

@@ -390,6 +390,7 @@ def _check_policy(policy: Any, events: int) -> Any:
 
 
 def _check_targets(config: Config) -> None:
+    config.game.require_zero_sum("Training a best response with exploit")
     targets = config.opponents
     if targets.num_players is not None:
         raise InputError(

@@ -15,7 +15,7 @@ from parlour_agents.solving.sequence_form import Tree, tree_of
 from parlour_agents.solving.solvers import BestResponse
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.engine.chance_enumerator import Unsolvable
-from parlour_envs.seating.opponent_mix import OpponentMix
+from parlour_envs.seating.opponent_mix import SELF, OpponentMix, is_self
 from parlour_envs.trees.walking import survey, tree_options
 from parlour_train.runs.config import Config
 
@@ -29,7 +29,8 @@ class Evaluator:
 
     Attributes:
         rivals: The opponents in an evaluation, by name. They are `random` and the game's heuristic, or else the
-            exploited agents. The last rival decides which policy is the best.
+            exploited agents. The last rival decides which policy is the best. In a game that is not zero-sum, beating a
+            rival is not the aim, so the only entry is `"self"`: the policy plays every seat.
     """
 
     def __init__(self, config: Config) -> None:
@@ -37,6 +38,8 @@ class Evaluator:
         self.rules = config.eval_rules
         if config.exploits:
             self.rivals = {TARGET: config.load_opponents()}
+        elif not config.game.zero_sum:
+            self.rivals = {SELF: OpponentMix(SELF)}
         else:
             names = ("random", baseline_name(config.game))
             self.rivals = {name: OpponentMix(load(name, config.game)) for name in names}
@@ -66,7 +69,7 @@ class Evaluator:
         game = self.config.game
         rules = tree_options(self.rules)
         when = self.config.settings.exploitability
-        if when == "never":
+        if when == "never" or not game.zero_sum:
             return None
         if when == "always":
             return tree_of(game, rules)
@@ -78,8 +81,9 @@ class Evaluator:
 
 
 def check_exploitability(config: Config) -> None:
-    """Refuse `exploitability=always` for a game that is too large, before the run starts."""
+    """Refuse `exploitability=always` for a game that is too large or is not zero-sum, before the run starts."""
     if config.settings.exploitability == "always":
+        config.game.require_zero_sum("Exploitability")
         survey(config.game, tree_options(config.eval_rules))
 
 
@@ -91,11 +95,12 @@ def measure(agent: Agent, rivals: Mapping[str, OpponentMix], rules: BaseOptions,
 def play_rivals(
     agent: Agent, rivals: Mapping[str, OpponentMix], rules: BaseOptions, deals: int, label: str
 ) -> dict[str, list[Scores]]:
-    """Play every deal against each agent of each rival. That agent takes all the other seats."""
+    """Play every deal against each agent of each rival. That agent takes all the seats of the other teams."""
     seeds = deal_seeds(deals, label)
     played = {}
     for name, rival in rivals.items():
-        played[name] = [play_duplicate(agent, opponent, rules, seeds) for opponent in rival.choices]
+        fields = [agent if is_self(opponent) else opponent for opponent in rival.choices]
+        played[name] = [play_duplicate(agent, field, rules, seeds) for field in fields]
     return played
 
 
@@ -107,7 +112,8 @@ def summarize(played: Mapping[str, list[Scores]], rivals: Mapping[str, OpponentM
         payoffs = np.sum([share * scores.payoffs for share, scores in weighted], axis=0)
         wins = np.sum([share * scores.wins for share, scores in weighted], axis=0)
         row |= as_columns(f"payoff_{name}", estimate(payoffs))
-        row |= as_columns(f"wins_{name}", estimate(wins).within(0, 1))
+        if name != SELF:  # An agent that plays every seat has nobody to beat.
+            row |= as_columns(f"wins_{name}", estimate(wins).within(0, 1))
     return row
 
 

@@ -14,6 +14,7 @@ from parlour_train.runs.config import CONFIG, KEPT, Config, kept_folder
 CHECKPOINT = Path("checkpoint") / "state.safetensors"
 LOCK = CHECKPOINT.with_name("lock")
 BEST = "best"
+WAITING = ".waiting"  # This folder, inside a sweep's folder, holds the configs of the runs that have not started.
 
 
 def is_run(folder: Path) -> bool:
@@ -38,6 +39,17 @@ def check_unused(folder: Path) -> None:
     if not is_unused(folder):
         advice = "Choose another --out, or --resume it." if is_run(folder) else "Choose another --out."
         raise InputError(f"{folder} already exists, and a run is never overwritten. {advice}")
+
+
+def check_not_reserved(folder: Path) -> None:
+    """Refuse a folder that a sweep has set aside for runs that it has not started yet."""
+    whole_path = folder.resolve()
+    for root in whole_path.parents[:2]:  # A sweep's runs are one or two levels below its own folder.
+        if (root / WAITING / whole_path.relative_to(root)).is_dir():
+            raise InputError(
+                f"{folder} belongs to the sweep in {root}, which has not reached it yet. "
+                "Choose another folder, or carry on with that sweep by using --resume."
+            )
 
 
 def new_folder(label: str) -> Path:

@@ -14,6 +14,7 @@ from stable_baselines3.common.logger import KVWriter, Logger, TensorBoardOutputF
 from tqdm.auto import tqdm
 
 from parlour_agents.evaluation.curves import run_figure
+from parlour_envs.seating.opponent_mix import SELF
 from parlour_envs.utils.files import write_atomically
 from parlour_train.runs.config import Config
 from parlour_train.runs.evaluation import Row
@@ -67,14 +68,15 @@ class Logs:
         win_rates = []
         for name in self._rivals:
             self.logger.record(f"eval/payoff_{name}", row[f"payoff_{name}"])
-            self.logger.record(f"eval/wins_{name}", row[f"wins_{name}"])
-            win_rates.append(f"{row[f'wins_{name}']:.0%} vs {name}")
-        status = "wins " + ", ".join(win_rates)
+            if name != SELF:
+                self.logger.record(f"eval/wins_{name}", row[f"wins_{name}"])
+                win_rates.append(f"{row[f'wins_{name}']:.0%} vs {name}")
+        status = "wins " + ", ".join(win_rates) if win_rates else f"mean payoff {row[f'payoff_{SELF}']:+.3f}"
         if "exploitability" in row:
             self.logger.record("eval/exploitability", row["exploitability"])
             status += f", exploitability {row['exploitability']:.3f}"
         self.show_status(status)
-        self._write_table(rows)
+        self.write_table(rows)
         if time.monotonic() > self._next_drawing:
             self.draw_curve(rows)
 
@@ -89,7 +91,9 @@ class Logs:
         self._bar.close()
         self.logger.close()
 
-    def _write_table(self, rows: Sequence[Row]) -> None:
+    def write_table(self, rows: Sequence[Row]) -> None:
+        if not rows:
+            return
         columns: dict[str, Any] = {}
         for row in rows:
             columns |= row

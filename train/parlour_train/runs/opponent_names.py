@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from parlour_agents.base import ExternalAgent, RandomAgent
-from parlour_agents.loading import is_built_in, load, shipped_folders
+from parlour_agents.loading import is_built_in, load, path_name, shipped_folders
 from parlour_agents.planning.guided_search import GuidedSearch
 from parlour_agents.planning.ismcts import IsmctsAgent
 from parlour_agents.policies.heuristic import HeuristicAgent
@@ -23,8 +23,10 @@ LINEUP_KEY = "lineup"  # A file writes a lineup as {lineup = ["ppo", "random"]}.
 
 def agent_name(agent: Any) -> str:
     """Return the name that loads this agent again. If no name would load it, the result is in angle brackets."""
-    if isinstance(agent, str | os.PathLike):
-        return os.fspath(agent)
+    if isinstance(agent, str):
+        return agent
+    if isinstance(agent, os.PathLike):
+        return path_name(agent)
     if type(agent) in (RandomAgent, HeuristicAgent, IsmctsAgent):
         return str(agent.version)
     if type(agent) is GuidedSearch:

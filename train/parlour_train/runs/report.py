@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from parlour_agents.base import Agent
+from parlour_agents.evaluation.duplicate import Scores
 from parlour_agents.evaluation.match_result import explain_payoffs
 from parlour_agents.evaluation.statistics import Estimate
+from parlour_agents.loading import path_name
 from parlour_agents.planning.guided_search import GuidedSearch, why_no_worlds
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_agents.policies.trained_agent import TrainedAgent
-from parlour_envs.seating.opponent_mix import OpponentMix
+from parlour_envs.seating.opponent_mix import SELF, OpponentMix
 from parlour_train.runs.config import Config
 from parlour_train.runs.evaluation import (
     TARGET,
@@ -39,10 +41,13 @@ class Result:
         agent: The agent as it was when training ended.
         payoffs: The agent's mean payoff in the final evaluation, with its 95% confidence interval, against each rival.
             The rivals are `"random"` and `"heuristic"`, or `"target"` in a run with `exploit`. A rival takes all the
-            other seats. The dict is empty if the run was interrupted.
+            seats of the other teams. In a game that is not zero-sum, the agent plays every seat, and the only key is
+            `"self"`. The dict is empty if Ctrl-C or SIGTERM stopped the run.
         win_rates: The share of games that the agent won, in the same form. A shared win counts as a fraction.
+            The dict is empty in a game that is not zero-sum.
         report: The text that `parlour-train` prints at the end.
-        interrupted: Whether Ctrl-C or SIGTERM stopped the run.
+        interrupted: Whether the run was stopped before it had finished, by Ctrl-C, SIGTERM, a callback or
+            `on_evaluation`. Such a run can be resumed.
     """
 
     folder: Path
@@ -67,21 +72,19 @@ def final_evaluation(evaluator: Evaluator, agent: Agent, last_row: Row) -> Findi
     """Evaluate the finished policy on more deals, which had no part in choosing the best policy."""
     config = evaluator.config
     deals = 5 * config.settings.eval_deals
-    players = evaluator.rules.num_players
     played = play_rivals(agent, evaluator.rivals, evaluator.rules, deals, "final")
     columns = summarize(played, evaluator.rivals) | {"deals": deals}
 
-    lines = [f"The agent played {deals:,} new deals in each of the {players} seats. Its rival had the other seats."]
-    payoffs_seen: set[float] = set()
-    for name, rival in evaluator.rivals.items():
-        win_rate = read_estimate(columns, f"wins_{name}").as_percent()
-        payoff = read_estimate(columns, f"payoff_{name}")
-        lines.append(f"  against {_title(rival)}: win rate {win_rate}, mean payoff {payoff}")
-        for scores in played[name]:
-            payoffs_seen.update(np.unique(scores.payoffs))
-    lines.append(f"The brackets hold 95% confidence intervals. Equal players each win {1 / players:.1%} (parity).")
-    lines.append(explain_payoffs(payoffs_seen, config.game, evaluator.rules))
+    if not config.game.zero_sum:
+        payoff = read_estimate(columns, f"payoff_{SELF}")
+        lines = [
+            f"{config.game.title} is not zero-sum, so the agent played all the seats itself, on {deals:,} new deals.",
+            f"  mean payoff of a seat: {payoff}",
+            "The brackets hold a 95% confidence interval. A payoff is what a seat wins or loses in one game.",
+        ]
+        return Findings(columns, lines)
 
+    lines = _results_against_rivals(evaluator, played, columns)
     if config.exploits:
         more = _best_response_findings(evaluator, agent, read_estimate(columns, _TARGET_PAYOFF), deals, last_row)
     else:
@@ -89,16 +92,48 @@ def final_evaluation(evaluator: Evaluator, agent: Agent, last_row: Row) -> Findi
     return Findings(columns | more.columns, lines + more.lines)
 
 
-def finished_result(config: Config, folder: Path, agent: TrainedAgent, rivals: list[str], final: Findings) -> Result:
+def _results_against_rivals(evaluator: Evaluator, played: dict[str, list[Scores]], columns: Row) -> list[str]:
+    players = evaluator.rules.num_players
+    teams = evaluator.config.game.teams_for(evaluator.rules)
+    if _has_partners(evaluator):
+        places, sides = f"as each of the {len(teams)} teams, in all of that team's seats", "teams"
+    else:
+        places, sides = f"in each of the {players} seats", "players"
+    lines = [f"The agent played {columns['deals']:,} new deals {places}. Its rival had the other seats."]
+    payoffs_seen: set[float] = set()
+    for name, rival in evaluator.rivals.items():
+        win_rate = read_estimate(columns, f"wins_{name}").as_percent()
+        payoff = read_estimate(columns, f"payoff_{name}")
+        lines.append(f"  against {_title(rival)}: win rate {win_rate}, mean payoff {payoff}")
+        for scores in played[name]:
+            payoffs_seen.update(np.unique(scores.payoffs))
+    intervals = "The brackets hold 95% confidence intervals."
+    if len(set(map(len, teams))) == 1:  # With teams of different sizes, parity depends on which team tends to win.
+        intervals += f" Equal {sides} each win {1 / len(teams):.1%} (parity)."
+    return [*lines, intervals, explain_payoffs(payoffs_seen, evaluator.config.game, evaluator.rules)]
+
+
+def _has_partners(evaluator: Evaluator) -> bool:
+    return len(evaluator.config.game.teams_for(evaluator.rules)) < evaluator.rules.num_players
+
+
+def evaluated_result(
+    config: Config, folder: Path, agent: TrainedAgent, rivals: list[str], final: Findings, stopped_at: int | None
+) -> Result:
+    """`stopped_at` is the step at which the user's own code ended the run early, or None if the run has finished."""
     payoffs = {name: read_estimate(final.columns, f"payoff_{name}") for name in rivals}
-    win_rates = {name: read_estimate(final.columns, f"wins_{name}") for name in rivals}
+    win_rates = {name: read_estimate(final.columns, f"wins_{name}") for name in rivals if name != SELF}
     game_name = config.game_code or config.game.short_id
+    last = path_name(folder)
+    best = path_name(folder / BEST)
     lines = [
         *final.lines,
-        f"The last agent is saved in {folder}, and the one that did best during training in {folder / BEST}.",
-        f"To load the last agent: parlour_agents.load({str(folder)!r}, game={game_name!r})",
+        f"The last agent is saved in {last}, and the one that did best during training in {best}.",
+        f"To load the last agent: parlour_agents.load({last!r}, game={game_name!r})",
     ]
-    return Result(folder, agent, payoffs, win_rates, "\n".join(lines), interrupted=False)
+    if stopped_at is not None:
+        lines.append(f"The run is unfinished: it was stopped at step {stopped_at:,} of {config.settings.steps:,}.")
+    return Result(folder, agent, payoffs, win_rates, "\n".join(lines), interrupted=stopped_at is not None)
 
 
 def stopped_result(folder: Path, agent: TrainedAgent, saved_steps: int | None) -> Result:
@@ -117,11 +152,10 @@ def _exact_exploitability(evaluator: Evaluator, agent: Agent, column: str, title
     found = evaluator.exploitability(agent)
     if found is None:
         return Findings({}, [])
-    lines = [
-        f"The exploitability of {title} is {found.in_words()}.",
-        "That is the mean payoff of the best possible opponent. At 0, no strategy can gain against the agent.",
-    ]
-    return Findings({column: float(found)}, lines)
+    meaning = "That is the mean payoff of the best possible opponent. At 0, no strategy can gain against the agent."
+    if _has_partners(evaluator):
+        meaning = "That is the most that one seat can gain by changing its play alone. A whole team may gain more."
+    return Findings({column: float(found)}, [f"The exploitability of {title} is {found.in_words()}.", meaning])
 
 
 def _best_response_findings(evaluator: Evaluator, policy: Agent, gain: Estimate, deals: int, last_row: Row) -> Findings:
@@ -137,7 +171,8 @@ def _best_response_findings(evaluator: Evaluator, policy: Agent, gain: Estimate,
         columns = {"gain_by": "search", "gain_deals": search_deals}
     columns = as_columns("gain", gain) | columns
     lines.append(f"The new agent gains {gain} in a game, where an equal player would gain 0.")
-    lines.append(f"A stronger opponent may exist, so that is a lower bound on the exploitability of {_title(targets)}.")
+    bounded = "what a whole team can gain against" if _has_partners(evaluator) else "the exploitability of"
+    lines.append(f"A stronger opponent may exist, so that is a lower bound on {bounded} {_title(targets)}.")
 
     if len(targets.choices) > 1:
         return Findings(columns | {"target_version": None}, lines)

@@ -25,20 +25,28 @@ from parlour_envs.registry import find_game
 from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.utils.checks import OrderError, as_list
 from parlour_envs.utils.imports import names_code
+from parlour_train.models.custom import ModuleAgent
 from parlour_train.models.trained_network import Exporter, freeze, is_quick_to_export
 from parlour_train.rollouts.collector import Collector
+from parlour_train.runs.best_agent import BestAgent
 from parlour_train.runs.checkpoints import Checkpoint
 from parlour_train.runs.config import CONFIG, Config, check_format, check_options
+from parlour_train.runs.divergence import Diverged, has_broken_weights, overflows
 from parlour_train.runs.evaluation import Evaluator, Row, check_exploitability
-from parlour_train.runs.folders import BEST, is_run, is_unused, locked, write_config
+from parlour_train.runs.folders import BEST, check_not_reserved, is_run, is_unused, locked, write_config
 from parlour_train.runs.logs import Logs
-from parlour_train.runs.report import Result, final_evaluation, finished_result, stopped_result
+from parlour_train.runs.report import Result, evaluated_result, final_evaluation, stopped_result
 from parlour_train.runs.settings import Settings
 
 CHECKPOINT_SECONDS = 10
 _SLOW_EXPORT_SECONDS = 20  # The least time between exports to ONNX, each of which takes seconds.
 _PACKAGES = ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium", "pettingzoo")
 _AS_CONFIGURED: Any = object()
+EvaluationHook = Callable[[Row], object]
+
+
+class StoppedByHook(Exception):
+    """Ends a learner's loop when `on_evaluation` asks for that. The launcher catches it."""
 
 
 class Run:
@@ -59,7 +67,7 @@ class Run:
 
     Leaving the block evaluates the last policy on new deals, and saves it as an agent. After Ctrl-C or SIGTERM, the
     next `update` saves the run and raises `KeyboardInterrupt`. After any other exception nothing more is saved, so the
-    last checkpoint stays as it was.
+    last checkpoint stays as it was. A network that has diverged is never saved: the run raises `InputError` instead.
 
     Args:
         folder: Where to keep the run.
@@ -139,6 +147,7 @@ class Run:
         command: str,
         on_save: Callable[[], None] | None = None,
         reported_folder: Path | None = None,
+        on_evaluation: EvaluationHook | None = None,
     ) -> Self:
         """Make the run for one of the algorithms in `learners/`. This is for Parlour's own launcher.
 
@@ -152,11 +161,13 @@ class Run:
             command: The command that repeats the run, to be stored in agent.json.
             on_save: Called whenever files have been saved.
             reported_folder: The folder that the report names, if `on_save` sends the files there.
+            on_evaluation: Called with the results of each evaluation. It returns False to stop the run.
         """
         run = cls.__new__(cls)
         run._set_up(config, folder, quiet)
         run._command = command
         run._on_save = on_save
+        run._on_evaluation = on_evaluation
         run._reported_folder = reported_folder or folder
         # The launcher has tried an export already. A script's first export comes at once, so that it fails early.
         run._next_slow_export = time.monotonic() + _SLOW_EXPORT_SECONDS
@@ -175,6 +186,7 @@ class Run:
         self._quiet = quiet
         self._command: str | None = None
         self._on_save: Callable[[], None] | None = None
+        self._on_evaluation: EvaluationHook | None = None
         self._reported_folder = folder
         self._state: dict[str, Any] = {}
         self._training_rules = [config.rules, *config.mix[: config.settings.n_envs]]
@@ -202,7 +214,6 @@ class Run:
             self.logs = Logs(self.folder, self.config, list(self._evaluator.rivals), self.steps, self._quiet)
             resources.callback(self.logs.close)
             self._model: Any = None  # The argument of the latest `update`.
-            self._unsaved_best: tuple[TrainedAgent, dict[str, Any]] | None = None
             self._resources = resources.pop_all()
         return self
 
@@ -219,6 +230,7 @@ class Run:
         self.notes = record.get("notes", {})
         self._trained_on_before: dict[str, list[Any]] = record.get("trained_on", {})
         self._rows: list[Row] = record.get("rows", [])
+        self._best = BestAgent(self._checkpoint.best_state() if self._checkpoint else None)
         self._began = time.monotonic() - record.get("seconds", 0)
         self._resumed_at: list[int] = record.get("resumed_at", [])
         if 0 < self.steps < self.total:
@@ -227,6 +239,7 @@ class Run:
     def _check_folder(self) -> None:
         if not is_run(self.folder) and not is_unused(self.folder):
             raise InputError(f"{self.folder} already exists, and it is not a run. Choose another folder.")
+        check_not_reserved(self.folder)
 
     def _check_same_run(self) -> None:
         """Refuse to carry on a run that a different script, or a different experiment, made."""
@@ -367,7 +380,7 @@ class Run:
                 and values. It may be anything that `parlour_train.export` takes.
 
         Raises:
-            InputError: If the model cannot be played or exported.
+            InputError: If the model cannot be played or exported, or if training has diverged.
             KeyboardInterrupt: If Ctrl-C or SIGTERM has asked the run to stop.
         """
         self._check_is_open()
@@ -397,20 +410,46 @@ class Run:
         return min(steps, self.total) * self.config.settings.evaluations // self.total
 
     def _evaluate(self) -> None:
-        agent = self._frozen_policy()
+        self._check_divergence()
+        policy = self._frozen_policy()
         with stopping.holding(False):
-            results = self._evaluator.evaluate(agent)
+            results = self._evaluator.evaluate(policy)
         with stopping.holding():
             self._rows.append({"steps": self.steps, "seconds": self._seconds(), **results})
-            self.logs.show_evaluation(self._rows)
             if self._evaluator.score(results) >= max(map(self._evaluator.score, self._rows)):
-                self._unsaved_best = agent, self._training_record()
+                self._keep_as_best(policy)
             self._save()
+            self.logs.show_evaluation(self._rows)  # The logs come last, so they show nothing that a kill could lose.
+        if self._on_evaluation is not None:
+            answer = self._on_evaluation(dict(self._rows[-1]))
+            if answer is not None and not answer and self.steps < self.total:
+                raise StoppedByHook
+
+    def _keep_as_best(self, policy: TrainedAgent) -> None:
+        if isinstance(policy, ModuleAgent):
+            self._best.set_waiting(policy, self._training_record())
+        else:
+            self._best.set_agent(self._exported(policy, self._training_record()))
+
+    def _check_divergence(self) -> None:
+        is_broken = has_broken_weights([self._model, *self._state.values()])
+        if not is_broken and not overflows(self._model, self.game, self.config.observation_options):
+            return
+        kept = "Nothing was saved."
+        if self.saved_steps is not None:
+            self._save_best()  # The user may never resume this run, so its best agent cannot wait.
+            self._announce_save()
+            kept = f"It was not saved, so {self._reported_folder} keeps its checkpoint from step {self.saved_steps:,}."
+        raise Diverged(
+            f"Training diverged by step {self.steps:,}: the network has weights or outputs that are not finite. "
+            f"{kept} A lower learning rate or smaller rewards may help."
+        )
 
     # Saving
 
     def _save(self, is_last: bool = False) -> None:
         """Write the checkpoint, and the agents too if they are due."""
+        self._check_divergence()
         record = {
             "config": self.config.as_stored(),
             "steps": self.steps,
@@ -428,7 +467,7 @@ class Run:
         with stopping.holding():
             if is_spent:
                 self._save_agents()
-            Checkpoint.of(record, self._state).write(self.folder)
+            Checkpoint.of(record, self._state, self._best.state_dict()).write(self.folder)
             self.saved_steps = self.steps
             is_export_due = is_last or is_quick_to_export(self._model) or time.monotonic() > self._next_slow_export
             if is_export_due and not is_spent:
@@ -438,13 +477,17 @@ class Run:
 
     def _save_agents(self) -> None:
         began = time.monotonic()
-        if self._unsaved_best is not None:
-            self._exported(*self._unsaved_best).save(self.folder / BEST)
-            self._unsaved_best = None
+        self._save_best()
         self._exported(self._frozen_policy(), self._training_record()).save(self.folder)
         seconds = time.monotonic() - began
         # This keeps exporting to about a twentieth of the run's time.
         self._next_slow_export = time.monotonic() + max(_SLOW_EXPORT_SECONDS, 20 * seconds)
+
+    def _save_best(self) -> None:
+        waiting = self._best.waiting_policy(self._frozen_policy)
+        if waiting is not None:
+            self._best.set_agent(self._exported(waiting, self._best.training))
+        self._best.write(self.folder / BEST)
 
     def _announce_save(self) -> None:
         if self._on_save is not None:
@@ -488,6 +531,8 @@ class Run:
                     self._finish()
                 elif issubclass(error_type, KeyboardInterrupt):
                     self._stop()
+                elif issubclass(error_type, ValueError) and error_type is not Diverged and self._model is not None:
+                    self._check_divergence()  # Whatever first meets a broken network raises an error of its own.
         finally:
             self._resources = None
             if self.config.is_script and self.result is not None and not self._quiet:
@@ -496,7 +541,8 @@ class Run:
     def _finish(self) -> None:
         model = self._saved_agent() if self._model is None else self._model
         try:
-            self.update(model)
+            with contextlib.suppress(StoppedByHook):
+                self.update(model)
             self._save_everything()
             self.logs.close()
             policy = self._frozen_policy()
@@ -506,10 +552,17 @@ class Run:
         except KeyboardInterrupt:
             self._stop()
             raise
-        agent = self._exported(policy, self._training_record() | {"final": final.columns})
+        # A script decides for itself when it has finished. Our learners stop short only when the user's code says so.
+        is_finished = self.config.is_script or self.steps >= self.total
+        training = self._training_record()
+        if is_finished:
+            training["final"] = final.columns  # Other commands know a finished run by this key.
+        agent = self._exported(policy, training)
         agent.save(self.folder)
         self._announce_save()
-        self.result = finished_result(self.config, self._reported_folder, agent, list(self._evaluator.rivals), final)
+        rivals = list(self._evaluator.rivals)
+        stopped_at = None if is_finished else self.steps
+        self.result = evaluated_result(self.config, self._reported_folder, agent, rivals, final, stopped_at)
 
     def _saved_agent(self) -> Any:
         """Return the policy of a run whose budget was spent before it was opened, so that its loop never ran."""
@@ -526,8 +579,10 @@ class Run:
         self.result = stopped_result(self._reported_folder, agent, self.saved_steps)
 
     def _save_everything(self) -> None:
-        self.logs.draw_curve(self._rows)
         self._save(is_last=True)
+        self.logs.write_table(self._rows)
+        self.logs.draw_curve(self._rows)
+        self._announce_save()
 
     @staticmethod
     def _print_report(result: Result) -> None:

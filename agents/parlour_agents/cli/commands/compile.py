@@ -1,6 +1,7 @@
 """`parlour compile`: compile games ahead of their first use."""
 
 import argparse
+import pkgutil
 from typing import Any
 
 from parlour_agents.cli.flags import add_command, add_games_flag
@@ -15,6 +16,10 @@ from parlour_envs.engine.drivers import drivers
 from parlour_envs.envs.batches import Batch
 from parlour_envs.history.observation_options import ObservationOptions
 from parlour_envs.seating.batch_runner import compiled_find_deciders
+from parlour_envs.utils.extras import MissingExtra
+
+# Training is built on this package and needs an optional extra, so its part of the work is found by name, if asked for.
+_COMPILE_LEARNERS = "parlour_train.learners:compile_learners"
 
 
 def add_to(subparsers: Any) -> None:
@@ -22,7 +27,7 @@ def add_to(subparsers: Any) -> None:
         subparsers,
         "compile",
         run,
-        "Compile games in advance, so that their first use is quick.",
+        "Compile games and the learner in advance, so that their first use is quick.",
         "Otherwise each game is compiled when it is first used. The compiled code is cached on disk, so this command "
         "is useful in a Dockerfile.",
     )
@@ -34,6 +39,12 @@ def run(arguments: argparse.Namespace) -> int:
     games = list(dict.fromkeys(map(find_game, arguments.game or GAMES)))
     for index, _ in run_jobs(compile_game, games, arguments.workers):
         print(f"{games[index].title} is ready.", flush=True)
+    try:
+        pkgutil.resolve_name(_COMPILE_LEARNERS)()
+    except MissingExtra as missing:
+        print(f"The learner was not compiled. {missing}")
+    else:
+        print("The learner is ready.")
     return 0
 
 

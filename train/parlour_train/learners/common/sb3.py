@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
-from parlour_train.learners.common.self_play import SelfPlay
-from parlour_train.runs.run import Run
+from parlour_envs.seating.opponent_mix import OpponentMix
+from parlour_train.learners.common.callbacks import AdjustableModel, CallbackEnv, UserCallbacks
+from parlour_train.learners.common.self_play import SelfPlay, weights_by_choice
+from parlour_train.runs.run import Run, StoppedByHook
 
 FINAL_LEARNING_RATE_SHARE = 0.02
 
@@ -23,10 +24,11 @@ def linear_decay(start: float, final_share: float) -> Schedule:
 
 def learn(
     run: Run,
-    model: BaseAlgorithm,
+    model: AdjustableModel,
     network: nn.Module,
     self_play: SelfPlay,
-    change_opponents: Callable[[], None],
+    swap_copies: Callable[[], None],
+    seat_opponents: Callable[[], None],
     callbacks: Sequence[BaseCallback],
 ) -> None:
     """Restore the model from any checkpoint, and train it until the budget is spent or a callback ends the training.
@@ -36,7 +38,8 @@ def learn(
         model: The model.
         network: The part of the model's policy that the run evaluates and saves as an agent.
         self_play: The snapshots, which are kept in the checkpoint.
-        change_opponents: Called before each rollout of a run with self-play.
+        swap_copies: Called before each rollout, to put newer copies of the policy in the places of the old copies.
+        seat_opponents: Called when a callback has given `self_play` other opponents, to seat them in new games.
         callbacks: The user's callbacks.
     """
     policy = model.policy
@@ -53,16 +56,29 @@ def learn(
     class BeforeEachRollout(BaseCallback):
         def _on_rollout_start(self) -> None:
             update_run()
-            if self_play.is_used:
-                change_opponents()
+            swap_copies()
 
         def _on_step(self) -> bool:
             run.stop_if_asked()  # A library may have swallowed the KeyboardInterrupt.
             return True
 
+    def set_opponents(opponents: OpponentMix) -> OpponentMix:
+        opponents.check_table_sizes([rules.num_players for rules in run.config.mix])
+        self_play.set_opponents(OpponentMix(weights_by_choice(opponents.loaded(run.config.load_agent))))
+        seat_opponents()
+        return self_play.opponents
+
+    all_callbacks: list[BaseCallback] = [BeforeEachRollout()]
+    if callbacks:
+        assert model.env is not None
+        env = CallbackEnv(model.env, self_play.opponents)
+        all_callbacks.append(UserCallbacks(callbacks, env, network, set_opponents))
     if run.steps < run.total:
-        all_callbacks = [BeforeEachRollout(), *callbacks]
-        model.learn(run.total - run.steps, all_callbacks, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        try:
+            model.learn(run.total - run.steps, all_callbacks, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        except StoppedByHook:
+            for callback in all_callbacks:
+                callback.on_training_end()
     update_run()
 
 

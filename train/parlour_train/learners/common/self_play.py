@@ -29,9 +29,13 @@ class SelfPlay:
         self._run = run
         self._network = network
         self._snapshots: list[Any] = []
+        self.set_opponents(run.config.load_opponents())
+
+    def set_opponents(self, opponents: OpponentMix) -> None:
+        """Take these loaded opponents, which may include `"self"`, as the run's opponents."""
+        self.opponents = opponents
         self._fixed: list[tuple[Any, float]] = []
         self._with_self: list[tuple[Any, float]] = []
-        opponents = run.config.load_opponents()
         for choice, share in zip(opponents.choices, opponents.shares, strict=True):
             if not any(map(is_self, agents_in(choice))):
                 self._fixed.append((choice, share))
@@ -49,6 +53,8 @@ class SelfPlay:
 
     def next_opponents(self, current: Any) -> OpponentMix:
         """Draw a snapshot for the next rollout. `current` is `"self"`, or else a frozen copy of the policy."""
+        if not self.is_used:
+            return self._opponents(current, past=None)
         run = self._run
         snapshots_due = run.steps / run.total * (MOST_SNAPSHOTS - 1)  # This spreads them evenly over the run.
         if len(self._snapshots) <= snapshots_due:
@@ -74,6 +80,14 @@ class SelfPlay:
             weighted.append((_replace_self(choice, past), share * past_share))
         choices, shares = zip(*weighted, strict=True)
         return OpponentMix(choices, shares)
+
+
+def weights_by_choice(opponents: OpponentMix) -> dict[Any, float]:
+    """Return loaded opponents as a dict of weights. A choice that is listed twice gets the sum of its weights."""
+    weights: dict[Any, float] = {}
+    for choice, share in zip(opponents.choices, opponents.shares.tolist(), strict=True):
+        weights[choice] = weights.get(choice, 0) + share
+    return weights
 
 
 def _replace_self(choice: Any, replacement: Any) -> Any:

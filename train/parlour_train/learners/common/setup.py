@@ -1,4 +1,4 @@
-"""Makes what a learner starts from: its device, its network and its env."""
+"""Makes what a learner starts from: its device and its network."""
 
 import torch
 from torch import nn
@@ -10,7 +10,6 @@ from parlour_envs.seating.opponent_mix import SELF, OpponentMix
 from parlour_train.models.network import Network
 from parlour_train.models.trained_network import make_network
 from parlour_train.rollouts.collector import Collector
-from parlour_train.rollouts.vec_env import SeatVecEnv
 from parlour_train.runs.run import Run
 
 # The size of the sample of play that sets the scale of the network's inputs.
@@ -58,11 +57,3 @@ def initialize_network(run: Run, network: nn.Module, seed: int) -> None:
     network.fit_inputs(torch.as_tensor(sample.observations))
     if config.settings.from_target:
         network.start_from(config.starting_agent().weights)
-
-
-def make_env(run: Run, opponents: OpponentMix, seed: int) -> SeatVecEnv:
-    config = run.config
-    settings = config.settings
-    return SeatVecEnv(
-        run.game, config.mix, opponents, settings.n_envs, seed, settings.reward_scale, config.observation_options
-    )
