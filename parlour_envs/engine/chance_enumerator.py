@@ -1,7 +1,7 @@
 """List every outcome of a step with its probability, by running a game's own rules with those of `chance_rules`.
 
-A *node* is a position of the game tree, stored as a row of 64-bit words. Its first word is the set of the stacks that
-hold unsettled cards, and the rest is the table.
+A *node* is a position of the game tree, stored as a row of 64-bit words. Its first words say which places of each
+stack are unsettled, as `lazy_shuffles.py` explains, and the rest is the table.
 """
 
 import contextlib
@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parlour_envs.compiler.freezing import freeze, names_used
+from parlour_envs.compiler.freezing import freeze
 from parlour_envs.compiler.intrinsics import BLOCK_BYTES, as_blank_record, copy_items
 from parlour_envs.compiler.kernels import FLAG, INT, array_of, kernel, tuple_of
+from parlour_envs.compiler.watched_arrays import array_of_watched, watched
+from parlour_envs.compiler.watched_proxies import RecordProxy
 from parlour_envs.core.cards import nth
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import rule
@@ -24,23 +26,24 @@ from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.packs import members
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints, stored_fields
 from parlour_envs.core.scene import listed
-from parlour_envs.core.table import PLAYING, blend, random_fraction
-from parlour_envs.engine.chance_rules import (
+from parlour_envs.core.table import PLAYING, blend
+from parlour_envs.engine.chance_paths import (
     CHANCE_STATE,
     EVERY_CARD_DIFFERS,
     MOST_BRANCHES,
     MOST_STACKS,
-    REPLACEMENTS,
-    SAME_DEAL,
+    MOST_TABLE_BYTES,
+    TABLE_START,
     TOO_DEEP,
-    arrange_all,
     branch,
     next_path,
-    settle_in_place,
 )
+from parlour_envs.engine.chance_rules import FAULTS, REPLACEMENTS
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.event_recorder import default_event_rules, event_recorder, tell_ending
+from parlour_envs.engine.lazy_shuffles import SUITS_UNDECIDED, before_use
 from parlour_envs.engine.referee import Rules, referee
+from parlour_envs.engine.unlisted_chance import unlisted_chance
 from parlour_envs.errors import InputError
 
 MOST_OUTCOMES = 250_000  # This limit is for one position, over all of its moves.
@@ -52,15 +55,7 @@ CHOICE = 1  # The position of that action among the mover's legal actions.
 CHOICES = 2  # The number of legal actions that the mover has after the step.
 VIEW = 3  # A hash of the mover's observation and mask after the step.
 
-_ORDER_MATTERS = "the order matters"
 _PATH_BYTES = CHANCE_STATE.fields["depth"][1]  # type: ignore[index]
-# A rule that uses one of these names draws chance that the enumerator cannot see.
-_FORBIDDEN = {
-    "seed": "the table's seed",
-    "redeals": "the table's seed",
-    "rng": "the table's generator",
-    "random": "another random generator",
-}
 
 
 class Unsolvable(InputError):
@@ -92,7 +87,7 @@ class Outcomes(NamedTuple):
 
 
 class _Workspace(NamedTuple):
-    """Four views of one block of memory, which holds a `ChanceState` and then a table with a buffer for events."""
+    """Four views of one block of memory, which holds a `ChanceState` and a table with a buffer for events."""
 
     state: Any
     table: Tables
@@ -175,7 +170,7 @@ def _step_rule(game: Game, rules: Rules) -> Callable[..., None]:
     return run_step
 
 
-def _compile_kernel(game: Game, rules: Rules) -> Callable[..., tuple[int, int, int]]:
+def _compile_kernel(game: Game, rules: Rules, table_word: int) -> Callable[..., tuple[int, int, int]]:
     run_step = _step_rule(game, rules)
 
     def list_outcomes(
@@ -184,13 +179,12 @@ def _compile_kernel(game: Game, rules: Rules) -> Callable[..., tuple[int, int, i
         dealing: bool,
         given: Ints,
         noise: int,
-        trials: int,
-        workspace: tuple[Any, Tables, Ints, Bytes],
+        workspace: tuple[Any, Tables, Ints],
         view: Floats,
         out: tuple[Ints, Ints, Doubles, Ints, Ints, Ints],
     ) -> tuple[int, int, int]:
         """Fill `out`. Return the source to continue from, the number of outcomes and the number of events."""
-        states, tables, node, block = workspace
+        states, tables, node = workspace
         state = states[0]
         table = tables[0]
         nodes, parents, chances, hashes, movers, events = out
@@ -198,40 +192,23 @@ def _compile_kernel(game: Game, rules: Rules) -> Callable[..., tuple[int, int, i
         done = 0
         event_count = 0
         while source < len(sources) and done < len(nodes) and event_count + len(table.told_rows) <= len(events):
-            if sources[source, 1] != PLAYING:  # `status` is the first field of the table.
+            if sources[source, table_word] != PLAYING:  # `status` is the first field of the table.
                 source += 1
                 continue
 
-            # Each further trial stores the unsettled cards in another order, which must not change the outcome.
-            trial = 0
-            expected = 0
-            while trial == 0 or (trial <= trials and state.ever_shuffled):
-                copy_items(node, 0, sources[source], 0, len(node))
-                state.depth = 0
-                state.probability = 1.0
-                state.noise = noise
-                state.ever_shuffled = state.shuffled
-                state.mix_seed = blend(expected, trial) | 1 if trial else 0
-                table.told_game = done
-                table.told_count = 0
-                if trial:
-                    arrange_all(state, block, state.mix_seed)
-                run_step(table, state, dealing, given, movers[done], view)
-                arrange_all(state, block, 0)
+            copy_items(node, 0, sources[source], 0, len(node))
+            state.depth = 0
+            state.probability = 1.0
+            state.noise = noise
+            state.escaped = 0
+            table.told_game = done
+            table.told_count = 0
+            run_step(table, state, dealing, given, movers[done], view)
 
-                digest = hash_words(node)
-                hashes[done] = digest
-                for mover in range(movers.shape[1]):
-                    digest = blend(digest, movers[done, mover, VIEW])
-                for row in range(table.told_count):
-                    copy_items(events[event_count + row], 0, table.told_rows[row], 0, events.shape[1])
-                    digest = blend(digest, hash_words(table.told_rows[row]))
-                    wipe(table.told_rows[row])  # `tell` does not clear the columns that an event leaves unused.
-                if trial and digest != expected:
-                    raise RuntimeError(_ORDER_MATTERS)
-                expected = digest
-                trial += 1
-
+            for row in range(table.told_count):
+                copy_items(events[event_count + row], 0, table.told_rows[row], 0, events.shape[1])
+                wipe(table.told_rows[row])  # `tell` does not clear the columns that an event leaves unused.
+            hashes[done] = hash_words(node)
             copy_items(nodes[done], 0, node, 0, len(node))
             parents[done] = source
             chances[done] = state.probability
@@ -245,9 +222,9 @@ def _compile_kernel(game: Game, rules: Rules) -> Callable[..., tuple[int, int, i
 
     ints = array_of(np.int64)
     int_rows = array_of(np.int64, 2)
-    workspace = tuple_of(array_of(CHANCE_STATE), array_of(event_recorder(game).dtype), ints, array_of(np.int8))
+    workspace = tuple_of(array_of(CHANCE_STATE), array_of_watched(event_recorder(game).dtype, before_use), ints)
     out = tuple_of(int_rows, ints, array_of(np.float64), ints, array_of(np.int64, 3), int_rows)
-    signature = (int_rows, INT, FLAG, ints, INT, INT, workspace, array_of(np.float32), out)
+    signature = (int_rows, INT, FLAG, ints, INT, workspace, array_of(np.float32), out)
     return kernel(list_outcomes, signature, f"the tree of {game.title}", checked=True)
 
 
@@ -260,36 +237,29 @@ class ChanceEnumerator:
         self._workspaces = threading.local()
 
         # Only the rules from `start` to `standing` take part in a step.
-        self._original_rules = drivers(game).rules[:5]
-        frozen = freeze(self._original_rules, checked=True, swaps=REPLACEMENTS)
+        frozen = freeze(drivers(game).rules[:5], checked=True, swaps=REPLACEMENTS)
         self._rules = Rules._make([*frozen.value, None, None, None])
 
         # Any int8 array of the table may be a stack, and so may each row of such an array.
-        self._stacks: list[tuple[int, int]] = []
+        self._stacks: list[tuple[int, int]] = []  # The start and the stop of each stack in the table.
         self._stack_names: list[str] = []
         for name, stored in stored_fields(game.table).items():
             if stored.dtype == np.int8 and stored.shape:
                 offset = game.dtype.fields[name][1]  # type: ignore[index]
                 length = int(stored.shape[-1])
                 for start in range(offset, offset + game.dtype[name].itemsize, length):
-                    self._stacks.append((start, length))
+                    self._stacks.append((start, start + length))
                     self._stack_names.append(name)
         del self._stacks[MOST_STACKS:]  # Any further stack is shuffled card by card.
+        self._table_word = 2 * len(self._stacks)  # The index in a node of the table's first word.
 
-        most_bytes = BLOCK_BYTES - CHANCE_STATE.itemsize
-        if game.dtype.itemsize > most_bytes:
-            raise Unsolvable(f"The table of {game.title} is over the limit of {most_bytes:,} bytes.")
+        if game.dtype.itemsize > MOST_TABLE_BYTES:
+            raise Unsolvable(f"The table of {game.title} is over the limit of {MOST_TABLE_BYTES:,} bytes.")
 
     @functools.cached_property
     def unlisted_chance(self) -> str:
         """A description of how the rules draw chance that cannot be listed, or an empty string if they draw none."""
-        uses = []
-        for code, names in names_used(self._original_rules, skipped=REPLACEMENTS):
-            if code.co_name == random_fraction.__name__:
-                uses.append("it calls `random_fraction`")
-            else:
-                uses += [f"`{code.co_name}` uses {_FORBIDDEN[name]}" for name in sorted(names & _FORBIDDEN.keys())]
-        return listed(dict.fromkeys(uses))
+        return listed(unlisted_chance(self._rules[:5]))
 
     def refusal(self, cause: str) -> Unsolvable:
         """Return the error which says that the game's outcomes cannot be listed, because of `cause`."""
@@ -300,31 +270,32 @@ class ChanceEnumerator:
 
     def blank(self, options: BaseOptions) -> Ints:
         """Return an array of one node, which is the position before the deal."""
-        table_words = self.game.blank(options).view(np.int64)
-        return np.concatenate([[0], table_words])[None]
+        return self.nodes(self.game.blank(options))
+
+    def nodes(self, tables: Tables) -> Ints:
+        """Return ordinary tables as nodes, in which every card is settled."""
+        table_words = tables.view(np.int64).reshape(len(tables), -1)
+        return np.pad(table_words, [(0, 0), (self._table_word, 0)])
 
     def field(self, nodes: Ints, name: str) -> Any:
         """Return a view of the field `name` in the table of each node."""
-        return nodes[:, 1:].view(self.game.dtype)[name][:, 0]
+        return nodes[:, self._table_word :].view(self.game.dtype)[name][:, 0]
 
     def tables(self, nodes: Ints) -> Tables:
         """Return the nodes as ordinary tables, which any kernel can read. Unsettled cards stay where they lie."""
-        nodes = nodes.copy()
-        settle_in_place(nodes, self._stacks)
-        return np.ascontiguousarray(nodes[:, 1:]).view(self.game.dtype)[:, 0]
+        return nodes[:, self._table_word :].copy().view(self.game.dtype)[:, 0]
 
     def _workspace(self) -> _Workspace:
         """Return this thread's workspace."""
         if not hasattr(self._workspaces, "views"):
-            table_start = CHANCE_STATE.itemsize
-            length = table_start + self._recorder.dtype.itemsize
-            memory = np.zeros(BLOCK_BYTES + length, np.int8)
-            aligned = -memory.ctypes.data % BLOCK_BYTES
-            block = memory[aligned : aligned + length]
-            state = block[:table_start].view(CHANCE_STATE)
-            state["starts"][0, : len(self._stacks)] = [table_start + start for start, _ in self._stacks]
-            table = block[table_start:].view(self._recorder.dtype)
-            node = block[table_start - 8 : table_start + self.game.dtype.itemsize].view(np.int64)
+            table_stop = TABLE_START + self._recorder.dtype.itemsize
+            memory = np.zeros(BLOCK_BYTES + max(table_stop, CHANCE_STATE.itemsize), np.int8)
+            block = memory[-memory.ctypes.data % BLOCK_BYTES :]
+            state = block[: CHANCE_STATE.itemsize].view(CHANCE_STATE)
+            count = state["stack_count"] = len(self._stacks)
+            state["starts"][0, :count], state["stops"][0, :count] = zip(*self._stacks, strict=True)
+            table = block[TABLE_START:table_stop].view(self._recorder.dtype)
+            node = block[TABLE_START - 8 * self._table_word : TABLE_START + self.game.dtype.itemsize].view(np.int64)
             self._workspaces.views = _Workspace(state, table, node, block)
         return self._workspaces.views
 
@@ -343,20 +314,18 @@ class ChanceEnumerator:
         state["noise"] = seed
         state["probability"] = 1
         state["ranks"] = self._ranks
-        state["mix_seed"] = 0
+        state["escaped"] = state["read_directly"] = state["in_card_operation"] = 0
         # A user's rule might work only when compiled. The kernel will then count the deals instead.
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
-            self._rules.start(table[0])
+            self._rules.start(RecordProxy(table, before_use))
         table["told_rows"] = 0
         return float(1 / max(state["probability"][0], 1e-300))
 
     @functools.cached_property
     def _kernel(self) -> Callable[..., tuple[int, int, int]]:
-        return _compile_kernel(self.game, self._rules)
+        return _compile_kernel(self.game, self._rules, self._table_word)
 
-    def outcomes(
-        self, sources: Ints, dealing: bool = False, actions: Any = (), seed: int = 0, trials: int = 1
-    ) -> Iterator[Outcomes]:
+    def outcomes(self, sources: Ints, dealing: bool = False, actions: Any = (), seed: int = 0) -> Iterator[Outcomes]:
         """Yield every outcome of one step from each of some nodes, a few thousand outcomes at a time.
 
         Args:
@@ -364,7 +333,6 @@ class ChanceEnumerator:
             dealing: Whether the step is the first deal, in which case `sources` comes from `blank`.
             actions: The action of each mover. By default, every legal action is tried.
             seed: If this is not 0, one outcome is sampled with this seed, and the others are not listed.
-            trials: How many times to repeat each outcome, to catch a rule that reads a shuffled stack directly.
 
         Raises:
             Unsolvable: If the rules use chance in a way that cannot be listed.
@@ -382,15 +350,15 @@ class ChanceEnumerator:
             workspace.block[:_PATH_BYTES] = path
             workspace.state["ranks"] = EVERY_CARD_DIFFERS if seed else self._ranks
             out = self._empty_outcomes(1 if seed else _OUTCOMES_AT_A_TIME, sources.shape[1], movers)
+            workspace.state["in_card_operation"] = 0
+            views = workspace.state, watched(workspace.table, before_use), workspace.node
             try:
-                first, done, event_count = self._kernel(
-                    sources, first, dealing, given, seed, trials, tuple(workspace), view, tuple(out)
-                )
+                first, done, event_count = self._kernel(sources, first, dealing, given, seed, views, view, tuple(out))
             except (RuntimeError, IndexError) as error:
-                del self._workspaces.views  # The workspace was left in the middle of a step.
-                raise self._explain(error, int(workspace.state["ever_shuffled"][0])) from None
+                workspace.table["told_rows"] = 0  # The workspace was left in the middle of a step.
+                raise self._explain(error) from None
             if workspace.state["outcome_count"][0] > MOST_OUTCOMES:
-                raise TooManyOutcomes(f"the limit of {MOST_OUTCOMES:,} outcomes")
+                raise self.too_many_outcomes()
             rows = out.rows[:event_count]
             self._recorder.check(rows)
             path = workspace.block[:_PATH_BYTES].copy()
@@ -408,21 +376,33 @@ class ChanceEnumerator:
             rows=np.empty((buffer_rows + 4 * capacity, row_width), np.int64),
         )
 
-    def _explain(self, error: Exception, shuffled_stacks: int) -> Exception:
+    def _read_directly(self) -> str:
+        """Return the names of the shuffled stacks that the latest steps used without a card operation."""
+        numbers = members(int(self._workspace().state["read_directly"][0]))
+        return listed(dict.fromkeys(f"`{self._stack_names[number]}`" for number in numbers))
+
+    def too_many_outcomes(self, limit: str = f"{MOST_OUTCOMES:,} outcomes") -> TooManyOutcomes:
+        """Return the error for the latest step or guess, which has passed this `limit`."""
+        stacks = self._read_directly()
+        cause = f", and a rule uses the shuffled {stacks} directly, which decides every card that it reaches"
+        return TooManyOutcomes(f"the limit of {limit}{cause if stacks else ''}")
+
+    def _explain(self, error: Exception) -> Exception:
         """Turn an error from the kernel into an error that a game's author can act on."""
-        if str(error) == TOO_DEEP:
-            return TooManyOutcomes(f"the limit of {MOST_BRANCHES:,} random draws")
-        if str(error) == SAME_DEAL:
-            return self.refusal("it calls `shuffle_pack` twice in one deal, which repeats the order")
-        if isinstance(error, RuntimeError) and str(error) != _ORDER_MATTERS:
-            return error
-        if not shuffled_stacks:
-            return Unsolvable(f"A rule of {self.game.title} has an index out of bounds. Try `parlour check`.")
-        names = dict.fromkeys(f"`{self._stack_names[number]}`" for number in members(shuffled_stacks))
-        cause = f"a rule reads the shuffled {' or '.join(names)} by index"
+        title = self.game.title
         if isinstance(error, IndexError):
-            cause += ", or an index is out of bounds"
-        return self.refusal(cause)
+            return Unsolvable(f"A rule of {title} has an index out of bounds. Try `parlour check`.")
+        if str(error) == TOO_DEEP:
+            return self.too_many_outcomes(f"{MOST_BRANCHES:,} random draws")
+        if str(error) in FAULTS:
+            return Unsolvable(f"The outcomes of {title} cannot be listed: {error}.")
+        if str(error) == SUITS_UNDECIDED:
+            return Unsolvable(
+                f"The outcomes of {title} cannot be listed: a rule uses the shuffled {self._read_directly()} directly, "
+                "but with suits_matter=False the solver decides only the rank of a card. Use a card operation such as "
+                "`card_at` if the rule needs only the rank, and otherwise set suits_matter=True."
+            )
+        return error
 
 
 @functools.cache

@@ -115,9 +115,9 @@ class Layer:
         rows = np.concatenate(parts)
         return rows[np.argsort(rows[:, GAME], kind="stable")]
 
-    def children(self, trials: int = 1) -> Iterator["Layer"]:
+    def children(self) -> Iterator["Layer"]:
         """Yield every position that can follow these positions, in layers of a few thousand."""
-        return (self.after(each) for each in chance_enumerator(self.game).outcomes(self.nodes, trials=trials))
+        return (self.after(each) for each in chance_enumerator(self.game).outcomes(self.nodes))
 
     def after(self, outcomes: Outcomes) -> "Layer":
         """Return the layer of these `outcomes`, whose parents are positions of this layer."""
@@ -160,10 +160,10 @@ def join_outcomes(parts: Iterable[Outcomes]) -> Outcomes:
     return Outcomes(*map(np.concatenate, zip(*listed, strict=True)))
 
 
-def first_layer(game: Game, options: BaseOptions, trials: int = 1) -> Layer:
+def first_layer(game: Game, options: BaseOptions) -> Layer:
     """Return the layer of all the deals. A deal that ends the game at once is left out, since it is dealt again."""
     enumerator = chance_enumerator(game)
-    deals = join_outcomes(enumerator.outcomes(enumerator.blank(options), dealing=True, trials=trials))
+    deals = join_outcomes(enumerator.outcomes(enumerator.blank(options), dealing=True))
     playable = enumerator.field(deals.nodes, "status") == PLAYING
     if not playable.any():
         raise Unsolvable("With these options, every deal ends the game before anyone has moved.")

@@ -22,7 +22,6 @@ MOST_STEPS = 1000
 _GUESSES = 5  # The number of deals is estimated this many times.
 _MOST_TRIES = 60  # This many low values of an option are tried, to find one that the other options allow.
 _SAMPLE_SIZE = 2000  # The size of the tree is estimated from about this many outcomes at each step.
-_SURVEY_TRIALS = 8  # This is `trials` for `ChanceEnumerator.outcomes`, while a survey checks the rules.
 
 
 def tree_options(options: BaseOptions) -> BaseOptions:
@@ -104,8 +103,8 @@ def _deals(game: Game, options: BaseOptions) -> Layer:
         raise enumerator.refusal(enumerator.unlisted_chance)
     with _within_limits(game, options, dealing=True):
         if _deal_count(game, options) > 100 * MOST_OUTCOMES:
-            raise TooManyOutcomes(f"the limit of {MOST_OUTCOMES:,} outcomes")
-        return first_layer(game, options, _SURVEY_TRIALS)
+            raise enumerator.too_many_outcomes()
+        return first_layer(game, options)
 
 
 def _sample_next_layer(layer: Layer, playing: Ints) -> tuple[Layer, int]:
@@ -116,8 +115,7 @@ def _sample_next_layer(layer: Layer, playing: Ints) -> tuple[Layer, int]:
     outcome_count = 0
     while expanded < len(playing) and outcome_count < _SAMPLE_SIZE:
         some = playing[expanded : 4 * expanded + 1]
-        trials = _SURVEY_TRIALS if outcome_count < 50 else 0
-        for part in enumerator.outcomes(layer.nodes[some], trials=trials):
+        for part in enumerator.outcomes(layer.nodes[some]):
             parts.append(part._replace(parents=some[part.parents]))
             outcome_count += len(part.nodes)
         expanded += len(some)
