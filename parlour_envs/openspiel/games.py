@@ -6,7 +6,7 @@ A game that is small enough to solve becomes a `SmallGame`, with explicit chance
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,10 +14,11 @@ import pyspiel
 
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
-from parlour_envs.core.records import Ints
+from parlour_envs.core.records import Doubles, Ints
 from parlour_envs.engine.chance_enumerator import ACTION, CHOICES, VIEW, Unsolvable, chance_enumerator
 from parlour_envs.errors import InputError
-from parlour_envs.openspiel.positions import Position, TreePosition
+from parlour_envs.openspiel.positions import SampledPosition, TreePosition
+from parlour_envs.openspiel.utilities import utilities
 from parlour_envs.pictures.plain_text import as_text
 from parlour_envs.registry import find_game
 from parlour_envs.text import descriptions
@@ -28,7 +29,9 @@ from parlour_envs.utils.checks import as_seed
 # OpenSpiel needs a bound on the outcomes of a chance node. A step with more outcomes is split into up to three nodes.
 MOST_CHANCE_OUTCOMES = 256
 _CACHED_STEPS = 20_000  # Steps are cached because OpenSpiel's solvers walk the tree again in every iteration.
+_CACHED_INFORMATION_STATES = 1000
 _MOST_REDEALS = 100_000
+_SEED_NODES = 6  # Before the deal of a `FullGame`, each of this many chance nodes chooses one byte of a seed.
 CHANCE = int(pyspiel.PlayerId.CHANCE)
 TERMINAL = int(pyspiel.PlayerId.TERMINAL)
 SIMULTANEOUS = int(pyspiel.PlayerId.SIMULTANEOUS)
@@ -55,6 +58,14 @@ class PendingOutcomes(NamedTuple):
         return PendingOutcomes(self.positions[span], self.chances[span])
 
 
+class _Knowledge(NamedTuple):
+    """What a seat knows in a state of a `SmallGame`. `own_choice` holds its action, if others have still to choose."""
+
+    information_state: str
+    current_player: int
+    own_choice: tuple[int, ...]
+
+
 class SpielGame(pyspiel.Game):
     """What `SmallGame` and `FullGame` share: the description of the game that OpenSpiel asks for."""
 
@@ -63,17 +74,18 @@ class SpielGame(pyspiel.Game):
         self.options = options
         players = options.num_players
         is_simultaneous = game.simultaneous and not small
+        payoffs = utilities(game, options, small)
         kind = GameType(
             short_name=f"parlour_{game.id}",
             long_name=game.title,
             dynamics=GameType.Dynamics.SIMULTANEOUS if is_simultaneous else GameType.Dynamics.SEQUENTIAL,
             chance_mode=GameType.ChanceMode.EXPLICIT_STOCHASTIC if small else GameType.ChanceMode.SAMPLED_STOCHASTIC,
             information=GameType.Information.IMPERFECT_INFORMATION,
-            utility=GameType.Utility.ZERO_SUM,
+            utility=payoffs.kind,
             reward_model=GameType.RewardModel.TERMINAL,
             max_num_players=players,
             min_num_players=players,
-            provides_information_state_string=small,
+            provides_information_state_string=True,
             provides_information_state_tensor=False,
             provides_observation_string=True,
             provides_observation_tensor=True,
@@ -81,11 +93,11 @@ class SpielGame(pyspiel.Game):
         steps = options.max_cycles or options.step_limit()
         info = pyspiel.GameInfo(
             num_distinct_actions=game.actions,
-            max_chance_outcomes=MOST_CHANCE_OUTCOMES if small else 1,
+            max_chance_outcomes=MOST_CHANCE_OUTCOMES,
             num_players=players,
             min_utility=options.worst_payoff(),
-            max_utility=-options.worst_payoff() * (players - 1),
-            utility_sum=0.0,
+            max_utility=payoffs.greatest,
+            utility_sum=payoffs.total,
             max_game_length=min(steps * (players if game.simultaneous and small else 1), 1 << 28),
         )
         super().__init__(kind, info, {})
@@ -118,6 +130,7 @@ class SmallGame(SpielGame):
         self._first_seen: dict[int, tuple[int, int, int]] = {}
         self.deals = self._as_outcomes(first_layer(game, options), None)
         self.outcomes = functools.lru_cache(_CACHED_STEPS)(self._outcomes)
+        self.states_like = functools.lru_cache(_CACHED_INFORMATION_STATES)(self._states_like)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return small_game, (self.game, self.options)
@@ -127,6 +140,30 @@ class SmallGame(SpielGame):
 
     def _outcomes(self, position: TreePosition, actions: tuple[int, ...]) -> PendingOutcomes:
         return self._as_outcomes(position.children(actions), position)
+
+    def _states_like(self, seat: int, knowledge: "_Knowledge") -> tuple[list["SmallState"], Doubles]:
+        """Return every state in which the seat has this knowledge, and the running total of their probabilities.
+
+        As in OpenSpiel's own games, the probabilities assume that the other seats move at random.
+        """
+        states = []
+        chances = []
+        history = knowledge.information_state + "\n"
+        waiting = [(self.new_initial_state(), 1.0)]
+        while waiting:
+            state, chance = waiting.pop()
+            if state.is_chance_node():
+                moves = state.chance_outcomes()
+            elif history.startswith(state.position.information_state(seat) + "\n"):
+                legal = state.legal_actions()
+                moves = [(action, 1 / len(legal)) for action in legal]
+                if state.knowledge(seat) == knowledge:
+                    states.append(state)
+                    chances.append(chance)
+            else:
+                continue
+            waiting += [(state.child(action), chance * share) for action, share in moves]
+        return states, np.cumsum(chances)
 
     def _as_outcomes(self, layer: Layer, before: TreePosition | None) -> PendingOutcomes:
         """Return the positions of `layer` as chance outcomes, after checking that the game has perfect recall."""
@@ -161,45 +198,71 @@ def small_game(game: Game, options: BaseOptions) -> SmallGame:
     return SmallGame(game, options)
 
 
-class FullGame(SpielGame):
-    """A game that is too large to solve, for the reason `why`.
+class _Generators(NamedTuple):
+    """The random generators of a `FullState`. Copies draw from `for_copies`, so they do not disturb the original."""
 
-    All of its states sample their chance from one generator, at the moment when a rule needs it.
+    own: np.random.Generator
+    for_copies: np.random.Generator
+    is_new_copy: bool = False  # A copy must reseed its table before it steps, or it would share the future chance.
+
+    @classmethod
+    def seeded(cls, seed: int | Sequence[int]) -> Self:
+        return cls(*np.random.default_rng(seed).spawn(2))
+
+    def __deepcopy__(self, memo: Any) -> "_Generators":
+        return _Generators(self.for_copies, self.for_copies, True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rng = np.random.default_rng(_next_seed(self.for_copies))
+        return _Generators, (rng, rng, True)
+
+
+def _next_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(1, 1 << 61))
+
+
+class FullGame(SpielGame):
+    """A game that is too large to solve, for the reason `why`. It samples its chance when a rule needs it.
+
+    Attributes:
+        rng: The generator of all the game's states, if the game was given a seed. Otherwise it is None, and each state
+            takes a seed from the chance nodes before its deal. Whatever seeds those nodes then seeds the whole game.
     """
 
     def __init__(self, game: Game, options: BaseOptions, seed: int | None, why: str) -> None:
         super().__init__(game, options, small=False)
-        self._rng = np.random.default_rng(seed)
+        self.rng = None if seed is None else np.random.default_rng(seed)
         self.why = why
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FullGame, (self.game, self.options, self._next_seed(), self.why)
+        return FullGame, (self.game, self.options, self.rng and _next_seed(self.rng), self.why)
 
     def new_initial_state(self) -> "FullState":
         return FullState(self)
 
-    def _next_seed(self) -> int:
-        return int(self._rng.integers(1, 1 << 61))
+    def max_chance_nodes_in_history(self) -> int:
+        return _SEED_NODES
 
-    def reseeded(self, node: Ints) -> Ints:
+    def reseeded(self, node: Ints, rng: np.random.Generator) -> Ints:
         """Return a copy of `node` with a new seed, for the rules that use the table's seed or generator directly."""
         node = node.copy()
         for name in ("seed", "rng"):
-            chance_enumerator(self.game).field(node, name)[:] = self._next_seed()
+            chance_enumerator(self.game).field(node, name)[:] = _next_seed(rng)
         return node
 
-    def draw(self, node: Ints, actions: Sequence[int] = ()) -> Position:
-        """Sample the position that follows these `actions`. With no actions, sample the deal."""
+    def draw(self, node: Ints, actions: Sequence[int], rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """Sample the node that follows these `actions`, and the events on the way. With no actions, sample the deal."""
         (outcome,) = chance_enumerator(self.game).outcomes(
-            node, dealing=not actions, actions=actions, seed=self._next_seed()
+            node, dealing=not actions, actions=actions, seed=_next_seed(rng)
         )
-        return Position(self.game, outcome.nodes)
+        return outcome.nodes, outcome.rows.copy()  # The rows are a view of a far larger array.
 
-    def deal(self) -> Position:
+    def deal(self, rng: np.random.Generator) -> SampledPosition:
         """Sample a deal that does not end the game at once."""
         blank = chance_enumerator(self.game).blank(self.options)
         for _ in range(_MOST_REDEALS):
-            dealt = self.draw(self.reseeded(blank))
+            node, events = self.draw(self.reseeded(blank, rng), (), rng)
+            dealt = SampledPosition(self.game, node, (events,), None)
             if dealt.payoffs is None:
                 return dealt
         raise InputError("With these options, every deal ends the game before anyone has moved.")
@@ -241,6 +304,23 @@ class State(pyspiel.State):
         if not self.position:
             return f"action {action}"
         return descriptions.action_name(self.position.game, self.position.tables[0], action)
+
+    def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> Any:
+        """Return a state that the seat `player_id` cannot tell from this state, made from what that seat knows.
+
+        Args:
+            player_id: The seat.
+            probability_sampler: A function that returns a random number from 0 to 1.
+
+        Raises:
+            InputError: If this is a chance node, if there is no such seat, or if the game is too large to solve and has
+                no `resample`.
+        """
+        if self.is_chance_node():
+            raise InputError("A chance node cannot be resampled. Apply one of its outcomes first.")
+        if player_id not in range(self.num_players()):
+            raise InputError(f"The player must be a seat from 0 to {self.num_players() - 1}, not {player_id}.")
+        return self._resampled(player_id, probability_sampler())
 
     def _check_legal(self, player: int, action: int) -> None:
         """Refuse an illegal action, because the compiled rules do not check their actions."""
@@ -290,6 +370,15 @@ class SmallState(State):
         starts = range(0, len(chances), width)
         return [(start // width, sum(chances[start : start + width]) / total) for start in starts]
 
+    def knowledge(self, seat: int) -> _Knowledge:
+        """Return all that the seat knows in this state, which must not be a chance node."""
+        own_choice = self.chosen[seat : seat + 1]  # Only a simultaneous game has any, and its movers are its seats.
+        return _Knowledge(self.position.information_state(seat), self.current_player(), own_choice)
+
+    def _resampled(self, seat: int, fraction: float) -> "SmallState":
+        states, totals = self.get_game().states_like(seat, self.knowledge(seat))
+        return states[np.searchsorted(totals, fraction * totals[-1])].clone()
+
     def _apply_action(self, action: int) -> None:
         self._check_legal(self.current_player(), action)
         if self.pending:
@@ -303,21 +392,21 @@ class SmallState(State):
             self.chosen = ()
 
 
-class _TrueUntilCopied:
-    """An object that is true, but whose copies are False."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return bool, ()
-
-
 class FullState(State):
-    """A state of a `FullGame`. As in OpenSpiel's sampled games, its only chance node is the deal, with one outcome."""
+    """A state of a `FullGame`. Its only chance nodes come before the deal.
+
+    Attributes:
+        seed_bytes: The outcomes of those chance nodes so far. They are forgotten once the cards have been dealt.
+        generators: The state's random generators, or None before the deal.
+    """
+
+    generators: Any
 
     def __init__(self, game: FullGame) -> None:
         super().__init__(game)
         self.position = None
-        # A copy must take a new seed before it steps, or it would share the future chance of the original.
-        self.has_own_seed = _TrueUntilCopied()
+        self.seed_bytes: tuple[int, ...] = ()
+        self.generators = None
 
     def current_player(self) -> int:
         if not self.position:
@@ -327,18 +416,35 @@ class FullState(State):
         return SIMULTANEOUS if self.position.game.simultaneous else self.position.movers[0]
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
-        return [] if self.position else [(0, 1.0)]
+        if self.position:
+            return []
+        outcomes = 1 if self.get_game().rng else MOST_CHANCE_OUTCOMES
+        return [(outcome, 1 / outcomes) for outcome in range(outcomes)]
 
     def child(self, action: int) -> Any:
         """Refuse, because OpenSpiel's solvers walk a tree with `child`, and would mistake one sample for all chance."""
         raise Unsolvable(f"OpenSpiel cannot walk this tree. {self.get_game().why} To look ahead, step a clone().")
 
+    def _resampled(self, seat: int, fraction: float) -> "FullState":
+        game = self.get_game()
+        if not game.game.resample:
+            raise InputError(f"To resample a state needs the game's `resample`, or else its tree. {game.why}")
+        state = FullState(game)
+        state.generators = _Generators.seeded(int(fraction * 2**53))
+        state.position = self.position.resampled(seat, _next_seed(state.generators.own))
+        return state
+
     def _apply_action(self, action: int) -> None:
         if self.position:
             self._apply_actions([action])
-        else:
-            self._check_legal(CHANCE, action)
-            self.position = self.get_game().deal()
+            return
+        self._check_legal(CHANCE, action)
+        game = self.get_game()
+        self.seed_bytes += (int(action),)
+        if game.rng or len(self.seed_bytes) == _SEED_NODES:
+            self.generators = _Generators(game.rng, game.rng) if game.rng else _Generators.seeded(self.seed_bytes)
+            self.position = game.deal(self.generators.own)
+            self.seed_bytes = ()
 
     def _apply_actions(self, actions: list[int]) -> None:
         game = self.get_game()
@@ -347,9 +453,12 @@ class FullState(State):
             raise InputError(f"This step takes {len(movers)} actions, one for each seat to move, not {len(actions)}.")
         for seat, action in zip(movers, actions, strict=True):
             self._check_legal(seat, action)
-        node = self.position.node if self.has_own_seed else game.reseeded(self.position.node)
-        self.position = game.draw(node, actions)
-        self.has_own_seed = _TrueUntilCopied()
+        before = self.position
+        rng = self.generators.own
+        node = game.reseeded(before.node, rng) if self.generators.is_new_copy else before.node
+        node, events = game.draw(node, actions, rng)
+        self.position = SampledPosition(game.game, node, (*before.steps, events), before.imagined)
+        self.generators = self.generators._replace(is_new_copy=False)
 
 
 class Observer:
@@ -388,13 +497,14 @@ def why_unsolvable(game: Game, options: BaseOptions) -> str:
 def load(game: str | Game, seed: int | None = None, **options: Any) -> SpielGame:
     """Return a Parlour game as a `pyspiel.Game`, for use with OpenSpiel's algorithms.
 
-    A game that is small enough to solve has explicit chance nodes, and information states with perfect recall. A larger
-    game samples its chance instead. Such a game runs under `rl_environment`, but raises `Unsolvable` under an algorithm
-    that walks the whole tree, such as CFR.
+    A game that is small enough to solve has explicit chance nodes. A larger game samples its chance instead. Such a
+    game runs under `rl_environment` and `ISMCTSBot`, but raises `Unsolvable` under an algorithm that walks the whole
+    tree, such as CFR.
 
     Args:
         game: The game, or its name.
-        seed: The seed of a game that samples its chance. By default, the seed is random.
+        seed: The seed of a game that samples its chance. By default, each game takes its seed from the chance nodes
+            before its deal, so `rl_environment.Environment.seed` seeds it. With `seed`, those nodes decide nothing.
         **options: The game's options.
 
     Returns:
@@ -410,7 +520,7 @@ def load(game: str | Game, seed: int | None = None, **options: Any) -> SpielGame
         raise InputError("Under OpenSpiel a game pays at the end, so it takes no reward, on_illegal or render_mode.")
     why = why_unsolvable(found, rules)
     if why:
-        return FullGame(found, rules, as_seed(seed), why)
+        return FullGame(found, rules, None if seed is None else as_seed(seed), why)
     if seed is not None:
         raise InputError(
             f"With these options {found.title} has explicit chance nodes, so it takes no seed. "

@@ -60,7 +60,7 @@ class _SeatState(State):
     def current_player(self) -> int:
         return self.position.movers[0]
 
-    clone = child = history = history_str = _apply_action = _apply_actions = _refuse_hidden
+    clone = child = history = history_str = _apply_action = _apply_actions = _resampled = _refuse_hidden
 
 
 @functools.lru_cache(maxsize=16)
@@ -186,8 +186,8 @@ def as_policy(game: SpielGame, agent: Any) -> AgentPolicy:
         )
     if isinstance(game, FullGame) and getattr(agent, "remembers", False):
         raise InputError(
-            f"{brief(agent)} remembers its history, but under OpenSpiel only a game that is small enough to solve "
-            "has a history."
+            f"{brief(agent)} remembers its history, but under OpenSpiel it can be given a history only in a game "
+            "that is small enough to solve."
         )
     check_agent(agent, game.game)
     return AgentPolicy(game, agent)
