@@ -1,5 +1,6 @@
 """Search guided by a policy, value heads, and the warning about untrained rules."""
 
+import dataclasses
 import json
 import shutil
 import warnings
@@ -7,6 +8,7 @@ import warnings
 import numpy as np
 import pytest
 from helpers import legal, movers, played
+from toys import SIGNALS, TOGETHER, KnowsTheCode, notebook
 
 import parlour_agents
 import parlour_envs
@@ -55,6 +57,55 @@ def test_a_result_is_the_rewards_so_far_and_the_value_of_the_seats_next_choice(n
         value = agent.network(seen["observation"][None], np.arange(1))[1][0]
         assert seen["action_mask"].sum() > 1
         assert results[index] == pytest.approx(earned + agent.value.scale * value, abs=1e-4)
+
+
+def at_the_first_move(game, seed):
+    env = parlour_envs.make(game)
+    env.reset(seed=seed)
+    return env, int(env.observe("player_0")["observation"][:3].argmax())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [SIGNALS, TOGETHER], ids=["teams", "cooperative"])
+def test_search_signals_to_a_partner_that_it_imagines_as_its_guide(source):
+    class Listener(KnowsTheCode):
+        """It believes its partner's signal, but its own signals are random."""
+
+        def act(self, observations, masks, rng):
+            holds_card = observations[:, :3].any(axis=1)
+            return np.where(holds_card, rng.integers(3, size=len(masks)), super().act(observations, masks, rng))
+
+    game = notebook(source).GAME
+    agent = search(Listener(), game, others="random" if game.teams else None, seed=0)
+    for seed in range(12):
+        env, card = at_the_first_move(game, seed)
+        assert agent.choose(env, "player_0") == card
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [SIGNALS, TOGETHER], ids=["teams", "cooperative"])
+@pytest.mark.parametrize("name", ["search:8", "ismcts:30"])
+def test_a_search_cannot_see_its_partners_card(source, name):
+    game = notebook(source).GAME
+    guesses = {}
+    for seed in range(12):
+        env, card = at_the_first_move(game, seed)
+        for _ in range(env.num_agents // 2):
+            env.step(0)
+        agent = load(name, game, seed=0)
+        guesses[card] = [agent.choose(env, env.agent_selection) for _ in range(8)]
+    assert guesses[0] == guesses[1] == guesses[2] and len(set(guesses[0])) > 1
+
+
+@pytest.mark.slow
+def test_a_cautious_search_keeps_to_its_guides_code():
+    game = dataclasses.replace(notebook(SIGNALS).GAME, fair_worlds=False)
+    agent = search(KnowsTheCode(), game, seed=0)
+    for seed in range(12):
+        env, card = at_the_first_move(game, seed)
+        env.step(agent.choose(env, "player_0"))
+        env.step(0)
+        assert agent.choose(env, "player_2") == card
 
 
 def test_names_budgets_and_versions():

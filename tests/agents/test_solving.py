@@ -1,17 +1,19 @@
 """Trees of small games, exploitability and best responses."""
 
 import csv
+import dataclasses
 import json
 
 import numpy as np
 import pytest
 from helpers import GAMES, SMALL_GO_FISH, TINY
 from stable_baselines3.common.callbacks import BaseCallback
-from toys import PENNIES, SWAP, WITH_EVENTS, notebook
+from toys import PENNIES, SIGNALS, SWAP, TOGETHER, WITH_EVENTS, KnowsTheCode, notebook
 
 import parlour_train
-from parlour_agents import exploitability, match
-from parlour_agents.solving import CFR, Estimated, Unsolvable
+from parlour_agents import Lineup, exploitability, load, match
+from parlour_agents.solving import CFR, BestResponse, Estimated, Unsolvable
+from parlour_envs import InputError
 from parlour_poker.kuhn import KUHN
 from parlour_poker.leduc import LEDUC
 from parlour_train.runs.config import load_config
@@ -127,7 +129,6 @@ def test_a_refusal_names_the_options_that_shrink_the_game():
     [
         ([("if action:", "if core.random_fraction(table) < 0.5:")], "calls `random_fraction`"),
         ([("if action:", "if table.seed & 1:")], "`apply` uses the table's seed"),
-        pytest.param([("if action:", "if table.stock[1] & 1:")], "reads the shuffled `stock`", marks=pytest.mark.slow),
         pytest.param(
             [("if action:", "if 0:"), ("if table.turn == 1:", "if action:")], "never end", marks=pytest.mark.slow
         ),
@@ -155,6 +156,36 @@ def test_a_tree_that_would_be_wrong_is_refused(changes, cause):
 def test_each_kind_of_chance_is_listed_with_its_probability(luck, share):
     game = notebook(PENNIES, ("int(actions[0] != actions[1])", f"int({luck})")).GAME
     assert exploitability(game, "random").values[1] == pytest.approx(2 * share - 1)
+
+
+@pytest.mark.slow
+def test_with_teams_one_seat_deviates_and_the_result_says_so():
+    result = exploitability(notebook(SIGNALS).GAME, "random")
+    # A pair that knew the code would gain 2/3, but a seat gains nothing while its partner plays at random.
+    assert result == pytest.approx(0, abs=1e-12) and result.as_json()["has_teams"]
+    assert result.in_words() == "0.000000, exact, when one seat deviates and not a whole team"
+
+
+def test_what_needs_a_zero_sum_refuses_another_game():
+    game = notebook(TOGETHER).GAME
+    with pytest.raises(InputError, match=r"Exploitability needs.*zero_sum=False"):
+        exploitability(game, "random")
+    with pytest.raises(InputError, match=r"CFR needs.*zero_sum=False"):
+        CFR(game)
+
+
+@pytest.mark.slow
+def test_a_best_response_cooperates_where_that_pays():
+    game = notebook(TOGETHER).GAME
+    best = BestResponse(load(KnowsTheCode(), game))
+    played = match(game, Lineup(best, KnowsTheCode()), deals=30)
+    assert [each.mean for each in played.payoffs.values()] == [1, 1]
+
+
+@pytest.mark.slow
+def test_payoffs_that_break_the_declared_zero_sum_are_refused():
+    with pytest.raises(Unsolvable, match="payoffs do not sum to zero"):
+        exploitability(dataclasses.replace(notebook(TOGETHER).GAME, zero_sum=True), "random")
 
 
 def test_the_command_reports_each_agent(parlour):

@@ -67,7 +67,10 @@ def tables_to_search(agent: Agent, worlds: Any, rows: int) -> Tables:
 
 
 class GuidedSearch(Agent):
-    """The agent that `parlour_agents.search` makes. It imagines `others`, or else its guide, in the other seats."""
+    """The agent that `parlour_agents.search` makes.
+
+    It imagines its guide in the seats of its partners, and `others`, or else its guide again, in the remaining seats.
+    """
 
     name = "search"
     searches = True

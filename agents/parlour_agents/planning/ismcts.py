@@ -2,7 +2,8 @@
 
 This is the single-observer ISMCTS of Cowling, Powley and Whitehouse. One tree of moves is grown for each decision. Each
 simulation resamples a world, and walks down the tree by the moves that are legal in that world. It adds one node, plays
-on at random as far as the game's `horizon`, and credits the result to each move on its path.
+on at random as far as the game's `horizon`, and credits the result to each move on its path. Each move is
+credited with its own seat's payoff, so partners help each other, and the payoffs need not sum to zero.
 """
 
 import functools

@@ -15,6 +15,7 @@ from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.compiler.kernels import FLAG, array_of, kernel
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.machine import scramble
+from parlour_envs.core.packs import members
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.core.table import PLAYING, blend
 from parlour_envs.engine.drivers import drivers
@@ -65,8 +66,9 @@ def _run_network(agent: NeuralAgent, observations: Floats, indices: Ints) -> tup
 class Playouts:
     """One playout for each pair of a candidate move and a world.
 
-    `seat` makes the candidate move. After that, `guide` plays in that seat and `others` plays in the rest. A *mover* is
-    a seat that acts in a step: a turn-based game has one mover, and in a simultaneous game every seat is a mover.
+    `seat` makes the candidate move. After that, `guide` plays in that seat and in its partners' seats, and `others`
+    plays in the rest. Each sees only its own seat's observation of the world. A *mover* is a seat that acts in a step:
+    a turn-based game has one mover, and in a simultaneous game every seat is a mover.
     """
 
     def __init__(self, game: Game, worlds: Tables, seat: int, moves: Ints, guide: Agent, others: Agent) -> None:
@@ -84,7 +86,7 @@ class Playouts:
         self.movers = players if game.simultaneous else 1
         self.own_mover = seat if game.simultaneous else 0
         self.owners = np.full((count, players), _GUIDE if others is guide else _OTHERS)
-        self.owners[:, seat] = _GUIDE
+        self.owners[:, seat if game.teams is None else members(int(worlds["team_of_seat"][0, seat]))] = _GUIDE
         self.running = np.zeros(count, bool)
         self.earned = np.zeros(count)  # The sum of the seat's rewards so far.
 

@@ -19,7 +19,8 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Bytes, Floats, Ints
 from parlour_envs.core.table import PLAYING
-from parlour_envs.engine.chance_enumerator import CHOICE, CHOICES, VIEW
+from parlour_envs.engine.chance_enumerator import CHOICE, CHOICES, VIEW, Unsolvable
+from parlour_envs.engine.payments import fault_in_payoffs
 from parlour_envs.trees.layers import Layer, views_of
 from parlour_envs.trees.walking import incomplete_history, too_large, walk
 
@@ -135,7 +136,11 @@ class _TreeBuilder:
     def _add_terminals(self, layer: Layer, sequences: Ints) -> None:
         is_over = layer.field("status") != PLAYING
         self.terminal_sequences.extend(sequences[is_over])
-        self.terminal_payoffs.extend(layer.field("payoffs")[is_over, : self.players] * layer.chances[is_over, None])
+        payoffs = layer.field("payoffs")[is_over, : self.players]
+        fault = fault_in_payoffs(self.game, self.game.teams_for(self.options), payoffs, "payoffs")
+        if fault:
+            raise Unsolvable(f"{self.game.title} cannot be solved. {fault.problem}")
+        self.terminal_payoffs.extend(payoffs * layer.chances[is_over, None])
 
 
 def _latest_sequences(layer: Layer, sequences_before: Ints, first_sequences_before: Ints) -> Ints:

@@ -97,7 +97,9 @@ class BestResponse(Solver):
 
     It remembers all that its seat has seen, and never sees hidden cards. It solves the game when it is first asked for
     a move, and again for each new set of options. If the game is too large, that first move fails with the reason.
-    `parlour_agents.load("best:AGENT", game)` makes this agent too.
+    `parlour_agents.load("best:AGENT", game)` makes this agent too. The game need not be zero-sum.
+
+    In a game with teams, it takes one seat and expects `target` as its partners, so seat it with a `Lineup`.
 
     Args:
         target: The agent to play against, from `parlour_agents.load`.
@@ -143,13 +145,15 @@ class CFR(Solver):
         seed: The seed of the agent's own random generator, which `Agent.choose` uses. Solving uses no randomness.
 
     Raises:
-        InputError: If the game is unknown, or `iterations` is not a whole number from 1 to a billion.
+        InputError: If the game is unknown or not zero-sum, or if `iterations` is not a whole number from 1 to a
+            billion.
     """
 
     name = "cfr"
 
     def __init__(self, game: str | Game, iterations: int = 1000, seed: int | None = None) -> None:
         super().__init__(find_game(game), seed)
+        self.game.require_zero_sum("CFR")
         self.iterations: int = Allowed("", int, 1, 10**9).check("iterations", iterations)
 
     def solve(self, tree: Tree) -> Doubles:
