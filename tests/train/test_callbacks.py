@@ -111,10 +111,11 @@ def test_setting_a_hyperparameter_gives_the_agent_that_the_setting_gives(learner
 
 @pytest.mark.parametrize("learner", ["compiled", pytest.param("torch", marks=slow), pytest.param("dqn", marks=slow)])
 def test_edited_rewards_are_the_rewards_that_are_learned(learner):
-    steps = 4096  # Games must end for there to be rewards.
-    expected = weights(learner, steps=steps, n_envs=16, n_steps=64, reward_scale=0.25)
+    long_games = {"steps": 1024, "n_envs": 16, "n_steps": 64}  # Games must end for there to be rewards.
+    expected = weights(learner, reward_scale=0.25, **long_games)
+    assert not np.array_equal(weights(learner, **long_games), expected)
     for line in ("locals['rewards'] *= 4", "locals['rewards'] = 4 * locals['rewards']"):
-        assert np.array_equal(weights(learner, steps=steps, n_envs=16, n_steps=64, callback=Doing(line)), expected)
+        assert np.array_equal(weights(learner, callback=Doing(line), **long_games), expected)
 
 
 @slow
@@ -182,7 +183,7 @@ def test_the_opponents_that_a_callback_sets_play_to_the_end_of_the_run(learner, 
         def _on_rollout_end(self):
             counts.append(rival.decisions)
 
-    train(learner, steps=4096, n_envs=16, n_steps=64, callback=Changing(line, "start"))
+    train(learner, steps=1536, n_envs=8, n_steps=48, callback=Changing(line, "start"))
     assert 0 < counts[-3] < counts[-2] < counts[-1]
 
 

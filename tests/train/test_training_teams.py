@@ -13,7 +13,7 @@ from parlour_envs import InputError
 from parlour_envs.seating.opponent_mix import LEARNER
 
 pytestmark = pytest.mark.usefixtures("elsewhere")
-SHORT = {"n_envs": 64, "n_steps": 4, "batch_size": 128, "width": 16, "learning_rate": 0.01, "evaluations": 2}
+SHORT = {"n_envs": 64, "n_steps": 4, "batch_size": 64, "width": 32, "learning_rate": 0.01, "evaluations": 2}
 
 
 def train(game, **settings):
@@ -23,9 +23,9 @@ def train(game, **settings):
 @pytest.mark.slow
 @pytest.mark.parametrize("algo", ["ppo", "dqn"])
 def test_a_cooperative_game_is_learned_and_measured_with_the_learner_in_every_seat(algo):
-    result = train(toys.notebook(toys.TOGETHER).GAME, algo=algo, steps=12_000)
+    result = train(toys.notebook(toys.TOGETHER).GAME, algo=algo, steps=24_000)
     assert (list(result.payoffs), result.win_rates) == (["self"], {})
-    assert result.payoffs["self"].low > 0.55  # Play without a code earns 1/3.
+    assert result.payoffs["self"].low > 0.6  # Play without a code earns 1/3.
     assert "played all the seats itself" in result.report and "parity" not in result.report
     rows = list(csv.DictReader(Path("run/progress.csv").read_text().splitlines()))
     assert list(rows[0]) == ["steps", "seconds", "payoff_self", "payoff_self_low", "payoff_self_high"]
@@ -56,7 +56,7 @@ class Tables(BaseCallback):
 def test_a_best_response_plays_a_whole_team(algo, team):
     watcher = Tables()
     game = toys.notebook(toys.SIGNALS).GAME
-    result = train(game, algo=algo, exploit="random", search_deals=0, steps=16_000, callback=watcher)
+    result = train(game, algo=algo, exploit="random", search_deals=0, steps=24_000, callback=watcher)
     for table in watcher.tables:
         assert sorted([sorted(table[::2]), sorted(table[1::2])]) == [team, ["random-v0", "random-v0"]]
     assert result.payoffs["target"].low > 0.2  # A perfect pair gains 2/3, and one partner alone gains nothing.
@@ -78,7 +78,7 @@ GAME = core.Game("""
     game = toys.notebook(
         toys.SIGNALS, ("\nGAME = core.Game(", heuristic), ("teams=", "heuristic=heuristic, teams=")
     ).GAME
-    result = train(game, imitate=8000, steps=8000, past_share=0.5, exploitability="never", callback=watcher)
+    result = train(game, imitate=16_000, steps=16_000, past_share=0.5, exploitability="never", callback=watcher)
     pairs = {(*table[::2], *table[1::2]) for table in watcher.tables}
     learner, past = ("learner",) * 2, ("neural",) * 2
     assert pairs == {learner + learner, learner + past, past + learner}
