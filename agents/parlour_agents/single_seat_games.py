@@ -115,11 +115,8 @@ class SingleSeatGames:
         """Take up any change to `opponents` or `shares`, for the games that begin from now on."""
         is_same_list = isinstance(self.opponents, list) and self.opponents == self._opponent_mix.choices
         if not is_same_list or self.shares.tolist() != self._weights_read:
-            places = self._opponent_mix.agent_indices
             self._read_opponents()
-            if runner is not None and np.array_equal(places, self._opponent_mix.agent_indices):
-                runner.swap_agents(self._agents())
-            elif runner is not None:
+            if runner is not None:
                 runner.change_agents(self._agents(), self._rng)
 
     def _swap_opponents(self, opponents: Sequence[Any]) -> None:

@@ -119,7 +119,7 @@ class Collector:
         vars(self).update(with_own_arrays(state))
 
     def seat(self, opponents: Any) -> None:
-        """Put other agents in the places of the first ones, for example to replace a past self with a newer one.
+        """Change the opponents, for example to replace a past self with a newer one.
 
         The new agents play the games that begin from now on. A game that is under way keeps its opponents.
 
@@ -130,9 +130,6 @@ class Collector:
         Raises:
             InputError: If a list does not line up with the collector's opponents, or an agent cannot be loaded.
         """
-        if isinstance(opponents, list | tuple):
-            self._swap_opponents(opponents)
-            return
         self._replace_opponents(opponents)
         self._runner.change_agents(self._opponents.agents, self._opponents_rng)
 
