@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from parlour_agents import Lineup, load, match
+from parlour_agents import Lineup, exploitability, load, match
 from parlour_agents.loading import split_label
 from parlour_envs import InputError
 
@@ -135,6 +135,8 @@ def test_exploitability_names_unfinished_runs(parlour):
     assert [agent["agent"] for agent in found["agents"]] == ["a/seed-0", "a/seed-1"]
     assert [run["run"] for run in found["unfinished"]] == ["a/seed-2", "a/seed-3", "a/seed-4"]
     assert "a/seed-2 is unfinished: it has made 0 of 2,048 steps. It is included" in parlour(*flags, "a/seed-2")[1]
+    with pytest.warns(UserWarning, match="a/seed-2 is unfinished"):
+        exploitability("gofish", "a/seed-2", {"num_players": 2, "ranks": 2, "hand": 2})
 
 
 @pytest.mark.parametrize("folder", ["ppo", "Random", "search-v0"])

@@ -246,6 +246,7 @@ def export(
             holds a run.
     """
     require_torch()
+    from parlour_agents.loading import path_name
     from parlour_train.models.onnx_export import as_agent
     from parlour_train.runs.folders import is_run
 
@@ -254,5 +255,5 @@ def export(
     greedy = Allowed("", bool, optional=True).check("greedy", greedy)
     agent = as_agent(model, find_game(game), normalizer, greedy, events, memory)
     agent.save(folder)
-    agent.name = str(folder)
+    agent.name = path_name(folder)
     return agent
