@@ -1,7 +1,8 @@
 """Measure the strength and the weaknesses of ppo-v1 and search, and write the tables in docs/results/strength.md.
 
 The script needs examples/poker to be installed, and takes about 40 minutes on two cores. If it is stopped, it continues
-from the results that are in --out. It also replaces the best responses that are shipped beside the agents.
+from the results that are in --out. It also replaces the best responses that are shipped beside the agents. The official
+leaderboard measures what they gain, so make it again afterwards.
 """
 
 import argparse
@@ -136,7 +137,7 @@ def train_best_response(folder: Path, game: Any, **settings: Any) -> dict[str, A
     }
 
 
-def measure_exploits(name: str, out: Path) -> list[dict[str, Any]]:
+def ship_best_responses(name: str, out: Path) -> None:
     """Train a best response to each version of our agent, and save it beside that agent."""
     budget = BUDGETS[name]
     settings = {
@@ -144,12 +145,10 @@ def measure_exploits(name: str, out: Path) -> list[dict[str, Any]]:
         "eval_deals": budget.deals // (20 if budget.deals < 30_000 else 50),
         "search_deals": budget.exploit_search_deals,
     }
-    found = []
     for version, shipped in enumerate(shipped_folders(find_game(name))):
         folder = out / f"{name}-exploit-{version}"
-        found.append(train_best_response(folder, name, exploit=f"ppo-v{version}", **settings))
+        train_best_response(folder, name, exploit=f"ppo-v{version}", **settings)
         load(folder).save(shipped / "exploit")  # type: ignore[attr-defined]
-    return found
 
 
 def measure_solved(name: str, out: Path) -> dict[str, Any]:
@@ -227,18 +226,8 @@ def ismcts_table(results: Results) -> str:
     return markdown_table(rows)
 
 
-def exploits_table(results: Results) -> str:
-    rows = [["Game", "Gain against `ppo-v0`", "By", "Gain against `ppo-v1`", "By"]]
-    for name in BUDGETS:
-        row = [find_game(name).title]
-        for found in results[measure_exploits, name]:
-            row += [cell(found["gain"]), found["by"]]
-        rows.append(row)
-    return markdown_table(rows)
-
-
 def solved_table(results: Results) -> str:
-    rows = [["Game and target", "Exact", "Gain of the policy", "Greatest gain", "By"]]
+    rows = [["Game and target", "Exact", "Gain of the policy", "Gain that the run reports", "By"]]
     for name in SOLVED:
         found = results[measure_solved, name]
         rows.append([name, f"{found['exact']:.3f}", cell(found["policy"]), cell(found["gain"]), found["by"]])
@@ -251,7 +240,6 @@ def report(results: Results) -> dict[str, str]:
         "rules": changed_rules_table(results),
         "search": search_table(results),
         "ismcts": ismcts_table(results),
-        "exploits": exploits_table(results),
         "solved": solved_table(results),
         "machine": machine("numba", "torch"),
     }
@@ -262,7 +250,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/strength"), help="the folder for runs and results")
     parser.add_argument("--workers", type=int, default=2, help="the number of processes")
     arguments = parser.parse_args()
-    wanted = [(measure, name) for measure in (measure_exploits, measure_search, measure_network) for name in BUDGETS]
+    wanted = [(measure, name) for measure in (ship_best_responses, measure_search, measure_network) for name in BUDGETS]
     wanted += [(measure_solved, name) for name in SOLVED]
     jobs = [(measure, name, arguments.out) for measure, name in wanted]
     results = {wanted[index]: result for index, result in run_jobs(run_once, jobs, arguments.workers)}

@@ -18,7 +18,7 @@ from parlour_agents import load
 from parlour_agents.cli import main as parlour
 from parlour_agents.cli.parser import make_parser
 from parlour_agents.formats.tables import as_markdown, markdown_table
-from parlour_agents.leaderboard.downloads import overall_rows
+from parlour_agents.leaderboard.downloads import gain_in_words, overall_rows
 from parlour_agents.llm.endpoint import LlmSettings
 from parlour_agents.loading import baseline_name, shipped_folders
 from parlour_agents.play.table_game import TableGame
@@ -270,6 +270,15 @@ def conclusions() -> str:
     return as_markdown([["Game", "Conclusion"], *rows])
 
 
+def gains() -> str:
+    rows = [["Game", "Against ppo-v0", "Against ppo-v1"]]
+    for board in official_results()["games"]:
+        agents = {agent["name"]: agent for agent in board["agents"]}
+        if "ppo-v0" in agents:
+            rows.append([board["title"], gain_in_words(agents["ppo-v0"]), gain_in_words(agents["ppo"])])
+    return as_markdown(rows)
+
+
 def savings() -> str:
     rows = [["Game", "Independent games that one duplicate game is worth", "Games saved"]]
     for board in official_results()["games"]:
@@ -294,6 +303,7 @@ OTHER_BLOCKS = {
         core_api,
         overall,
         conclusions,
+        gains,
         savings,
     )
 }

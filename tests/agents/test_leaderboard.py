@@ -65,7 +65,7 @@ def test_only_what_is_not_stored_is_played(build, tmp_path):
     assert (played > 14, build()) == (True, (first, 0))
     for agent, is_kept in (("guests:Versioned", True), ("guests:First", False)):
         counts = [build("--agent", agent)[1] for _ in range(2)]
-        assert 8 <= counts[0] <= 10 and counts[1] == counts[0] * (not is_kept)
+        assert 8 <= counts[0] <= 11 and counts[1] == counts[0] * (not is_kept)
     for path in (tmp_path / "site/results").rglob("*.json"):
         path.write_text(path.read_text()[:40])
     assert build() == (first, played)

@@ -78,7 +78,7 @@ def test_on_every_page_the_ranks_order_intervals_and_words_agree_and_fit_a_phone
 def test_a_clear_gain_in_the_cross_table_is_never_reported_as_none():
     for board in BOARDS.values():
         for one, table in itertools.permutations(board["agents"], 2):
-            assert one["cross"][table["name"]]["low"] <= 0 or table["exploitability"]
+            assert one["cross"][table["name"]]["low"] <= 0 or table["gain_verdict"] in ("confirmed", "not measured")
 
 
 def test_every_download_has_every_column(site):

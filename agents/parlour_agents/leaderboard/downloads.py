@@ -1,14 +1,19 @@
 """A leaderboard's results as words and tables. Every download is made from the same rows."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
+from parlour_agents.evaluation.run_folders import Unfinished
+from parlour_agents.evaluation.schedule import Fault
 from parlour_agents.evaluation.statistics import Estimate
 from parlour_agents.leaderboard.ranks import FEW_DEALS, FEW_RUNS
-from parlour_agents.leaderboard.results import Json, as_estimate
+from parlour_agents.leaderboard.results import CONFIRMED, Json, as_estimate
+from parlour_envs.core.scene import listed
 
 Rows = list[list[Any]]  # The first row is the header.
 _VERDICTS = {FEW_DEALS: "too few deals to tell it from", FEW_RUNS: "too few runs to tell it from"}
+_NO_ESTIMATE = Estimate(None, None, None)  # type: ignore[arg-type]
 
 
 def rank_in_words(agent: Json) -> str:
@@ -24,10 +29,27 @@ def gap_in_words(agent: Json) -> str:
 
 def gain_in_words(agent: Json) -> str:
     gain = agent["exploitability"]
+    verdict: str = agent["gain_verdict"]
     if not gain:
-        return "no agent was found to beat it"
-    words = f"{as_estimate(gain)}, by {gain['by']}"
-    return words if gain["low"] > 0 else f"not clearly above 0: {words}"
+        return verdict
+    words = f"{as_estimate(gain)}, by {gain['by']} on {gain['deals']:,} deals"
+    return words if verdict == CONFIRMED else f"{verdict}: {words}"
+
+
+def too_few_in_words(payoff: Json) -> str:
+    return f"too few deals ({payoff['deals']})"
+
+
+def fault_in_words(fault: Json) -> str:
+    return f"{Fault(**fault)} It is not ranked."
+
+
+def unfinished_in_words(results: Json) -> list[str]:
+    return [str(Unfinished(**run)) for run in results["unfinished"]]
+
+
+def seats_in_words(seats: Sequence[int]) -> str:
+    return f"seats {listed([str(seat) for seat in seats])}" if len(seats) > 1 else f"seat {seats[0]}"
 
 
 def overall_in_words(row: Json) -> str:
@@ -51,20 +73,30 @@ def overall_rows(results: Json) -> Rows:
 def full_rows(results: Json, exact: bool) -> Rows:
     """Every column of the results. With `exact`, nothing is rounded, and an estimate takes three columns.
 
-    Users' scripts read these columns by name. The site's front page explains each one.
+    Users' scripts read these columns by name. The site's front page explains each one. A download may be read
+    without the site, so it has every warning that the pages have.
     """
-    records = [_record(board, agent) for board in results["games"] for agent in board["agents"]]
+    records = []
+    for board in results["games"]:
+        place = {"game": board["game"], "suite": board["suite"]}
+        records += [place | _record(agent, exact) for agent in board["agents"]]
+        records += [place | {"agent": fault["name"], "warning": fault_in_words(fault)} for fault in board["faults"]]
     records += [{"game": "overall", "agent": row["name"], "score": as_estimate(row)} for row in results["overall"]]
+    records += [{"agent": run["run"], "warning": str(Unfinished(**run))} for run in results["unfinished"]]
     records = [_split_estimates(record) if exact else _rounded(record) for record in records]
     columns = list(dict.fromkeys(column for record in records for column in record))
-    columns.sort(key=lambda column: (column.startswith("seat "), column.startswith("against ")))
+    columns.sort(key=_column_group)
     return [columns, *([record.get(column, "") for column in columns] for record in records)]
 
 
-def _record(board: Json, agent: Json) -> Json:
+def _column_group(column: str) -> int:
+    """These columns come after the others, in this order."""
+    last = ("gain verdict", "against ", "seat ", "warning")
+    return next((place for place, start in enumerate(last, 1) if column.startswith(start)), 0)
+
+
+def _record(agent: Json, exact: bool) -> Json:
     record = {
-        "game": board["game"],
-        "suite": board["suite"],
         "agent": agent["name"],
         "rank": agent["rank"],
         "tied": agent["shared"],
@@ -77,8 +109,24 @@ def _record(board: Json, agent: Json) -> Json:
     gain = agent["exploitability"]
     if gain:
         record |= {"greatest gain": as_estimate(gain), "gain by": gain["by"]}
-    record |= {f"against {name}": as_estimate(each) for name, each in (agent["cross"] | agent["against"]).items()}
+    record["gain verdict"] = agent["gain_verdict"]
+    warnings = []
+    for name, payoff in (agent["cross"] | agent["against"]).items():
+        if not payoff["too_few_deals"]:
+            record[_against_column(name)] = as_estimate(payoff)
+        elif exact:  # A script expects numbers in these columns, so they are left empty.
+            record[_against_column(name)] = _NO_ESTIMATE
+            warnings.append(f"against {name}: {too_few_in_words(payoff)}")
+        else:
+            record[_against_column(name)] = too_few_in_words(payoff)
+    record["warning"] = "; ".join(warnings)
     return record | {f"seat {seat}": payoff for seat, payoff in enumerate(agent["by_seat"])}
+
+
+def _against_column(name: str) -> str:
+    """Quotes keep the column of an agent called `X low` apart from the low end of the interval against `X`."""
+    is_ambiguous = name.endswith((" low", " high")) or name.startswith('"')
+    return f"against {json.dumps(name, ensure_ascii=False) if is_ambiguous else name}"
 
 
 def _rounded(record: Json) -> Json:

@@ -14,9 +14,9 @@ import numpy as np
 from parlour_agents.evaluation.comparisons import compare_agents, payoff_range
 from parlour_agents.evaluation.curves import learning_curve
 from parlour_agents.evaluation.statistics import Estimate, duplication_saving
-from parlour_agents.leaderboard.exploits import Exploits, rules_key
+from parlour_agents.leaderboard.entries import Entry
 from parlour_agents.leaderboard.ranks import Standing, conclusion, rank_agents
-from parlour_agents.leaderboard.tournament import Entry, Tournament
+from parlour_agents.leaderboard.tournament import ENOUGH_DEALS, FEWEST_DEALS, Tournament
 from parlour_agents.loading import baseline_name, describe
 from parlour_envs.core.records import Doubles
 
@@ -25,13 +25,19 @@ ELO_SCALE = 400 / math.log(10)
 _PRIOR_WINS = 0.5  # Each agent starts with this many wins against each other, so that a perfect record is finite.
 _RANDOM = "random-v0"
 
+# What is known of the greatest gain against an agent. These texts are stored in `results.json`.
+CONFIRMED = "confirmed"
+NOT_CONFIRMED = "not confirmed"
+NONE_FOUND = "none found"
+NOT_MEASURED = "not measured"
+
 
 def as_estimate(found: Mapping[str, Any]) -> Estimate:
     """Read an estimate back from any JSON object that has the keys `mean`, `low` and `high`."""
     return Estimate(found["mean"], found["low"], found["high"])
 
 
-def board_of(tournament: Tournament, command: str, exploits: Exploits) -> Json:
+def board_of(tournament: Tournament, command: str) -> Json:
     """One game's leaderboard. `command` is the command line that reproduces it."""
     suite = tournament.suite
     entries = {entry.name: entry for entry in tournament.valid_entries()}
@@ -40,13 +46,15 @@ def board_of(tournament: Tournament, command: str, exploits: Exploits) -> Json:
         for name, entry in entries.items()
         for number, member in enumerate(tournament.panel)
     }
-    estimates, comparisons = compare_agents(scores, payoff_range(suite.options, scores))
+    bounds = payoff_range(suite.options, scores, suite.game) if scores else (-math.inf, math.inf)
+    estimates, comparisons = compare_agents(scores, bounds)
     deals = {name: min(tournament.deals(entries[name], member) for member in tournament.panel) for name in entries}
     best_first = sorted(entries, key=lambda name: -estimates[name].mean)
     with_fewer_deals = {name for name in entries if deals[name] < len(suite.seeds)}
     standings = rank_agents(best_first, comparisons, with_fewer_deals)
     ratings = dict(zip(entries, _ratings(tournament, list(entries.values())), strict=True))
     tied_pairs = [{each.ahead, each.behind} for each in comparisons if not each.significant]
+    played = tournament.entries + [rival.entry for rival in tournament.best_responses.values()]
 
     agents = []
     for name, standing in standings.items():
@@ -64,7 +72,8 @@ def board_of(tournament: Tournament, command: str, exploits: Exploits) -> Json:
                 **estimates[name]._asdict(),
                 "gap": _gap_json(standing),
                 "rating": round(float(ratings[name]), 1),
-                **_details(tournament, entry, exploits),
+                **_details(tournament, entry),
+                **_greatest_gain(tournament, entry),
             }
         )
     return {
@@ -73,12 +82,13 @@ def board_of(tournament: Tournament, command: str, exploits: Exploits) -> Json:
         "page": suite.game.short_id,
         "suite": suite.name,
         "options": suite.options.as_json(),
+        "teams": None if suite.game.teams is None else suite.game.teams_for(suite.options),
         "deals": len(suite.seeds),
         "panel": [member.name for member in suite.panel],
         "baseline": baseline_name(suite.game),
         "conclusion": conclusion(standings, comparisons),
         "agents": agents,
-        "faults": list(map(vars, tournament.faults.values())),
+        "faults": [vars(fault) for entry in played for fault in tournament.faults_of(entry)],
         "duplication_saving": _median_saving(tournament, list(entries.values())),
         "command": command,
     }
@@ -95,12 +105,15 @@ def _gap_json(standing: Standing) -> Json | None:
     return standing.gap.difference._asdict() | {"to": standing.gap.ahead, "verdict": standing.verdict}
 
 
-def _details(tournament: Tournament, entry: Entry, exploits: Exploits) -> Json:
+def _details(tournament: Tournament, entry: Entry) -> Json:
     def against(opponents: Sequence[Entry]) -> Json:
-        return {
-            each.name: tournament.mean_payoff(entry, each)._asdict() | {"deals": tournament.deals(entry, each)}
-            for each in opponents
-        }
+        cells = {}
+        for opponent in opponents:
+            payoff = tournament.mean_payoff(entry, opponent)
+            deals = tournament.deals(entry, opponent)
+            too_few = deals < FEWEST_DEALS and payoff.low <= 0 <= payoff.high
+            cells[opponent.name] = payoff._asdict() | {"deals": deals, "too_few_deals": too_few}
+        return cells
 
     against_panel = [scores for member in tournament.panel for scores in tournament.scores(entry, member)]
     seconds = sum(scores.seconds for scores in against_panel)
@@ -109,28 +122,24 @@ def _details(tournament: Tournament, entry: Entry, exploits: Exploits) -> Json:
         "by_seat": np.mean([scores.payoffs.mean(axis=0) for scores in against_panel], axis=0).tolist(),
         "against": against(tournament.panel),
         "cross": against([other for other in tournament.valid_entries() if other is not entry]),
-        "exploitability": _greatest_gain(tournament, entry, exploits),
         "illegal": sum(scores.illegal for scores in against_panel),  # Only a suite that sets `on_illegal` allows any.
         "seconds_a_move": seconds / max(1, decisions),
         "curve": learning_curve([run.source for run in entry.runs], baseline_name(tournament.suite.game)),
     }
 
 
-def _greatest_gain(tournament: Tournament, entry: Entry, exploits: Exploits) -> Json | None:
-    """The best payoff against this entry, by its best challenger in their rematch or by an `--exploit` run."""
-    gains = []
-    challenger = tournament.best_challenger(entry)
-    if challenger and tournament.has_rematch(challenger, entry):
-        gains.append((tournament.mean_payoff(challenger, entry, rematch=True), challenger.name))
-    suite = tournament.suite
-    key = (entry.runs[0].version, suite.game.id + rules_key(suite.options.as_json()))
-    if key in exploits and len(entry.runs) == 1:
-        gains.append(exploits[key])
-    if not gains:
-        return None
-    # A gain whose whole interval is above zero is preferred to a larger gain that could be luck.
-    gain, by = max(gains, key=lambda found: (found[0].low > 0, found[0].mean))
-    return gain._asdict() | {"by": by}
+def _greatest_gain(tournament: Tournament, entry: Entry) -> Json:
+    """The payoff of this entry's strongest rival in their rematch, and what that payoff shows."""
+    rival = tournament.strongest_rival(entry)
+    if rival is None:
+        was_tried = any(each.deals >= ENOUGH_DEALS for each in tournament.rivals(entry))
+        return {"exploitability": None, "gain_verdict": NONE_FOUND if was_tried else NOT_MEASURED}
+    gain = tournament.mean_payoff(rival.entry, entry, rematch=True)
+    deals = tournament.deals(rival.entry, entry, rematch=True)
+    if gain.low <= 0 and deals < ENOUGH_DEALS:
+        return {"exploitability": None, "gain_verdict": NOT_MEASURED}
+    measured = gain._asdict() | {"by": rival.entry.name, "deals": deals}
+    return {"exploitability": measured, "gain_verdict": CONFIRMED if gain.low > 0 else NOT_CONFIRMED}
 
 
 def _ratings(tournament: Tournament, entries: Sequence[Entry]) -> Doubles:
@@ -154,7 +163,12 @@ def _median_saving(tournament: Tournament, entries: Sequence[Entry]) -> float | 
     """What duplicate deals save in close matches: those of each entry but `random` against the panel's last member."""
     opponent = tournament.panel[-1]
     others = [entry for entry in entries if entry.runs[0].version not in (_RANDOM, opponent.runs[0].version)]
-    savings = [duplication_saving(scores.payoffs) for entry in others for scores in tournament.scores(entry, opponent)]
+    teams = tournament.suite.game.teams_for(tournament.suite.options)
+    savings = []
+    for entry in others:
+        for scores in tournament.scores(entry, opponent):
+            by_game = np.column_stack([scores.payoffs[:, team].sum(axis=1) for team in teams])
+            savings.append(duplication_saving(by_game))
     finite = [saving for saving in savings if math.isfinite(saving)]
     return round(float(np.median(finite)), 2) if finite else None
 
@@ -162,12 +176,14 @@ def _median_saving(tournament: Tournament, entries: Sequence[Entry]) -> float | 
 def overall(boards: Sequence[Json]) -> list[Json]:
     """Each agent's mean over these games, on a scale where `random` has 0 and an agent as strong as the panel has 100.
 
-    Only an agent that is on every board has an overall score.
+    Only an agent that is on every board has an overall score. Without `random` there is no scale, so nobody has one.
     """
     points: dict[str, list[float]] = {}
     margins: dict[str, list[float]] = {}
     for board in boards:
-        random_score = next(agent["mean"] for agent in board["agents"] if agent["version"] == _RANDOM)
+        random_score = next((agent["mean"] for agent in board["agents"] if agent["version"] == _RANDOM), None)
+        if random_score is None:
+            return []
         one_point = -random_score / 100
         for agent in board["agents"]:
             margin = max(agent["high"] - agent["mean"], agent["mean"] - agent["low"])

@@ -10,7 +10,6 @@ from parlour_agents.evaluation.schedule import distinct_names
 from parlour_agents.formats.tables import as_csv, as_latex, as_markdown
 from parlour_agents.leaderboard import charts, downloads
 from parlour_agents.leaderboard.results import Json, as_estimate
-from parlour_agents.leaderboard.tournament import FEWEST_DEALS
 from parlour_envs.core.options import COMMON_OPTIONS
 from parlour_envs.utils.files import write_atomically
 
@@ -48,13 +47,15 @@ def _pages(results: Json) -> dict[str, str | bytes]:
         has_curves = any(agent["curve"] for agent in board["agents"])
         if has_curves:
             files[f"{stem}-curves.svg"] = charts.curves_chart(board)
-        cross_payoffs = [payoff["mean"] for agent in board["agents"] for payoff in agent["cross"].values()]
+        cells = [payoff for agent in board["agents"] for payoff in agent["cross"].values()]
+        cross_payoffs = [payoff["mean"] for payoff in cells if not payoff["too_few_deals"]]
         files[f"{stem}.html"] = templates.get_template("game.html").render(
             board=board,
             stem=stem,
             rules={name: value for name, value in board["options"].items() if name not in COMMON_OPTIONS},
             largest_payoff=max(map(abs, cross_payoffs), default=0),
             has_curves=has_curves,
+            teams=board["teams"] or [[seat] for seat in range(board["options"]["num_players"])],
         )
     descriptions = {agent["name"]: agent["about"] for board in reversed(boards) for agent in board["agents"]}
     files["index.html"] = templates.get_template("index.html").render(
@@ -73,7 +74,6 @@ def _templates(results: Json) -> jinja2.Environment:
         "duration": _duration,
         "interval_bar": _interval_bar,
         "span": lambda row: as_estimate(row).span(),
-        "fewest_deals": FEWEST_DEALS,
     }
     return templates
 

@@ -137,4 +137,6 @@ def _rules_folder(game: Game, options: BaseOptions) -> str | None:
         if fingerprint is None:
             return None
         rules += [fingerprint, game.blank(options).tobytes().hex()]
+    if game.teams is not None:  # The teams decide which seats an agent takes.
+        rules.append(game.teams_for(options))
     return f"{game.id}-{_digest(json.dumps(rules, sort_keys=True), 12)}"

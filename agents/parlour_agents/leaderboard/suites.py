@@ -56,6 +56,7 @@ class Suite:
         search_cross_deals: The number of deals that a search agent plays in the cross-table.
         search: Whether our agent `search` is entered.
         skill: Whether the game counts towards the overall score. A game of pure luck does not.
+        has_other_deals: Whether `--deals` changed the number of deals.
         official_name: The name that finds an official suite, such as `tuxedo-v2`. Other suites have none.
     """
 
@@ -69,19 +70,31 @@ class Suite:
     search_cross_deals: int = _DEFAULT_SEARCH_DEALS
     search: bool = False
     skill: bool = True
+    has_other_deals: bool = False
     official_name: str = ""
 
     @property
     def name(self) -> str:
-        return f"{self.title} suite, version {self.version}"
+        name = f"{self.title} suite, version {self.version}"
+        return f"{name}, changed to {len(self.seeds):,} deals" if self.has_other_deals else name
+
+    def with_deals(self, deals: int) -> "Suite":
+        """The same suite on another number of deals, from the same first seed. Such a suite is no longer official."""
+        first_seed = int(self.seeds[0])
+        deals = Allowed("", int, 2, min(MOST_DEALS, DERIVED - first_seed)).check("--deals", deals)
+        if deals == len(self.seeds):
+            return self
+        return replace(self, seeds=first_seed + np.arange(deals), has_other_deals=True, official_name="")
 
     def seeds_for(self, agent: Entrant, opponent: Entrant, on_panel: bool = True) -> Ints:
         """The deals that an agent plays against a table of the opponent.
 
         Search is slow, so a table with a search agent plays only the first deals, divided by the seats that search.
         """
-        seats = [agent] + [opponent] * (self.options.num_players - 1)
-        searching_seats = sum(1 for entrant in seats if entrant.searches)
+        team_sizes = [len(team) for team in self.game.teams_for(self.options)]
+        searching_seats = max(team_sizes) if agent.searches else 0
+        if opponent.searches:
+            searching_seats = min(searching_seats + sum(team_sizes) - min(team_sizes), sum(team_sizes))
         if not searching_seats:
             return self.seeds
         deals = self.search_deals if on_panel else self.search_cross_deals
@@ -100,6 +113,7 @@ def named_suites(name: Path, games: Sequence[Game]) -> list[Suite]:
 
 def official_suite(game: Game, version: int | None = None) -> Suite:
     """The suite that comes with a game, by default its newest. A game without one gets a suite on its default rules."""
+    game.require_zero_sum("A leaderboard")
     path = _official_file(game, version)
     suite = replace(read_suite(path, game), title=game.short_id) if path else _default_suite(game)
     if version not in (None, suite.version):
@@ -154,6 +168,7 @@ def read_suite(path: Path, owner: Game | None = None) -> Suite:
         if key not in _KEYS:
             raise InputError(f"{path}, key {key!r}: {unknown('key', key, _KEYS)}")
     game = owner or read("game", registered_game)
+    game.require_zero_sum("A leaderboard")
     deals = whole_number("deals", 2, MOST_DEALS)
     search_deals = whole_number("search_deals", 2, MOST_DEALS, min(deals, _DEFAULT_SEARCH_DEALS))
     return Suite(

@@ -1,8 +1,9 @@
 """Play the games that a leaderboard needs, unless their scores are already stored."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,18 +13,43 @@ from parlour_agents.evaluation.comparisons import payoff_range
 from parlour_agents.evaluation.duplicate import Scores, deal_seeds
 from parlour_agents.evaluation.schedule import Entrant, Fault, Pairing, Schedule
 from parlour_agents.evaluation.statistics import Estimate, Term, measure
+from parlour_agents.leaderboard.entries import Entry
+from parlour_agents.leaderboard.fingerprints import fingerprint
 from parlour_agents.leaderboard.store import ResultStore
 from parlour_agents.leaderboard.suites import Suite
 from parlour_envs.core.records import Doubles, Ints
+from parlour_envs.errors import InputError
 
 FEWEST_DEALS = 10  # On fewer deals than this, a payoff whose interval includes zero says nothing.
+ENOUGH_DEALS = 30  # Fewer deals than this cannot show that there is no gain, or how many deals a gain needs.
+_WANTED_MARGIN = 0.4  # A rematch aims for an interval that reaches this share of the gain to each side.
+_LONGEST_REMATCH = 4  # A rematch has at most this many times the suite's deals.
 
 
-class Entry(NamedTuple):
-    """One row of a leaderboard: an agent, or a method with several runs."""
+class Rival(NamedTuple):
+    """An agent that may win against a table of some entry, with its payoff there so far, on this number of deals."""
 
-    name: str
-    runs: list[Entrant]
+    entry: Entry
+    gain: Estimate
+    deals: int
+
+    @property
+    def promise(self) -> tuple[bool, bool, float]:
+        """This orders rivals. A gain that is clearly above zero comes before a larger gain that could be luck."""
+        if self.gain.low > 0:
+            return True, True, self.gain.low
+        return False, self.deals >= ENOUGH_DEALS, self.gain.mean
+
+    def rematch_deals(self, suite_deals: int) -> int:
+        """How many new deals would confirm the gain. The number is fixed before any of them is played."""
+        fewest = max(2, suite_deals // 2)
+        if self.deals < ENOUGH_DEALS:
+            return fewest
+        if self.gain.low <= 0:  # There may be no gain at all, and then no number of deals would confirm one.
+            return 2 * suite_deals
+        margin = self.gain.mean - self.gain.low
+        needed = self.deals * (margin / (_WANTED_MARGIN * self.gain.mean)) ** 2
+        return max(fewest, math.ceil(min(needed, _LONGEST_REMATCH * suite_deals)))
 
 
 class _Key(NamedTuple):
@@ -61,19 +87,22 @@ def _keys(entry: Entry, opponent: Entry, is_rematch: bool) -> list[_Key]:
 
 @dataclass
 class Tournament:
-    """The games of one suite. An entry always has one seat, and copies of its opponent have the others.
+    """The games of one suite. An entry has one seat, or one team's seats, and copies of its opponent have the rest.
 
     Attributes:
         suite: The options, the deals and the panel.
         entries: The agents to rank.
-        faults: The runs that raised an exception or moved illegally, by name.
+        best_responses: The best response that was trained against an entry, by the entry's name.
+        faults: The first fault of each run that raised an exception or moved illegally, by the run's identity.
         blocks: The scores so far. Each block of deals is filed under the index of its first deal.
     """
 
     suite: Suite
     entries: list[Entry]
+    best_responses: dict[str, Rival] = field(default_factory=dict)
     faults: dict[str, Fault] = field(default_factory=dict)
     blocks: dict[_Key, dict[int, Scores]] = field(default_factory=dict)
+    _fingerprints: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def panel(self) -> list[Entry]:
@@ -91,42 +120,49 @@ class Tournament:
                     yield _Meeting(run, opponent_run, seeds, is_rematch=False)
 
     def rematches(self) -> Iterator[_Meeting]:
-        """Each entry meets its best challenger again on new deals, since the best of several results is partly luck."""
+        """Each entry meets its strongest rival on new deals, since the best of several results is partly luck."""
         for entry in self.valid_entries():
-            challenger = self.best_challenger(entry)
-            if challenger is None:
+            rival = self.strongest_rival(entry)
+            if rival is None:
                 continue
-            for challenger_run, run in itertools.product(challenger.runs, entry.runs):
-                usual_deals = len(self.suite.seeds_for(challenger_run, run, on_panel=not run.searches))
-                seeds = deal_seeds(max(2, usual_deals // 2), "rematch", int(self.suite.seeds[0]))
-                yield _Meeting(challenger_run, run, seeds, is_rematch=True)
+            for rival_run, run in itertools.product(rival.entry.runs, entry.runs):
+                suite_deals = len(self.suite.seeds_for(rival_run, run, on_panel=not run.searches))
+                seeds = deal_seeds(rival.rematch_deals(suite_deals), "rematch", int(self.suite.seeds[0]))
+                yield _Meeting(rival_run, run, seeds, is_rematch=True)
 
-    def best_challenger(self, entry: Entry) -> Entry | None:
-        """The entry that did best against this one in the first round, if any came out ahead.
+    def rivals(self, entry: Entry) -> list[Rival]:
+        """Everyone who has played against a table of this entry: the other entries, and a trained best response."""
+        others = [other for other in self.valid_entries() if other is not entry]
+        rivals = [Rival(other, self.mean_payoff(other, entry), self.deals(other, entry)) for other in others]
+        best_response = self.best_responses.get(entry.name)
+        if best_response and not self.faults_of(best_response.entry):
+            rivals.append(best_response)
+        return rivals
 
-        A challenger whose whole interval is above zero is preferred to one that only has a positive mean.
-        """
-        certain = []
-        likely = []
-        for other in self.valid_entries():
-            if other is entry:
-                continue
-            payoff = self.mean_payoff(other, entry)
-            if payoff.low > 0:
-                certain.append((payoff.low, other))
-            elif payoff.mean > 0 and self.deals(other, entry) >= FEWEST_DEALS:
-                likely.append((payoff.mean, other))
-        candidates = certain or likely
-        return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+    def strongest_rival(self, entry: Entry) -> Rival | None:
+        """The rival that is most likely to win most against this entry, if any came out ahead."""
+        ahead = [rival for rival in self.rivals(entry) if rival.gain.mean > 0 and rival.deals >= FEWEST_DEALS]
+        return max(ahead, key=lambda rival: rival.promise, default=None)
+
+    def faults_of(self, entry: Entry) -> list[Fault]:
+        """The faults of the entry's runs, even those that were made under another name."""
+        failed = [run for run in entry.runs if _identity(run) in self.faults]
+        return [Fault(run.name, self.faults[_identity(run)].message) for run in failed]
 
     def valid_entries(self) -> list[Entry]:
-        """The entries in which no run has had a fault, under any name."""
-        failed = {_identity(run) for entry in self.entries for run in entry.runs if run.name in self.faults}
-        return [entry for entry in self.entries if failed.isdisjoint(map(_identity, entry.runs))]
+        return [entry for entry in self.entries if not self.faults_of(entry)]
 
-    def has_rematch(self, challenger: Entry, entry: Entry) -> bool:
-        """There is no rematch if another challenger was chosen first, and then had a fault in its own rematch."""
-        return all(key in self.blocks for key in _keys(challenger, entry, is_rematch=True))
+    def as_stored(self, entrant: Entrant) -> Entrant:
+        """The entrant with the version that its scores are stored under.
+
+        An agent in the user's own code may be edited while its `version` stays the same, so its fingerprint is added.
+        """
+        if entrant.version is None or not isinstance(entrant.source, str):
+            return entrant
+        if entrant.source not in self._fingerprints:
+            self._fingerprints[entrant.source] = fingerprint(entrant.source, self.suite)
+        found = self._fingerprints[entrant.source]
+        return replace(entrant, version=None if found is None else f"{entrant.version} {found}")
 
     def scores(self, entry: Entry, opponent: Entry, rematch: bool = False) -> list[Scores]:
         """The entry's scores, with one item for each pair of its runs and the opponent's."""
@@ -143,21 +179,23 @@ class Tournament:
         stacked = np.array([payoffs[:deals] for payoffs in by_pair])
         return stacked.reshape(len(entry.runs), len(opponent.runs), *stacked.shape[1:])
 
-    def deals(self, entry: Entry, opponent: Entry) -> int:
-        """The number of deals that the entry played against the opponent in the first round."""
-        return int(self.payoffs(entry, opponent).shape[2])
+    def deals(self, entry: Entry, opponent: Entry, rematch: bool = False) -> int:
+        """The number of deals that the entry played against the opponent."""
+        return int(self.payoffs(entry, opponent, rematch).shape[2])
 
     def mean_payoff(self, entry: Entry, opponent: Entry, rematch: bool = False) -> Estimate:
         by_deal = self.payoffs(entry, opponent, rematch).mean(axis=-1)
-        bounds = payoff_range(self.suite.options, {(entry.name, opponent.name): by_deal})
+        bounds = payoff_range(self.suite.options, {(entry.name, opponent.name): by_deal}, self.suite.game)
         return measure([Term(1, by_deal, (0, 1))]).interval().within(*bounds)
 
 
 def play_tournaments(tournaments: Sequence[Tournament], store: Path, workers: int, ray: str | None) -> tuple[int, int]:
     """Fill in the tournaments' scores. Returns how many blocks were played, and how many were found in the store."""
-    first = _play_round(tournaments, Tournament.first_round, store, workers, ray)
-    second = _play_round(tournaments, Tournament.rematches, store, workers, ray)
-    return first.played + second.played, first.stored + second.stored
+    rounds = [_play_round(tournaments, Tournament.first_round, store, workers, ray)]
+    rounds.append(_play_round(tournaments, Tournament.rematches, store, workers, ray))
+    while rounds[-1].faults:  # A rival that failed in its rematch gives way to the next strongest.
+        rounds.append(_play_round(tournaments, Tournament.rematches, store, workers, ray))
+    return sum(each.played for each in rounds), sum(each.stored for each in rounds)
 
 
 def _play_round(
@@ -178,12 +216,17 @@ def _play_round(
                 tournament.blocks[key] = {}
                 owners.append((tournament, key))
                 label = (key.agent, key.opponent)
-                pairings.append(Pairing(suite.game, suite.options, (agent, opponent), seeds, label))
+                entrants = (tournament.as_stored(agent), tournament.as_stored(opponent))
+                pairings.append(Pairing(suite.game, suite.options, entrants, seeds, label))
     schedule = Schedule(pairings, ResultStore(store))
     for (index, first_deal), scores in schedule.scores(workers, ray, progress=True):
         tournament, key = owners[index]
         tournament.blocks[key][first_deal] = scores[0]
     for (index, _), fault in schedule.faults:
-        tournament, _ = owners[index]
-        tournament.faults.setdefault(fault.name, fault)
+        tournament, key = owners[index]
+        is_first = fault.name == pairings[index].entrants[0].name
+        tournament.faults.setdefault(key.agent if is_first else key.opponent, fault)
+        for member in tournament.panel:
+            for failure in tournament.faults_of(member):
+                raise InputError(f"No score can be measured, because a member of the panel failed. {failure}")
     return schedule

@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from parlour_agents.cli.flags import SEVERAL, add_command, add_games_flag
-from parlour_agents.cli.shared import add_scale_flags, print_paragraph
-from parlour_agents.evaluation.schedule import Fault
+from parlour_agents.cli.flags import SEVERAL, add_command, add_games_flag, add_unfinished_flag
+from parlour_agents.cli.shared import add_scale_flags, check_writable, print_paragraph
 from parlour_agents.formats.tables import as_plain
 from parlour_envs.utils.extras import require
 
@@ -21,7 +20,10 @@ def add_to(subparsers: Any) -> None:
         "Rank your agents beside Parlour's own, and write a website.",
         "Each game is ranked on a suite: a file that fixes the options, the deals and the opponents, so that scores "
         "can be compared. Results are stored, so a second run plays only the games that are new.",
-        examples=["--game tuxedo --agent mine=runs/mine --out site"],
+        examples=[
+            "--game tuxedo --agent mine=runs/mine --out site",
+            "--game gofish --only --agent ppo random --deals 500",
+        ],
         takes_agents=True,
     )
     add_games_flag(parser, "to rank agents in")
@@ -33,6 +35,14 @@ def add_to(subparsers: Any) -> None:
         "one method. A language model cannot enter.",
         **SEVERAL,
     )
+    add("--only", action="store_true", help="Rank only the agents that --agent names, and do not add Parlour's own.")
+    add(
+        "--deals",
+        type=int,
+        metavar="N",
+        help="Play N deals, in place of the suite's own number. The scores are then not those of the official suite.",
+    )
+    add_unfinished_flag(parser)
     add("--out", type=Path, default=Path("site"), metavar="DIR", help="The folder for the website (default: site).")
     add(
         "--suite",
@@ -49,8 +59,11 @@ def add_to(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     require("site", "The leaderboard", "scipy", "choix", "jinja2", "matplotlib", "tqdm")
     from parlour_agents.leaderboard.build import build_leaderboard
-    from parlour_agents.leaderboard.downloads import overall_rows, summary_rows
+    from parlour_agents.leaderboard.downloads import fault_in_words, overall_rows, summary_rows, unfinished_in_words
 
+    check_writable(arguments.out, is_folder=True)
+    check_writable(arguments.out / "index.html")
+    check_writable(arguments.results or arguments.out / "results", is_folder=True)
     results, played, stored = build_leaderboard(
         arguments.out,
         games=arguments.game,
@@ -59,6 +72,9 @@ def run(arguments: argparse.Namespace) -> int:
         store=arguments.results,
         workers=arguments.workers,
         ray=arguments.ray,
+        only=arguments.only,
+        deals=arguments.deals,
+        include_unfinished=arguments.include_unfinished,
     )
     print(as_plain(summary_rows(results["games"])))
     print_paragraph(
@@ -71,7 +87,9 @@ def run(arguments: argparse.Namespace) -> int:
         print_paragraph("The overall score is a mean over the games of skill, in which random is 0 and the panel 100.")
     for board in results["games"]:
         for fault in board["faults"]:
-            print(f"{board['title']}: {Fault(**fault)} It is not ranked.", file=sys.stderr)
+            print(f"{board['title']}: {fault_in_words(fault)}", file=sys.stderr)
+    for warning in unfinished_in_words(results):
+        print(warning, file=sys.stderr)
     print(f"\nPlayed {played} blocks of deals, and found {stored} stored from earlier runs.")
     print(f"Open {arguments.out / 'index.html'} in a browser to see the full results.")
     return 0
