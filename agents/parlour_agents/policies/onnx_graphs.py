@@ -10,7 +10,6 @@ the child starts quickly.
 import math
 import os
 import pickle
-import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -90,11 +89,13 @@ class OpenGraph(NamedTuple):
 
 def serve() -> None:
     """Answer each pickled request on the standard input with a pickled pair: why it failed, if it did, and a result."""
+    requests = os.fdopen(0, "rb")
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not get among the replies.
     graphs: dict[Any, OpenGraph] = {}
-    while sys.stdin.buffer.peek(1):
-        request = pickle.load(sys.stdin.buffer)
+    reply: tuple[str | None, Any]
+    while requests.peek(1):
+        request = pickle.load(requests)
         try:
             reply = (None, _answer(graphs, *request))
         except Refusal as refusal:

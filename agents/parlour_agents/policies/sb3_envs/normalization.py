@@ -17,7 +17,7 @@ class Scaling(NamedTuple):
     mean: Doubles
     spread: Doubles
     clip: float
-    count: float  # The number of observations from which the statistics were gathered.
+    num_samples: float  # The number of observations from which the statistics were gathered.
 
 
 Normalization = dict[str, Scaling]  # An input that is not scaled has no entry.

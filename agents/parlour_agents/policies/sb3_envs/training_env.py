@@ -33,7 +33,7 @@ class TrainingEnv:
         self.boxes = dict(getattr(space, "spaces", {"observation": space}))
         self.mark = mark_of(space)
         self.events = self.boxes["events"].shape[0] if "events" in self.boxes else 0
-        self.env = getattr(model, "env", None)
+        self.env: Any = getattr(model, "env", None)
         self.chains = [[]] if self.env is None else wrapper_chains(self.env)
         self.is_our_env = self.env is not None and self.env.has_attr("observation_options")
         last = getattr(model, "_last_obs", None)  # SB3 clears this whenever a model is given another env.
@@ -132,7 +132,7 @@ class TrainingEnv:
 
     def _normalizers(self) -> list[Any]:
         """Return the distinct wrappers that normalise observations. Each env may have at most one."""
-        distinct = {}
+        distinct: dict[int, Any] = {}
         for chain in self.chains:
             found = [wrapper for wrapper in chain if is_normalizer(wrapper) and normalization_of(wrapper)]
             if len(found) > 1:
@@ -145,7 +145,7 @@ class TrainingEnv:
         for key, scaling in normalization.items():
             if key not in self.boxes or scaling.mean.shape != self.boxes[key].shape:
                 raise InputError("That normaliser was made for other observations than those of the model.")
-            if scaling.count < 1 and getattr(self.model, "num_timesteps", 0):
+            if scaling.num_samples < 1 and getattr(self.model, "num_timesteps", 0) > 0:
                 raise InputError(
                     "That normaliser is new, so it is not the one that the model was trained under. "
                     "Pass normalizer=VecNormalize.load(path, env)."
