@@ -331,7 +331,7 @@ def test_probabilities_do_not_move_a_recurrent_agents_memory():
     assert agent.chances(env, "player_0").tolist() != first
 
 
-@pytest.mark.parametrize("number", [np.nan, np.inf])
+@pytest.mark.parametrize("number", [np.nan, pytest.param(np.inf, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("make_model", [trained_dqn, trained])
 def test_a_broken_model_is_a_named_fault_and_is_not_exported(make_model, number):
     model = make_model(many())
