@@ -137,6 +137,8 @@ def as_entry(game: Game, row: Sequence[int], viewer: Viewer) -> dict[str, Any] |
     if seen is None:
         return None
     entry = {"step": row[STEP], "kind": kind.name}
+    if kind.name == "end" and not game.zero_sum:  # The best paid seat has not beaten the others.
+        return entry | {"text": "the game is over"}
     text = _in_words(game, kind, seen, viewer, kind.text)
     if not game.events and kind.name == "see":
         return entry | _plain_view(game, seen, text)

@@ -50,6 +50,15 @@ def test_perfect_cooperation_pays_everyone(reward):
 
 
 @pytest.mark.slow
+def test_a_cooperative_game_has_no_winner():
+    env = parlour_envs.make(notebook(TOGETHER).GAME)
+    env.reset(seed=0)
+    env.step(0)
+    env.step(0)
+    assert [event["text"] for event in env.history() if event["kind"] == "end"] == ["the game is over"]
+
+
+@pytest.mark.slow
 def test_nobody_gains_from_a_forfeit_in_a_cooperative_game():
     game = notebook(TOGETHER, ONLY_TWO_NUMBERS, ("return 0", "return -2")).GAME
     assert rewards_of(game, [2]) == [-2, 0]

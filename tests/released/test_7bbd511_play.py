@@ -8,7 +8,6 @@ import tomllib
 import urllib.request
 from pathlib import Path
 
-import gymnasium
 import numpy as np
 import pytest
 from helpers import slow_except
@@ -126,16 +125,6 @@ def single_agent(game, opponent):
     return digest(*found)
 
 
-def make_vec(game, opponent):
-    envs = gymnasium.make_vec(f"parlour/{game}-v0", 3, opponents=opponent)
-    observations, info = envs.reset(seed=5)
-    found = [observations]
-    for number in range(60):
-        *step, info = envs.step(np.array([nth_move(mask, number) for mask in info["action_mask"]]))
-        found += step
-    return digest(*found)
-
-
 def vec_env(game, opponent):
     envs = parlour_train.vec_env(game, opponents=opponent, num_envs=3, seed=5)
     found = [envs.reset()]
@@ -152,7 +141,7 @@ def collector(game, opponent):
     return digest(*found)
 
 
-LEARNERS = {each.__name__: each for each in (single_agent, make_vec, vec_env, collector)}
+LEARNERS = {each.__name__: each for each in (single_agent, vec_env, collector)}
 
 
 def command(name):
@@ -246,7 +235,8 @@ def test_a_match_of_no_given_length_has_the_same_deals():
     assert deals(parlour_agents.match("gofish", ["heuristic", "random"])) == PINNED["default match"]
 
 
-@pytest.mark.parametrize("setup", PINNED["learners"])
+# `make_vec` deals and seats as `single_agent` does, which that release did not do. See the changelog.
+@pytest.mark.parametrize("setup", [setup for setup in PINNED["learners"] if not setup.startswith("make_vec")])
 def test_a_learner_meets_the_same_games(setup):
     form, game, opponent = setup.split()
     assert LEARNERS[form](game, opponent) == PINNED["learners"][setup]
