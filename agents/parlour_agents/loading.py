@@ -161,17 +161,18 @@ def from_sb3(
         model: A `MaskablePPO`, `PPO`, `RecurrentPPO`, `A2C` or `DQN` model, or the policy of such a model.
         game: The game that the model was trained on, as a name or a `Game`.
         seed: The seed of the agent's own random generator, which `Agent.choose` uses.
-        normalizer: The `VecNormalize` that the model was trained with. It is taken from the model's env by default,
-            so you need to give it only for a model that was loaded with no env.
-        memory: The `memory` option of the env that the model was trained on. It is also taken from the model's env by
-            default, and is True if the model has no env.
+        normalizer: The `VecNormalize` or `NormalizeObservation` that the model was trained under, or False if no
+            wrapper changed its observations or actions. You need to give it only if Parlour cannot tell, as for a model
+            that was saved without its `VecNormalize`, or for a policy without its model.
+        memory: The `memory` option of the env that the model was trained on. You need to give it only if Parlour
+            cannot tell, as for some models that were saved with an earlier version of Parlour.
 
     Returns:
-        An agent that uses the model itself, so further training of the model changes how the agent plays.
+        An agent with a frozen copy of the model, so further training of the model does not change the agent.
 
     Raises:
-        InputError: If the model is of another kind, its spaces do not fit the game, `normalizer` is not a
-            `VecNormalize`, or `memory` contradicts the model's env.
+        InputError: If the model is of another kind, its spaces do not fit the game, the agent would not play as the
+            model does in its own env, or `normalizer` or `memory` is needed and missing, or contradicts that env.
     """
     return SB3Agent(model, find_game(game), seed, normalizer, memory)
 

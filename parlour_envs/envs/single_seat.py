@@ -72,7 +72,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         self.seat: int = self._fixed_seat or 0
         self.render_mode = options.render_mode
         self.observation_options = observation_options
-        self.observation_space = observation_options.space(game)
+        self.observation_space = observation_options.space(game, shows_forced_moves=True)
         self.action_space = gymnasium.spaces.Discrete(game.actions)
         self._awaits_learner = False
         self._generator_was_set = False

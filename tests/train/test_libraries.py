@@ -39,8 +39,8 @@ def test_from_sb3_plays_as_the_model_does_under_its_normaliser(normalised, tmp_p
     expected = model.predict(env.normalize_obs(seen), action_masks=masks, deterministic=True)[0]
     model.save(tmp_path / "model.zip")
     loaded = MaskablePPO.load(tmp_path / "model.zip")
-    with pytest.warns(UserWarning, match="normalizer="):
-        assert not np.array_equal(parlour_agents.from_sb3(loaded, "gofish").act(seen, masks, Greedy()), expected)
+    with pytest.raises(parlour_envs.InputError, match="normalizer="):
+        parlour_agents.from_sb3(loaded, "gofish")
     given = parlour_agents.from_sb3(loaded, "gofish", normalizer=env)
     for agent in (parlour_agents.from_sb3(model, "gofish"), given, pickle.loads(cloudpickle.dumps(given))):
         assert np.array_equal(agent.act(seen, masks, Greedy()), expected)
@@ -51,7 +51,7 @@ def test_from_sb3_acts_out_of_training_mode_and_puts_it_back(normalised):
     policy.set_training_mode(True)
     with policy.action_net.register_forward_hook(lambda module, *_: modes.append(module.training)):
         parlour_agents.from_sb3(normalised[0], "gofish").act(np.zeros((1, 195)), np.ones((1, 52)), Greedy())
-    assert (modes, policy.training) == ([False], True)
+    assert (set(modes), policy.training) == ({False}, True)
 
 
 def test_evaluate_policy_reports_true_returns_under_vecnormalize(normalised):

@@ -275,6 +275,9 @@ def test_a_recurrent_model_that_read_forced_moves_is_refused():
     for make_agent in (from_sb3, exported):
         with pytest.raises(InputError, match=r"LSTM also read the forced moves.*vec_env"):
             make_agent(model, "gofish")
+    for loaded in (reloaded(model), reloaded(model, env=many())):
+        with pytest.raises(InputError, match="LSTM also read the forced moves"):
+            from_sb3(loaded, "gofish", normalizer=False)
     model = recurrent(many())
     assert from_sb3(reloaded(model), "gofish").remembers
     model.observation_space = gymnasium.spaces.Box(model.observation_space.low, model.observation_space.high)
@@ -307,7 +310,7 @@ def test_a_checkpoint_of_our_dqn_is_exported(settings, decisions):
     seen, masks = decisions[0].copy(), decisions[1]
     if "memory" in settings:
         LAYOUT.forget(seen)
-    expected = model.q_net(torch.tensor(np.hstack([seen, masks]))).argmax(dim=1).tolist()
+    expected = model.predict(np.hstack([seen, masks]), deterministic=True)[0].tolist()
     for agent in (exported(model, "gofish"), from_sb3(model, "gofish")):
         assert agent.act(*decisions, agent.rng).tolist() == expected
 

@@ -101,6 +101,10 @@ class MaskedQ(nn.Module):
         is_playing = is_legal.any(dim=1, keepdim=True)
         return torch.where(is_legal, q_values, _ILLEGAL_VALUE * is_playing)
 
+    def _predict(self, observations: Tensor, deterministic: bool = True) -> Tensor:
+        """SB3's `predict` calls this."""
+        return self(observations).argmax(dim=1)
+
     def set_training_mode(self, mode: bool) -> None:
         self.train(mode)
 
