@@ -98,7 +98,13 @@ class Game:
     fair_worlds: bool = True
     """Set this to False if real play makes some of the worlds from `resample` far more likely than others.
 
-    Search then trusts the resampled worlds less.
+    Search then trusts the resampled worlds less, and a review gives no costs.
+    """
+    unseen_stacks: tuple[str, ...] = ()
+    """The names of the stacks whose order no seat ever knows, such as `("stock",)`.
+
+    A judged match shuffles these stacks again in each rollout, which makes its result more precise. Do not name a stack
+    into which a seat may look, or on which a known card may be put.
     """
     horizon: int = 60
     """The number of steps that `ismcts` plays ahead before it judges the position with `prospects`."""

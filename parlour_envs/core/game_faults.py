@@ -15,6 +15,7 @@ from parlour_envs.core.events import Events
 from parlour_envs.core.layout import Layout
 from parlour_envs.core.options import BaseOptions, brief
 from parlour_envs.core.packs import Pack
+from parlour_envs.core.records import stack_names
 from parlour_envs.core.table import BaseTable
 
 if TYPE_CHECKING:
@@ -112,6 +113,9 @@ def _in_cards(game: "Game") -> Iterator[str]:
     for name, stored in game.stored.items():
         if int(stored.members) > LARGEST_SET:
             yield f"its field {name!r} is a set of {stored.members} members, and a set holds at most {LARGEST_SET}"
+    stacks = stack_names(table)
+    if isinstance(game.unseen_stacks, str) or not set(game.unseen_stacks) <= set(stacks):
+        yield f"unseen_stacks must be a tuple of names from {stacks}, not {brief(game.unseen_stacks)}"
     packs = game.options.allowed().get("packs")
     if packs and packs.high > 2:
         yield (

@@ -1,11 +1,11 @@
 """Play a saved game again to turn it back into an env, checking every move on the way."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import brief
+from parlour_envs.core.options import BaseOptions, brief
 from parlour_envs.envs.aec import TurnEnv
 from parlour_envs.envs.factory import make
 from parlour_envs.envs.parallel import SimultaneousEnv
@@ -83,6 +83,18 @@ def _play(env: TurnEnv | SimultaneousEnv, action: Any, may_forfeit: bool) -> Non
             raise InputError(f"it needs a list of {len(env.possible_agents)} actions, not {brief(action)}.")
     if not may_forfeit and env.forfeited:
         raise InputError(f"{brief(action)} is not legal there.")
+
+
+def replay_of(game: Game, options: BaseOptions, seed: int, moves: Sequence[Any]) -> dict[str, Any]:
+    """Return the replay of the game that has this seed and these moves."""
+    env = make(game, **options.as_json() | {"render_mode": None})
+    env.reset(seed=seed)
+    for number, move in enumerate(moves, 1):
+        try:
+            _play(env, move, may_forfeit=number == len(moves))
+        except (InputError, OrderError) as error:
+            raise InputError(f"The game cannot be played again, because of its step {number}: {error}") from None
+    return env.replay()
 
 
 def from_replay(data: Any, render_mode: str | None = None, game: str | Game | None = None) -> TurnEnv | SimultaneousEnv:

@@ -12,6 +12,7 @@ from parlour_envs.core.records import Bytes, Flags, Floats, Ints
 from parlour_envs.envs.batches import Batch, Step
 from parlour_envs.envs.copies import with_own_arrays
 from parlour_envs.seating.actors import announce_rules, ask, memory_key_of
+from parlour_envs.seating.move_log import LoggedStep, MoveLog
 from parlour_envs.seating.opponent_mix import LEARNER
 
 _NO_DECIDER = -2  # the decider of a forced move, or in a game that does not move
@@ -170,6 +171,16 @@ class BatchRunner:
         running = np.ones(self.games.num_envs, bool)
         while self.move(running):
             pass
+
+    def play_and_log(self) -> MoveLog:
+        """Play every game from its deal to its end, and return the moves. The learner must have no seat."""
+        running = np.ones(self.games.num_envs, bool)
+        steps = []
+        while running.any():
+            games = np.flatnonzero(running)
+            self.move(running)
+            steps.append(LoggedStep(games, self._actions[games].astype(np.int32), self._deciders[games] >= 0))
+        return MoveLog.from_steps(self.games, steps)
 
     def _ask_agent(self, index: int) -> None:
         """Get all of one agent's actions for this step, in one call."""

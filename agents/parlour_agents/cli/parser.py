@@ -17,6 +17,7 @@ _COMMANDS = (
     "serve",
     "watch",
     "replay",
+    "review",
     "match",
     "curves",
     "leaderboard",

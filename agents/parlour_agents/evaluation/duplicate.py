@@ -1,8 +1,9 @@
 """Duplicate play: each deal is played once for every rotation of the agents round the table, so that luck cancels."""
 
+import dataclasses
 import hashlib
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from parlour_envs.engine.payments import fault_in_payoffs
 from parlour_envs.envs.batches import Batch
 from parlour_envs.errors import InputError
 from parlour_envs.seating.batch_runner import BatchRunner
+from parlour_envs.seating.move_log import MoveLog
 
 BLOCK = 1000  # The deals in one batch. Results depend on this number, through the agents' generators.
 _TIE = 1e-9  # payoffs that are this close share the win
@@ -49,6 +51,23 @@ class Scores:
         """The scores of several blocks of deals, as one."""
         payoffs, wins, *totals = zip(*(vars(part).values() for part in parts), strict=True)
         return Scores(np.concatenate(payoffs), np.concatenate(wins), *map(sum, totals))
+
+
+@dataclass(frozen=True)
+class KeptGames:
+    """The games of a block of deals.
+
+    Attributes:
+        log: Their moves. All the games of one deal come before those of the next.
+        seatings: The index of the agent in each seat, for each game of a deal, as [games, seats].
+        payoffs: In a judged match, the first agent's payoffs, as [deals, seats].
+        advantages: In a judged match, that agent's summed advantages, as a mean over each deal's seats.
+    """
+
+    log: MoveLog
+    seatings: Ints
+    payoffs: Doubles = dataclasses.field(default_factory=lambda: np.zeros((0, 0)))
+    advantages: Doubles = dataclasses.field(default_factory=lambda: np.zeros(0))
 
 
 def match_options(game: Game, options: Mapping[str, Any]) -> BaseOptions:
@@ -108,14 +127,19 @@ def _shares_of_win(payoffs: Doubles, teams: Teams) -> Doubles:
 
 
 def play_rotations(
-    game: Game, agents: Sequence[Agent], options: BaseOptions, seeds: Ints, label: object
+    game: Game,
+    agents: Sequence[Agent],
+    options: BaseOptions,
+    seeds: Ints,
+    label: object,
+    keep: Callable[[KeptGames], None] | None = None,
 ) -> list[Scores]:
     """Play these deals with every rotation of the agents, and return their scores.
 
     With an agent for each seat, the agents sit in order going left. Otherwise there are two agents. The first takes the
     seats of each team in turn, which is one seat in a game without teams. The second is the field, which takes all the
     other seats, and has scores of its own only if there are just two teams. `label` seeds the agents' choices. A
-    truncated game is scored as it stands.
+    truncated game is scored as it stands. `keep`, if it is given, is called with the games that were played.
 
     Raises:
         InputError: If the payoffs are not what the game declares, because the scores would then mislead.
@@ -127,7 +151,10 @@ def play_rotations(
     rngs = [labelled_rng(role, label, int(seeds[0])) for role in roles]
     runner = BatchRunner(games, games.reset(seeds=seeds.repeat(len(seatings))), agents, rngs)
     runner.seated[:] = np.tile(seatings, (len(seeds), 1))
-    runner.play_to_end()
+    if keep:
+        keep(KeptGames(runner.play_and_log(), seatings))
+    else:
+        runner.play_to_end()
 
     payoffs = games.standing()
     fault = fault_in_payoffs(game, teams, payoffs, "payoffs")

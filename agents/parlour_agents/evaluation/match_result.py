@@ -10,6 +10,7 @@ import numpy as np
 
 from parlour_agents.evaluation.comparisons import Comparison, payoff_range
 from parlour_agents.evaluation.duplicate import lineup_shifts
+from parlour_agents.evaluation.judged_scores import Judging
 from parlour_agents.evaluation.run_folders import Unfinished, count_unfinished
 from parlour_agents.evaluation.schedule import Fault
 from parlour_agents.evaluation.statistics import Estimate, Term, measure
@@ -21,6 +22,7 @@ from parlour_envs.core.records import Doubles, Ints
 
 MATCH_FORMAT = 1
 REST_OF_LINEUP = "the rest of the lineup"  # whom each agent played against, in a match of a `Lineup`
+REST_OF_TABLE = "the rest of the table"  # whom each seat of the reference played against, in a judged match
 
 
 class Offences(NamedTuple):
@@ -79,6 +81,8 @@ class Match:
         teams: The names of the agents in each team, if a `Lineup` gave each agent the same partners in every game.
         unfinished: The unfinished training runs of each agent that has any. Each has its name as `run`, how far it got
             as `progress`, and whether it played as `included`.
+        judged: In a judged match, what the plain results were, and how many plain games the match was worth.
+        could_judge: A slow agent and a fast one that the match could not tell apart, and that a judged match might.
     """
 
     game: Game
@@ -97,6 +101,8 @@ class Match:
     payoff_scale: str = ""
     teams: list[tuple[str, ...]] = dataclasses.field(default_factory=list)
     unfinished: dict[str, list[Unfinished]] = dataclasses.field(default_factory=dict)
+    judged: Judging | None = dataclasses.field(default=None, repr=False)
+    could_judge: tuple[str, str] | None = None
 
     @property
     def cross(self) -> dict[str, dict[str, Estimate]]:
@@ -133,6 +139,14 @@ class Match:
 
     def __str__(self) -> str:
         findings = [str(each) for each in self.comparisons]
+        if self.judged:
+            findings.append(wrap_paragraph(str(self.judged)))
+        if self.could_judge:
+            slow, fast = self.could_judge
+            advice = (
+                f"Judging each move usually needs far fewer deals. Name only {slow} and then {fast}, and add --judged."
+            )
+            findings.append(wrap_paragraph(advice))
         findings += [str(run) for runs in self.unfinished.values() for run in runs]
         findings += [f"{name} moved illegally in {each}." for name, each in self.offences.items() if each.illegal]
         findings += [f"{name} gave {each}." for name, each in self.usage.items()]
@@ -151,6 +165,10 @@ class Match:
             if has_partners:
                 words += " Partners stayed together." if self.teams else " Their partners changed as they moved."
             return words
+        if self.judged:
+            place = f"as each of the {len(teams)} teams" if has_partners else f"from all {players} seats"
+            agent, reference = self.judged.agent, self.judged.reference
+            return f"{agent} played each deal {place} against a table of {reference}, and its moves were judged."
         if has_partners and len(teams) == 2:
             return "Each agent played all the seats of one team. Each deal was played twice, with the teams swapped."
         if has_partners:
@@ -183,6 +201,7 @@ class Match:
             "deals": len(self.seeds),
             "lineup": self.is_lineup,
             "teams": [list(team) for team in self.teams],
+            "judged": self.judged and self.judged.as_json(),
             "cross": {name: _estimates_json(row) for name, row in self.cross.items()},
         }
 
@@ -204,13 +223,13 @@ class Match:
         return as_latex(self.rows())
 
     def as_csv(self) -> str:
-        """Return each agent's payoff on every deal, as CSV."""
+        """Return each agent's payoff on every deal, as CSV. In a judged match, it is the deal's judged estimate."""
         return as_csv(self._deal_rows())
 
     def _deal_rows(self) -> Iterator[Sequence[Any]]:
         yield "agent", "run", "against", "against_run", "deal", "seed", "payoff"
         for (name, field), scores in self.scores.items():
-            field_runs = [field] if self.is_lineup else self.runs[field]
+            field_runs = [field] if self.is_lineup else self.runs.get(field, [field])
             for (run, field_run, deal), payoff in np.ndenumerate(scores):
                 yield name, self.runs[name][run], field, field_runs[field_run], deal, self.seeds[deal], payoff
 

@@ -3,12 +3,14 @@
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from parlour_agents.evaluation.comparisons import Comparison, Tables, compare_agents, payoff_range
 from parlour_agents.evaluation.duplicate import (
+    KeptGames,
     Scores,
     deal_seeds,
     lineup_shifts,
@@ -16,10 +18,15 @@ from parlour_agents.evaluation.duplicate import (
     pilot_seeds,
     play_duplicate,
 )
-from parlour_agents.evaluation.match_result import REST_OF_LINEUP, Match, Offences, explain_payoffs
+from parlour_agents.evaluation.judged_scores import Judging, blended
+from parlour_agents.evaluation.match_replays import prepare_folder, write_replays
+from parlour_agents.evaluation.match_result import REST_OF_LINEUP, REST_OF_TABLE, Match, Offences, explain_payoffs
 from parlour_agents.evaluation.run_folders import Unfinished, runs_of, warn_of_unfinished
-from parlour_agents.evaluation.schedule import MOST_DEALS, Entrant, Pairing, Schedule, distinct_names
+from parlour_agents.evaluation.schedule import MOST_DEALS, Entrant, Pairing, Place, Schedule, distinct_names
+from parlour_agents.judging.advantages import DEFAULT_MILLISECONDS
+from parlour_agents.judging.rollouts import can_be_reference, check_reference
 from parlour_agents.llm.costs import RequestCosts
+from parlour_agents.llm.language_agent import LanguageAgent
 from parlour_agents.loading import baseline_name, load, names_language_model, split_label
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
@@ -29,6 +36,7 @@ from parlour_envs.errors import InputError
 from parlour_envs.registry import find_game
 from parlour_envs.seating.lineup import Lineup, with_num_players
 from parlour_envs.utils.checks import as_seed
+from parlour_envs.utils.files import expand_home
 
 SEARCH_DEALS = 100
 _DECISIONS = 300_000  # for each pairing, in a match of the default length
@@ -56,6 +64,9 @@ def match(
     progress: bool = False,
     llm: Mapping[str, Any] | None = None,
     include_unfinished: bool = False,
+    judged: bool = False,
+    judging_time: float | None = None,
+    replays: str | Path | None = None,
 ) -> Match:
     """Play some agents against each other, and say which is better and by how much.
 
@@ -71,7 +82,7 @@ def match(
         agents: A list of two or more agents, a dict from names to agents, or a `Lineup`. An agent is anything that
             `load` takes. In a list or a dict, an entry may also be a method with several runs: a list of agents, or a
             pattern such as `"runs/a/*"`. Its interval then allows for the spread between the runs.
-        deals: The number of deals. The default takes a few seconds, or is 100 if an agent searches.
+        deals: The number of deals. The default takes a few seconds, or is 100 if an agent searches or is judged.
         seed: Chooses the deals. The same seed gives the same result.
         options: The game's options. By default an illegal move is a fault. With `on_illegal="forfeit"` or
             `"substitute"`, the game goes on under that rule, and the result counts the move in `offences`.
@@ -81,6 +92,10 @@ def match(
         llm: The settings of each agent that is named as `llm:MODEL`.
         include_unfinished: Whether a method includes its unfinished runs. By default they are left out, though a run
             that is named on its own always plays. A warning names each unfinished run, and so does `unfinished`.
+        judged: Whether to measure the first of two agents by judging each of its moves, which needs fewer deals. The
+            second agent plays the other seats and does the judging, so it must be fast, and not remember or search.
+        judging_time: About how many milliseconds to spend on judging each move. The default is 25.
+        replays: A folder in which to write every game that was scored, as a `.json` replay.
 
     Returns:
         The result. An agent that raised an exception or moved illegally is left out, and is named in `faults`.
@@ -98,16 +113,22 @@ def match(
     warn_of_unfinished(itertools.chain.from_iterable(unfinished.values()))
     rules = match_options(found, with_num_players(options or {}, len(agents) if is_lineup else None))
     teams = found.teams_for(rules)
-    costs = RequestCosts(found, rules, sides, is_lineup)
+    judging_time = _judging_time(found, sides, is_lineup, judged, judging_time)
+    costs = RequestCosts(found, rules, sides, is_lineup, judged)
     if costs.models and (workers != 1 or ray is not None):
         raise InputError("A match with a language model takes no workers or Ray. Raise its concurrency instead.")
     if deals is None:
-        deals = costs.default_deals() if costs.models else _default_deals(found, rules, sides)
+        deals = costs.default_deals() if costs.models else _default_deals(found, rules, sides, judged)
     deals = Allowed("", int, 2, MOST_DEALS).check("deals", deals)
     seeds = deal_seeds(deals, "match", as_seed(seed))
 
     plan = _plan_lineup if is_lineup else _plan_pairs
     pairings, cells = plan(found, rules, sides, seeds)
+    if judged:  # The slow agent is spared the games in which it would fill the other seats.
+        pairings, cells = pairings[:1], cells[:1]
+    pairings = [replace(each, keeps_games=replays is not None, judging_time=judging_time) for each in pairings]
+    if replays is not None:
+        prepare_folder(expand_home(replays))
     schedule = Schedule(pairings, most_failures=0 if is_lineup else len(sides) - 2)
     totals = _Totals(sides, cells, deals, None if is_lineup else teams)
     if costs.models:
@@ -122,6 +143,11 @@ def match(
         raise InputError(" ".join(map(str, faults.values())))
     names = [name for name in sides if name not in faults]
     payoffs = {pair: each for pair, each in totals.payoffs.items() if faults.keys().isdisjoint(pair)}
+    if replays is not None:
+        write_replays(expand_home(replays), pairings, schedule.kept, left_out=faults)
+    judging = _judge(names, teams, totals, schedule.kept) if judged else None
+    if judging:
+        payoffs = totals.payoffs
     bounds = payoff_range(rules, payoffs, found)
     estimates, comparisons = compare_agents(payoffs, bounds)
     win_rates = {name: _mean_over_fields(totals.wins, name, payoffs) for name in names}
@@ -148,7 +174,52 @@ def match(
         payoff_scale=explain_payoffs(totals.distinct_payoffs, found, rules),
         teams=seated_teams,
         unfinished={name: unfinished[name] for name in names if unfinished[name]},
+        judged=judging,
+        could_judge=None if judged or is_lineup else _pair_to_judge(found, sides, comparisons),
     )
+
+
+def _judging_time(game: Game, sides: Sides, is_lineup: bool, judged: Any, milliseconds: Any) -> float | None:
+    """Check that a judged match would be unbiased, and return its time for each move. It is None for a plain match."""
+    if not Allowed("", bool).check("judged", judged):
+        if milliseconds is not None:
+            raise InputError("A time for judging is only for a judged match. Add --judged, or judged=True.")
+        return None
+    if is_lineup or [len(runs) for runs in sides.values()] != [1, 1]:
+        raise InputError(
+            "A judged match takes a list of just two agents, each with one run: first the agent to measure, and then "
+            "a fast agent, such as ppo, for the other seats."
+        )
+    _, (reference,) = sides.values()
+    check_reference(load(reference.source, game), "the second agent of a judged match")
+    given = DEFAULT_MILLISECONDS if milliseconds is None else milliseconds
+    return float(Allowed("", float, 0.001, 100_000).check("judging_time", given))
+
+
+def _judge(names: Sequence[str], teams: Teams, totals: "_Totals", kept: Mapping[Place, KeptGames]) -> Judging:
+    """Replace the plain payoffs in `totals` with the judged ones."""
+    agent, reference = names
+    payoffs = np.concatenate([kept[place].payoffs for place in sorted(kept)])
+    advantages = np.concatenate([kept[place].advantages for place in sorted(kept)])
+    scores = blended(payoffs.mean(axis=1), advantages)
+    # The other teams share what the agent loses, and the wins that it does not take.
+    others = len(teams) - 1
+    field = (reference, agent if others == 1 else REST_OF_TABLE)
+    totals.payoffs = {(agent, reference): scores[None, None], field: -scores[None, None] / others}
+    totals.wins[field] = (1 - totals.wins[agent, reference]) / others
+    return Judging(agent, reference, len(scores) * len(teams), payoffs, scores)
+
+
+def _pair_to_judge(game: Game, sides: Sides, comparisons: Sequence[Comparison]) -> tuple[str, str] | None:
+    """Find a slow agent that could not be told apart from an agent that is able to judge it."""
+    for comparison in comparisons:
+        if comparison.significant or comparison.over_runs:
+            continue
+        for slow, fast in itertools.permutations([comparison.ahead, comparison.behind]):
+            is_slow = sides[slow][0].searches or isinstance(sides[slow][0].source, LanguageAgent)
+            if is_slow and can_be_reference(load(sides[fast][0].source, game)):
+                return slow, fast
+    return None
 
 
 def _seated_teams(names: Sequence[str], teams: Teams) -> list[tuple[str, ...]]:
@@ -258,9 +329,9 @@ def _load_sides(
     return dict(zip(names, sides, strict=True)), dict(zip(names, unfinished, strict=True))
 
 
-def _default_deals(game: Game, options: BaseOptions, sides: Sides) -> int:
+def _default_deals(game: Game, options: BaseOptions, sides: Sides, judged: bool) -> int:
     """As many deals as take a few seconds, judged from a few games of the baseline agent."""
-    if any(run.searches for runs in sides.values() for run in runs):
+    if judged or any(run.searches for runs in sides.values() for run in runs):
         return SEARCH_DEALS
     baseline = load(baseline_name(game), game)
     seeds = pilot_seeds()

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from parlour_agents.base import Agent, ExternalAgent
-from parlour_agents.evaluation.duplicate import BLOCK, Scores, play_rotations
+from parlour_agents.evaluation.duplicate import BLOCK, KeptGames, Scores, labelled_rng, play_rotations
 from parlour_agents.jobs.dispatch import progress_bar, run_jobs
 from parlour_agents.jobs.pools import pickle_for_worker
+from parlour_agents.judging.advantages import summed_advantages
 from parlour_agents.loading import load
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
@@ -53,7 +56,8 @@ class Fault:
 class Pairing:
     """Some agents that meet on these deals: one agent and the field that fills the other seats, or a whole lineup.
 
-    `label` seeds the agents' choices.
+    `label` seeds the agents' choices. With `keeps_games`, the moves are returned too. With `judging_time`, the first
+    agent's moves are judged, for about that many milliseconds each.
     """
 
     game: Game
@@ -61,14 +65,28 @@ class Pairing:
     entrants: tuple[Entrant, ...]
     seeds: Ints
     label: object
+    keeps_games: bool = False
+    judging_time: float | None = None
 
-    def play(self) -> list[Scores] | Fault:
+    def play(self) -> tuple[list[Scores], KeptGames | None] | Fault:
         agents = [load(entrant.source, self.game) for entrant in self.entrants]
+        kept: list[KeptGames] = []
+        keep = kept.append if self.keeps_games or self.judging_time else None
         try:
-            return play_rotations(self.game, agents, self.options, self.seeds, self.label)
+            scores = play_rotations(self.game, agents, self.options, self.seeds, self.label, keep)
+            if self.judging_time:
+                return scores, self._judged(replace(kept[0], payoffs=scores[0].payoffs), agents[1], self.judging_time)
         except AgentFault as fault:
             culprit = next(index for index, agent in enumerate(agents) if agent is fault.agent)
             return Fault(self.entrants[culprit].name, fault.fault)
+        return scores, kept[0] if kept else None
+
+    def _judged(self, kept: KeptGames, reference: Agent, milliseconds: float) -> KeptGames:
+        own_seats = kept.seatings == 0
+        rng = labelled_rng("judging", self.label, int(self.seeds[0]))
+        sums = summed_advantages(kept.log, np.tile(own_seats, (len(self.seeds), 1)), reference, milliseconds, rng)
+        by_deal = np.average(sums.reshape(len(self.seeds), -1), axis=1, weights=own_seats.sum(axis=1))
+        return replace(kept, advantages=by_deal)
 
 
 class Store(Protocol):
@@ -98,6 +116,7 @@ class Schedule:
         played: The number of blocks that `scores` has played.
         stored: The number that it found in the store.
         faults: The blocks that an agent's fault has ended.
+        kept: The games of each block whose pairing keeps or judges its games.
     """
 
     def __init__(
@@ -109,6 +128,7 @@ class Schedule:
         self.played = 0
         self.stored = 0
         self.faults: list[tuple[Place, Fault]] = []
+        self.kept: dict[Place, KeptGames] = {}
 
     def scores(self, workers: int, ray: str | None, progress: bool) -> Iterator[tuple[Place, list[Scores]]]:
         """Yield each block's scores, in any order. The scores do not depend on where the block was played."""
@@ -136,9 +156,12 @@ class Schedule:
                     if len({fault.name for _, fault in self.faults}) > self.most_failures:
                         break
                     continue
+                scores, kept = outcome
+                if kept:
+                    self.kept[place] = kept
                 if self.store:
-                    self.store.save(block, outcome[0])
-                yield place, outcome
+                    self.store.save(block, scores[0])
+                yield place, scores
         self.faults.sort(key=lambda each: each[0])  # The order must not depend on which worker was first.
 
     def _blocks(self) -> Iterator[tuple[Place, Pairing]]:

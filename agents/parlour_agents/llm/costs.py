@@ -22,11 +22,12 @@ class RequestCosts:
     """Estimates and counts a match's requests. `models` holds the language models of each side that has any."""
 
     def __init__(
-        self, game: Game, options: BaseOptions, sides: Mapping[str, Sequence[Entrant]], is_lineup: bool
+        self, game: Game, options: BaseOptions, sides: Mapping[str, Sequence[Entrant]], is_lineup: bool, judged: bool
     ) -> None:
         self._game = game
         self._options = options
         self._is_lineup = is_lineup
+        self._judged = judged
         self._run_counts = {name: len(runs) for name, runs in sides.items()}
         self.models: dict[str, list[LanguageAgent]] = {}
         for name, runs in sides.items():
@@ -84,7 +85,7 @@ class RequestCosts:
         if self._is_lineup:
             share_of_seats = len(lineup_shifts(teams)) / self._options.num_players
             return len(self.models) * share_of_seats * decisions / len(seeds)
-        if len(teams) > 2:  # The model also fills the other seats for its rival.
+        if len(teams) > 2 and not self._judged:  # The model also fills the other seats for its rival.
             decisions += play_duplicate(rival, model, self._options, seeds).field_decisions
         all_runs = sum(self._run_counts.values())
         meetings = sum(len(agents) * (all_runs - self._run_counts[name]) for name, agents in self.models.items())

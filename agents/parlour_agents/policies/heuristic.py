@@ -20,7 +20,10 @@ class HeuristicAgent(Agent):
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> Ints:
         observations, masks = self.as_rows(observations, masks)
-        seeds = rng.integers(1 << 61, size=len(observations))
+        return self.act_with_seeds(observations, masks, rng.integers(1 << 61, size=len(observations)))
+
+    def act_with_seeds(self, observations: Floats, masks: Bytes, seeds: Ints) -> Ints:
+        """Choose each row's action with its own seed. The arrays must be as `as_rows` returns them."""
         actions = np.empty(len(observations), np.int64)
         try:
             drivers(self.game).heuristic(observations, masks, seeds, actions)

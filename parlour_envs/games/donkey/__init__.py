@@ -48,6 +48,7 @@ DONKEY = Game(
     apply=apply,
     observe=observe,
     resample=resample,
+    unseen_stacks=("stock",),
     fair_worlds=False,  # it deals the others hands at random, though they have been collecting
     standing=standing,
     heuristic=choose,

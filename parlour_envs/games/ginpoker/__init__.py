@@ -38,6 +38,7 @@ GINPOKER = Game(
     apply=apply,
     observe=observe,
     resample=resample,
+    unseen_stacks=("stock",),
     fair_worlds=False,  # it deals unseen cards at random, though the others have kept their best
     standing=standing,
     heuristic=choose,

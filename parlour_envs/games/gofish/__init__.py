@@ -29,6 +29,7 @@ GOFISH = Game(
     apply=apply,
     observe=observe,
     resample=resample,
+    unseen_stacks=("stock",),
     standing=standing,
     heuristic=choose,
     position=position,

@@ -50,6 +50,7 @@ TUXEDO = Game(
     apply=apply,
     observe=observe,
     resample=resample,
+    unseen_stacks=("stock",),
     standing=best_score_wins,
     horizon=10,
     prospects=prospects,

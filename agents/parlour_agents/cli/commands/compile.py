@@ -7,8 +7,8 @@ from typing import Any
 from parlour_agents.cli.flags import add_command, add_games_flag
 from parlour_agents.cli.shared import add_workers_flag
 from parlour_agents.jobs.dispatch import run_jobs
+from parlour_agents.planning.imagined_games import compiled_sample_actions
 from parlour_agents.planning.ismcts import compiled_search, why_no_ismcts
-from parlour_agents.planning.playouts import compiled_sample_actions
 from parlour_agents.policies.compiled_network import compiled_forward
 from parlour_envs import GAMES, find_game
 from parlour_envs.core.game import Game

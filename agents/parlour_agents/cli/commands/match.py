@@ -12,6 +12,7 @@ from parlour_agents.cli.shared import add_scale_flags, check_writable
 from parlour_agents.evaluation.match_result import Match
 from parlour_agents.evaluation.matches import match
 from parlour_agents.formats.documents import parse_assignments
+from parlour_agents.judging.advantages import DEFAULT_MILLISECONDS
 from parlour_agents.loading import is_built_in, names_language_model, split_label
 from parlour_agents.play.lineups import lineup_for
 from parlour_agents.policies.trained_agent import AGENT_FILE
@@ -38,6 +39,7 @@ def add_to(subparsers: Any) -> None:
         examples=[
             "--game gofish ppo heuristic",
             "--game gofish --lineup ppo heuristic random",
+            "--game gofish search ppo --judged",
             "--game gofish A='runs/a/*' B='runs/b/*'",
         ],
         takes_agents=True,
@@ -65,6 +67,19 @@ def add_to(subparsers: Any) -> None:
         "fewer with a search agent or a language model).",
     )
     add("--seed", type=int, default=0, metavar="S", help="The seed that chooses the deals (default: 0).")
+    add(
+        "--judged",
+        action="store_true",
+        help="Measure the first of two agents by judging each of its moves, which needs fewer deals. Use this for a "
+        "slow agent, such as a language model. The second agent must be fast, such as ppo.",
+    )
+    add(
+        "--judging-time",
+        type=float,
+        metavar="MS",
+        help=f"About how many milliseconds to spend on judging each move (default: {DEFAULT_MILLISECONDS}).",
+    )
+    add("--replays", type=Path, metavar="DIR", help="Write every game that was scored to DIR, as a .json replay.")
     add("--json", action="store_true", help="Print the result as JSON.")
     for kind, what in (
         ("markdown", "the table of results as Markdown"),
@@ -89,6 +104,8 @@ def run(arguments: argparse.Namespace) -> int:
         _check_not_an_agent(kind, getattr(arguments, kind))
     for file in _files(arguments).values():
         check_writable(file)
+    if arguments.replays:
+        check_writable(arguments.replays, is_folder=True)
     game = find_game(arguments.game)
     agents = _match_agents(game, arguments)
     has_model = any(names_language_model(split_label(spec)[1]) for spec in agents)
@@ -105,6 +122,9 @@ def run(arguments: argparse.Namespace) -> int:
         progress=sys.stderr.isatty(),
         llm=parse_assignments(arguments.llm, "--llm"),
         include_unfinished=arguments.include_unfinished,
+        judged=arguments.judged,
+        judging_time=arguments.judging_time,
+        replays=arguments.replays,
     )
     _report_match(result, arguments)
     return 0

@@ -1,0 +1,72 @@
+"""The result of a judged match, which blends the payoffs of its games with the advantages of the agent's moves."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from parlour_agents.evaluation.statistics import Estimate, estimate
+from parlour_envs.core.records import Doubles
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Judging:
+    """How much was gained by judging an agent's moves. It is the attribute `judged` of a `Match`.
+
+    Attributes:
+        agent: The name of the agent whose moves were judged.
+        reference: The name of the agent in the other seats.
+        games: The number of games that were played.
+        payoffs: The agent's real payoff in each of them, as [deals, seats].
+        scores: The estimate of the agent's mean payoff from each deal. The match's result is their mean.
+    """
+
+    agent: str
+    reference: str
+    games: int
+    payoffs: Doubles
+    scores: Doubles
+
+    @property
+    def plain(self) -> Estimate:
+        """The agent's mean payoff from the results of the games alone."""
+        return estimate(self.payoffs)
+
+    @property
+    def worth(self) -> float | None:
+        """How many plain games, each on a fresh deal, would be as precise. It is None if nothing varied."""
+        variance_of_a_game = self.payoffs.var(axis=0, ddof=1).mean()
+        variance_of_the_mean = self.scores.var(ddof=1) / len(self.scores)
+        if min(variance_of_a_game, variance_of_the_mean) < _ROUNDING:
+            return None
+        return float(variance_of_a_game / variance_of_the_mean)
+
+    def __str__(self) -> str:
+        plain = f"From the results of the games alone, {self.agent} would have scored {self.plain}."
+        if self.worth is None:
+            return plain
+        rounded = math.ceil(float(f"{self.worth:.2g}"))
+        return f"These {self.games:,} judged games are worth about {rounded:,} plain games on fresh deals. {plain}"
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the figures as data that `json.dumps` takes."""
+        names = {"agent": self.agent, "reference": self.reference}
+        return names | {"games": self.games, "worth": self.worth, "plain": self.plain._asdict()}
+
+
+def blended(plain: Doubles, judged: Doubles) -> Doubles:
+    """Combine two unbiased estimates for each deal, with the weight that gives the least variance.
+
+    Each deal's weight is fitted on the other deals alone, because a weight that knew its own deal would add a bias.
+    """
+    others = len(plain) - 1
+    gaps = plain - judged  # Their true mean is 0.
+    others_mean = (plain.sum() - plain) / others
+    covariance = (plain @ gaps - plain * gaps) - others_mean * (gaps.sum() - gaps)
+    variance = gaps @ gaps - gaps**2
+    # The covariance used a mean of the same deals, so it has one degree of freedom fewer than the variance.
+    weights = covariance * others / max(1, others - 1) / np.maximum(variance, 1e-12)
+    return plain - weights.clip(0, 1) * gaps

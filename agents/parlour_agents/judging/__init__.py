@@ -1,0 +1,1 @@
+"""Judge moves by playing on from them: judged matches, and reviews of single games."""
