@@ -120,7 +120,8 @@ class Recording:
             about = json.loads(str(arrays["about"]))
             found = stored_game(about["game"], game, about["variant"])
             log = MoveLog(found, found.configure(about["options"]), *(arrays[name] for name in _MOVES))
-            recording = Recording(*(arrays[name] for name in _ROWS), list(about["players"]), log)  # type: ignore[call-arg]
+            rows = {name: arrays[name] for name in _ROWS}
+            recording = Recording(**rows, players=list(about["players"]), _log=log)
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
         except (KeyError, TypeError, ValueError, RecursionError) as error:
@@ -131,10 +132,10 @@ class Recording:
 
 def _read_arrays(file: Path) -> dict[str, NDArray[Any]]:
     try:
-        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+        with zipfile.ZipFile(file) as zipped, np.load(file) as archive:
             if "format" not in archive:
                 raise InputError(f"{file} is not a recording of Parlour's: it has no 'format'.")
-            if sum(each.file_size for each in archive.zip.infolist()) > LARGEST_RECORDING:
+            if sum(each.file_size for each in zipped.infolist()) > LARGEST_RECORDING:
                 raise InputError(f"{file} unpacks to more than the limit of {LARGEST_RECORDING >> 30} GiB.")
             version = np.asarray(archive["format"]).tolist()
             if version != RECORDING_FORMAT:
@@ -152,7 +153,7 @@ def _check_shapes(recording: Recording, file: Path) -> None:
     games = log.seeds.size
     steps = int(log.lengths.sum()) if log.lengths.dtype.kind == "i" else 0
     movers = log.options.num_players if log.game.simultaneous else 1
-    expected = {
+    expected: dict[str, tuple[NDArray[Any], str, tuple[int, ...]]] = {
         "observations": (recording.observations, "f", (rows, log.game.layout.size)),
         "masks": (recording.masks, "i", (rows, log.game.actions)),
         "actions": (recording.actions, "i", (rows,)),
@@ -228,7 +229,7 @@ def _with_rows(logs: list[MoveLog], payoffs: Doubles, players: list[str]) -> Rec
     first_row = 0
     for log in logs:
         row_of = first_row + log.chosen.cumsum().reshape(log.chosen.shape) - 1
-        first_row += np.count_nonzero(log.chosen)
+        first_row += int(log.chosen.sum())
         for _, step, games, log_rows in log.positions():
             places, movers = np.nonzero(log.chosen[log_rows])
             rows = row_of[log_rows[places], movers]

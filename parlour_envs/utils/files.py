@@ -77,7 +77,7 @@ def write_atomically(path: str | Path, content: str | bytes, keep_links: bool = 
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def expand_home(path: str) -> Path:
+def expand_home(path: str | Path) -> Path:
     """Expand a leading `~`. Unlike `Path.expanduser`, this does not raise for `~runs/mine`, which names no user."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 

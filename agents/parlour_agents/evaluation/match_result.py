@@ -143,9 +143,7 @@ class Match:
             findings.append(wrap_paragraph(str(self.judged)))
         if self.could_judge:
             slow, fast = self.could_judge
-            advice = (
-                f"Judging each move usually needs far fewer deals. Name only {slow} and then {fast}, and add --judged."
-            )
+            advice = f"A judged match needs fewer deals. Name only {slow} and then {fast}, and add --judged."
             findings.append(wrap_paragraph(advice))
         findings += [str(run) for runs in self.unfinished.values() for run in runs]
         findings += [f"{name} moved illegally in {each}." for name, each in self.offences.items() if each.illegal]

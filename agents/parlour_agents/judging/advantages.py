@@ -9,7 +9,7 @@ The rollouts start from the true table. Resampled worlds would bias the estimate
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,7 +47,8 @@ class _Moves(NamedTuple):
     own: Flags
 
     def take(self, indices: Ints) -> "_Moves":
-        return _Moves(copy_tables(self.tables, indices), *(array[indices] for array in self[1:]))  # type: ignore[misc]
+        arrays: list[Any] = [array[indices] for array in self[1:]]
+        return _Moves(copy_tables(self.tables, indices), *arrays)
 
 
 def summed_advantages(
@@ -101,7 +102,8 @@ def _sample_moves(
         games = games[sampled]
         seats = own_seats[games].argmax(axis=1)
         tables = copy_tables(batch.tables, games)
-        waiting.append(_Moves(tables, games, seats, log.seeds[games], log.actions[rows[sampled]], own[sampled]))
+        actions = log.actions[rows[sampled]].astype(np.int64)
+        waiting.append(_Moves(tables, games, seats, log.seeds[games], actions, own[sampled]))
         count += len(games)
         if count >= at_once or number == log.lengths.max():
             moves = _joined(waiting)

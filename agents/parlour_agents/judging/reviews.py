@@ -111,12 +111,12 @@ def review_games(
         raise InputError("review_games takes a list of replays. For one replay, use `review`.")
     named = dict(replays) if isinstance(replays, Mapping) else {f"game {n}": each for n, each in enumerate(replays)}
     seats = [(name, each) for name, replay in named.items() for each in _seats_of(replay, seat, agent)]
+    if not named:
+        raise InputError("There are no replays to review.")
     if not seats:
         players = sorted({str(player) for replay in named.values() for player in _players(replay)})
         known = f"They name these agents: {', '.join(players)}." if players else "They name no agents, so give a seat."
-        raise InputError(
-            f"{brief(agent)} played in none of these replays. {known}" if named else "There are no replays."
-        )
+        raise InputError(f"{brief(agent)} played in none of these replays. {known}")
 
     # Every replay is checked before the slow work begins.
     ids = set()

@@ -7,6 +7,7 @@ from typing import Any
 from parlour_agents.cli.flags import add_command, add_games_flag
 from parlour_agents.cli.shared import add_workers_flag
 from parlour_agents.jobs.dispatch import run_jobs
+from parlour_agents.judging.rollouts import compiled_next_seeds
 from parlour_agents.planning.imagined_games import compiled_sample_actions
 from parlour_agents.planning.ismcts import compiled_search, why_no_ismcts
 from parlour_agents.policies.compiled_network import compiled_forward
@@ -58,5 +59,6 @@ def compile_game(game: Game) -> None:
     compiled_find_deciders()
     compiled_forward()
     compiled_sample_actions()
+    compiled_next_seeds()
     if not why_no_ismcts(game):
         compiled_search(drivers(game))

@@ -21,7 +21,7 @@ def add_to(subparsers: Any) -> None:
         "Judge each move of a saved game, and find the mistakes.",
         "Each move is compared with the alternatives, using only what its seat knew at the time. With several games, "
         "the command prints the mean cost of a move and the costliest mistakes.",
-        examples=["game.json", "game.json --seat 1 --out game.html", "games/ --agent runs/mine"],
+        examples=["game.json", "game.json --seat 1", "games/ --agent runs/mine"],
     )
     add = parser.add_argument
     add("files", nargs="+", type=Path, metavar="FILE", help="A .json replay, or several, or a folder of them.")
