@@ -187,6 +187,15 @@ def test_the_opponents_that_a_callback_sets_play_to_the_end_of_the_run(learner, 
     assert 0 < counts[-3] < counts[-2] < counts[-1]
 
 
+@slow
+@pytest.mark.parametrize("learner", ["compiled", "dqn"])
+def test_a_callback_may_add_copies_of_the_model_to_its_opponents(learner):
+    line = "import parlour_agents; env.opponents.append(parlour_agents.from_sb3(model, 'gofish')); model.seen = env"
+    league = Doing(line, "end")
+    train(learner, callback=league)
+    assert league.model.seen.shares == pytest.approx([0.25] * 4)
+
+
 @pytest.mark.parametrize(
     ("learner", "line", "when", "message"),
     [

@@ -164,7 +164,7 @@ class PPO(MaskablePPO, AdjustableModel):
     policy explores early and ends up decisive.
     """
 
-    policy: NetworkPolicy
+    policy: NetworkPolicy  # type: ignore[assignment]
     batch_size: int
     adjustable = (
         *AdjustableModel.adjustable,

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import nn
 
+from parlour_agents.policies.samples import sample_decisions
 from parlour_envs.core.game import Game
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import ObservationOptions
 from parlour_train.models.custom import ModuleAgent
 from parlour_train.models.flat_inputs import FlatInputModule, flatten_inputs
-from parlour_train.models.onnx_export import sample_decisions
 
 
 class Diverged(InputError):
@@ -37,7 +37,8 @@ def has_broken_weights(holders: Iterable[Any]) -> bool:
 def overflows(model: Any, game: Game, observation_options: ObservationOptions) -> bool:
     """Say whether a module's outputs overflow on sample decisions, as they do when its weights are finite but huge."""
     is_plain_module = isinstance(model, nn.Module) and not hasattr(model, "observation_space")
-    if not is_plain_module or getattr(model, "memory_size", 0):
+    is_recurrent = bool(getattr(model, "memory_size", None))
+    if not is_plain_module or is_recurrent:
         return False  # The run exports any other model before it saves it, and exporting checks the outputs.
     if observation_options.events and not isinstance(model, FlatInputModule):
         model = FlatInputModule(model, game, observation_options)
