@@ -82,7 +82,9 @@ def test_a_callback_that_only_reads_changes_nothing(learner):
     ("learner", "line", "settings"),
     [
         ("compiled", "model.ent_coef = 0.5", {"ent_coef": 0.5, "ent_kept": 1}),
-        ("compiled", "model.gamma = 0.5; model.gae_lambda = 0.3", {"gamma": 0.5, "gae_lambda": 0.3}),
+        pytest.param(
+            "compiled", "model.gamma = 0.5; model.gae_lambda = 0.3", {"gamma": 0.5, "gae_lambda": 0.3}, marks=slow
+        ),
         pytest.param(
             "compiled", "model.n_epochs = 3; model.clip_range = 1e-3", {"n_epochs": 3, "clip_range": 1e-3}, marks=slow
         ),

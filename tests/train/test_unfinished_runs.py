@@ -85,6 +85,7 @@ def test_a_stopped_sweep_names_its_unfinished_seeds_and_a_match_leaves_them_out(
     )
 
 
+@slow
 @needs_signals
 def test_a_sweep_keeps_its_folder_and_its_waiting_seeds(monkeypatch, capsys):
     stop_sweep_in_its_second_run(monkeypatch)

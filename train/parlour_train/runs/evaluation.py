@@ -13,6 +13,7 @@ from parlour_agents.loading import baseline_name, load
 from parlour_agents.solving.exact_exploitability import Exploitability, measure_on
 from parlour_agents.solving.sequence_form import Tree, tree_of
 from parlour_agents.solving.solvers import BestResponse
+from parlour_envs.core.game import Game
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.engine.chance_enumerator import Unsolvable
 from parlour_envs.seating.opponent_mix import SELF, OpponentMix, is_self
@@ -74,10 +75,19 @@ class Evaluator:
         if when == "always":
             return tree_of(game, rules)
         try:
-            survey(game, rules, QUICK_POSITIONS)
-            return tree_of(game, rules)
+            return tree_of(game, rules) if _is_small(game, rules) else None
         except Unsolvable:
             return None
+
+
+@functools.lru_cache(maxsize=32)
+def _is_small(game: Game, rules: BaseOptions) -> bool:
+    """Finding that a game is too large takes about half a second, so the runs of a sweep share the answer."""
+    try:
+        survey(game, rules, QUICK_POSITIONS)
+    except Unsolvable:
+        return False
+    return True
 
 
 def check_exploitability(config: Config) -> None:
