@@ -16,8 +16,9 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.core import cgutils, ir, rewrites
-from numba.core.typing import signature
+from numba.core import cgutils, ir
+from numba.core.rewrites.registry import Rewrite, register_rewrite
+from numba.core.typing.templates import signature
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 from numba.np import arrayobj
 
@@ -35,6 +36,7 @@ from parlour_envs.compiler.watched_proxies import (
 from parlour_envs.core.machine import wipe
 
 _CONFIG: Any = numba.config
+_TUPLE: Any = types.BaseTuple
 _SPAN = types.Array(types.int8, 1, "C")
 _HOOKS: dict[str, Callable[..., None]] = {}  # Numba pickles its types, so a type holds only the key of its hook.
 
@@ -42,7 +44,7 @@ _HOOKS: dict[str, Callable[..., None]] = {}  # Numba pickles its types, so a typ
 class _Watched(types.Array):
     """The type of a view of a watched array."""
 
-    def __init__(self, ndim: int, layout: str, hook: str) -> None:
+    def __init__(self, ndim: int, layout: Any, hook: str) -> None:
         self.hook = hook
         super().__init__(types.int8, ndim, layout, name=f"watched(int8, {ndim}d, {layout}, {hook})")
 
@@ -82,7 +84,7 @@ def array_of_watched(dtype: np.dtype[Any], hook: Callable[..., None]) -> Any:
     key = digest_of(digest)[:16]  # The key is part of the signature, so a change here or in the hook recompiles.
     _HOOKS[key] = copy
     plain = numba.from_dtype(dtype)
-    fields = []
+    fields: list[Any] = []
     for name, field in plain.fields.items():
         kind = field.type
         if isinstance(kind, types.NestedArray) and kind.dtype == types.int8:
@@ -96,26 +98,30 @@ def watched(records: Any, hook: Callable[..., None]) -> Any:
     return [RecordProxy(records, hook)] if _CONFIG.DISABLE_JIT else records
 
 
+def _members(kind: Any) -> tuple[Any, ...]:
+    """Return the types of a tuple's members. Any other type is its own only member."""
+    return tuple(kind) if isinstance(kind, _TUPLE) else (kind,)
+
+
 def _holds_watched(kind: Any) -> bool:
-    return any(map(_holds_watched, kind)) if isinstance(kind, types.BaseTuple) else isinstance(kind, _Watched)
+    return any(map(_holds_watched, _members(kind))) if isinstance(kind, _TUPLE) else isinstance(kind, _Watched)
 
 
 def _is_basic(index: Any) -> bool:
     """Return whether an index of this type has only integers and slices."""
-    members = index if isinstance(index, types.BaseTuple) else [index]
-    return all(isinstance(each, types.Integer | types.SliceType | types.EllipsisType) for each in members)
+    return all(isinstance(each, types.Integer | types.SliceType | types.EllipsisType) for each in _members(index))
 
 
 def _emit_hook(context: Any, builder: Any, kind: Any, value: Any, use: Any, index: Any = ((), ())) -> None:
     """Call the hook for the bytes of `value[index]`. `index` is the types and the values of the index's members."""
-    if isinstance(kind, types.BaseTuple):
-        for member in zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True):
-            _emit_hook(context, builder, *member, use)
+    if isinstance(kind, _TUPLE):
+        for member_kind, member in zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True):
+            _emit_hook(context, builder, member_kind, member, use)
     if not isinstance(kind, _Watched):
         return
     array = context.make_array(kind)(context, builder, value)
-    index = arrayobj.normalize_indices(context, builder, *index)
-    first, shape, strides = arrayobj.basic_indexing(context, builder, kind, array, *index, boundscheck=True)
+    kinds, values = arrayobj.normalize_indices(context, builder, *index)
+    first, shape, strides = arrayobj.basic_indexing(context, builder, kind, array, kinds, values, boundscheck=True)
 
     zero, one = cgutils.intp_t(0), cgutils.intp_t(1)
     items = length = one
@@ -141,47 +147,47 @@ def _call_hook(array: Any, index: Any, use: int) -> None:
     """`_InsertHooks` inserts calls of this function, which exists only as compiled code."""
 
 
-@lower_builtin(_call_hook, types.Any, types.Any, types.intp)
 def _lower_call_hook(context: Any, builder: Any, call: Any, values: Any) -> Any:
     kind, index_kind, _ = call.args
     index: Any = (index_kind,), (values[1],)
-    if isinstance(index_kind, types.BaseTuple):
+    if isinstance(index_kind, _TUPLE):
         index = tuple(index_kind), cgutils.unpack_tuple(builder, values[1], len(index_kind))
     _emit_hook(context, builder, kind, values[0], values[2], index)
     return context.get_dummy_value()
 
 
-@lower_cast(_Watched, types.Array)
 def _lower_cast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
     if not isinstance(target, _Watched):
         _emit_hook(context, builder, source, value, cgutils.intp_t(ESCAPE))
     return value
 
 
-@lower_cast(_Watched, types.Optional)
 def _lower_cast_to_optional(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
     _emit_hook(context, builder, source, value, cgutils.intp_t(ESCAPE))
     return context.make_optional_value(builder, target.type, value)
 
 
-@lower_builtin(unwatched, types.Array)
 def _lower_unwatched(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return values[0]
 
 
-@lower_builtin(is_watched, types.Array)
 def _lower_is_watched(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return cgutils.true_bit if isinstance(call.args[0], _Watched) else cgutils.false_bit
 
 
+lower_builtin(_call_hook, types.Any, types.Any, types.intp)(_lower_call_hook)
+lower_cast(_Watched, types.Array)(_lower_cast)
+lower_cast(_Watched, types.Optional)(_lower_cast_to_optional)
+lower_builtin(unwatched, types.Array)(_lower_unwatched)
+lower_builtin(is_watched, types.Array)(_lower_is_watched)
 type_callable(_call_hook)(lambda context: lambda array, index, use: types.none)
 type_callable(unwatched)(lambda context: lambda array: types.Array.copy(array))
 type_callable(is_watched)(lambda context: lambda array: types.boolean)
 NATIVE[unwatched] = NATIVE[is_watched] = (inspect.currentframe().f_code,)  # type: ignore[union-attr]
 
 
-@rewrites.register_rewrite("after-inference")
-class _InsertHooks(rewrites.Rewrite):
+@register_rewrite("after-inference")
+class _InsertHooks(Rewrite):
     """Numba offers each block of each function that it compiles to `match`, and calls `apply` if that returns True."""
 
     def __init__(self, state: Any) -> None:
@@ -237,6 +243,7 @@ class _InsertHooks(rewrites.Rewrite):
                 name = name if isinstance(name, str) else list(kind.fields)[name]
                 return node.target, name, OVERWRITE if isinstance(kind.typeof(name), _Watched) else None
 
+        use: int | None
         if isinstance(node, ir.SetItem | ir.StaticSetItem):
             array, use = node.target, OVERWRITE
         elif operation in ("getitem", "static_getitem"):
@@ -245,7 +252,7 @@ class _InsertHooks(rewrites.Rewrite):
             return None, None, None
         kind = self.types[array.name]
         index = node.index_var if isinstance(node, ir.StaticSetItem) or operation == "static_getitem" else node.index
-        if isinstance(kind, types.BaseTuple):
+        if isinstance(kind, _TUPLE):
             return array, None, None
         if isinstance(kind, _Watched) and index is not None and _is_basic(self.types[index.name]):
             return array, index, use
@@ -259,7 +266,7 @@ class _InsertHooks(rewrites.Rewrite):
             kinds = (self.types[each.name] for each in node.list_vars())
             return not any(isinstance(kind, _Watched) and kind.ndim == 1 for kind in kinds)
         if operation == "getattr":
-            return node.attr in SHAPE_ATTRIBUTES or isinstance(self.types[node.value.name], types.BaseTuple)
+            return node.attr in SHAPE_ATTRIBUTES or isinstance(self.types[node.value.name], _TUPLE)
         if operation == "binop":
             return node.fn in (operator.is_, operator.is_not)
         is_rule = hasattr(callee, "is_rule")

@@ -34,7 +34,7 @@ def state_of(stack: Bytes) -> Any:
 
 @rule
 def _offset_in_table(array: Bytes) -> int:
-    return np.int64(unwatched(array).ctypes.data) % BLOCK_BYTES - TABLE_START
+    return int(np.int64(unwatched(array).ctypes.data)) % BLOCK_BYTES - TABLE_START
 
 
 @rule
@@ -55,11 +55,12 @@ def unsettled_between(state: Any, number: int, first: int, stop: int) -> int:
 @rule
 def _list_unsettled(state: Any, number: int, offsets: Ints) -> int:
     """Write the offset in the table of each unsettled card to `offsets`, from the bottom up. Return their number."""
+    bottom = state.starts[number] + 1
     total = 0
     for word in range(2):
         places = state.unsettled[-1 - number, word]
         while places:
-            offsets[total] = state.starts[number] + 1 + word * _WORD + lowest(places)
+            offsets[total] = bottom + word * _WORD + lowest(places)
             total += 1
             places = without_lowest(places)
     return total
@@ -69,12 +70,13 @@ def _list_unsettled(state: Any, number: int, offsets: Ints) -> int:
 def count_ranks(state: Any, number: int, counts: Doubles) -> int:
     """Add the number of unsettled cards of each rank to `counts`. Return one more than the highest of the ranks."""
     offsets = scratch(MOST_PLACES)
-    ranks = 0
+    cards, ranks = state.table_bytes, state.ranks
+    highest = -1
     for index in range(_list_unsettled(state, number, offsets)):
-        rank = int(state.table_bytes[offsets[index]]) % state.ranks
+        rank = int(cards[offsets[index]]) % ranks
         counts[rank] += 1
-        ranks = max(ranks, rank + 1)
-    return ranks
+        highest = max(highest, rank)
+    return highest + 1
 
 
 @rule
@@ -82,9 +84,9 @@ def settle_as(state: Any, number: int, place: int, rank: int) -> None:
     """Decide that the card at the unsettled `place` is the lowest unsettled card of `rank`."""
     offsets = scratch(MOST_PLACES)
     _list_unsettled(state, number, offsets)
-    cards = state.table_bytes
+    cards, ranks = state.table_bytes, state.ranks
     index = 0
-    while int(cards[offsets[index]]) % state.ranks != rank:
+    while int(cards[offsets[index]]) % ranks != rank:
         index += 1
 
     # The cards between the two places move along by one, so the cards that stay unsettled stay sorted.
@@ -112,14 +114,15 @@ def before_use(span: Bytes, use: int) -> None:
     """Settle the unsettled cards among the bytes that a rule is about to use."""
     state = record_at_block_start(span, CHANCE_STATE)
     offset = _offset_in_table(span)
+    starts, stops = state.starts, state.stops
     for number in range(state.stack_count):
-        if state.starts[number] >= offset + len(span):
+        if starts[number] >= offset + len(span):
             break
-        if state.stops[number] <= offset:
+        if stops[number] <= offset:
             continue
         if use == ESCAPE:
             state.escaped |= only(number)
-        first = offset - state.starts[number] - 1
+        first = offset - starts[number] - 1
         stop = first + len(span)
         if stop == 0 or state.unsettled[-1 - number, 0] | state.unsettled[-1 - number, 1] == 0:
             continue  # These are the usual cases: a read of the height, and a stack that is not shuffled.
@@ -146,8 +149,9 @@ def lazy_number(stack: Bytes, cards: int) -> int:
     if not is_watched(stack) or stack.strides[0] != 1 or not 0 <= cards < min(len(stack), MOST_PLACES):
         return NOT_LAZY
     state = state_of(stack)
+    starts, offset = state.starts, _offset_in_table(stack)
     for number in range(state.stack_count):
-        if state.starts[number] == _offset_in_table(stack):
+        if starts[number] == offset:
             if has(state.escaped, number):
                 state.read_directly |= only(number)
                 return NOT_LAZY

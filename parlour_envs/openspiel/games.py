@@ -207,7 +207,8 @@ class _Generators(NamedTuple):
 
     @classmethod
     def seeded(cls, seed: int | Sequence[int]) -> Self:
-        return cls(*np.random.default_rng(seed).spawn(2))
+        own, for_copies = np.random.default_rng(seed).spawn(2)
+        return cls(own, for_copies)
 
     def __deepcopy__(self, memo: Any) -> "_Generators":
         return _Generators(self.for_copies, self.for_copies, True)

@@ -29,6 +29,7 @@ def tree_options(options: BaseOptions) -> BaseOptions:
     return dataclasses.replace(options, on_illegal="forfeit", reward="outcome", render_mode=None)
 
 
+@functools.lru_cache(maxsize=256)
 def _deal_count(game: Game, options: BaseOptions) -> float:
     """Estimate the number of deals. A single guess is 100 times too high less than 1% of the time."""
     enumerator = chance_enumerator(game)
@@ -103,6 +104,7 @@ def _deals(game: Game, options: BaseOptions) -> Layer:
         raise enumerator.refusal(enumerator.unlisted_chance)
     with _within_limits(game, options, dealing=True):
         if _deal_count(game, options) > 100 * MOST_OUTCOMES:
+            enumerator.guess_deals(options, 1)  # The error describes the latest guess, and the count may be cached.
             raise enumerator.too_many_outcomes()
         return first_layer(game, options)
 
