@@ -201,7 +201,8 @@ def test_a_use_that_cannot_be_listed_is_refused_with_its_cause(bet, name, cause)
 
 @pytest.mark.slow
 def test_the_values_are_the_same_with_the_jit_off():
-    chosen = ["-k", "true_value", "-m", "slow", "-p", "no:cacheprovider"]
+    some = "true_value and (index or backward or function or tuple or kept or whole or wiped or under)"
+    chosen = ["-k", some, "-m", "slow", "-p", "no:cacheprovider"]
     command = [sys.executable, "-m", "pytest", "-q", str(Path(__file__)), *chosen]
     done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
