@@ -62,11 +62,13 @@ def blended(plain: Doubles, judged: Doubles) -> Doubles:
 
     Each deal's weight is fitted on the other deals alone, because a weight that knew its own deal would add a bias.
     """
-    others = len(plain) - 1
-    gaps = plain - judged  # Their true mean is 0.
-    others_mean = (plain.sum() - plain) / others
-    covariance = (plain @ gaps - plain * gaps) - others_mean * (gaps.sum() - gaps)
-    variance = gaps @ gaps - gaps**2
-    # The covariance used a mean of the same deals, so it has one degree of freedom fewer than the variance.
-    weights = covariance * others / max(1, others - 1) / np.maximum(variance, 1e-12)
+    gaps = plain - judged
+
+    def scatter(first: Doubles, second: Doubles) -> Doubles:
+        """For each deal, the sum of the products of the deviations from the means, over all the other deals."""
+        sums = (first.sum() - first) * (second.sum() - second)
+        return first @ second - first * second - sums / (len(first) - 1)
+
+    variance = scatter(gaps, gaps)
+    weights = np.where(variance > 1e-9, scatter(plain, gaps) / np.maximum(variance, 1e-9), 0)
     return plain - weights.clip(0, 1) * gaps
