@@ -163,7 +163,7 @@ def resample(table, seat):
 GAME = core.Game(
     name="signals", options=Options, table=Table, layout=core.Layout(View, {"number": 3}), actions=3,
     start=start, legal=legal, apply=apply, observe=observe, standing=standing, resample=resample,
-    teams=((0, 2), (1, 3)),
+    teams=((0, 2), (1, 3)), fair_worlds=False,
 )
 """
 

@@ -130,8 +130,8 @@ def search(
         agent: The guide, in any form that `load` takes. The guide must not be an agent that remembers.
         game: The game to play, as a name or a `Game`. You can leave it out if the guide is loaded or saved.
         worlds: The largest number of worlds for one decision, from 2 to 100,000. More worlds take more time.
-        others: The agent that the search imagines in all the other seats, if you know who is there. By default it
-            imagines the guide. This must be one agent, and not a `Lineup`.
+        others: The agent that the search imagines in its opponents' seats, if you know who is there. By default it
+            imagines the guide, as it always does for a partner. This must be one agent, and not a `Lineup`.
         seed: The seed of the agent's own random generator, which `Agent.choose` uses.
 
     Returns:

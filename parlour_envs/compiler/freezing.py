@@ -14,7 +14,7 @@ import itertools
 import sys
 import types
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numba
@@ -271,18 +271,3 @@ def codes_reached(functions: Iterable[Callable[..., Any]]) -> list[types.CodeTyp
     freezer = _Freezer(False, {codes_reached: codes_reached})
     _freeze_all(freezer, functions)
     return [code for function in freezer.seen for code in _codes_in(function.__code__)]
-
-
-def names_used(
-    functions: Iterable[Callable[..., Any]], skipped: Iterable[Callable[..., Any]]
-) -> Iterator[tuple[types.CodeType, set[str]]]:
-    """Yield the code of each rule that `functions` reach, with the attribute names and the strings in that code.
-
-    The search does not enter the `skipped` rules.
-    """
-    freezer = _Freezer(False, dict.fromkeys(skipped, lambda: None))
-    _freeze_all(freezer, functions)
-    for function in freezer.seen:
-        steps = [step for code in _codes_in(function.__code__) for step in dis.get_instructions(code)]
-        named = (step.argval for step in steps if step.opname.endswith(("_ATTR", "_METHOD", "_CONST")))
-        yield function.__code__, {name for name in named if isinstance(name, str)}

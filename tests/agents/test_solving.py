@@ -166,6 +166,11 @@ def test_with_teams_one_seat_deviates_and_the_result_says_so():
     assert result.in_words() == "0.000000, exact, when one seat deviates and not a whole team"
 
 
+def test_a_best_response_is_not_given_a_whole_team():
+    with pytest.raises(InputError, match=r"best response for one seat.*Lineup"):
+        match(notebook(SIGNALS).GAME, ["best:random", "random"], deals=2)
+
+
 def test_what_needs_a_zero_sum_refuses_another_game():
     game = notebook(TOGETHER).GAME
     with pytest.raises(InputError, match=r"Exploitability needs.*zero_sum=False"):

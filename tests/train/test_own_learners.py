@@ -175,7 +175,13 @@ def test_a_script_takes_no_folder_that_is_in_other_use():
 
 def test_a_script_that_ended_normally_has_finished():
     assert not Script().train(200).interrupted
-    assert runs_of("r*").unfinished == []
+    with Run(
+        "run-short", "gofish", steps=200, **QUICK
+    ) as run:  # A loop of whole rollouts may stop short of the budget.
+        run.steps += 128
+        run.update(Network(GAME, 8, 8))
+    assert not run.result.interrupted
+    assert (len(runs_of("r*")), runs_of("r*").unfinished) == (2, [])
 
 
 def test_a_run_with_no_state_cannot_be_extended():

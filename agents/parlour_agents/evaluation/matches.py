@@ -28,6 +28,7 @@ from parlour_agents.judging.rollouts import can_be_reference, check_reference
 from parlour_agents.llm.costs import RequestCosts
 from parlour_agents.llm.language_agent import LanguageAgent
 from parlour_agents.loading import baseline_name, load, names_language_model, split_label
+from parlour_agents.solving.solvers import BEST_PREFIX
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Doubles, Ints
@@ -110,6 +111,8 @@ def match(
         found.require_zero_sum("A match that asks which agent is better")
     include_unfinished = Allowed("", bool).check("include_unfinished", include_unfinished)
     sides, unfinished = _load_sides(found, agents, llm, include_unfinished)
+    if found.teams is not None and not is_lineup:
+        _refuse_best_responses(sides)
     warn_of_unfinished(itertools.chain.from_iterable(unfinished.values()))
     rules = match_options(found, with_num_players(options or {}, len(agents) if is_lineup else None))
     teams = found.teams_for(rules)
@@ -327,6 +330,16 @@ def _load_sides(
         raise InputError("There are settings for a language model, but no agent is named as llm:MODEL.")
     names = distinct_names(names)
     return dict(zip(names, sides, strict=True)), dict(zip(names, unfinished, strict=True))
+
+
+def _refuse_best_responses(sides: Sides) -> None:
+    """Two best responses that each expect their target as a partner are not the best team, and may be a poor one."""
+    for entrant in itertools.chain.from_iterable(sides.values()):
+        if entrant.name.startswith(BEST_PREFIX):
+            raise InputError(
+                f"{entrant.name} is the best response for one seat, but this match would give it a whole team. "
+                "Use a Lineup that has its target in the other seats."
+            )
 
 
 def _default_deals(game: Game, options: BaseOptions, sides: Sides, judged: bool) -> int:

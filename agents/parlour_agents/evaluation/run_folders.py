@@ -179,6 +179,9 @@ def _progress_in_record(training: Any, budget: Any = None) -> str | None:
     with contextlib.suppress(KeyError, TypeError, ValueError):
         steps = training["steps"]
         budget = budget or training["config"]["steps"]
+        config = training["config"]
+        if "final" in training and config["steps"] == budget and "script" in config:
+            return None  # A user's own learner decides for itself when it has finished.
         if steps < budget:  # A run that a callback has stopped may have had its final evaluation even so.
             return f"it has made {steps:,} of {budget:,} steps"
         if "final" not in training:
