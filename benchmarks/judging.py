@@ -27,6 +27,7 @@ from parlour_agents.solving.sequence_form import tree_of
 from parlour_agents.solving.solvers import Solver
 from parlour_envs.envs.replays import replay_steps
 from parlour_envs.seating.actors import seat_handles
+from parlour_envs.trees.walking import tree_options
 
 TWO = {"num_players": 2}
 ONE_DEAL = {"deals": 1}
@@ -170,7 +171,7 @@ def pay_everyone_one(table: Any, payoffs: Any) -> None:
 def exact_action_values() -> Solver:
     """A lookup of each action's exact value at each information state, when `ppo` plays every seat."""
     game = parlour_envs.find_game("gofish")
-    options = match_options(game, SMALL_GO_FISH)
+    options = tree_options(game.configure(SMALL_GO_FISH))
     tree = tree_of(game, options)
     policy, _ = policy_of(tree, load("ppo", game), 1, np.random.default_rng(0))
     # A counterfactual value is weighted by the chance of reaching its state. With payoffs of 1, it is that chance.
