@@ -18,14 +18,14 @@ def cheapest(cards: int, trumps: int) -> int:
 
 @core.rule
 def lead(view: View, hand: int, trumps: int) -> int:
-    """Lead a master card that no opponent is known to be able to trump. Otherwise, lead low from the longest suit."""
+    """Lead a master, unless an opponent's void shows that it may be trumped. Or else lead low from the longest suit."""
     safe = core.set_of(view.masters)
+    trumps_are_out = (core.set_of(view.outstanding) & trumps) != 0
     longest = 0
     for suit in range(core.SUITS):
-        if view.voids[LEFT, suit] or view.voids[RIGHT, suit]:
-            can_be_trumped = core.set_of(view.outstanding) & trumps and not view.trumps[suit]
-            if can_be_trumped:
-                safe &= ~core.of_suit(suit)
+        opponent_is_void = view.voids[LEFT, suit] > 0 or view.voids[RIGHT, suit] > 0
+        if opponent_is_void and trumps_are_out and not view.trumps[suit]:
+            safe &= ~core.of_suit(suit)
         if view.lengths[suit] > view.lengths[longest]:
             longest = suit
     if safe:
@@ -34,7 +34,7 @@ def lead(view: View, hand: int, trumps: int) -> int:
 
 
 def heuristic(view: View, mask: core.Bytes, luck: int) -> int:
-    """Second hand plays low, third hand plays high, and nobody wastes a card on a trick that partner has won."""
+    """Try to win the trick, unless partner has won it. A master is the highest card that is left in its suit."""
     hand = core.set_of(view.hand)
     trumps = core.of_suit(core.lowest(core.set_of(view.trumps)))
     if view.leader[YOU]:
@@ -43,27 +43,16 @@ def heuristic(view: View, mask: core.Bytes, luck: int) -> int:
     following = hand & core.of_suit(core.lowest(core.set_of(view.led)))
     playable = following if following else hand
     beating = playable & core.set_of(view.beating)
-    if not beating or partner_is_safe(view):
+    plays_last = view.leader[LEFT] > 0
+    partner_is_safe = view.winning[PARTNER] > 0 and (plays_last or view.above_best == 0)
+    if not beating or partner_is_safe:
         return cheapest(playable, trumps)
 
     masters = beating & core.set_of(view.masters)
-    if view.leader[LEFT] or not following:
-        return core.lowest(beating)  # You play last, or you are trumping.
+    if plays_last or not following:
+        return core.lowest(beating)
     if masters:
         return core.lowest(masters)
     if view.leader[PARTNER]:
-        return core.highest(beating)
-    return core.lowest(playable)
-
-
-@core.rule
-def partner_is_safe(view: View) -> bool:
-    """Whether partner is winning the trick, and either you play last or no higher card of that suit is outstanding."""
-    if not view.winning[PARTNER]:
-        return False
-    if view.leader[LEFT]:
-        return True
-    # You play third, so partner's card is the one that was led.
-    suit = core.of_suit(core.lowest(core.set_of(view.led)))
-    partners_card = core.highest(core.set_of(view.trick) & suit)
-    return partners_card > core.highest(core.set_of(view.outstanding) & suit)
+        return core.highest(beating)  # Third hand plays high.
+    return core.lowest(playable)  # Second hand plays low.

@@ -18,6 +18,7 @@ class View:
     lengths: Annotated[core.Floats, core.Seen("your cards in each suit, over 13", "suit")]
     leader: Annotated[core.Floats, core.Seen("who leads to this trick", "seat")]
     winning: Annotated[core.Floats, core.Seen("who is winning this trick", "seat")]
+    trump_wins: Annotated[float, core.Seen("the best card in this trick is a trump")]
     dealer: Annotated[core.Floats, core.Seen("who dealt", "seat")]
     tricks: Annotated[core.Floats, core.Seen("the tricks of your side and of the other side, over 13", "side")]
     needed: Annotated[core.Floats, core.Seen("the points that each side needs to win, over 7", "side")]
@@ -25,6 +26,7 @@ class View:
     outstanding: Annotated[core.Floats, core.Remembered("the cards that the other players hold between them", "card")]
     higher: Annotated[core.Floats, core.Remembered("the outstanding cards above each of yours, over 12", "card")]
     masters: Annotated[core.Floats, core.Remembered("your cards with no outstanding card above them", "card")]
+    above_best: Annotated[float, core.Remembered("the outstanding cards above the best card in this trick, over 12")]
     remaining: Annotated[core.Floats, core.Remembered("the outstanding cards in each suit, over 13", "suit")]
     voids: Annotated[core.Floats, core.Remembered("the suits that each seat has failed to follow", "seat", "suit")]
 
@@ -59,6 +61,12 @@ def turned_in_hand(table: Table) -> int:
     return core.only(table.turned) & ~table.played[table.dealer]
 
 
+@core.rule
+def count_above(card: int, cards: int) -> int:
+    """How many of `cards` are higher cards of the same suit as `card`."""
+    return core.count((cards & core.of_suit(suit_of(card))) >> (card + 1))
+
+
 def observe(table: Table, seat: int, view: View) -> None:
     hand = table.hands[seat]
     outstanding = outstanding_cards(table, seat)
@@ -84,7 +92,7 @@ def observe(table: Table, seat: int, view: View) -> None:
 
     for index in range(core.count(hand)):
         card = core.nth(hand, index)
-        higher = core.count((outstanding & core.of_suit(suit_of(card))) >> card)
+        higher = count_above(card, outstanding)
         view.higher[card] = higher / (core.RANKS - 1)
         view.masters[card] = higher == 0
 
@@ -100,6 +108,8 @@ def observe_trick(table: Table, seat: int, view: View) -> None:
     winner = winning_seat(table)
     view.winning[core.places_left(table, seat, winner)] = 1
     best = core.lowest(table.trick[winner])
+    view.trump_wins = suit_of(best) == suit_of(table.turned)
+    view.above_best = count_above(best, outstanding_cards(table, seat)) / (core.RANKS - 1)
     for card in range(core.CARDS):
         view.beating[card] = core.has(table.hands[seat], card) and beats(table, card, best)
 
