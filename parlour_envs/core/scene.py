@@ -157,14 +157,6 @@ def seat_label(scene: Scene, seat: int) -> str:
     return player(seat)
 
 
-def payoffs_in_words(payoffs: Sequence[float]) -> str:
-    """Say what each seat was paid. This is the result of a game that is not zero-sum, which need have no winner."""
-    amounts = [f"{round(payoff, 2) + 0.0:g}" for payoff in payoffs]  # Adding 0.0 turns -0.0 into 0.0.
-    if len(set(amounts)) == 1:
-        return f"everyone's payoff is {amounts[0]}"
-    return "the payoffs are " + listed(f"{amount} for {player(seat)}" for seat, amount in enumerate(amounts))
-
-
 def players_in(seats: Any) -> str:
     """Return the names of the set `seats` as a list in English, such as `player_0 and player_2`."""
     return listed(map(player, members(seats)))

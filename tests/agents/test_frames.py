@@ -267,4 +267,5 @@ def test_a_cooperative_game_ends_with_its_payoff_and_no_winner_or_tie():
         sheet = frames[-1]["sheet"]
         assert sheet["totals"] == list(env.rewards.values())
         endings.add((sheet["title"], sheet["because"], frames[-1]["lines"][-1]["text"]))
-    assert endings == {(f"Everyone's payoff is {paid}", "That was the guess.", "The game is over.") for paid in (0, 1)}
+    titles = [f"Game over: every player's payoff is {paid}" for paid in (0, 1)]
+    assert endings == {(title, "That was the guess.", "The game is over.") for title in titles}

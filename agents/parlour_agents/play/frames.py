@@ -13,7 +13,7 @@ from typing import Any
 
 from parlour_envs.core.hosting import Event
 from parlour_envs.core.packs import members
-from parlour_envs.core.scene import Pile, Scene, Viewer, listed, payoffs_in_words
+from parlour_envs.core.scene import Pile, Scene, Viewer, listed
 from parlour_envs.core.table import ENDED, PLAYING, best_paid
 from parlour_envs.core.teams import Teams
 from parlour_envs.envs.table_env import TableEnv
@@ -72,11 +72,6 @@ def _pile_json(pile: Pile, viewer: Viewer) -> Json:
         "target": pile.target,
         "picked": list(pile.marked),
     }
-
-
-def _as_sentence(text: str, viewer: Viewer) -> str:
-    text = with_names(text, viewer)
-    return f"{text[:1].upper()}{text[1:]}."
 
 
 def _headline(table: Any, viewer: Viewer, teams: Teams) -> str:
@@ -187,8 +182,9 @@ class FrameBuilder:
     def _line(self, event: Event, table_before: Any, is_dealing: bool) -> Json:
         # The last event names the best paid seats as winners, but only a zero-sum game has winners.
         has_no_winners = event["kind"] == "end" and not self.env.game.zero_sum
+        text = "the game is over" if has_no_winners else with_names(event["text"], self.viewer)
         return {
-            "text": _as_sentence("the game is over" if has_no_winners else event["text"], self.viewer),
+            "text": f"{text[:1].upper()}{text[1:]}.",
             "gains": self._add_gains(event, table_before),
             "cards": [] if is_dealing else self._cards_to_mark(event),
             "seat": event.get("seat"),
@@ -241,11 +237,10 @@ class FrameBuilder:
     def _final_sheet(self, lines: list[Json]) -> Json:
         table = self._table
         game = self.env.game
-        payoffs = table.payoffs[: table.players].tolist()
         if game.zero_sum:
             title = _headline(table, self.viewer, game.teams_for(self.env.options))
         else:
-            title = _as_sentence(payoffs_in_words(payoffs), self.viewer).removesuffix(".")
+            title = with_names(self._scene.result, self.viewer).removesuffix(".")
         sheet = self._sheet(title, self._scene, lines)
         if table.offenders:
             sheet["because"] = "The game was forfeited by an illegal move."
@@ -253,7 +248,7 @@ class FrameBuilder:
             sheet["because"] = "The game reached its limit of steps, and is scored as it stood."
         elif self.host.because and (best_paid(table) or not game.zero_sum):
             sheet["because"] = with_names(self.host.because(table), self.viewer)
-        return sheet | {"totals": sheet["totals"] or payoffs, "over": True}
+        return sheet | {"totals": sheet["totals"] or table.payoffs[: table.players].tolist(), "over": True}
 
 
 def _visible_hand(piles: Sequence[Pile]) -> list[str | None]:

@@ -76,8 +76,9 @@ function showForm(game, deal) {
   $("opponent-choices").replaceChildren(...game.agents.map((name) => choice("opponents", name, game.opponents[name].title, game.opponents[name].words)));
   $("opponents-legend").textContent = game.zero_sum ? "Opponents" : "The other players";
   const same = new Option(game.zero_sum ? "Same as opponents" : "Same as the others", "");
-  $("partner").replaceChildren(same, ...game.agents.map((name) => new Option(game.opponents[name].title, name)));
-  $("partner").value = game.agents.includes(kept.partner) ? kept.partner : "";
+  const partners = game.has_teams ? game.agents : [];
+  $("partner").replaceChildren(same, ...partners.map((name) => new Option(game.opponents[name].title, name)));
+  $("partner").value = partners.includes(kept.partner) ? kept.partner : "";
   $("partner-row").hidden = true;
   partnerQuestions += 1;
   $("players").replaceChildren(row("Players, including you", select("num_players", range(sizes.low, sizes.high))));
