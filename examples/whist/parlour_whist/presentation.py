@@ -25,7 +25,7 @@ def briefing(options: Options) -> str:
         length = f"The deal passes to the left until one side has {options.target} points"
     return core.sentences(
         [
-            "Four players form two sides. Your partner sits opposite you, two places to your left",
+            "Four players form two sides. Partners sit opposite each other",
             "Each player is dealt 13 cards. The dealer's last card is turned up, and its suit is trumps",
             "The player on the dealer's left leads any card, and the others each play one card in turn",
             "You must follow the suit that was led if you can. Otherwise, you may play any card",
