@@ -49,6 +49,7 @@ nav:
       - guides/solving.md
       - guides/playing.md
       - guides/own-game.md
+      - guides/partnership-game.md
       - guides/libraries.md
   - The games:  # scripts/docs_hooks.py adds a page for each game.
       - All the games: games/index.md
@@ -73,6 +74,7 @@ nav:
       - results/learning.md
       - results/memory.md
       - results/exploitability.md
+      - results/whist.md
       - results/statistics.md
   - The project:
       - architecture.md

@@ -2,13 +2,15 @@
 
 import collections
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.stats
 from helpers import fields, legal, names, over, played, say, stacked
 
-from parlour_agents import Lineup, load, match
+from parlour_agents import load, match
 from parlour_agents.leaderboard.suites import official_suite
 from parlour_agents.play.server import rules_html
 from parlour_envs import core
@@ -212,7 +214,16 @@ def test_the_heuristic_follows_a_beginners_advice(before, card):
 
 def test_whist_is_complete():
     assert check_game(WHIST).unchecked == []
-    assert match(WHIST, Lineup("heuristic", "random", "heuristic", "random"), deals=200).payoffs["heuristic"].low > 0.5
+    assert match(WHIST, ["heuristic", "random"], deals=200).payoffs["heuristic"].low > 0.5
     assert load_config(WHIST, None, {}, {}).settings.reward_scale > 1
     assert len(official_suite(WHIST).seeds) == 2000
     assert "each trick over six" in rules_html(WHIST)
+
+
+def test_the_code_in_the_guide_is_the_code_of_the_package():
+    root = Path(__file__).parents[2]
+    guide = (root / "docs/guides/partnership-game.md").read_text(encoding="utf-8")
+    excerpts = re.findall(r'```python title="(.+?)"\n(.*?)```', guide, re.DOTALL)
+    assert len(excerpts) == guide.count("```python") > 0
+    for file, code in excerpts:
+        assert code in (root / "examples/whist/parlour_whist" / file).read_text(encoding="utf-8")
