@@ -12,7 +12,8 @@ from helpers import GAMES, SKILLED
 from parlour_agents import load
 from parlour_agents.leaderboard.site import write_site
 
-RESULTS = json.loads((Path(__file__).parents[2] / "docs/board/results.json").read_text())
+DOCS = Path(__file__).parents[2] / "docs"
+RESULTS = json.loads((DOCS / "board/results.json").read_text())
 BOARDS = {board["page"]: board for board in RESULTS["games"]}
 READ = """(board) => ({
   conclusion: (board.querySelector(".conclusion") ?? document.querySelector(".conclusion")).textContent,
@@ -75,10 +76,37 @@ def test_on_every_page_the_ranks_order_intervals_and_words_agree_and_fit_a_phone
         ]
 
 
-def test_a_clear_gain_in_the_cross_table_is_never_reported_as_none():
+def test_a_clear_gain_in_the_cross_table_is_confirmed_or_was_seen_on_too_few_deals():
     for board in BOARDS.values():
         for one, table in itertools.permutations(board["agents"], 2):
-            assert one["cross"][table["name"]]["low"] <= 0 or table["gain_verdict"] in ("confirmed", "not measured")
+            cell = one["cross"][table["name"]]
+            if cell["low"] > 0:
+                verdict = table["gain_verdict"]
+                assert verdict == "confirmed" or (verdict == "not measured" and cell["deals"] < 30), board["title"]
+
+
+def test_an_agent_that_met_its_rivals_on_a_few_deals_is_not_measured():
+    for name in ("tuxedo", "diamondclub"):
+        verdicts = {agent["name"]: agent["gain_verdict"] for agent in BOARDS[name]["agents"]}
+        assert verdicts["search"] == verdicts["ismcts"] == "not measured"
+
+
+def test_the_manual_gives_the_same_greatest_gains():
+    page = (DOCS / "results/strength.md").read_text().partition("## How much can be won")[2]
+    for name in SKILLED:
+        row = next(line for line in page.splitlines() if line.startswith(f"| {BOARDS[name]['title']} |"))
+        for agent in BOARDS[name]["agents"]:
+            if agent["name"].startswith("ppo"):
+                gain = agent["exploitability"]
+                assert (f"{gain['mean']:+.3f} (" if gain else agent["gain_verdict"]) in row
+
+
+@pytest.mark.parametrize("name", [name for name in GAMES if name != "ginpoker"])
+def test_no_interval_passes_the_best_possible_payoff(name):
+    best = {"donkey": 0.25, "pig": 0.25, "oldmaid": 0.5}.get(name, 1)
+    for agent in BOARDS[name]["agents"]:
+        figures = [agent, agent["exploitability"] or agent, *agent["cross"].values(), *agent["against"].values()]
+        assert max(figure["high"] for figure in figures) <= best + 1e-9
 
 
 def test_every_download_has_every_column(site):
