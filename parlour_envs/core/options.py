@@ -217,6 +217,13 @@ class BaseOptions(Checked):
         """Return the lowest payoff that a seat can get. A seat that forfeits gets this payoff."""
         return -1.0
 
+    def best_payoff(self) -> float:
+        """Return the highest payoff that a seat can get. No confidence interval is allowed to pass this payoff.
+
+        By default, the only limit is what the other seats can lose.
+        """
+        return float("inf")
+
     def eliminated_payoff(self) -> float | None:
         """Return the payoff that a seat in `table.eliminated` will get, or None if that is not known in advance.
 

@@ -74,6 +74,9 @@ class Options(BaseOptions):
     def score_span(self) -> float:
         return self.losses
 
+    def best_payoff(self) -> float:
+        return 1 / (self.num_players - 1) if self.losses == 1 else 1.0
+
 
 class Table(BaseTable):
     SEATS = MOST_PLAYERS

@@ -109,6 +109,8 @@ def scene(game: Game, table: Any, viewer: Viewer, observe: Callable[[int], Float
     seen = game.scene(table, viewer) if game.scene else _plain_scene(game, table, viewer, observe)
     seen.title = game.title
     seen.viewer = viewer
+    if game.teams is not None:
+        seen.teams = [members(team) for team in dict.fromkeys(table.team_of_seat[: table.players])]
     if table.status == PLAYING:
         seen.mover = None if game.simultaneous else int(table.turn)
     else:

@@ -54,7 +54,7 @@ class Comparison(NamedTuple):
         )
 
 
-def payoff_range(rules: BaseOptions, scores: Tables, game: Game | None = None) -> tuple[float, float]:
+def payoff_range(rules: BaseOptions, scores: Tables, game: Game) -> tuple[float, float]:
     """The lowest and highest payoffs that a seat can get. No interval should reach beyond them.
 
     If payoffs sum to zero, a seat does best when it is in the smallest team, and all the other teams do worst. A user's
@@ -64,10 +64,11 @@ def payoff_range(rules: BaseOptions, scores: Tables, game: Game | None = None) -
     lowest_seen = min(float(each.min()) for each in scores.values())
     highest_seen = max(float(each.max()) for each in scores.values())
     worst = min(rules.worst_payoff(), lowest_seen)
-    if game and not game.zero_sum:
-        return (worst if worst == rules.worst_payoff() else -math.inf), math.inf
-    partners = min(map(len, game.teams_for(rules))) if game else 1
-    return worst, max(-worst * (rules.num_players - partners) / partners, highest_seen)
+    if not game.zero_sum:
+        return (worst if worst == rules.worst_payoff() else -math.inf), max(rules.best_payoff(), highest_seen)
+    partners = min(map(len, game.teams_for(rules)))
+    best = min(rules.best_payoff(), -worst * (rules.num_players - partners) / partners)
+    return worst, max(best, highest_seen)
 
 
 def compare_agents(

@@ -44,6 +44,9 @@ class Options(BaseOptions):
     def score_span(self) -> float:
         return -self.worst_payoff() if self.stakes else self.ranks
 
+    def best_payoff(self) -> float:
+        return super().best_payoff() if self.stakes else 1.0
+
 
 class Table(BaseTable):
     SEATS = MOST_PLAYERS

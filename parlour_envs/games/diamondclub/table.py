@@ -41,6 +41,9 @@ class Options(BaseOptions):
     def table_fields(self) -> dict[str, Any]:
         return {"score_sign": -1 if self.low_wins else 1}
 
+    def best_payoff(self) -> float:
+        return 1.0
+
 
 class Table(BaseTable):
     SEATS = MOST_PLAYERS

@@ -78,6 +78,9 @@ class Options(BaseOptions):
     def table_fields(self) -> dict[str, Any]:
         return {"board": [sum(map(only, path)) for path in self.board or BOARD]}
 
+    def best_payoff(self) -> float:
+        return 1.0
+
 
 class Table(BaseTable):
     SEATS = MOST_PLAYERS

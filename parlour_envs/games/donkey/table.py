@@ -40,6 +40,10 @@ class DonkeyOptions(BaseOptions):
     def score_span(self) -> float:
         return self.losses
 
+    def best_payoff(self) -> float:
+        # A finished game has one loser. A game that is cut short may have one winner.
+        return 1.0 if self.max_cycles else 1 / (self.num_players - 1)
+
 
 @dataclass(frozen=True)
 class PigOptions(DonkeyOptions):
@@ -67,6 +71,9 @@ class SpoonsOptions(DonkeyOptions):
 
     def table_fields(self) -> dict[str, Any]:
         return {"rules": SPOONS_RULES, "packs": self.packs or (1 if self.num_players <= 8 else 2)}
+
+    def best_payoff(self) -> float:
+        return 1.0
 
 
 class Table(BaseTable):

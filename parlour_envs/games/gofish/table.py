@@ -54,6 +54,9 @@ class Options(BaseOptions):
     def table_fields(self) -> dict[str, Any]:
         return {"ending": ENDINGS.index(self.ending), "dealt": self.dealt}
 
+    def best_payoff(self) -> float:
+        return 1.0
+
 
 class Table(BaseTable):
     SEATS = MOST_PLAYERS

@@ -31,6 +31,9 @@ class Options(BaseOptions):
     def score_span(self) -> float:
         return 1
 
+    def best_payoff(self) -> float:
+        return 1.0
+
 
 class Table(BaseTable):
     SEATS = ROWS = MOST_PLAYERS

@@ -42,6 +42,9 @@ class SlapJackOptions(BaseOptions):
     def table_fields(self) -> dict[str, Any]:
         return {"ticks": len(self.clarity), "clarity": (*self.clarity, 0, 0, 0)[:MOST_TICKS]}
 
+    def best_payoff(self) -> float:
+        return 1.0
+
 
 @dataclass(frozen=True)
 class SnapOptions(SlapJackOptions):

@@ -61,6 +61,9 @@ class Options(BaseOptions):
     def table_fields(self) -> dict[str, Any]:
         return {"deals": self.deals or 0}
 
+    def best_payoff(self) -> float:
+        return 1.0
+
 
 class Table(BaseTable):
     SEATS = MOST_PLAYERS
