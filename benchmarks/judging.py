@@ -39,12 +39,12 @@ WORTH: list[tuple[str, dict[str, Any], int, float | None]] = [
     ("ginpoker", {}, 300, None),
     ("diamondclub", {}, 80, None),
     ("diamondthief", {}, 30, None),
-    ("donkey", {}, 20, 3),
+    ("donkey", {}, 20, 2),
     ("pig", {}, 20, 2),
     ("spoons", {}, 20, None),
     ("myshipsails", {}, 200, None),
-    ("slapjack", {}, 20, 3),
-    ("snap", {}, 20, 3),
+    ("slapjack", {}, 30, 5),
+    ("snap", {}, 20, 5),
 ]
 COVERAGE: list[tuple[str, dict[str, Any], float | None]] = [
     ("gofish", TWO, 1),
@@ -112,7 +112,7 @@ def worth() -> str:
         each_move = 1000 * seconds / result.offences["heuristic"].decisions
         found = f"{worth_of_a_game(plain, judged, many):.1f} ({low:.1f} to {high:.1f})"
         rows.append([title(game, options), str(deals), f"{each_move:.1f}", f"{duplicate:.1f}", found])
-        print(rows[-1], flush=True)
+        print(rows[-1], f"judged {result.payoffs['heuristic']}, plain {estimate(many)}", flush=True)
     return as_markdown(rows)
 
 
