@@ -43,6 +43,7 @@ nav:
       - guides/own-network.md
       - guides/own-learner.md
       - guides/comparing.md
+      - guides/reviewing.md
       - guides/leaderboard.md
       - guides/memory.md
       - guides/language-models.md
@@ -61,6 +62,7 @@ nav:
       - reference/language-models.md
       - reference/training.md
       - reference/matches.md
+      - reference/judging.md
       - reference/leaderboards.md
       - reference/solving.md
       - reference/playing.md
@@ -76,6 +78,7 @@ nav:
       - results/exploitability.md
       - results/whist.md
       - results/statistics.md
+      - results/judging.md
   - The project:
       - architecture.md
       - contributing.md

@@ -164,9 +164,9 @@ class Match:
                 words += " Partners stayed together." if self.teams else " Their partners changed as they moved."
             return words
         if self.judged:
-            place = f"as each of the {len(teams)} teams" if has_partners else f"from all {players} seats"
+            place = "as each team" if has_partners else "from each seat"
             agent, reference = self.judged.agent, self.judged.reference
-            return f"{agent} played each deal {place} against a table of {reference}, and its moves were judged."
+            return f"{agent} played every deal {place} against a table of {reference}, and its moves were judged."
         if has_partners and len(teams) == 2:
             return "Each agent played all the seats of one team. Each deal was played twice, with the teams swapped."
         if has_partners:
