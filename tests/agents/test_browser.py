@@ -9,9 +9,12 @@ import uvicorn
 from helpers import GAMES, slow_except
 
 import parlour_envs
+from parlour_agents import review
+from parlour_agents.play import background_review
 from parlour_agents.play.lobby import Lobby
 from parlour_agents.play.server import make_app
 from parlour_envs import registry
+from parlour_envs.core.scene import plural
 from parlour_whist import WHIST
 
 SHORTEST = {
@@ -236,5 +239,48 @@ def test_whist_is_played_with_a_chosen_partner_and_scored_by_sides(open_page, mo
         replay = open_page(page.locator("#replay").evaluate("link => link.href"), width, height)
         replay.select_option("#view", label="the whole table")
         assert "with Cleo" in replay.inner_text("[data-seat='0'] .name")
-        inks = replay.locator("#legend b").evaluate_all("names => names.map((name) => name.style.color)")
-        assert inks[0] == inks[2] != inks[1] == inks[3]
+        assert replay.inner_text("#whose") == "Dev's expected payoff"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("width", "height"), [(1280, 800), (390, 700)])
+def test_a_finished_game_is_reviewed_with_a_progress_bar_and_its_mistakes_are_marked(
+    open_page, address, lobby, monkeypatch, width, height
+):
+    may_go_on = threading.Event()
+    attempts = []
+
+    def review_that_fails_and_then_pauses(replay, seat, progress):
+        attempts.append(seat)
+        if len(attempts) == 1:
+            raise parlour_envs.InputError("The reference is missing.")
+
+        def pausing(done, total):
+            progress(done, total)
+            assert done != 3 or may_go_on.wait(90)
+
+        return review(replay, seat, progress=pausing)
+
+    monkeypatch.setattr(background_review, "review", review_that_fails_and_then_pauses)
+    page = sit_down(open_page(address, width, height), "tuxedo", deals=1)
+    assert not page.is_visible("text=Review my game")
+    page.evaluate(PLAY)
+    page.click("text=Review my game")
+    assert page.inner_text("#error:visible #error-words") == "The reference is missing."
+    page.click("text=Review my game")
+    page.wait_for_selector("#reviewing progress[value='3']")
+    page.reload()
+    page.click("text=Review my game")
+    total = page.get_attribute("#reviewing progress[value='3']", "max")
+    assert page.inner_text("#reviewing") == f"Move 3 of {total}"
+    may_go_on.set()
+
+    reviewed = open_page(page.locator("#reviewed").evaluate("link => link.href"), width, height)
+    reviewed.wait_for_selector("#moves .marked")
+    mistakes = reviewed.locator("#moves .marked").count()
+    assert reviewed.inner_text("#summary") == f"You made {plural(mistakes, 'clear mistake')} in {total} choices."
+    reviewed.click("#next-mark")
+    assert "Mistake. Your move from here:" in reviewed.inner_text("#verdict")
+    assert reviewed.locator("#verdict").bounding_box()["y"] < height - 100
+    assert reviewed.evaluate("document.documentElement.scrollWidth") == width
+    assert attempts == [0, 0]

@@ -1,9 +1,11 @@
 import copy
+import dataclasses
 import json
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import urllib.request
 from urllib.parse import urlsplit
 
@@ -11,7 +13,7 @@ import pytest
 from helpers import TRAINED
 from starlette.testclient import TestClient
 
-from parlour_agents.play import browser_game
+from parlour_agents.play import background_review, browser_game
 from parlour_agents.play import lobby as lobby_module
 from parlour_agents.play.browser_game import GO_ON
 from parlour_agents.play.lobby import Lobby
@@ -81,7 +83,10 @@ def test_a_seat_is_sent_the_same_in_two_worlds_that_look_the_same(client, lobby,
         assert (hint.status_code, bool(table.json()["menu"])) == (200, True)
         answers.append((table.text, hint.text))
     assert answers[0] == answers[1]
-    assert [client.get(f"{path}/{route}").status_code for route in ("replay", "replay.html")] == [409, 409]
+    for route in ("replay", "replay.html", "review", "review.html"):
+        assert client.get(f"{path}/{route}").status_code == 409
+    early = client.post(f"{path}/review", json={})
+    assert (early.status_code, "only when the game is over" in early.json()["error"], game.review) == (409, True, None)
 
 
 def test_a_stale_repeated_or_illegal_move_changes_nothing(client):
@@ -173,6 +178,71 @@ def test_a_whole_game_ends_with_its_result_and_its_replay(client):
     assert send(client, state).status_code == 409
     assert client.get(f"/api/games/{state['id']}/replay").json()["players"] == ["a person", *["heuristic"] * 3]
     assert "<table>" in client.get("/api/rules/ginpoker").json()
+
+
+def finished_game(client):
+    state = start(client, "myshipsails").json()
+    while not is_over(state):
+        state |= send(client, state).json()
+    return state
+
+
+@pytest.mark.parametrize("ending", ["closed", "dropped to make room"])
+def test_one_review_runs_beside_other_requests_until_its_table_goes(client, lobby, monkeypatch, ending):
+    begun, may_go_on, judged = threading.Event(), threading.Event(), []
+
+    def slow_review(replay, seat, progress):
+        for done in range(1, 10):
+            progress(done, 9)
+            judged.append(done)
+            begun.set()
+            may_go_on.wait(60)
+
+    monkeypatch.setattr(background_review, "review", slow_review)
+    state = finished_game(client)
+    path, game = f"/api/games/{state['id']}", lobby.games[state["id"]]
+    assert state["can_review"] and client.post(f"{path}/review", json={}).status_code == 200
+    assert begun.wait(60)
+    running = {"done": 1, "total": 9, "is_ready": False, "error": None}
+    assert client.post(f"{path}/review", json={}).json() == client.get(f"{path}/review").json() == running
+    assert "not ready" in client.get(f"{path}/review.html").json()["error"]
+    assert read_table(client, state).status_code == 200
+    if ending == "closed":
+        client.delete(path)
+    else:
+        monkeypatch.setattr(lobby_module, "MOST_GAMES", 1)
+    assert start(client).status_code == 200
+    may_go_on.set()
+    game.review.thread.join()
+    assert (judged, game.review.page, game.review.error) == ([1], None, None)
+
+
+def test_a_review_that_fails_says_so_and_can_be_started_again(client, lobby, monkeypatch, caplog):
+    state = finished_game(client)
+    path, game = f"/api/games/{state['id']}", lobby.games[state["id"]]
+
+    def reviewed():
+        client.post(f"{path}/review", json={})
+        game.review.thread.join()
+        return client.get(f"{path}/review").json()
+
+    with monkeypatch.context() as broken:
+        broken.setattr(background_review, "review", lambda *given, progress: 1 / 0)
+        assert reviewed()["error"].startswith("The review failed.") and "ZeroDivisionError" in caplog.text
+    status = reviewed()
+    assert status["is_ready"] and status["done"] == status["total"] > 0
+    page = client.get(f"{path}/review.html")
+    assert "My Ship Sails: a review" in page.text and "script-src 'sha256-" in page.headers["content-security-policy"]
+
+
+def test_a_review_is_refused_for_a_game_that_is_too_long_or_has_no_resample(client, lobby, monkeypatch):
+    state = finished_game(client)
+    path, env = f"/api/games/{state['id']}/review", lobby.games[state["id"]].table_game.env
+    monkeypatch.setattr(browser_game, "MOST_REPLAY_STEPS", 1)
+    assert "use `parlour review`" in client.post(path, json={}).json()["error"]
+    env.game = dataclasses.replace(env.game, resample=None)
+    assert read_table(client, state).json()["can_review"] is False
+    assert "has no `resample`" in client.post(path, json={}).json()["error"]
 
 
 def test_each_request_does_bounded_work_and_closing_a_game_stops_it(client, lobby, monkeypatch):

@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from parlour_agents.base import Agent
-from parlour_agents.play.frames import FrameBuilder, Json, name_of
-from parlour_agents.play.menus import menu, move_in_words
-from parlour_agents.play.replay_files import replay_page
+from parlour_agents.play.background_review import BackgroundReview
+from parlour_agents.play.frames import FrameBuilder, Json, move_in_words, name_of
+from parlour_agents.play.menus import menu
+from parlour_agents.play.replay_page import replay_page
 from parlour_agents.play.table_game import TableGame
 from parlour_envs.core.options import brief, unknown
 from parlour_envs.envs.aec import TurnEnv
@@ -53,7 +54,8 @@ class BrowserGame:
         turn: The number of requests that have changed the game. Each such request must quote this number, so that a
             stale or repeated request is refused.
         last_used: When the game was last asked for, by `time.monotonic`.
-        is_closed: Whether the game has been closed. A request that is still playing then stops.
+        is_closed: Whether the game has been closed. A request that is still playing then stops, and so does a review.
+        review: The review of the person's moves, once they have asked for it.
         lock: Lets one request at a time use the game. It is an asyncio lock, so a waiting request holds no thread.
     """
 
@@ -66,6 +68,7 @@ class BrowserGame:
         self.turn = 0
         self.last_used = time.monotonic()
         self.is_closed = False
+        self.review: BackgroundReview | None = None
         self.lock = asyncio.Lock()
         self._unsent = collections.deque(self.builder.follow())
         self._frame = self._unsent[0]  # the frame that the page is showing
@@ -93,6 +96,7 @@ class BrowserGame:
             "idle": host.idle,
             "tick": host.tick,
             "advisers": list(self.advisers),
+            "can_review": env.game.resample is not None,
             "log": self._log,
             **self._answer([self._frame | {"lines": []}]),
         }
@@ -139,9 +143,10 @@ class BrowserGame:
         if not self.table_game.awaits_person():
             raise RequestError(409, "The game is over." if self.table_game.over else "It is not your move.")
         env = self.table_game.env
+        advice = [(env.action_name(action), chance) for action, chance in self.table_game.hint(self.advisers[name])]
         return [
-            {"name": env.action_name(action), "words": move_in_words(env, self.seat, action), "chance": chance}
-            for action, chance in self.table_game.hint(self.advisers[name])
+            {"name": move, "words": move_in_words(move, env.game, self.seat), "chance": chance}
+            for move, chance in advice
         ]
 
     def replay(self) -> Json:
@@ -150,14 +155,40 @@ class BrowserGame:
         return self.table_game.replay()
 
     def replay_page(self) -> str:
-        replay = self.replay()
-        if replay["steps"] > MOST_REPLAY_STEPS:
-            raise RequestError(
-                413, f"That game has over {MOST_REPLAY_STEPS:,} steps. Save the replay, and use `parlour replay`."
-            )
+        replay = self._replay_for_a_page("replay")
         if self._replay_page is None:
             self._replay_page = replay_page(replay, self.seat, [None, self.seat])
         return self._replay_page
+
+    def start_review(self) -> Json:
+        """Start to review the person's moves, unless a review is running or ready. Returns its status."""
+        if not self.table_game.over:
+            raise RequestError(409, "A review shows every card, so it can start only when the game is over.")
+        game = self.table_game.env.game
+        if not game.resample:
+            raise InputError(f"{game.title} cannot be reviewed, because the game has no `resample`.")
+        if self.review is None or self.review.error:
+            self.review = BackgroundReview(self._replay_for_a_page("review"), self.seat, lambda: not self.is_closed)
+        return self.review.status()
+
+    def review_status(self) -> Json:
+        if self.review is None:
+            raise RequestError(409, "No review of this game has been started.")
+        return self.review.status()
+
+    def review_page(self) -> str:
+        if self.review is None or self.review.page is None:
+            raise RequestError(409, "The review of this game is not ready.")
+        return self.review.page
+
+    def _replay_for_a_page(self, command: str) -> Json:
+        """The replay, unless it is too long. The refusal names the `parlour` command to use instead."""
+        replay = self.replay()
+        if replay["steps"] > MOST_REPLAY_STEPS:
+            raise RequestError(
+                413, f"That game has over {MOST_REPLAY_STEPS:,} steps. Save the replay, and use `parlour {command}`."
+            )
+        return replay
 
     def _check_turn(self, turn: Any) -> None:
         is_finished = self.table_game.over and not self._unsent

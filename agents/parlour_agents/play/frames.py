@@ -11,8 +11,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from parlour_envs.core.game import Game
 from parlour_envs.core.hosting import Event
-from parlour_envs.core.packs import members
+from parlour_envs.core.packs import card_words, members
 from parlour_envs.core.scene import Pile, Scene, Viewer, listed
 from parlour_envs.core.table import ENDED, PLAYING, best_paid
 from parlour_envs.core.teams import Teams
@@ -39,6 +40,13 @@ def with_names(text: str, viewer: Viewer) -> str:
         return "you" if seat == viewer else name_of(seat)
 
     return re.sub(r"player_(\d+)", name, text)
+
+
+def move_in_words(name: str, game: Game, viewer: Viewer) -> str:
+    """The name of a move, with its cards and players spelled out."""
+    cards = {card: f"the {card_words(card)}" for card in game.pack.names if card_words(card) != card}
+    with_cards = re.sub(r"\w+", lambda word: cards.get(word[0], word[0]), name)
+    return with_names(with_cards, viewer)
 
 
 def scene_json(scene: Scene, viewer: Viewer) -> Json:
@@ -180,9 +188,7 @@ class FrameBuilder:
         yield self._frame(self._scene, frame_lines, self._final_sheet(sheet_lines) if is_over else None)
 
     def _line(self, event: Event, table_before: Any, is_dealing: bool) -> Json:
-        # The last event names the best paid seats as winners, but only a zero-sum game has winners.
-        has_no_winners = event["kind"] == "end" and not self.env.game.zero_sum
-        text = "the game is over" if has_no_winners else with_names(event["text"], self.viewer)
+        text = with_names(event["text"], self.viewer)
         return {
             "text": f"{text[:1].upper()}{text[1:]}.",
             "gains": self._add_gains(event, table_before),

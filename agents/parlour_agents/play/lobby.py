@@ -109,7 +109,8 @@ class Lobby:
             raise RequestError(
                 429, f"{MOST_GAMES} games are open, which is the limit. Finish a game, or restart the server."
             )
-        del self.games[min(spare, key=lambda key: self.games[key].last_used)]
+        oldest = min(spare, key=lambda key: self.games[key].last_used)
+        self.games.pop(oldest).is_closed = True
 
 
 def checked_options(options: Any) -> dict[str, Any]:

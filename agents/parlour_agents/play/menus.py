@@ -1,10 +1,8 @@
 """A person's legal moves as a tree of clicks, with the prompt to show at each point. `static/moves.js` walks it."""
 
-import re
 from typing import NamedTuple
 
 from parlour_agents.play.frames import Json, with_names
-from parlour_envs.core.packs import card_words
 from parlour_envs.envs.table_env import TableEnv
 
 _NOUNS = {"card": "a card", "rank": "a rank", "suit": "a suit", "seat": "a player", "place": "a card", "pile": "a pile"}
@@ -33,13 +31,6 @@ def menu(env: TableEnv, seat: int, scene: Json) -> Json:
                 if target.startswith("card:") and target not in offered:
                     refusals[target] = why_not(env._tables[0], seat, target.removeprefix("card:"))
     return root | {"refusals": refusals}
-
-
-def move_in_words(env: TableEnv, seat: int, action: int) -> str:
-    """An action's name, with its cards and players spelled out."""
-    cards = {name: f"the {card_words(name)}" for name in env.game.pack.names if card_words(name) != name}
-    with_cards = re.sub(r"\w+", lambda word: cards.get(word[0], word[0]), env.action_name(action))
-    return with_names(with_cards, seat)
 
 
 def _clicks_of_moves(env: TableEnv, seat: int) -> dict[int, list[_Click]]:

@@ -29,7 +29,7 @@ from parlour_agents.jobs import stopping
 from parlour_agents.play.browser_game import GO_ON, BrowserGame, RequestError
 from parlour_agents.play.frames import Json
 from parlour_agents.play.lobby import Lobby, checked_options
-from parlour_agents.play.replay_files import replay_script
+from parlour_agents.play.replay_page import replay_script
 from parlour_envs.core.game import Game
 from parlour_envs.core.teams import Teams
 from parlour_envs.errors import InputError
@@ -100,7 +100,10 @@ def make_app(lobby: Lobby) -> Starlette:
         game_route("POST", "back", lambda game, body: game.take_back(body.get("turn"))),
         game_route("POST", "hint", lambda game, body: game.hint(body.get("agent"))),
         game_route("GET", "replay", lambda game, body: game.replay()),
-        game_route("GET", "replay.html", lambda game, body: _replay_response(game)),
+        game_route("GET", "replay.html", lambda game, body: _page_response(game.replay_page())),
+        game_route("POST", "review", lambda game, body: game.start_review()),
+        game_route("GET", "review", lambda game, body: game.review_status()),
+        game_route("GET", "review.html", lambda game, body: _page_response(game.review_page())),
         Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
     ]
     return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=_own_pages_only)])
@@ -129,11 +132,11 @@ def rules_html(game: Game) -> str:
     return markdown.markdown(page[start:].partition("## Actions")[0], extensions=["tables"])
 
 
-def _replay_response(game: BrowserGame) -> Response:
+def _page_response(page: str) -> Response:
     """A replay's script is inline, so the content policy must allow that one script by its hash."""
     digest = base64.b64encode(hashlib.sha256(replay_script().encode()).digest()).decode()
     policy = f"{_CONTENT_POLICY}; script-src 'sha256-{digest}'"
-    return HTMLResponse(game.replay_page(), headers={"Content-Security-Policy": policy})
+    return HTMLResponse(page, headers={"Content-Security-Policy": policy})
 
 
 def _route(method: str, path: str, answer: Callable[..., Any]) -> Route:

@@ -3,6 +3,7 @@
 import { drawLine, drawSheet, drawTable, element } from "./draw.js";
 import { Chooser, button, say } from "./moves.js";
 import { $, call, guarded } from "./requests.js";
+import { reviewButton } from "./review.js";
 import { offerGames, showPage, showRules } from "./setup.js";
 
 const LONGEST_WAIT = 7; // Many frames in a row are sped up, to take no longer than this many frames.
@@ -130,7 +131,8 @@ function showSheet() {
   if (isOver()) {
     const watch = link("Watch the replay", { href: `api/${path("/replay.html")}`, target: "_blank", id: "replay" });
     const save = link("Save the replay", { href: `api/${path("/replay")}`, download: "replay.json" });
-    buttons = [once("Play again", playAgain, "go"), watch, save];
+    const review = table.can_review ? [reviewButton(path("/review"))] : [];
+    buttons = [once("Play again", playAgain, "go"), ...review, watch, save];
   } else if (table.is_out) {
     buttons = [once("Watch the rest", goOn(false)), once("Skip to the end", goOn(true), "go")];
   }

@@ -1,17 +1,19 @@
-// The controls of a replay. The page puts draw.js before this file, in one script.
 
-const $ = (id) => document.getElementById(id);
-const INKS = ["#ffd257", "#58c2ff", "#ff8a80", "#9be7b0", "#d7a8ff", "#ffffff", "#ffab5e"];
-const MOMENTS = 4;
+// The controls of a replay.
+
 const bytes = Uint8Array.from(atob($("data").textContent), (letter) => letter.charCodeAt(0));
 const game = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 const pieces = game.pieces.map((each) => JSON.parse(each));
-let table, frames, timer;
+const isReviewed = game.views.some((view) => view.verdicts);
+let table, frames, verdicts, timer;
+let marks = []; // the marked verdicts, each with the `frame` that shows the position before its move
 let now = 0;
 
-// Partners share a colour, since their lines on the graph would hide each other.
-const teamNumber = (seat) => game.teams.indexOf(teamOf(game, seat));
-const ink = (seat) => INKS[teamNumber(seat) % INKS.length];
+const lastStep = () => frames.at(-1).step;
+// A step may have several frames. The last shows the position from which the next move is made.
+const frameAfter = (step) => frames.findLastIndex((frame) => frame.step <= step);
+const nextMark = () => marks.find((mark) => mark.frame > now);
+const previousMark = () => marks.findLast((mark) => mark.frame < now);
 
 function unpacked(frame) {
   const scene = Object.fromEntries(Object.entries(frame.scene).map(([name, number]) => [name, pieces[number]]));
@@ -29,43 +31,38 @@ function goTo(index) {
   $("recent").replaceChildren(...frame.lines.map((line) => drawLine(table, line)));
   $("step").value = now;
   $("count").textContent = `Step ${frame.step} of ${frames[last].step}`;
-  $("cursor").setAttribute("d", `M${(100 * now) / Math.max(1, last)} 0v100`);
+  moveCursor(game.curve, frame.step, lastStep());
+  if (isReviewed) followReview();
   $("moves").querySelectorAll(".now").forEach((line) => line.classList.remove("now"));
   const lines = $("moves").querySelectorAll(`[data-frame="${now}"]`);
   lines.forEach((line) => line.classList.add("now"));
   if (lines[0] && !lines[0].hidden) $("moves").scrollTop = lines[0].offsetTop - $("moves").clientHeight / 2;
 }
 
-function drawGraph() {
-  const totals = table.seats.map(() => 0);
-  const points = frames.map((frame) => {
-    frame.lines.forEach((line) => Object.entries(line.gains).forEach(([seat, amount]) => (totals[seat] += amount)));
-    return frame.sheet?.over ? frame.sheet.totals : [...totals];
-  });
-  const [low, high] = [Math.min, Math.max].map((most) => points.reduce((found, each) => most(found, ...each), 0));
-  const height = (total) => 95 - (90 * (total - low)) / (high - low || 1);
-  const paths = table.seats.map((_, seat) => {
-    const steps = points.map((each, index) => `H${(100 * index) / Math.max(1, points.length - 1)}V${height(each[seat])}`);
-    return `<path d="M0 ${height(points[0][seat])}${steps.join("")}" stroke="${ink(seat)}" stroke-dasharray="${teamNumber(seat) < INKS.length ? "" : "4 3"}"/>`;
-  });
-  $("graph").innerHTML = `${paths.join("")}<path id="cursor" stroke="#fff8"/>`;
-  $("scale").textContent = `Each player's score, from ${+low.toFixed(2)} to ${+high.toFixed(2)}. Click the graph to jump.`;
+function followReview() {
+  const { step } = frames[now];
+  const verdict = verdicts?.find((each) => each.step <= step && step < each.step + each.length);
+  showVerdict(table, game.curve, verdicts, now === frameAfter(step) && verdict);
+  $("previous-mark").disabled = !previousMark();
+  $("next-mark").disabled = !nextMark();
 }
 
 function listMoves() {
-  const lines = frames.flatMap((frame, index) => frame.lines.map((line) => ({ line, index, step: frame.step })));
+  const markAt = new Map(marks.map((mark) => [mark.frame, mark]));
   const items = document.createDocumentFragment();
-  for (const { line, index, step } of lines) {
-    const item = drawLine(table, line);
-    item.prepend(element("small", {}, step));
-    item.dataset.frame = index;
-    items.append(item);
+  for (const [index, frame] of frames.entries()) {
+    const drawn = frame.lines.map((line) => drawLine(table, line));
+    drawn.forEach((item) => item.prepend(element("small", {}, frame.step)));
+    if (markAt.has(index)) drawn.push(element("li", { className: "marked" }, drawVerdict(table, game.curve, markAt.get(index))));
+    drawn.forEach((item) => (item.dataset.frame = index));
+    items.append(...drawn);
   }
   $("moves").replaceChildren(items);
-  const swing = ({ line }) => Math.max(0, ...Object.values(line.gains).map(Math.abs));
-  const biggest = lines.filter((each) => each.step && swing(each)).reverse().sort((a, b) => swing(b) - swing(a)).slice(0, MOMENTS);
-  const jump = ({ line, index, step }) => element("button", { onclick: () => goTo(index), title: line.text }, `Step ${step}: ${line.text}`);
-  $("moments").replaceChildren(biggest.length ? element("small", {}, "Largest changes in the score") : "", ...biggest.sort((a, b) => a.index - b.index).map(jump));
+}
+
+function goToMark(mark) {
+  setPlaying(false);
+  goTo(mark.frame);
 }
 
 function search() {
@@ -77,13 +74,16 @@ function takeView() {
   const [view, step] = [game.views[$("view").value], frames?.[now].step ?? 0];
   const seats = game.seats.map((seat, number) => (number === view.seat ? { ...seat, name: "You" } : seat));
   [table, frames] = [{ seats, teams: game.teams, seat: view.seat, unit: game.unit }, view.frames];
-  const played = ({ name, agent }, seat) => element("b", { style: `color: ${ink(seat)}` }, `${seat + 1}. ${name}`, agent && `: ${agent}`);
-  $("legend").replaceChildren(...seats.map(played));
+  verdicts = view.verdicts;
+  marks = (verdicts ?? []).filter((verdict) => verdict.isMarked).map((verdict) => ({ ...verdict, frame: frameAfter(verdict.step) }));
+  $("legend").replaceChildren(...seats.map(({ name, agent }, seat) => element("b", {}, `${seat + 1}. ${name}`, agent && `: ${agent}`)));
   $("step").max = frames.length - 1;
-  drawGraph();
+  drawCurve(table, game.curve, lastStep(), marks);
+  listMoments(table, game.curve, view.moments, marks, goTo);
+  if (isReviewed) describeReview(table, game.curve, verdicts);
   listMoves();
   search();
-  goTo(frames.findLastIndex((frame) => frame.step <= step));
+  goTo(frameAfter(step));
 }
 
 function setPlaying(plays) {
@@ -104,10 +104,12 @@ $("first").onclick = () => goTo(0);
 $("back").onclick = () => goTo(now - 1);
 $("forward").onclick = () => goTo(now + 1);
 $("last").onclick = () => goTo(Infinity);
+$("previous-mark").onclick = () => previousMark() && goToMark(previousMark());
+$("next-mark").onclick = () => nextMark() && goToMark(nextMark());
 $("step").oninput = () => goTo(Number($("step").value));
 $("graph").onclick = ({ clientX }) => {
   const box = $("graph").getBoundingClientRect();
-  goTo(Math.round(((clientX - box.x) / box.width) * (frames.length - 1)));
+  goTo(frameAfter(Math.round(((clientX - box.x) / box.width) * lastStep())));
 };
 $("moves").onclick = ({ target }) => target.closest("li") && goTo(Number(target.closest("li").dataset.frame));
 // On a phone the table is above these.
@@ -116,7 +118,8 @@ $("search").oninput = search;
 $("view").onchange = takeView;
 onresize = () => goTo(now);
 document.onkeydown = (event) => {
-  const id = { ArrowLeft: "back", ArrowRight: "forward", Home: "first", End: "last", " ": "play" }[event.key];
+  const ids = { arrowleft: "back", arrowright: "forward", home: "first", end: "last", " ": "play", n: "next-mark", p: "previous-mark" };
+  const id = ids[event.key.toLowerCase()];
   if (!id || event.target.matches("#search, select") || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   $(id).click();
