@@ -6,13 +6,17 @@ A page marks such a part with `<!-- generated: NAME -->` and `<!-- end -->`. NAM
 import argparse
 import ast
 import importlib
+import io
 import itertools
 import json
 import re
 import shutil
+import tempfile
 import textwrap
 from pathlib import Path
 from typing import Any
+
+from PIL import Image
 
 from parlour_agents import load
 from parlour_agents.cli import main as parlour
@@ -333,7 +337,26 @@ def draw_game(game: Game) -> None:
     write_atomically(DOCS / f"pictures/{game.short_id}.svg", as_svg(scene))
 
 
+def draw_review() -> None:
+    """Take a screenshot of a reviewed deal of Tuxedo, at its second mistake. This needs Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        replay, reviewed = Path(folder, "game.json"), Path(folder, "game.html")
+        deal = ["--game", "tuxedo", "--option", "deals=1", "--seed", "3"]
+        parlour(["watch", *deal, "--out", str(replay), "random", "ppo"])
+        parlour(["review", str(replay), "--out", str(reviewed)])
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
+        page.goto(reviewed.as_uri())
+        page.click("#next-mark")
+        page.add_style_tag(content=".cloth { background: var(--felt); }")  # A gradient would need too many colours.
+        screenshot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+    screenshot.quantize(256, Image.Quantize.MAXCOVERAGE).save(DOCS / "pictures/review.png", optimize=True)
+
+
 def draw_pictures() -> None:
+    draw_review()
     for game in OURS:
         draw_game(game)
     animation = ["--game", "tuxedo", "--option", "deals=1", "--seed", "3", "--seat", "0", "--frames", "24"]

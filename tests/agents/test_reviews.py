@@ -2,14 +2,17 @@
 
 import dataclasses
 import json
+import warnings
 
 import pytest
 from helpers import legal, over, say, slow_except, stacked
 from toys import SWAP, notebook
 
 import parlour_envs
-from parlour_agents import Lineup, record, review, review_games
+from parlour_agents import Lineup, UntrainedRules, load, record, review, review_games
 from parlour_agents.judging.review_results import ExpectedPayoff, largest_swings
+from parlour_agents.judging.reviews import expected_payoffs
+from parlour_agents.play.table_game import TableGame
 from parlour_envs import InputError
 
 
@@ -137,3 +140,29 @@ def test_a_game_of_ones_own_needs_resample():
     (move,) = review(env.replay(), seat=1, game=dataclasses.replace(toy.GAME, resample=toy.resample)).moves
     assert (move.best, move.is_mistake) == (0, True)
     assert move.loss == pytest.approx(1, abs=0.1)  # Keeping always wins, and swapping wins half the time.
+
+
+def test_only_a_review_warns_of_options_that_its_reference_never_trained_on():
+    with warnings.catch_warnings(action="error"):
+        expected_payoffs(missed_a_sure_win(), 1)
+    with pytest.warns(UntrainedRules, match="hand=3"):
+        review(missed_a_sure_win(), 1)
+
+
+def test_the_curve_of_a_game_that_is_too_long_has_fewer_points(monkeypatch):
+    replay = record("gofish", "heuristic", games=1, seed=0).replay(0)
+    whole = expected_payoffs(replay)
+    monkeypatch.setattr("parlour_agents.judging.reviewer._SECONDS_FOR_A_CURVE", 0)
+    thinned = expected_payoffs(replay)
+    assert len(thinned) == 9 < len(whole) and set(thinned) < set(whole)
+    assert (thinned[0], thinned[-2:]) == (whole[0], whole[-2:])
+
+
+@pytest.mark.slow
+def test_a_win_that_is_certain_is_expected():
+    """At its last choice, player_0 is behind in points, but is sure of the 15 points for most cards."""
+    game = parlour_envs.find_game("tuxedo")
+    table_game = TableGame(game, {"deals": 1}, load("heuristic", game), None, 0)
+    while not table_game.over:
+        table_game.move()
+    assert [point.payoff for point in expected_payoffs(table_game.replay())[-2:]] == pytest.approx([1, 1], abs=0.05)

@@ -28,6 +28,8 @@ _WHOLE_ROLLOUTS_WANTED = 1000  # If fewer whole rollouts can be afforded, they a
 _DECISIONS_AHEAD = 12  # A rollout that is cut short stops at the seat's first choice after about this many decisions.
 _LONGEST_WAIT = 100  # It waits at most this many steps for that choice.
 _ROLLOUTS_FOR_EXPECTATION = 0.2  # This is a share of the rollouts for one decision.
+_SECONDS_FOR_A_CURVE = 3
+_FEWEST_POINTS = 8
 
 
 class Verdict(NamedTuple):
@@ -57,6 +59,17 @@ class Reviewer:
         self.rollouts = rollouts or int(np.clip(affordable, FEWEST_ROLLOUTS, MOST_ROLLOUTS))
         movers = options.num_players if self.game.simultaneous else 1
         self._steps_ahead = max(2, _DECISIONS_AHEAD // movers)
+        self._rollouts_for_expectation = max(FEWEST_ROLLOUTS, int(_ROLLOUTS_FOR_EXPECTATION * self.rollouts))
+        self._seconds_for_expectation = self._rollouts_for_expectation * length.seconds / 2
+        # Near the end of a game the model can be far out, so that a sure win would seem to come as a surprise.
+        can_roll_out = self._seconds_for_expectation * length.decisions < _SECONDS_FOR_A_CURVE
+        self._curve_model = None if can_roll_out and self.game.fair_worlds else self._model
+
+    def affordable_points(self, wanted: int) -> int:
+        """Return how many of `wanted` calls of `expected_payoff` can be afforded in a few seconds."""
+        if self._curve_model:
+            return wanted
+        return min(wanted, max(_FEWEST_POINTS, int(_SECONDS_FOR_A_CURVE / self._seconds_for_expectation)))
 
     def verdict(self, world: Tables, seat: int, moves: list[WholeMove], rng: np.random.Generator) -> Verdict:
         """Choose the best of `moves` with half the rollouts, and measure its gain with the other half.
@@ -73,9 +86,9 @@ class Reviewer:
 
     def expected_payoff(self, table: Tables, seat: int, rng: np.random.Generator) -> float:
         """Estimate the payoff of a seat that is to move, if the reference plays on from here."""
-        if self._model:
-            return float(self._model(table, np.array([seat]))[0])
-        count = max(FEWEST_ROLLOUTS, int(_ROLLOUTS_FOR_EXPECTATION * self.rollouts))
+        if self._curve_model:
+            return float(self._curve_model(table, np.array([seat]))[0])
+        count = self._rollouts_for_expectation
         if self.game.resample and self.game.fair_worlds:
             tables = self._worlds(table, seat, count, rng)
         else:  # Resampled worlds would mislead, so the true hands are kept.

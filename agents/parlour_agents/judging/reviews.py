@@ -141,10 +141,15 @@ def review_games(
 
 
 def expected_payoffs(replay: Mapping[str, Any], seat: int | str = 0) -> list[ExpectedPayoff]:
-    """Follow a seat's expected payoff through a saved game, as `review` does. This works without `resample`."""
+    """Follow a seat's expected payoff through a saved game, as `review` does. This works without `resample`.
+
+    In a very long game, the points are at only some of the seat's decisions, which are evenly spaced.
+    """
     played = _read(replay, seat, None)
     reviewer = Reviewer(_reference(played, None), played.options)
-    points = [_expected_payoff(reviewer, decision, played.seat, 0) for decision in played.decisions]
+    count = len(played.decisions)
+    numbers = np.linspace(0, count - 1, reviewer.affordable_points(count)).round().astype(int)
+    points = [_expected_payoff(reviewer, played.decisions[number], played.seat, 0) for number in numbers]
     return [*points, played.last]
 
 
@@ -193,7 +198,6 @@ def _decisions(replay: Mapping[str, Any], seat: int, game: Game) -> Iterator[_De
 def _reference(played: _Game, reference: Any) -> Agent:
     agent = load(opponent_name(played.game) if reference is None else reference, played.game)
     check_reference(agent, "the reference of a review")
-    announce_rules([agent], [played.options])
     return agent
 
 
@@ -206,7 +210,9 @@ def _reviewer(played: _Game, reference: Any, rollouts: int | None) -> Reviewer:
     count = Allowed("", int, FEWEST_ROLLOUTS, 1_000_000, optional=True).check("rollouts", rollouts)
     if count and not played.game.fair_worlds:
         raise InputError(f"A review of {played.game.title} gives no costs, so it takes no number of rollouts.")
-    return Reviewer(_reference(played, reference), played.options, count)
+    agent = _reference(played, reference)
+    announce_rules([agent], [played.options])
+    return Reviewer(agent, played.options, count)
 
 
 def _expected_payoff(reviewer: Reviewer, decision: _Decision, seat: int, seed: int) -> ExpectedPayoff:
