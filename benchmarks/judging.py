@@ -66,7 +66,7 @@ SMALL_GO_FISH = {"num_players": 2, "ranks": 3, "hand": 3}
 
 
 def title(game: str, options: dict[str, Any]) -> str:
-    return parlour_envs.find_game(game).title + "".join(f", `{name}={value}`" for name, value in options.items())
+    return parlour_envs.find_game(game).title + "".join(f", {name}={value}" for name, value in options.items())
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Any, float]:
@@ -158,7 +158,7 @@ def ordering() -> str:
             mean, low, high = review_games(replays, agent="reviewed").mean_loss
             payoff = estimate(plain_scores(game, options, 1000, agent, agents[-1]).payoffs)
             name = title(game, options) if agent == "random" else ""
-            rows.append([name, f"`{agent}`", str(count), f"{mean:.4f} ({low:.4f} to {high:.4f})", str(payoff)])
+            rows.append([name, agent, str(count), f"{mean:.4f} ({low:.4f} to {high:.4f})", str(payoff)])
             print(rows[-1], flush=True)
     return as_markdown(rows)
 
@@ -248,7 +248,7 @@ def speed() -> str:
     tracemalloc.stop()
     size = sum(each.nbytes for each in vars(games).values() if isinstance(each, np.ndarray))
     memory = f"its arrays take {size / 1e6:.0f} MB, and the peak was {peak / 1e6:.0f} MB"
-    rows.append([f"record {rows_made:,} decisions of `ppo` in Go Fish", f"{seconds:.1f}", memory])
+    rows.append([f"record {rows_made:,} decisions of ppo in Go Fish", f"{seconds:.1f}", memory])
     return f"{as_markdown(rows)}\n{machine('numpy', 'numba')}"
 
 

@@ -72,6 +72,18 @@ def test_a_capture_of_several_steps_is_one_move():
 
 
 @pytest.mark.slow
+def test_no_move_is_a_mistake_once_the_result_is_settled():
+    games = record("tuxedo", "random", games=8, options={"deals": 1})
+    settled = []
+    for number in range(games.num_games):
+        reviewed = review(games.replay(number), rollouts=128)
+        if all(point.payoff == -1 for point in reviewed.expected[-5:]):
+            settled += reviewed.moves[-3:]
+    assert len(settled) >= 6
+    assert {move.loss for move in settled} == {0}
+
+
+@pytest.mark.slow
 def test_without_fair_worlds_there_are_no_costs():
     replay = record("myshipsails", "random", games=1).replay(0)
     reviewed = review(replay, seat="player_2")

@@ -1,6 +1,7 @@
 """Judge one decision from what its seat knew, by trying moves in resampled worlds."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ _SECONDS_FOR_A_MOVE = 0.06
 _USUAL_MOVES = 25  # In a game where a seat has more decisions than this, each gets less time.
 _WHOLE_ROLLOUTS_WANTED = 1000  # If fewer whole rollouts can be afforded, they are cut short and valued instead.
 _DECISIONS_AHEAD = 12  # A rollout that is cut short stops at the seat's first choice after about this many decisions.
+_NEAR_THE_END = 3  # No rollout is cut short if the game will end within this many times those decisions.
+_TRIAL_WORLDS = 16
 _LONGEST_WAIT = 100  # It waits at most this many steps for that choice.
 _ROLLOUTS_FOR_EXPECTATION = 0.2  # This is a share of the rollouts for one decision.
 _SECONDS_FOR_A_CURVE = 3
@@ -78,10 +81,19 @@ class Reviewer:
         """
         made = next(move for move in moves if move.was_made)
         others = [move for move in moves if not move.was_made]
-        best = self._best_of([made, *others[: MOST_CANDIDATES - 1]], world, seat, rng)
+        # Near the end, the result is often settled, and the model's error would look like the cost of a move.
+        model = self._model if self._model and not self._ends_soon(world, seat, rng) else None
+
+        def results(tried: list[WholeMove], count: int) -> Doubles:
+            """The seat's payoff after each move, in each of `count` new worlds, as [moves, worlds]."""
+            at_once = max(1, MOST_AT_ONCE // len(tried))
+            sizes = [min(at_once, count - first) for first in range(0, count, at_once)]
+            return np.hstack([self._play(tried, self._worlds(world, seat, n, rng), seat, model, rng) for n in sizes])
+
+        best = self._best_of([made, *others[: MOST_CANDIDATES - 1]], results)
         if best is made:
             return Verdict(made, None)
-        after_best, after_made = self._results([best, made], world, seat, self.rollouts // 4, rng)
+        after_best, after_made = results([best, made], self.rollouts // 4)
         return Verdict(best, measured((after_best - after_made)[:, None]))
 
     def expected_payoff(self, table: Tables, seat: int, rng: np.random.Generator) -> float:
@@ -98,13 +110,19 @@ class Reviewer:
         rollouts.play()
         return float(rollouts.payoffs()[:, seat].mean())
 
-    def _best_of(self, moves: list[WholeMove], world: Tables, seat: int, rng: np.random.Generator) -> WholeMove:
+    def _ends_soon(self, world: Tables, seat: int, rng: np.random.Generator) -> bool:
+        worlds = self._worlds(world, seat, _TRIAL_WORLDS, rng)
+        trial = Rollouts(self.reference, worlds, draw_keys(rng, len(worlds)), np.arange(len(worlds)))
+        trial.play(_NEAR_THE_END * self._steps_ahead)
+        return not trial.running.any()
+
+    def _best_of(self, moves: list[WholeMove], play: Callable[[list[WholeMove], int], Doubles]) -> WholeMove:
         """Play rounds of worlds, and drop the worse half of the moves after each round."""
         rounds = math.ceil(math.log2(len(moves)))
         results = np.zeros((len(moves), 0))
         while len(moves) > 1:
             count = max(2, self.rollouts // (2 * rounds * len(moves)))
-            results = np.hstack([results, self._results(moves, world, seat, count, rng)])
+            results = np.hstack([results, play(moves, count)])
             # As in search, the reference's opinion settles what the results leave in doubt.
             noise = math.sqrt((results[1:] - results[0]).var(axis=1).mean() / results.shape[1]) + 1e-9
             priors = np.log([move.probability + PRIOR_SMOOTHING for move in moves])
@@ -119,20 +137,15 @@ class Reviewer:
         drivers(self.game).resample(worlds, np.full(count, seat), draw_keys(rng, count))
         return worlds
 
-    def _results(
-        self, moves: list[WholeMove], world: Tables, seat: int, count: int, rng: np.random.Generator
+    def _play(
+        self, moves: list[WholeMove], worlds: Tables, seat: int, model: PayoffModel | None, rng: np.random.Generator
     ) -> Doubles:
-        """Return the seat's payoff after each move, in each of `count` new worlds, as [moves, worlds]."""
-        at_once = max(1, MOST_AT_ONCE // len(moves))
-        sizes = [min(at_once, count - first) for first in range(0, count, at_once)]
-        return np.hstack([self._play(moves, self._worlds(world, seat, size, rng), seat, rng) for size in sizes])
-
-    def _play(self, moves: list[WholeMove], worlds: Tables, seat: int, rng: np.random.Generator) -> Doubles:
+        """Play each move in each world. With a model, the rollouts are cut short and valued."""
         world_of = np.tile(np.arange(len(worlds)), len(moves))
         keys = draw_keys(rng, len(worlds))[world_of]
         rollouts = Rollouts(self.reference, copy_tables(worlds, world_of), keys, world_of)
         self._make_moves(rollouts, moves, seat)
-        if self._model is None:
+        if model is None:
             rollouts.play()
             return rollouts.payoffs()[:, seat].reshape(len(moves), -1)
 
@@ -141,7 +154,7 @@ class Reviewer:
         rollouts.play(_LONGEST_WAIT)
         payoffs = rollouts.payoffs()[:, seat].copy()
         unfinished = np.flatnonzero(rollouts.tables["status"] == PLAYING)
-        payoffs[unfinished] = self._model(copy_tables(rollouts.tables, unfinished), np.full(len(unfinished), seat))
+        payoffs[unfinished] = model(copy_tables(rollouts.tables, unfinished), np.full(len(unfinished), seat))
         return payoffs.reshape(len(moves), -1)
 
     def _make_moves(self, rollouts: Rollouts, moves: list[WholeMove], seat: int) -> None:
