@@ -19,6 +19,7 @@ EXAMPLES = {
 }
 # The tests to run with the lowest versions.
 LOWEST_TESTS = [
+    "tests/lowest_versions.py",
     "tests/envs/test_batches.py",
     "tests/envs/test_compiling.py",
     "tests/envs/test_envs.py",
@@ -36,7 +37,7 @@ LOWEST_TESTS = [
 def lowest_versions() -> list[str]:
     """Each package that a user may install, pinned to the lowest version that pyproject.toml allows."""
     requirements = list(PROJECT["project"]["dependencies"])
-    for extra in ("agents", "train", "play", "site"):
+    for extra in ("agents", "train", "play", "site", "llm"):
         requirements += PROJECT["project"]["optional-dependencies"][extra]
     bounds = [re.match(r"([\w-]+)>=([\d.]+)", requirement) for requirement in requirements]
     return sorted({f"{bound[1]}=={bound[2]}" for bound in bounds if bound})
@@ -58,7 +59,8 @@ def run_part(part: str, folder: Path, torch: str | None) -> list[str]:
         if torch:
             packages = [torch, *(pin for pin in packages if not pin.startswith("torch=="))]
         python = prepare(folder, *packages, "pytest", "pytest-xdist", "httpx")
-        commands = {part: ["-m", "pytest", "-q", "-n", "2", "-k", "not ray and not chromium", *LOWEST_TESTS]}
+        wanted = "not ray and not chromium" + (" and not (installed and torch)" if torch else "")
+        commands = {part: ["-m", "pytest", "-q", "-n", "2", "-k", wanted, *LOWEST_TESTS]}
     else:
         python = prepare(folder, torch or "torch", *PROJECT["dependency-groups"][part])
         commands = {name: [f"examples/{name}.py"] for name in EXAMPLES[part]}

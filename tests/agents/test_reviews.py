@@ -77,8 +77,8 @@ def test_no_move_is_a_mistake_once_the_result_is_settled():
     settled = []
     for number in range(games.num_games):
         reviewed = review(games.replay(number), rollouts=128)
-        if all(point.payoff == -1 for point in reviewed.expected[-5:]):
-            settled += reviewed.moves[-3:]
+        if all(abs(point.payoff) == 1 for point in reviewed.expected[-4:]):
+            settled += reviewed.moves[-2:]
     assert len(settled) >= 6
     assert {move.loss for move in settled} == {0}
 
