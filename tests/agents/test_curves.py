@@ -1,12 +1,14 @@
 """Learning curves: their bands, and how a chart shows which curve is which."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import parlour_agents
 from parlour_agents.evaluation import curves
-from parlour_agents.evaluation.curves import History, curves_figure, mean_curve, read_history
+from parlour_agents.evaluation.curves import History, curves_figure, learning_curve, mean_curve, read_history
 from parlour_envs import InputError
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -42,6 +44,26 @@ def test_a_band_joins_the_luck_of_the_deals_and_the_spread_of_the_runs():
 def test_the_band_of_a_win_rate_stays_between_nothing_and_everything():
     curve = mean_curve([history("wins_random", [mean], 0.1) for mean in (0.2, 0.8)], "steps", "wins_random")
     assert (curve.low, curve.high) == (0, 1)
+
+
+@pytest.mark.parametrize("means", [[0.5], [-0.5, 0.5]])
+def test_the_band_of_a_stored_run_stays_among_the_possible_payoffs(means, tmp_path):
+    folders = [tmp_path / str(mean) for mean in means]
+    for mean, folder in zip(means, folders, strict=True):
+        parlour_agents.load("ppo", "gofish").save(folder)
+        stored = json.loads((folder / "agent.json").read_text())
+        stored["options"]["num_players"] = 2
+        row = {"payoff_random": mean, "payoff_random_low": mean - 2, "payoff_random_high": mean + 2}
+        stored["training"]["progress"] = [{"steps": 0, "seconds": 0} | row]
+        (folder / "agent.json").write_text(json.dumps(stored))
+    curve = mean_curve(list(map(read_history, folders)), "steps", "payoff_random")
+    assert (curve.low, curve.high) == (-1, 1)
+    assert learning_curve(list(map(parlour_agents.load, folders)), "random") == [[0, np.mean(means), -1, 1]]
+
+
+def test_a_band_is_left_whole_if_the_game_pays_more_than_it_declares():
+    run = history("payoff_random", [0.9, 3], 0.5)._replace(possible_payoffs=(-1, 1))
+    assert mean_curve([run], "steps", "payoff_random").high.tolist() == [1.4, 3.5]
 
 
 def test_a_chart_shows_who_is_who(drawn):

@@ -242,7 +242,9 @@ def test_curves_are_drawn_from_several_runs(parlour):
         mean_curve(runs, "steps", "payoff_heuristic"),
     )
     assert (curve.x.tolist(), curve.mean) == ([0, 256, 512], pytest.approx(payoffs.mean(axis=0)))
-    assert curve.high - curve.mean == pytest.approx(4.3027 * payoffs.std(axis=0, ddof=1) / 3**0.5, rel=1e-3)
+    luck = np.mean([run.columns["payoff_heuristic_high"] for run in runs] - payoffs, axis=0)
+    spread = 4.3027 * payoffs.std(axis=0, ddof=1) / 3**0.5
+    assert curve.high - curve.mean == pytest.approx(np.hypot(spread, luck), rel=1e-3)
     assert parlour("curves", "_$A^$=a/*", "a/seed-0", "--out", "both.pdf")[0] == 0
     assert Path("both.pdf").read_bytes().startswith(b"%PDF")
     parlour_agents.load("ppo", "gofish").save("other")

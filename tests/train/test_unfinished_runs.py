@@ -203,6 +203,12 @@ def test_a_kill_while_the_best_agent_is_written_is_mended_on_resuming(writes, be
     assert best_is_the_best_row()
 
 
+def test_no_interval_of_a_run_passes_the_possible_payoffs():
+    rows = train(options={"num_players": 2}).agent.about["training"]["progress"]
+    ends = [value for row in rows for name, value in row.items() if re.fullmatch("payoff_.*_(low|high)", name)]
+    assert max(map(abs, ends)) == 1
+
+
 def test_a_run_in_a_folder_called_ppo_is_named_as_a_path():
     stopped = train("ppo", callback=lambda *_: False)
     printed_load = stopped.report.partition("To load the last agent: ")[2].splitlines()[0]

@@ -13,14 +13,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from parlour_agents.evaluation.comparisons import payoff_range
 from parlour_agents.evaluation.statistics import margin_over_runs
 from parlour_agents.formats.documents import read_json
 from parlour_agents.formats.figures import STYLE, add_legend, line_style, saved
 from parlour_agents.leaderboard.exploits import UNREADABLE, rules_key
 from parlour_agents.policies.trained_agent import AGENT_FILE
+from parlour_envs.core.game import Game
 from parlour_envs.core.options import unknown
 from parlour_envs.core.records import Doubles
 from parlour_envs.errors import InputError
+from parlour_envs.registry import stored_game
 from parlour_envs.seating.opponent_mix import SELF
 
 KINDS = (".pdf", ".svg", ".png")
@@ -29,7 +32,7 @@ _MOST_MARKERS = 25
 _X_LABELS = {"steps": "steps (decisions by the learner)", "seconds": "seconds of training"}
 _Y_LABELS = {"payoff": "mean payoff", "wins": "win rate", EXPLOITABILITY: "exploitability"}
 _SELF_LABEL = "mean payoff, playing every seat"  # The progress in a game that is not zero-sum.
-_POSSIBLE = {"wins": (0, 1), EXPLOITABILITY: (0, math.inf)}
+_UNBOUNDED = (-math.inf, math.inf)
 
 Columns = dict[str, Doubles]  # The columns of a run's progress.csv, by name.
 
@@ -43,6 +46,7 @@ class History(NamedTuple):
         target: The agents that the run exploited, as its config names them, or None.
         target_version: The version of the exploited agent, if there was just one and the run has finished.
         columns: The results of the evaluations.
+        possible_payoffs: The lowest and highest payoffs under those rules, as far as they are known.
     """
 
     folder: Path
@@ -50,6 +54,7 @@ class History(NamedTuple):
     target: Any
     target_version: str | None
     columns: Columns
+    possible_payoffs: tuple[float, float] = _UNBOUNDED
 
 
 class Curve(NamedTuple):
@@ -123,7 +128,11 @@ def curves_figure(
 def learning_curve(agents: Sequence[Any], baseline: str) -> list[list[float]]:
     """For a leaderboard, return rows of steps, mean, low and high. There are none unless every agent kept its curve."""
     with contextlib.suppress(*UNREADABLE, IndexError):
-        runs = [History(Path(), "", None, None, _columns(agent.about["training"]["progress"])) for agent in agents]
+        runs = []
+        for agent in agents:
+            columns = _columns(agent.about["training"]["progress"])
+            possible = _possible_payoffs(agent.game, agent.about.get("options", {}))
+            runs.append(History(Path(), "", None, None, columns, possible))
         curve = mean_curve(runs, "steps", f"payoff_{baseline}")
         return np.column_stack(curve).round(4).tolist()
     return []
@@ -136,12 +145,18 @@ def read_history(folder: Path) -> History:
     stored = read_json(folder / AGENT_FILE)
     try:
         training = stored["training"]
+        game_id = f"{stored['game']}_v{stored['game_version']}"
+        possible = _UNBOUNDED
+        with contextlib.suppress(InputError):  # A curve can be drawn even if its game is not installed.
+            game = stored_game(game_id, variant=training["config"].get("variant"))
+            possible = _possible_payoffs(game, stored["options"])
         return History(
             folder=folder,
-            rules=f"{stored['game']}_v{stored['game_version']} {rules_key(stored['options'])}",
+            rules=f"{game_id} {rules_key(stored['options'])}",
             target=training["config"].get("exploit"),
             target_version=training.get("final", {}).get("target_version"),
             columns=_columns(training["progress"]),
+            possible_payoffs=possible,
         )
     except (KeyError, TypeError, IndexError, ValueError, AttributeError):
         raise InputError(
@@ -155,8 +170,15 @@ def mean_curve(runs: Sequence[History], x_axis: str, column: str) -> Curve:
     The band is a 95% confidence interval. It allows for the spread between the runs, and for the luck of the deals on
     which they were all evaluated. A single run has no spread, so its band shows only that luck.
     """
-    if len(runs) == 1:
-        return _own_curve(runs[0].columns, x_axis, column)
+    curve = _own_curve(runs[0].columns, x_axis, column) if len(runs) == 1 else _pooled_curve(runs, x_axis, column)
+    ranges = {"payoff": runs[0].possible_payoffs, "wins": (0, 1), EXPLOITABILITY: (0, math.inf)}
+    least, most = ranges[column.partition("_")[0]]
+    if curve.mean.min() < least or curve.mean.max() > most:  # A user's game may not have declared its worst payoff.
+        return curve
+    return curve._replace(low=np.maximum(curve.low, least), high=np.minimum(curve.high, most))
+
+
+def _pooled_curve(runs: Sequence[History], x_axis: str, column: str) -> Curve:
     xs = [run.columns[x_axis] for run in runs]
     first = max(x[0] for x in xs)
     last = min(x[-1] for x in xs)
@@ -168,12 +190,16 @@ def mean_curve(runs: Sequence[History], x_axis: str, column: str) -> Curve:
     for run in runs:
         own = _own_curve(run.columns, x_axis, column)
         means.append(np.interp(grid, own.x, own.mean))
-        # One end of a win rate's interval may have been cut off at 0 or 1.
+        # One end of an interval may have been cut off at the last possible value.
         own_margins.append(np.interp(grid, own.x, np.maximum(own.high - own.mean, own.mean - own.low)))
     mean = np.mean(means, axis=0)
     margin = margin_over_runs(np.array(means), np.array(own_margins))
-    least, most = _POSSIBLE.get(column.partition("_")[0], (-math.inf, math.inf))
-    return Curve(grid, mean, np.maximum(mean - margin, least), np.minimum(mean + margin, most))
+    return Curve(grid, mean, mean - margin, mean + margin)
+
+
+def _possible_payoffs(game: Game, options: Mapping[str, Any]) -> tuple[float, float]:
+    rules = game.configure(options)
+    return payoff_range(rules, {("worst", None): np.array(rules.worst_payoff())}, game)
 
 
 def _columns(rows: Sequence[Mapping[str, Any]]) -> Columns:

@@ -272,7 +272,8 @@ def estimate_over_runs(runs: Sequence[Estimate]) -> Estimate:
     """The mean of two or more runs that were measured on the same deals. See `margin_over_runs`."""
     means, lows, highs = np.array(runs).T
     mean = float(means.mean())
-    margin = float(margin_over_runs(means, (highs - lows) / 2))
+    own_margins = np.maximum(highs - means, means - lows)  # One end may have been cut off at the last possible value.
+    margin = float(margin_over_runs(means, own_margins))
     return Estimate(mean, mean - margin, mean + margin)
 
 

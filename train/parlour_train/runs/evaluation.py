@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from parlour_agents.base import Agent
+from parlour_agents.evaluation.comparisons import payoff_range
 from parlour_agents.evaluation.duplicate import Scores, deal_seeds, play_duplicate
 from parlour_agents.evaluation.statistics import Estimate, estimate
 from parlour_agents.loading import baseline_name, load
@@ -99,7 +100,7 @@ def check_exploitability(config: Config) -> None:
 
 def measure(agent: Agent, rivals: Mapping[str, OpponentMix], rules: BaseOptions, deals: int, label: str) -> Row:
     """Return the agent's payoff and win rate against each rival. `label` chooses the deals."""
-    return summarize(play_rivals(agent, rivals, rules, deals, label), rivals)
+    return summarize(play_rivals(agent, rivals, rules, deals, label), rivals, agent.game, rules)
 
 
 def play_rivals(
@@ -114,14 +115,17 @@ def play_rivals(
     return played
 
 
-def summarize(played: Mapping[str, list[Scores]], rivals: Mapping[str, OpponentMix]) -> Row:
+def summarize(
+    played: Mapping[str, list[Scores]], rivals: Mapping[str, OpponentMix], game: Game, rules: BaseOptions
+) -> Row:
     """Turn the results of `play_rivals` into columns. A rival's agents count in proportion to their weights."""
     row: Row = {}
     for name, rival in rivals.items():
         weighted = list(zip(rival.shares, played[name], strict=True))
         payoffs = np.sum([share * scores.payoffs for share, scores in weighted], axis=0)
         wins = np.sum([share * scores.wins for share, scores in weighted], axis=0)
-        row |= as_columns(f"payoff_{name}", estimate(payoffs))
+        possible = payoff_range(rules, {(name, None): payoffs}, game)
+        row |= as_columns(f"payoff_{name}", estimate(payoffs).within(*possible))
         if name != SELF:  # An agent that plays every seat has nobody to beat.
             row |= as_columns(f"wins_{name}", estimate(wins).within(0, 1))
     return row

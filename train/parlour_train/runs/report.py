@@ -73,7 +73,7 @@ def final_evaluation(evaluator: Evaluator, agent: Agent, last_row: Row) -> Findi
     config = evaluator.config
     deals = 5 * config.settings.eval_deals
     played = play_rivals(agent, evaluator.rivals, evaluator.rules, deals, "final")
-    columns = summarize(played, evaluator.rivals) | {"deals": deals}
+    columns = summarize(played, evaluator.rivals, config.game, evaluator.rules) | {"deals": deals}
 
     if not config.game.zero_sum:
         payoff = read_estimate(columns, f"payoff_{SELF}")
