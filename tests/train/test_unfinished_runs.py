@@ -17,7 +17,7 @@ import parlour_train
 from parlour_envs import InputError
 from parlour_train.cli import main
 from parlour_train.learners.ppo import PPO
-from parlour_train.runs import best_agent, run
+from parlour_train.runs import run, saved_agents
 from parlour_train.runs.logs import Logs
 
 pytestmark = pytest.mark.usefixtures("elsewhere")
@@ -177,6 +177,7 @@ def test_a_kill_soon_after_the_best_evaluation_does_not_lose_a_torch_agent(best_
 
     with pytest.raises(Killed):
         train(policy="mlp", evaluations=3, callback=kill)
+    assert parlour_agents.load("run/best").about["training"]["steps"] == 256  # The run may never be resumed.
     parlour_train.resume("run", quiet=True)
     assert best_is_the_best_row()
     observations = parlour_train.vec_env("gofish", num_envs=8, seed=0).reset()
@@ -187,7 +188,7 @@ def test_a_kill_soon_after_the_best_evaluation_does_not_lose_a_torch_agent(best_
 
 @pytest.mark.parametrize("writes", [2, pytest.param(3, marks=slow)])
 def test_a_kill_while_the_best_agent_is_written_is_mended_on_resuming(writes, best_at_step_256, monkeypatch):
-    write = best_agent.write_atomically
+    write = saved_agents.write_atomically
     written = []
 
     def write_until_killed(path, content):
@@ -196,7 +197,7 @@ def test_a_kill_while_the_best_agent_is_written_is_mended_on_resuming(writes, be
             raise Killed
         write(path, content)
 
-    monkeypatch.setattr(best_agent, "write_atomically", write_until_killed)
+    monkeypatch.setattr(saved_agents, "write_atomically", write_until_killed)
     with pytest.raises(Killed):
         train(evaluations=3)
     parlour_train.resume("run", quiet=True)

@@ -21,9 +21,9 @@ from parlour_envs.utils.imports import names_code
 from parlour_train.launch.command_lines import opponent_flags, opponents_key
 from parlour_train.runs.checkpoints import Checkpoint
 from parlour_train.runs.config import CONFIG, POLICIES, Config, load_kept_agents, parse_config, policy_name
+from parlour_train.runs.continuing import check_budget
 from parlour_train.runs.folders import CHECKPOINT, is_run, locked, write_config
 from parlour_train.runs.opponent_names import AGENT_KEYS, agent_name, separate_weights
-from parlour_train.runs.run import check_budget
 
 _MAY_CHANGE = ("steps", "device", "threads")
 _MAY_BE_NAMED_AGAIN = (*AGENT_KEYS, "weights", "policy")

@@ -25,8 +25,8 @@ from parlour_envs.utils.imports import names_code
 from parlour_train.launch.resuming import reopened, stored_config
 from parlour_train.launch.single_run import train_in_folder
 from parlour_train.launch.sweep_folders import claim, is_finished, places_in, remove_from_waiting
+from parlour_train.models.divergence import Diverged
 from parlour_train.runs.config import Config
-from parlour_train.runs.divergence import Diverged
 from parlour_train.runs.folders import CHECKPOINT, WAITING, claimed, is_run
 from parlour_train.runs.logs import LOG_FILES, warn_if_unwritable
 

@@ -25,7 +25,7 @@ from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.utils.checks import as_list
 from parlour_envs.utils.imports import names_code
 from parlour_train.learners import find_learner
-from parlour_train.runs.mixed_rules import checked_variations, mixed_rules
+from parlour_train.rollouts.mixed_rules import checked_variations, mixed_rules
 from parlour_train.runs.old_formats import OLD_FORMATS, migrate_config
 from parlour_train.runs.opponent_names import AGENT_KEYS, agent_name, choice_as_json, resolve_choices, separate_weights
 from parlour_train.runs.settings import MOST_USEFUL_THREADS, Settings

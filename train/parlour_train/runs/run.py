@@ -1,9 +1,7 @@
 """`Run` owns a training folder. Every learner uses it, whether the learner is ours or a user's script."""
 
 import contextlib
-import importlib.metadata
 import os
-import platform
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -11,13 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-import parlour_envs
 from parlour_agents.evaluation.duplicate import labelled_rng
-from parlour_agents.formats.documents import read_toml
 from parlour_agents.jobs import stopping
 from parlour_agents.loading import load
 from parlour_agents.policies.trained_agent import AGENT_FILE, TrainedAgent
-from parlour_agents.policies.trained_options import values_among
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, brief
 from parlour_envs.errors import InputError
@@ -25,22 +20,20 @@ from parlour_envs.registry import find_game
 from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.utils.checks import OrderError, as_list
 from parlour_envs.utils.imports import names_code
-from parlour_train.models.custom import ModuleAgent
-from parlour_train.models.trained_network import Exporter, freeze, is_quick_to_export
+from parlour_train.models.divergence import Diverged, has_broken_weights, overflows
+from parlour_train.models.trained_network import freeze
 from parlour_train.rollouts.collector import Collector
-from parlour_train.runs.best_agent import BestAgent
 from parlour_train.runs.checkpoints import Checkpoint
-from parlour_train.runs.config import CONFIG, Config, check_format, check_options
-from parlour_train.runs.divergence import Diverged, has_broken_weights, overflows
+from parlour_train.runs.config import Config, check_options
+from parlour_train.runs.continuing import KeptState, check_folder, check_same_run, check_state
 from parlour_train.runs.evaluation import Evaluator, Row, check_exploitability
-from parlour_train.runs.folders import BEST, check_not_reserved, is_run, is_unused, locked, write_config
+from parlour_train.runs.folders import locked, write_config
 from parlour_train.runs.logs import Logs
 from parlour_train.runs.report import Result, evaluated_result, final_evaluation, stopped_result
+from parlour_train.runs.saved_agents import SavedAgents, package_versions
 from parlour_train.runs.settings import Settings
 
 CHECKPOINT_SECONDS = 10
-_SLOW_EXPORT_SECONDS = 20  # The least time between exports to ONNX, each of which takes seconds.
-_PACKAGES = ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium", "pettingzoo")
 _AS_CONFIGURED: Any = object()
 EvaluationHook = Callable[[Row], object]
 
@@ -135,8 +128,8 @@ class Run:
         self._set_up(config, Path(folder), quiet)
         self.greedy = Allowed("", bool).check("greedy", greedy)
         if state is not None:
-            _check_state(state)
-            self._state.update(state)
+            check_state(state)
+            self._given_state = dict(state)
 
     @classmethod
     def from_config(
@@ -169,8 +162,6 @@ class Run:
         run._on_save = on_save
         run._on_evaluation = on_evaluation
         run._reported_folder = reported_folder or folder
-        # The launcher has tried an export already. A script's first export comes at once, so that it fails early.
-        run._next_slow_export = time.monotonic() + _SLOW_EXPORT_SECONDS
         return run
 
     def _set_up(self, config: Config, folder: Path, quiet: bool) -> None:
@@ -188,11 +179,8 @@ class Run:
         self._on_save: Callable[[], None] | None = None
         self._on_evaluation: EvaluationHook | None = None
         self._reported_folder = folder
-        self._state: dict[str, Any] = {}
-        self._training_rules = [config.rules, *config.mix[: config.settings.n_envs]]
-        self._exporter = Exporter()
+        self._given_state: dict[str, Any] = {}
         self._next_checkpoint = 0.0
-        self._next_slow_export = 0.0
         self._resources: contextlib.ExitStack | None = None
 
     # Opening the folder
@@ -202,12 +190,12 @@ class Run:
             resources.enter_context(stopping.listening())
             resources.enter_context(stopping.holding())
             if self.config.is_script:
-                self._check_folder()  # Taking the lock makes a file, so a stranger's folder is refused first.
+                check_folder(self.folder)  # Taking the lock makes a file, so a stranger's folder is refused first.
                 resources.enter_context(locked(self.folder))
             self._read_checkpoint()
             if self.config.is_script:
-                self._check_same_run()
-                self.add_state(self._state)
+                check_same_run(self.folder, self._checkpoint, self.config, self.greedy)
+                self._state.add(self._given_state)
                 write_config(self.config, self.folder)
             self.rng = labelled_rng("run", self.config.settings.seed, self.steps)
             self._evaluator = Evaluator(self.config)
@@ -228,48 +216,13 @@ class Run:
         self.saved_steps = record.get("steps")
         self.steps = record.get("steps", 0)
         self.notes = record.get("notes", {})
-        self._trained_on_before: dict[str, list[Any]] = record.get("trained_on", {})
         self._rows: list[Row] = record.get("rows", [])
-        self._best = BestAgent(self._checkpoint.best_state() if self._checkpoint else None)
+        self._state = KeptState(self.folder, self._checkpoint)
+        self._agents = SavedAgents(self.config, self.folder, self._checkpoint)
         self._began = time.monotonic() - record.get("seconds", 0)
         self._resumed_at: list[int] = record.get("resumed_at", [])
         if 0 < self.steps < self.total:
             self._resumed_at.append(self.steps)
-
-    def _check_folder(self) -> None:
-        if not is_run(self.folder) and not is_unused(self.folder):
-            raise InputError(f"{self.folder} already exists, and it is not a run. Choose another folder.")
-        check_not_reserved(self.folder)
-
-    def _check_same_run(self) -> None:
-        """Refuse to carry on a run that a different script, or a different experiment, made."""
-        if not is_run(self.folder):
-            return
-        stored = self._checkpoint.record["config"] if self._checkpoint else read_toml(self.folder / CONFIG)
-        if not stored.get("script"):
-            raise InputError(
-                f"{self.folder} holds a run of parlour-train. Carry it on with --resume, or choose another folder."
-            )
-        if self._checkpoint is None:
-            check_format(stored.get("format"), str(self.folder / CONFIG))
-            return  # Nothing was learned, so nothing can be lost.
-        wanted = self.config.as_json()
-        for key in ("game", "variant", "seed", "events", "memory", "options"):
-            is_same = stored.get(key) == wanted.get(key)
-            if key == "options":  # A default may be spelled out in one script and not in the other.
-                is_same = self.game.configure(stored[key]) == self.config.rules
-            if not is_same:
-                raise InputError(
-                    f"{self.folder} holds a run with {key}={stored.get(key)!r}, so it cannot carry on with "
-                    f"{key}={wanted.get(key)!r}. Choose another folder."
-                )
-        was_greedy = self._checkpoint.record["greedy"]
-        if was_greedy != self.greedy:
-            raise InputError(
-                f"{self.folder} holds a run with greedy={was_greedy}, so it cannot carry on with "
-                f"greedy={self.greedy}. Choose another folder."
-            )
-        check_budget(self.folder, self.steps, stored["steps"], self.total)
 
     def add_state(self, state: Mapping[str, Any]) -> None:
         """Keep more objects in the checkpoint, and restore them now if the run is resumed.
@@ -282,32 +235,8 @@ class Run:
         Raises:
             InputError: If an object cannot be saved, or if the checkpoint does not fit it.
         """
-        _check_state(state)
-        self._state |= state
-        if self._checkpoint is None:
-            return
-        for name, holder in state.items():
-            if name not in self._checkpoint.record["state"]:
-                raise self._different_state_error(self._checkpoint)
-            try:
-                holder.load_state_dict(self._checkpoint.state_dict(name))
-            except (RuntimeError, ValueError, KeyError) as error:  # These are what torch raises for a wrong shape.
-                raise InputError(f"The checkpoint in {self.folder} does not fit {name!r}: {error}") from error
-
-    def _check_state_is_restored(self) -> None:
-        """Without this check, an untrained network could silently take the place of a trained one."""
-        if self._checkpoint is None:
-            return
-        if set(self._checkpoint.record["state"]) != set(self._state):
-            raise self._different_state_error(self._checkpoint)
-        if not self._state and self.steps > self._checkpoint.record["steps"]:
-            raise InputError(f"The run in {self.folder} was given no `state`, so it cannot carry on where it stopped.")
-
-    def _different_state_error(self, checkpoint: Checkpoint) -> InputError:
-        return InputError(
-            f"The checkpoint in {self.folder} holds the state {sorted(checkpoint.record['state'])}, but this run has "
-            f"{sorted(self._state)}. Give the same names, or choose another folder."
-        )
+        self._check_is_open()
+        self._state.add(state)
 
     # Training
 
@@ -352,7 +281,7 @@ class Run:
             self.game, config.mix, config.load_opponents(), num_envs, seed, threads, config.observation_options
         )
         collector.on_collect = self._count_steps
-        self._training_rules += config.mix[:num_envs]
+        self._agents.note_rules(config.mix[:num_envs])
         return collector
 
     def _count_steps(self, decisions: int) -> None:
@@ -385,7 +314,7 @@ class Run:
         """
         self._check_is_open()
         if self._model is None:
-            self._check_state_is_restored()
+            self._state.check_is_restored(self.steps)
         self._model = model
         self.steps = int(self.steps)  # A script may have added a NumPy integer, which JSON cannot hold.
         self.stop_if_asked()
@@ -416,29 +345,22 @@ class Run:
             results = self._evaluator.evaluate(policy)
         with stopping.holding():
             self._rows.append({"steps": self.steps, "seconds": self._seconds(), **results})
-            if self._evaluator.score(results) >= max(map(self._evaluator.score, self._rows)):
-                self._keep_as_best(policy)
-            self._save()
+            is_best = self._evaluator.score(results) >= max(map(self._evaluator.score, self._rows))
+            if is_best:
+                self._agents.keep_as_best(policy, self._training_record())
+            self._save(with_agents=is_best)
             self.logs.show_evaluation(self._rows)  # The logs come last, so they show nothing that a kill could lose.
         if self._on_evaluation is not None:
             answer = self._on_evaluation(dict(self._rows[-1]))
             if answer is not None and not answer and self.steps < self.total:
                 raise StoppedByHook
 
-    def _keep_as_best(self, policy: TrainedAgent) -> None:
-        if isinstance(policy, ModuleAgent):
-            self._best.set_waiting(policy, self._training_record())
-        else:
-            self._best.set_agent(self._exported(policy, self._training_record()))
-
     def _check_divergence(self) -> None:
-        is_broken = has_broken_weights([self._model, *self._state.values()])
+        is_broken = has_broken_weights([self._model, *self._state.holders.values()])
         if not is_broken and not overflows(self._model, self.game, self.config.observation_options):
             return
         kept = "Nothing was saved."
         if self.saved_steps is not None:
-            self._save_best()  # The user may never resume this run, so its best agent cannot wait.
-            self._announce_save()
             kept = f"It was not saved, so {self._reported_folder} keeps its checkpoint from step {self.saved_steps:,}."
         raise Diverged(
             f"Training diverged by step {self.steps:,}: the network has weights or outputs that are not finite. "
@@ -447,8 +369,8 @@ class Run:
 
     # Saving
 
-    def _save(self, is_last: bool = False) -> None:
-        """Write the checkpoint, and the agents too if they are due."""
+    def _save(self, with_agents: bool = False) -> None:
+        """Write the checkpoint, and the agents too if they are due or are asked for."""
         self._check_divergence()
         record = {
             "config": self.config.as_stored(),
@@ -458,7 +380,7 @@ class Run:
             "resumed_at": self._resumed_at,
             "notes": self.notes,
             "greedy": self.greedy,
-            "trained_on": self._trained_on(),
+            "trained_on": self._agents.trained_on(),
         }
         # A script that is run again with its budget spent never calls `update`, and the run then relies on the saved
         # agent. So that agent is written before the checkpoint says that the budget is spent. At any other time the
@@ -467,27 +389,16 @@ class Run:
         with stopping.holding():
             if is_spent:
                 self._save_agents()
-            Checkpoint.of(record, self._state, self._best.state_dict()).write(self.folder)
+            Checkpoint.of(record, self._state.holders, self._agents.best_state()).write(self.folder)
             self.saved_steps = self.steps
-            is_export_due = is_last or is_quick_to_export(self._model) or time.monotonic() > self._next_slow_export
-            if is_export_due and not is_spent:
+            if not is_spent and (with_agents or self._agents.is_latest_due(self._model)):
                 self._save_agents()
             self._announce_save()
         self._next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
 
     def _save_agents(self) -> None:
-        began = time.monotonic()
-        self._save_best()
-        self._exported(self._frozen_policy(), self._training_record()).save(self.folder)
-        seconds = time.monotonic() - began
-        # This keeps exporting to about a twentieth of the run's time.
-        self._next_slow_export = time.monotonic() + max(_SLOW_EXPORT_SECONDS, 20 * seconds)
-
-    def _save_best(self) -> None:
-        waiting = self._best.waiting_policy(self._frozen_policy)
-        if waiting is not None:
-            self._best.set_agent(self._exported(waiting, self._best.training))
-        self._best.write(self.folder / BEST)
+        self._agents.write_best()
+        self._agents.write_latest(self._frozen_policy(), self._training_record())
 
     def _announce_save(self) -> None:
         if self._on_save is not None:
@@ -496,27 +407,17 @@ class Run:
     def _frozen_policy(self) -> TrainedAgent:
         return freeze(self._model, self.game, self.greedy, self.config.observation_options)
 
-    def _exported(self, policy: TrainedAgent, training: dict[str, Any]) -> TrainedAgent:
-        """Return a frozen policy as an agent that can be saved, with the story of its training."""
-        agent = self._exporter.export(policy)
-        trained_on = self._trained_on()
-        agent.about = {"options": self.config.rules.as_json(), "trained_on": trained_on, "training": training}
-        return agent
-
-    def _trained_on(self) -> dict[str, list[Any]]:
-        """Return the values of each option that the policy has met, before the run was resumed as well as since."""
-        values = values_among(self._training_rules)
-        for name, before in self._trained_on_before.items():
-            values[name] = before + [value for value in values.get(name, []) if value not in before]
-        return values
-
     def _training_record(self) -> dict[str, Any]:
         """Return what agent.json holds under `training`."""
         training: dict[str, Any] = {"command": self._command} if self._command else {}
         training |= {"steps": self.steps, "seconds": self._seconds()}
         if self._resumed_at:
             training["resumed_at"] = self._resumed_at
-        return training | {"config": self.config.as_json(), "versions": _versions(), "progress": list(self._rows)}
+        return training | {
+            "config": self.config.as_json(),
+            "versions": package_versions(),
+            "progress": list(self._rows),
+        }
 
     def _seconds(self) -> float:
         return round(time.monotonic() - self._began, 1)
@@ -557,7 +458,7 @@ class Run:
         training = self._training_record()
         if is_finished:
             training["final"] = final.columns  # Other commands know a finished run by this key.
-        agent = self._exported(policy, training)
+        agent = self._agents.exported(policy, training)
         agent.save(self.folder)
         self._announce_save()
         rivals = list(self._evaluator.rivals)
@@ -575,11 +476,11 @@ class Run:
         if self._model is None:
             return
         self._save_everything()
-        agent = self._exported(self._frozen_policy(), self._training_record())
+        agent = self._agents.exported(self._frozen_policy(), self._training_record())
         self.result = stopped_result(self._reported_folder, agent, self.saved_steps)
 
     def _save_everything(self) -> None:
-        self._save(is_last=True)
+        self._save(with_agents=True)
         self.logs.write_table(self._rows)
         self.logs.draw_curve(self._rows)
         self._announce_save()
@@ -590,22 +491,3 @@ class Run:
             print(f"{result.report} Run the script again to carry on.", file=sys.stderr)
         else:
             print(result.report)
-
-
-def check_budget(folder: Path, made: int, old_total: int, new_total: int) -> None:
-    """Refuse to cut a run's budget below what it has used. Its last rollout may have taken it past its old budget."""
-    if new_total != old_total and new_total < made:
-        raise InputError(f"{folder} has made {made:,} steps already, so steps cannot be fewer.")
-
-
-def _check_state(state: Any) -> None:
-    if not isinstance(state, Mapping) or not all(isinstance(name, str) for name in state):
-        raise InputError(f'state must be a dict of objects by name, such as {{"net": net}}, not {brief(state)}.')
-    for name, holder in state.items():
-        if not (hasattr(holder, "state_dict") and hasattr(holder, "load_state_dict")):
-            raise InputError(f"state[{name!r}] needs the methods state_dict and load_state_dict, which it lacks.")
-
-
-def _versions() -> dict[str, str]:
-    ours = {"parlour-envs": parlour_envs.__version__, "python": platform.python_version()}
-    return ours | {name: importlib.metadata.version(name) for name in _PACKAGES}
