@@ -121,6 +121,7 @@ class SingleSeatGames:
 
     def _swap_opponents(self, opponents: Sequence[Any]) -> None:
         """For self-play: put other copies of the policy in the places of the present opponents, even in mid-game."""
+        self._follow_opponents(self._runner)
         self.opponents = self._opponent_mix.replaced(opponents).choices
         self._read_opponents()
         self._started_runner().swap_agents(self._agents())
@@ -130,6 +131,7 @@ class SingleSeatGames:
 
         The first call must come before the first `reset`.
         """
+        self._follow_opponents(self._runner)
         self._partners = [agent]
         if self._runner is not None:
             self._runner.swap_agents(self._agents())

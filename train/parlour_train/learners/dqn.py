@@ -57,7 +57,7 @@ def train(run: Run, callbacks: Sequence[BaseCallback]) -> None:
             env._swap_opponents(self_play.next_opponents(self_play.frozen_policy()).choices)
 
     def seat_opponents() -> None:
-        env.seat(weights_by_choice(self_play.next_opponents(self_play.frozen_policy())))
+        env.opponents = weights_by_choice(self_play.next_opponents(self_play.frozen_policy()))
 
     learn(run, model, network, self_play, swap_copies, seat_opponents, callbacks)
 

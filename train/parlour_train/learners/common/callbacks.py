@@ -6,6 +6,7 @@ compared before and after each call of the callbacks.
 """
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -183,7 +184,7 @@ class UserCallbacks(CallbackList):
         while isinstance(layers[-1], VecEnvWrapper):
             layers.append(layers[-1].venv)
         before = [dict(vars(layer)) for layer in layers]
-        seated = list(layers[-1].opponents)
+        seated = copy.copy(layers[-1].opponents)
         yield
         for layer, attributes in zip(layers, before, strict=True):
             for name in _assigned(attributes, vars(layer)):

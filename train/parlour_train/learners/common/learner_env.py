@@ -31,12 +31,6 @@ class LearnerEnv(SeatVecEnv):
             config.game, mix, opponents, settings.n_envs, seed, settings.reward_scale, config.observation_options
         )
 
-    def seat(self, opponents: dict[Any, float]) -> None:
-        """Play against these opponents, with these weights, in the games that begin from now on."""
-        self.opponents = opponents
-        self._read_opponents()
-        self._started_runner().change_agents(self._agents(), self._rng)
-
     def _move(self, actions: Ints, where: Flags) -> tuple[Doubles, Flags]:
         rewards, ended = super()._move(actions, where)
         self._is_cut = ~ended & (self.games.tables["steps"] >= self._limits)
