@@ -13,10 +13,10 @@ from parlour_agents.policies.trained_agent import AGENT_FILE, TrainedAgent
 from parlour_envs.errors import InputError
 from parlour_envs.utils.checks import as_list
 
-# Training writes these. They are named again here, because this package does not import `parlour_train`.
-_CONFIG = "config.toml"
-_BEST = "best"
-_WAITING = ".waiting"  # In a sweep's folder, this holds the configs of the runs that have not started.
+# Training writes these. They are named here, because this package does not import `parlour_train`.
+CONFIG = "config.toml"
+BEST = "best"
+WAITING = ".waiting"  # In a sweep's folder, this holds the configs of the runs that have not started.
 
 
 class UnfinishedRun(UserWarning):
@@ -109,12 +109,12 @@ def _matching_runs(pattern: str) -> list[str]:
     """The folders that match a pattern and hold an agent, or that will hold one when their training gets that far."""
     path = escape_existing_folder(pattern)
     found = {folder for folder in _glob(path) if (folder / AGENT_FILE).is_file()}
-    run_pattern, inside = (path.parent, _BEST) if path.name == _BEST else (path, "")
+    run_pattern, inside = (path.parent, BEST) if path.name == BEST else (path, "")
     found |= {folder / inside for folder in _glob(run_pattern) if _is_run(folder)}
     parts = run_pattern.parts
     for depth in range(len(parts)):  # The sweep's own folder may be at any depth of the pattern.
-        for listed in _glob(Path(*parts[:depth], _WAITING, *parts[depth:])):
-            if (listed / _CONFIG).is_file():
+        for listed in _glob(Path(*parts[:depth], WAITING, *parts[depth:])):
+            if (listed / CONFIG).is_file():
                 found.add(Path(*listed.parts[:depth], *listed.parts[depth + 1 :], inside))
     if not found:
         raise InputError(f"No saved agent matches {pattern!r}.")
@@ -127,13 +127,13 @@ def _glob(pattern: Path) -> list[Path]:
 
 def _is_run(folder: Path) -> bool:
     """A folder of someone's own may have a config.toml too, but it will not have a checkpoint's folder or an agent."""
-    return (folder / _CONFIG).is_file() and ((folder / "checkpoint").is_dir() or (folder / AGENT_FILE).is_file())
+    return (folder / CONFIG).is_file() and ((folder / "checkpoint").is_dir() or (folder / AGENT_FILE).is_file())
 
 
 def _is_waiting(folder: Path) -> bool:
     """A sweep's runs are one level below its folder, or two levels if it trains several games."""
     folder = folder.absolute()
-    return any((sweep / _WAITING / folder.relative_to(sweep) / _CONFIG).is_file() for sweep in folder.parents[:2])
+    return any((sweep / WAITING / folder.relative_to(sweep) / CONFIG).is_file() for sweep in folder.parents[:2])
 
 
 def _name_of(run: Any) -> str:
@@ -161,7 +161,7 @@ def _progress_if_unfinished(run: Any) -> str | None:
 
 
 def _progress_in_folder(folder: Path) -> str | None:
-    if folder.name == _BEST and not _is_run(folder):
+    if folder.name == BEST and not _is_run(folder):
         folder = folder.parent
     if not _is_run(folder):
         return "it has not started" if _is_waiting(folder) else None
@@ -170,7 +170,7 @@ def _progress_in_folder(folder: Path) -> str | None:
     stored = read_json(folder / AGENT_FILE)
     budget = None
     with contextlib.suppress(InputError):  # The config is the first to show that a run has been given more steps.
-        budget = read_toml(folder / _CONFIG).get("steps")
+        budget = read_toml(folder / CONFIG).get("steps")
     return _progress_in_record(stored.get("training") if isinstance(stored, dict) else None, budget)
 
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from parlour_agents.evaluation.run_folders import CONFIG
 from parlour_agents.formats.shell import command_line
 from parlour_agents.loading import is_built_in, path_name
 from parlour_envs.registry import OURS, entry_points
 from parlour_envs.seating.lineup import Lineup
 from parlour_envs.utils.imports import names_code
-from parlour_train.runs.config import CONFIG, FROM_TARGET_SETTINGS, POLICIES, Config, load_config, policy_name
+from parlour_train.runs.config import FROM_TARGET_SETTINGS, POLICIES, Config, load_config, policy_name
 from parlour_train.runs.opponent_names import LINEUP_KEY, agent_name
 
 _SETTINGS_WITH_FLAGS = ("algo", "steps", "seed", "device")

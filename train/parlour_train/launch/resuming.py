@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from parlour_agents.evaluation.run_folders import CONFIG
 from parlour_agents.formats.documents import read_toml
 from parlour_agents.formats.shell import command_line
 from parlour_agents.loading import is_built_in
@@ -20,7 +21,7 @@ from parlour_envs.utils.files import expand_home
 from parlour_envs.utils.imports import names_code
 from parlour_train.launch.command_lines import opponent_flags, opponents_key
 from parlour_train.runs.checkpoints import Checkpoint
-from parlour_train.runs.config import CONFIG, POLICIES, Config, load_kept_agents, parse_config, policy_name
+from parlour_train.runs.config import POLICIES, Config, load_kept_agents, parse_config, policy_name
 from parlour_train.runs.continuing import check_budget
 from parlour_train.runs.folders import CHECKPOINT, is_run, locked, write_config
 from parlour_train.runs.opponent_names import AGENT_KEYS, agent_name, separate_weights

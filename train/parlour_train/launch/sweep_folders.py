@@ -9,12 +9,13 @@ from typing import Any
 
 import filelock
 
+from parlour_agents.evaluation.run_folders import CONFIG, WAITING
 from parlour_agents.formats.documents import read_json, read_toml
 from parlour_agents.loading import path_name
 from parlour_agents.policies.trained_agent import AGENT_FILE
 from parlour_envs.errors import InputError
-from parlour_train.runs.config import CONFIG, Config
-from parlour_train.runs.folders import WAITING, check_not_reserved, check_unused, is_run, write_config
+from parlour_train.runs.config import Config
+from parlour_train.runs.folders import check_not_reserved, check_unused, is_run, write_config
 from parlour_train.runs.opponent_names import AGENT_KEYS
 
 _MAY_DIFFER = ("seed", "threads")  # Runs that differ only in these are runs of one method.

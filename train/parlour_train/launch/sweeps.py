@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from parlour_agents.evaluation.run_folders import WAITING
 from parlour_agents.jobs import stopping, workers
 from parlour_agents.jobs.dispatch import progress_bar
 from parlour_agents.jobs.pools import Pool, WorkerLost, open_pool
@@ -27,7 +28,7 @@ from parlour_train.launch.single_run import train_in_folder
 from parlour_train.launch.sweep_folders import claim, is_finished, places_in, remove_from_waiting
 from parlour_train.models.divergence import Diverged
 from parlour_train.runs.config import Config
-from parlour_train.runs.folders import CHECKPOINT, WAITING, claimed, is_run
+from parlour_train.runs.folders import CHECKPOINT, claimed, is_run
 from parlour_train.runs.logs import LOG_FILES, warn_if_unwritable
 
 _MOST_TRIES = 3

@@ -31,7 +31,6 @@ from parlour_train.runs.opponent_names import AGENT_KEYS, agent_name, choice_as_
 from parlour_train.runs.settings import MOST_USEFUL_THREADS, Settings
 
 FORMAT = 3  # The format of both config.toml and the checkpoint.
-CONFIG = "config.toml"
 KEPT = "opponents"  # This folder, beside a run's config, holds a copy of each saved agent that the config names.
 
 SHARED = "shared"  # Parlour's own network, whose layers are shared by all cards or ranks.

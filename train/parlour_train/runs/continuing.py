@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from parlour_agents.evaluation.run_folders import CONFIG
 from parlour_agents.formats.documents import read_toml
 from parlour_envs.core.options import brief
 from parlour_envs.errors import InputError
 from parlour_train.runs.checkpoints import Checkpoint
-from parlour_train.runs.config import CONFIG, Config, check_format
+from parlour_train.runs.config import Config, check_format
 from parlour_train.runs.folders import check_not_reserved, is_run, is_unused
 
 

@@ -7,14 +7,13 @@ from pathlib import Path
 
 import filelock
 
+from parlour_agents.evaluation.run_folders import CONFIG, WAITING
 from parlour_envs.errors import InputError
 from parlour_envs.utils.files import DRAFTS, write_atomically
-from parlour_train.runs.config import CONFIG, KEPT, Config, kept_folder
+from parlour_train.runs.config import KEPT, Config, kept_folder
 
 CHECKPOINT = Path("checkpoint") / "state.safetensors"
 LOCK = CHECKPOINT.with_name("lock")
-BEST = "best"
-WAITING = ".waiting"  # This folder, inside a sweep's folder, holds the configs of the runs that have not started.
 
 
 def is_run(folder: Path) -> bool:

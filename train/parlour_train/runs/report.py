@@ -9,6 +9,7 @@ import numpy as np
 from parlour_agents.base import Agent
 from parlour_agents.evaluation.duplicate import Scores
 from parlour_agents.evaluation.match_result import explain_payoffs
+from parlour_agents.evaluation.run_folders import BEST
 from parlour_agents.evaluation.statistics import Estimate
 from parlour_agents.loading import path_name
 from parlour_agents.planning.guided_search import GuidedSearch, why_no_worlds
@@ -26,7 +27,6 @@ from parlour_train.runs.evaluation import (
     read_estimate,
     summarize,
 )
-from parlour_train.runs.folders import BEST
 
 _TARGET_PAYOFF = f"payoff_{TARGET}"
 _MOST_SEARCH_DEALS = 100

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import parlour_envs
+from parlour_agents.evaluation.run_folders import BEST
 from parlour_agents.policies.trained_agent import AGENT_FILE, GRAPH, WEIGHTS, TrainedAgent
 from parlour_agents.policies.trained_options import values_among
 from parlour_envs.core.options import BaseOptions
@@ -18,7 +19,6 @@ from parlour_envs.utils.files import write_atomically
 from parlour_train.models.trained_network import Exporter, is_quick_to_export
 from parlour_train.runs.checkpoints import Checkpoint
 from parlour_train.runs.config import Config
-from parlour_train.runs.folders import BEST
 
 _FILES = (WEIGHTS, GRAPH, AGENT_FILE)  # agent.json describes the policy's file, so it is written after that file.
 _SLOW_EXPORT_SECONDS = 20  # The least time between exports of the latest agent to ONNX, which takes a second or more.
