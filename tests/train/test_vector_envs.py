@@ -76,6 +76,7 @@ def test_the_first_reset_may_have_a_mask_only_if_it_leaves_no_env_out():
         (lambda env: env.set_attr("opponents", ["ppo"], indices=0), "set for all"),
         (lambda env: env.set_attr("shares", [1, float("nan")]), "weight of opponent 1"),
         (lambda env: env.set_attr("shares", ["1"]), "weight of opponent 0"),
+        (lambda env: env.set_attr("reward_scale", 0), "reward_scale must be"),
         (lambda env: env.get_attr("render_mode", 2), "from 0 to 1"),
         (lambda env: env.env_method("action_masks", 3), "no arguments"),
     ],

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from parlour_agents.evaluation.duplicate import labelled_rng
 from parlour_agents.single_seat_games import SingleSeatGames
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import BaseOptions, brief, unknown
+from parlour_envs.core.options import Allowed, BaseOptions, brief, unknown
 from parlour_envs.core.records import Flags, Floats, Ints
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
@@ -160,6 +160,8 @@ class SeatVecEnv(SingleSeatGames, VecEnv):
             raise InputError(f"{unknown('attribute', attr_name, _SETTABLE)} Give the game's options to vec_env.")
         if set(self._get_indices(indices)) != set(range(self.num_envs)):
             raise InputError(f"The streams of a Parlour VecEnv share {attr_name}, so it must be set for all of them.")
+        if attr_name == "reward_scale":
+            value = Allowed("", float, 1e-6, 1e6).check(attr_name, value)
         setattr(self, attr_name, value)
 
     def env_method(self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any) -> list[Any]:
