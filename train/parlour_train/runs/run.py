@@ -129,7 +129,7 @@ class Run:
         self.greedy = Allowed("", bool).check("greedy", greedy)
         if state is not None:
             check_state(state)
-            self._given_state = dict(state)
+            self._given_state.update(state)
 
     @classmethod
     def from_config(
