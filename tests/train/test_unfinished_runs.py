@@ -78,6 +78,10 @@ def test_a_stopped_sweep_names_its_unfinished_seeds_and_a_match_leaves_them_out(
     assert code == 0
     assert re.search(r"seed-1 is unfinished: it has made \d+ of 768 steps. It is left out", out + errors), errors
     assert "seed-2 is unfinished: it has not started. It is left out" in out + errors
+    assert (
+        main([*SWEEP, "search_deals=0", "--steps", "256", "--out", "b", "--seeds", "0", "--exploit", "a/seed-1"]) == 0
+    )
+    assert "a/seed-1 is unfinished" in capsys.readouterr().err
     assert main(["--resume", "a", "--workers", "1"]) == 0
     assert "3 of 3 runs have finished." in capsys.readouterr().out
     assert "unfinished" not in "".join(
@@ -215,7 +219,8 @@ def test_a_run_in_a_folder_called_ppo_is_named_as_a_path():
     printed_load = stopped.report.partition("To load the last agent: ")[2].splitlines()[0]
     assert eval(printed_load).version == stopped.agent.version
     assert shlex.split(stopped.report.partition("Carry on with: ")[2])[1:] == ["--resume", "./ppo"]
-    rival = train(opponents=stopped, steps=256)
+    with pytest.warns(UserWarning, match=r"\./ppo is unfinished: it has made 64 of 768 steps"):
+        rival = train(opponents=stopped, steps=256)
     assert rival.agent.about["training"]["config"]["opponents"] == ["./ppo"]
     with pytest.raises(InputError, match="keeps its agents"):
         parlour_train.resume("run", opponents="ppo")

@@ -188,6 +188,7 @@ def parse_seeds(text: str) -> list[int]:
 
 
 def _start_sweep(configs: list[Config], arguments: argparse.Namespace) -> int:
+    from parlour_train.launch.single_run import name_unfinished_opponents
     from parlour_train.launch.sweeps import new_jobs
     from parlour_train.runs.folders import new_folder
 
@@ -204,6 +205,8 @@ def _start_sweep(configs: list[Config], arguments: argparse.Namespace) -> int:
         for seed in seeds:
             by_folder[folder / f"seed-{seed}"] = config.with_settings(seed=seed)
     _check_sweep(configs, arguments)
+    for config in configs:
+        name_unfinished_opponents(config)
     root = arguments.out or new_folder("batch")
     jobs = new_jobs(root, by_folder)
     return _run_sweep(root, jobs, {job.folder: job.config for job in jobs}, arguments)

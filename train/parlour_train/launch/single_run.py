@@ -1,6 +1,7 @@
 """Starts or resumes one run: checks its config, takes its folder, and hands a `Run` to its learner."""
 
 import contextlib
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.utils import set_random_seed
 
+from parlour_agents.evaluation.run_folders import UnfinishedRun, runs_of
 from parlour_agents.jobs import stopping
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief
@@ -38,6 +40,7 @@ def start_run(
         check_not_reserved(Path(out))
     config = config.with_agents_kept().with_threads()
     check_config(config)
+    name_unfinished_opponents(config)
     folder = new_folder(config.game.short_id) if out is None else Path(out)
     with claimed(config, folder):
         return _with_resume_command(train_in_folder(config, folder, quiet, callbacks, on_evaluation), config)
@@ -72,6 +75,14 @@ def check_config(config: Config, trains_here: bool = True) -> None:
     if config.settings.from_target:
         config.starting_agent()
     check_exploitability(config)
+
+
+def name_unfinished_opponents(config: Config) -> None:
+    """Warn of each opponent or target that is the agent of an unfinished run. The config must have its agents kept."""
+    for agent in config.kept.values():
+        for each in runs_of(agent).unfinished:
+            message = f"The run {each.run} is unfinished: {each.progress}. Training plays against it as it is now."
+            warnings.warn(message, UnfinishedRun, stacklevel=1)
 
 
 def train_in_folder(
