@@ -54,6 +54,39 @@ def test_a_team_is_judged_in_all_its_seats(monkeypatch):
     assert width(result.payoffs["code"]) < 0.2 * width(result.judged.plain)
 
 
+def test_a_short_judging_time_does_not_make_the_result_wild():
+    """If most games had no move judged, their sums of 0 would take all the weight."""
+    for seed in range(3):
+        result = match("gofish", ["random", "ppo"], 10, seed, TWO, judged=True, judging_time=0.001)
+        assert width(result.payoffs["random"]) == pytest.approx(width(result.judged.plain), rel=0.4)
+        assert abs(result.payoffs["random"].mean - result.judged.plain.mean) < 0.3
+
+
+def test_no_interval_reaches_beyond_the_possible_payoffs():
+    result = match("gofish", ["random", "ppo"], 3, 22, TWO, judged=True, judging_time=0.05)
+    assert result.judged.scores.min() < -1
+    assert result.payoffs["random"].low == result.judged.plain.low == -1
+
+
+def test_two_deals_are_said_to_be_too_few():
+    result = match("gofish", ["random", "ppo"], 2, 0, TWO, judged=True, judging_time=0.05)
+    assert result.payoffs["random"] == result.judged.plain
+    assert "Judging needs at least 3 deals" in str(result)
+
+
+class Sloppy:
+    def act(self, observations, masks, rng):
+        return np.where(rng.random(len(masks)) < 0.1, masks.argmin(axis=1), masks.argmax(axis=1))
+
+
+@pytest.mark.parametrize("rule", ["substitute", "forfeit"])
+def test_the_rule_for_illegal_moves_holds_in_rollouts_too(rule):
+    options = TWO | {"on_illegal": rule}
+    result = match("gofish", ["heuristic", Sloppy()], 3, 0, options, judged=True, judging_time=0.05)
+    assert result.offences["Sloppy"].illegal > 0
+    assert result.payoffs["heuristic"].mean > 0
+
+
 def test_a_deal_has_no_say_in_its_own_weight():
     rng = np.random.default_rng(0)
     plain, judged = rng.normal(size=(2, 10))
@@ -108,6 +141,7 @@ class Remembers:
         (Lineup("ppo", "random"), {"judged": True}, "just two agents"),
         (["ppo", "random"], {"judging_time": 5}, "only for a judged match"),
         (["ppo", "random"], {"judged": True, "judging_time": 0}, "judging_time must be a number from"),
+        (["ppo", "random"], {"replays": True}, "replays must be the path of a folder"),
         (["ppo", "random"], {"judged": "yes"}, "judged must be true or false"),
     ],
 )
@@ -137,6 +171,12 @@ def test_a_language_model_is_judged_on_the_replies_that_it_already_gave(model):
     judged = match("gofish", ["llm:mock", "ppo"], deals=2, options=TWO, judged=True, judging_time=1)
     assert plain.could_judge == ("llm:mock", "ppo")
     assert len(model.requests) == len(plain.transcript) == len(judged.transcript)
+
+
+@pytest.mark.slow
+def test_a_language_model_gets_enough_deals_to_be_judged(model, monkeypatch):
+    monkeypatch.setattr("parlour_agents.llm.costs.DEFAULT_REQUESTS", 1)
+    assert len(match("gofish", ["llm:mock", "ppo"], options=TWO, judged=True, judging_time=0.1).seeds) == 3
 
 
 @pytest.mark.slow

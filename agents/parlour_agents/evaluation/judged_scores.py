@@ -9,6 +9,7 @@ import numpy as np
 from parlour_agents.evaluation.statistics import Estimate, estimate
 from parlour_envs.core.records import Doubles
 
+FEWEST_JUDGED_DEALS = 3  # A deal's weight is fitted on the variance of the other deals, so it needs two of them.
 _ROUNDING = 1e-12
 
 
@@ -22,6 +23,7 @@ class Judging:
         games: The number of games that were played.
         payoffs: The agent's real payoff in each of them, as [deals, seats].
         scores: The estimate of the agent's mean payoff from each deal. The match's result is their mean.
+        bounds: The lowest and highest payoffs that a seat can get.
     """
 
     agent: str
@@ -29,11 +31,12 @@ class Judging:
     games: int
     payoffs: Doubles
     scores: Doubles
+    bounds: tuple[float, float]
 
     @property
     def plain(self) -> Estimate:
         """The agent's mean payoff from the results of the games alone."""
-        return estimate(self.payoffs)
+        return estimate(self.payoffs).within(*self.bounds)
 
     @property
     def worth(self) -> float | None:
@@ -45,6 +48,11 @@ class Judging:
         return float(variance_of_a_game / variance_of_the_mean)
 
     def __str__(self) -> str:
+        if len(self.scores) < FEWEST_JUDGED_DEALS:
+            return (
+                f"Judging needs at least {FEWEST_JUDGED_DEALS} deals, so these figures come from the results of the "
+                "games alone."
+            )
         plain = f"From the results of the games alone, {self.agent} would have scored {self.plain}."
         if self.worth is None:
             return plain

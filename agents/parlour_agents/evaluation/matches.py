@@ -1,6 +1,7 @@
 """`match`: find out which of some agents is better, or which of some methods with several runs each."""
 
 import itertools
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,7 @@ from parlour_agents.evaluation.duplicate import (
     pilot_seeds,
     play_duplicate,
 )
-from parlour_agents.evaluation.judged_scores import Judging, blended
+from parlour_agents.evaluation.judged_scores import FEWEST_JUDGED_DEALS, Judging, blended
 from parlour_agents.evaluation.match_replays import prepare_folder, write_replays
 from parlour_agents.evaluation.match_result import REST_OF_LINEUP, REST_OF_TABLE, Match, Offences, explain_payoffs
 from parlour_agents.evaluation.run_folders import Unfinished, runs_of, warn_of_unfinished
@@ -30,7 +31,7 @@ from parlour_agents.llm.language_agent import LanguageAgent
 from parlour_agents.loading import baseline_name, load, names_language_model, split_label
 from parlour_agents.solving.solvers import BEST_PREFIX
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import Allowed, BaseOptions
+from parlour_envs.core.options import Allowed, BaseOptions, brief
 from parlour_envs.core.records import Doubles, Ints
 from parlour_envs.core.teams import Teams
 from parlour_envs.errors import InputError
@@ -110,6 +111,8 @@ def match(
     if not is_lineup:
         found.require_zero_sum("A match that asks which agent is better")
     include_unfinished = Allowed("", bool).check("include_unfinished", include_unfinished)
+    if not isinstance(replays, str | os.PathLike | None):
+        raise InputError(f"replays must be the path of a folder, not {brief(replays)}.")
     sides, unfinished = _load_sides(found, agents, llm, include_unfinished)
     if found.teams is not None and not is_lineup:
         _refuse_best_responses(sides)
@@ -122,6 +125,7 @@ def match(
         raise InputError("A match with a language model takes no workers or Ray. Raise its concurrency instead.")
     if deals is None:
         deals = costs.default_deals() if costs.models else _default_deals(found, rules, sides, judged)
+        deals = max(deals, FEWEST_JUDGED_DEALS) if judged else deals
     deals = Allowed("", int, 2, MOST_DEALS).check("deals", deals)
     seeds = deal_seeds(deals, "match", as_seed(seed))
 
@@ -148,10 +152,13 @@ def match(
     payoffs = {pair: each for pair, each in totals.payoffs.items() if faults.keys().isdisjoint(pair)}
     if replays is not None:
         write_replays(expand_home(replays), pairings, schedule.kept, left_out=faults)
-    judging = _judge(names, teams, totals, schedule.kept) if judged else None
+    bounds = payoff_range(rules, payoffs, found)
+    judging = _judge(names, teams, totals, schedule.kept, bounds) if judged else None
     if judging:
         payoffs = totals.payoffs
-    bounds = payoff_range(rules, payoffs, found)
+        # An unbiased estimate can fall outside the range of a payoff, and its interval must still hold it.
+        ends = [*bounds, *(float(each.mean()) for each in payoffs.values())]
+        bounds = min(ends), max(ends)
     estimates, comparisons = compare_agents(payoffs, bounds)
     win_rates = {name: _mean_over_fields(totals.wins, name, payoffs) for name in names}
     seated_teams = _seated_teams(names, teams) if is_lineup else []
@@ -199,8 +206,10 @@ def _judging_time(game: Game, sides: Sides, is_lineup: bool, judged: Any, millis
     return float(Allowed("", float, 0.001, 100_000).check("judging_time", given))
 
 
-def _judge(names: Sequence[str], teams: Teams, totals: "_Totals", kept: Mapping[Place, KeptGames]) -> Judging:
-    """Replace the plain payoffs in `totals` with the judged ones."""
+def _judge(
+    names: Sequence[str], teams: Teams, totals: "_Totals", kept: Mapping[Place, KeptGames], bounds: tuple[float, float]
+) -> Judging:
+    """Replace the plain payoffs in `totals` with the judged ones. `bounds` holds the range of a real payoff."""
     agent, reference = names
     payoffs = np.concatenate([kept[place].payoffs for place in sorted(kept)])
     advantages = np.concatenate([kept[place].advantages for place in sorted(kept)])
@@ -210,7 +219,7 @@ def _judge(names: Sequence[str], teams: Teams, totals: "_Totals", kept: Mapping[
     field = (reference, agent if others == 1 else REST_OF_TABLE)
     totals.payoffs = {(agent, reference): scores[None, None], field: -scores[None, None] / others}
     totals.wins[field] = (1 - totals.wins[agent, reference]) / others
-    return Judging(agent, reference, len(scores) * len(teams), payoffs, scores)
+    return Judging(agent, reference, len(scores) * len(teams), payoffs, scores, bounds)
 
 
 def _pair_to_judge(game: Game, sides: Sides, comparisons: Sequence[Comparison]) -> tuple[str, str] | None:

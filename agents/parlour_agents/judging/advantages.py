@@ -25,6 +25,8 @@ DEFAULT_MILLISECONDS = 25
 MOST_ROLLOUTS = 256  # More would gain little, because the true advantages vary from game to game too.
 _TRIAL_MOVES = 2000  # This many moves are tried, to find how often the reference would play differently.
 _LEAST_DIFFERING = 0.03
+# With fewer pairs of rollouts in a game, most games would sum to 0, and the estimate would seem far surer than it is.
+_FEWEST_PAIRS_IN_A_GAME = 8
 
 
 class _Moves(NamedTuple):
@@ -67,9 +69,10 @@ def summed_advantages(
     # The number of rollouts is settled before any is played. One that depended on their results would add a bias.
     differing = _share_differing(log, own_seats, reference, rng)
     # On average a move comes halfway through its game, so a pair of rollouts is one game long.
-    affordable = milliseconds / 1000 / (differing * game_length(reference, log.options).seconds)
+    length = game_length(reference, log.options)
+    affordable = milliseconds / 1000 / (differing * length.seconds)
     rollouts = int(np.clip(affordable, 1, MOST_ROLLOUTS))
-    share = min(1.0, affordable)
+    share = min(1.0, max(affordable, _FEWEST_PAIRS_IN_A_GAME / (differing * length.decisions)))
     at_once = max(1, int(MOST_AT_ONCE / (2 * rollouts * max(differing, 0.1))))
     for moves in _sample_moves(log, own_seats, share, at_once, rng):
         np.add.at(totals, moves.games, _advantages(moves, reference, rollouts, rng) / share)

@@ -13,7 +13,7 @@ from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.compiler.kernels import array_of, kernel
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.records import Doubles, Ints
-from parlour_envs.core.table import blend
+from parlour_envs.core.table import RAISE, blend
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.errors import InputError
 from parlour_envs.seating.actors import ask
@@ -106,7 +106,8 @@ class Rollouts(ImaginedGames):
         else:
             seen = self.flat_observations[rows], self.flat_masks[rows]
             rng = np.random.default_rng(seeds[0])
-            self.flat_actions[rows] = ask(reference, *seen, rng, no_worlds, seeds=lambda: self._deals[games])
+            strict = self.tables["on_illegal"][0] == RAISE
+            self.flat_actions[rows] = ask(reference, *seen, rng, no_worlds, strict, seeds=lambda: self._deals[games])
 
     def play(self, most_steps: int | None = None) -> None:
         """Play until every rollout has ended or paused, or for this many steps."""
