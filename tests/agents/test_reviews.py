@@ -72,6 +72,17 @@ def test_a_capture_of_several_steps_is_one_move():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*forfeit")
+def test_a_forfeit_in_the_middle_of_a_capture_costs_the_game():
+    env = stacked("tuxedo", ["B9 B1 B2 B3", "G11 G12 G13 G14"], "R9 Y5 G4 Y9", deals=1, on_illegal="forfeit")
+    say(env, "capture with B9", "pick R9")
+    env.step(min(set(range(env.game.actions)) - set(legal(env))))
+    (move,) = review(env.replay(), rollouts=128).mistakes
+    assert len(move.actions) == 3
+    assert move.loss > 1
+
+
+@pytest.mark.slow
 def test_no_move_is_a_mistake_once_the_result_is_settled():
     games = record("tuxedo", "random", games=8, options={"deals": 1})
     settled = []
@@ -128,12 +139,19 @@ def test_the_command_reviews_one_game_or_a_folder(parlour, tmp_path):
     [
         ({"seat": 3}, "player_2"),
         ({"reference": "search"}, "cannot be the reference of a review, because it searches"),
+        ({"progress": True}, "progress must be a function"),
         ({"rollouts": 2}, "rollouts must be a whole number from 128"),
     ],
 )
 def test_bad_arguments_are_refused(keywords, message):
     with pytest.raises(InputError, match=message):
         review(missed_a_sure_win(), **keywords)
+
+
+def test_a_recording_or_a_path_is_not_a_list_of_replays():
+    for given in (record("gofish", "random", games=1), "games"):
+        with pytest.raises(InputError, match="review_games takes a list of replays, not"):
+            review_games(given)
 
 
 @pytest.mark.slow

@@ -163,6 +163,7 @@ class Reviewer:
         longest = max(len(move.actions) for move in moves)
         scripts = np.array([move.actions + (-1,) * (longest - len(move.actions)) for move in moves])
         scripts = scripts.repeat(count // len(moves), axis=0)
+        forfeited = np.repeat([move.forfeited for move in moves], count // len(moves))
         mover = seat if self.game.simultaneous else 0
         if self.game.simultaneous:
             rollouts.choose()  # The seat did not know what the others were choosing.
@@ -170,7 +171,7 @@ class Reviewer:
         for depth, actions in enumerate(scripts.T):
             if depth:
                 # If a move has revealed a card, its next action may be illegal here. The reference then takes over.
-                is_legal = rollouts.masks[np.arange(count), mover, actions] != 0
-                moving &= rollouts.running & (actions >= 0) & (rollouts.seats[:, mover] == seat) & is_legal
+                is_played = forfeited | (rollouts.masks[np.arange(count), mover, actions] != 0)
+                moving &= rollouts.running & (actions >= 0) & (rollouts.seats[:, mover] == seat) & is_played
             rollouts.actions[:, mover] = actions
             rollouts.step(moving, skip_forced=False)

@@ -28,11 +28,15 @@ Progress = Callable[[int, int], None]
 
 
 class _Decision(NamedTuple):
-    """A move in which the seat had a choice: its first step, the true table before it, and its actions."""
+    """A move in which the seat had a choice: its first step, the true table before it, and its actions.
+
+    `forfeited` says that the last of those actions was illegal.
+    """
 
     step: int
     table: Tables
     actions: tuple[int, ...]
+    forfeited: bool = False
 
 
 class _Game(NamedTuple):
@@ -59,7 +63,7 @@ def review(
     Each move is compared with the alternatives in resampled worlds, where a reference agent plays on in every seat.
 
     Args:
-        replay: The game, from `env.replay()` or from a `.json` file.
+        replay: The game, as the dict that `env.replay()` returns, or that `json.load` reads from a file.
         seat: The seat whose moves are judged.
         reference: The agent that plays on, as anything that `load` takes. It must not remember or search. The default
             is `ppo` if the game has a trained agent, and otherwise `heuristic` or `random`.
@@ -75,6 +79,7 @@ def review(
     Raises:
         InputError: If an argument is not valid, the replay is damaged, or the game has no `resample`.
     """
+    _check_progress(progress)
     played = _read(replay, seat, game)
     return _review(played, _reviewer(played, reference, rollouts), as_seed(seed), progress)
 
@@ -107,6 +112,12 @@ def review_games(
     Raises:
         InputError: As for `review`, or if `agent` played in none of the games.
     """
+    _check_progress(progress)
+    if isinstance(replays, str) or not isinstance(replays, Iterable):
+        raise InputError(
+            f"review_games takes a list of replays, not {brief(replays)}. Read each file with `json.load`, or get "
+            "each game of a recording from its method `replay`."
+        )
     if isinstance(replays, Mapping) and "format" in replays:
         raise InputError("review_games takes a list of replays. For one replay, use `review`.")
     named = dict(replays) if isinstance(replays, Mapping) else {f"game {n}": each for n, each in enumerate(replays)}
@@ -153,6 +164,11 @@ def expected_payoffs(replay: Mapping[str, Any], seat: int | str = 0) -> list[Exp
     return [*points, played.last]
 
 
+def _check_progress(progress: Any) -> None:
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function of the number done and the total, not {brief(progress)}.")
+
+
 def _players(replay: Any) -> list[Any]:
     players = replay.get("players") if isinstance(replay, Mapping) else None
     return players if isinstance(players, list) else []
@@ -191,7 +207,7 @@ def _decisions(replay: Mapping[str, Any], seat: int, game: Game) -> Iterator[_De
             move = _Decision(step, env._tables.copy(), ())
             had_choice = False
         action = replay["actions"][step][seat] if game.simultaneous else replay["actions"][step]
-        move = move._replace(actions=(*move.actions, action))
+        move = move._replace(actions=(*move.actions, action), forfeited=action not in choices)
         had_choice |= list(choices) != [action]
 
 
@@ -237,6 +253,7 @@ def _review_move(reviewer: Reviewer, decision: _Decision, seat: int, rng: np.ran
     world = Worlds(game, decision.table, seat).draw([0])  # From here on, the true table is out of reach.
     moves = whole_moves(reviewer.reference, world, seat, decision.actions, rng)
     made = next(move for move in moves if move.was_made)
+    made.forfeited = decision.forfeited
     best, gain = reviewer.verdict(world, seat, moves, rng) if game.fair_worlds else (moves[0], None)
     cost = None
     if game.fair_worlds:

@@ -21,11 +21,15 @@ _SAMPLES = 200  # An agent that has no `probabilities` is asked this many times 
 
 @dataclass
 class WholeMove:
-    """A seat's actions in one move, and the probability that the reference makes it or a move with the same effect."""
+    """A seat's actions in one move, and the probability that the reference makes it or a move with the same effect.
+
+    `forfeited` says that the move was made, and that its last action was illegal at the true table.
+    """
 
     actions: tuple[int, ...]
     probability: float
     was_made: bool
+    forfeited: bool = False
 
 
 def is_under_way(game: Game, table: Any, seat: int) -> bool:
