@@ -54,7 +54,7 @@ def _in_classes(game: "Game") -> Iterator[str]:
 
 def _in_names(game: "Game") -> Iterator[str]:
     for name in game.options.allowed():
-        if name in (*ENGINE_FIELDS, "pack", "stock"):
+        if name in (*ENGINE_FIELDS, "pack", "stock", "deal"):
             yield f"the engine uses the name {name!r} for a field of every table, so give your option another name"
     own_classes = [each for each in game.table.__mro__ if each is not BaseTable]
     for name in (name for each in own_classes for name in inspect.get_annotations(each)):

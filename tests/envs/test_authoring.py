@@ -46,6 +46,9 @@ REFUSED = {
     "the name 'seed' for a field of every table, so give your option": [
         with_options("seed: int = core.option(1, 'the top seed', 1, 3)")
     ],
+    "the name 'deal' for a field of every table, so give your option": [
+        with_options("deal: int = core.option(1, 'cards dealt to each player', 1, 3)")
+    ],
     "the name 'steps' for a field of every table, so give your field": [with_table("steps: int")],
     "cannot copy the option bet=0.5": [
         with_options("bet: float = core.option(0.5, 'a bet', 0, 1)"),
