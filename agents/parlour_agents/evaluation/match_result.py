@@ -107,6 +107,8 @@ class Match:
     @property
     def cross(self) -> dict[str, dict[str, Estimate]]:
         """Each agent's mean payoff against each other agent, or against the rest of the lineup."""
+        if self.judged:  # Each agent had one opponent, and a judged score may lie beyond the range of a payoff.
+            return {name: {field: self.payoffs[name]} for name, field in self.scores}
         bounds = payoff_range(self.options, self.scores, self.game)
         found: dict[str, dict[str, Estimate]] = {name: {} for name in self.payoffs}
         for (name, field), scores in self.scores.items():
