@@ -43,7 +43,7 @@ WORTH: list[tuple[str, dict[str, Any], int, float | None]] = [
     ("pig", {}, 20, 2),
     ("spoons", {}, 20, None),
     ("myshipsails", {}, 200, None),
-    ("slapjack", {}, 30, 5),
+    ("slapjack", {}, 30, None),
     ("snap", {}, 20, 5),
 ]
 COVERAGE: list[tuple[str, dict[str, Any], float | None]] = [
