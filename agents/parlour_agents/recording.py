@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from parlour_agents.evaluation.duplicate import BLOCK, deal_seeds, labelled_rng, match_options
+from parlour_agents.evaluation.run_folders import warn_if_unfinished
 from parlour_agents.loading import load
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, brief
@@ -199,6 +200,8 @@ def record(
     rules = match_options(found, with_num_players(options or {}, len(agents) if is_lineup else None))
     seeds = deal_seeds(Allowed("", int, 1, MOST_GAMES).check("games", games), "record", as_seed(seed))
     players = [load(agent, found) for agent in agents_in(agents)]
+    for player in players:
+        warn_if_unfinished(player)
     seated = np.arange(rules.num_players) if is_lineup else np.zeros(rules.num_players, np.int64)
 
     # Only the moves are kept at first. The number of rows is then known, so the large arrays are never copied.

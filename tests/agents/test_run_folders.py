@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from parlour_agents import Lineup, exploitability, load, match
+from parlour_agents import Lineup, exploitability, load, match, record
+from parlour_agents.evaluation.run_folders import runs_of
 from parlour_agents.loading import split_label
+from parlour_agents.play.lobby import Lobby
 from parlour_envs import InputError
 
 pytestmark = pytest.mark.usefixtures("elsewhere")
@@ -128,6 +130,18 @@ def test_curves_name_unfinished_runs(parlour, monkeypatch, words, legend):
 
 
 @pytest.mark.slow
+def test_a_command_that_only_uses_an_unfinished_run_names_it_too(parlour):
+    stopped_sweep()
+    notice = "a/seed-2 is unfinished: it has made 0 of 2,048 steps"
+    assert notice in parlour("watch", "--game", "gofish", "--out", "game.json", "a/seed-2")[2]
+    assert "unfinished" not in parlour("watch", "--game", "gofish", "--out", "game.json", "a/seed-1")[2]
+    assert notice in str(runs_of("best:a/seed-2").unfinished[0])
+    with pytest.warns(UserWarning, match=notice):
+        record("gofish", "a/seed-2", games=1)
+    with pytest.warns(UserWarning, match=notice):
+        Lobby(["mine=a/seed-2"], ["gofish"])
+
+
 def test_exploitability_names_unfinished_runs(parlour):
     stopped_sweep()
     flags = ("exploitability", "--game", "gofish", "--option", "num_players=2", "ranks=2", "hand=2")

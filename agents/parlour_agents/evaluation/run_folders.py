@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from parlour_agents.formats.documents import read_json, read_toml
 from parlour_agents.loading import escape_existing_folder, folder_of, is_pattern, path_name
 from parlour_agents.policies.trained_agent import AGENT_FILE, TrainedAgent
+from parlour_agents.solving.solvers import BestResponse
 from parlour_envs.errors import InputError
 from parlour_envs.utils.checks import as_list
 
@@ -98,6 +99,13 @@ def warn_of_unfinished(unfinished: Iterable[Unfinished]) -> None:
         warnings.warn(str(run), UnfinishedRun, stacklevel=3)
 
 
+def warn_if_unfinished(agent: Any) -> None:
+    """Name an agent that is used on its own, and not scored, if it comes from an unfinished run."""
+    progress = _progress_if_unfinished(agent)
+    if progress:
+        warnings.warn(f"The run {_name_of(agent)} is unfinished: {progress}.", UnfinishedRun, stacklevel=3)
+
+
 def count_unfinished(unfinished: Sequence[Unfinished]) -> list[str]:
     """The phrases that follow a method's number of runs in a table or a legend, such as `"1 unfinished"`."""
     included = sum(run.included for run in unfinished)
@@ -149,6 +157,10 @@ def _has_agent(run: Any) -> bool:
 
 def _progress_if_unfinished(run: Any) -> str | None:
     """Say how far an unfinished run got. A finished run gives None, and so does an agent that is not a run."""
+    if isinstance(run, BestResponse):
+        return _progress_if_unfinished(run.target)
+    if isinstance(run, str) and run.strip().lower().startswith("best:"):
+        return _progress_if_unfinished(run.partition(":")[2].strip())
     if isinstance(run, TrainedAgent):
         progress = _progress_in_record(run.about.get("training"))
         folder = folder_of(run.name)

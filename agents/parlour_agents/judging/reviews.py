@@ -7,6 +7,7 @@ import numpy as np
 
 from parlour_agents.base import Agent
 from parlour_agents.evaluation.duplicate import labelled_rng
+from parlour_agents.evaluation.run_folders import warn_if_unfinished
 from parlour_agents.evaluation.statistics import Estimate
 from parlour_agents.judging.review_results import ExpectedPayoff, Review, ReviewedMove, ReviewSummary
 from parlour_agents.judging.reviewer import FEWEST_ROLLOUTS, Reviewer
@@ -227,6 +228,7 @@ def _reviewer(played: _Game, reference: Any, rollouts: int | None) -> Reviewer:
     if count and not played.game.fair_worlds:
         raise InputError(f"A review of {played.game.title} gives no costs, so it takes no number of rollouts.")
     agent = _reference(played, reference)
+    warn_if_unfinished(agent)
     announce_rules([agent], [played.options])
     return Reviewer(agent, played.options, count)
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from parlour_agents.base import Agent
-from parlour_agents.loading import built_in_names, describe, load, load_for_games, opponent_name
+from parlour_agents.evaluation.run_folders import warn_if_unfinished
+from parlour_agents.loading import built_in_names, describe, load, load_for_games, opponent_name, split_label
 from parlour_agents.play.browser_game import BrowserGame, RequestError
 from parlour_agents.play.lineups import lineup_for
 from parlour_agents.play.table_game import TableGame
@@ -43,6 +44,7 @@ class Lobby:
         for spec in extra_agents:
             for agent in load_for_games(spec, list(self.agents)):
                 self.agents[agent.game][agent.name] = agent
+            warn_if_unfinished(split_label(spec)[1])
         self.games: dict[str, BrowserGame] = {}
         self._lock = threading.Lock()
 

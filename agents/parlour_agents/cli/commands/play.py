@@ -6,6 +6,7 @@ from typing import Any
 
 from parlour_agents.base import Agent
 from parlour_agents.cli.flags import SEVERAL, add_command, add_game_flags, add_llm_flag, add_table_seed_flag, parse_seat
+from parlour_agents.evaluation.run_folders import warn_if_unfinished
 from parlour_agents.formats.documents import parse_assignments
 from parlour_agents.llm.language_agent import LanguageAgent
 from parlour_agents.loading import load, names_language_model, opponent_name, search
@@ -82,6 +83,7 @@ def open_table(
         raise InputError("--llm is for a language model, but no agent is named as llm:MODEL.")
 
     def load_named(name: str) -> Agent:
+        warn_if_unfinished(name)
         return load(name, game, llm=settings if names_language_model(name) else None)
 
     partner_agent = None if partner is None else load_named(partner)
