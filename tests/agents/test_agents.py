@@ -28,9 +28,9 @@ def finished(name, agent, count, **options):
         parlour_envs.batch(name, count, seed=0, autoreset=False, copy=False, **options),
         np.random.default_rng(0),
     )
-    runner, running = BatchRunner(games, games.reset(), [load(agent, name)], [rng]), np.ones(count, bool)
-    while runner.move(running):
-        pass
+    runner = BatchRunner(games, games.reset(), [load(agent, name)], [rng])
+    runner.seated[:] = 0
+    runner.play_to_end()
     return games
 
 

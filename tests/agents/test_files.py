@@ -94,7 +94,7 @@ def test_a_plausible_block_with_no_checksum_stays_good(name):
     game, store = parlour_envs.GAMES[name], ResultStore(Path("results"))
     agent, field = (Entrant.of(load(kind, game), kind) for kind in (baseline_name(game), "random"))
     block = Pairing(game, game.configure({"on_illegal": "raise"}), (agent, field), np.arange(20), 0)
-    scores = block.play()[0]
+    (scores, *_), _ = block.play()
     store.save(block, scores)
     (path,) = Path("results").rglob("*.json")
     signed = json.loads(path.read_text())

@@ -98,7 +98,7 @@ def test_bounds_checks_catch_a_deliberate_overrun_even_with_a_warm_cache(toy):
 
 
 def test_after_parlour_compile_nothing_more_is_compiled(parlour):
-    assert parlour("compile", "--game", "oldmaid")[:2] == (0, "Old Maid is ready.\n")
+    assert parlour("compile", "--game", "oldmaid")[:2] == (0, "Old Maid is ready.\nThe learner is ready.\n")
     assert run_parlour("parlour match --game oldmaid --deals 2 ppo heuristic ismcts:5").stderr == ""
 
 

@@ -55,9 +55,9 @@ class Pinned:
 
 def play_digest(agent):
     games = parlour_envs.batch(agent.game, 8, seed=0, autoreset=False, copy=False, max_cycles=80)
-    runner, running = BatchRunner(games, games.reset(), [agent], [Pinned()]), np.ones(8, bool)
-    while runner.move(running):
-        pass
+    runner = BatchRunner(games, games.reset(), [agent], [Pinned()])
+    runner.seated[:] = 0
+    runner.play_to_end()
     return hashlib.sha256(b"".join(games.tables[key].tobytes() for key in ("scores", "steps", "rng"))).hexdigest()[:12]
 
 

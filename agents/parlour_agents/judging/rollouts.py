@@ -8,7 +8,7 @@ import numpy as np
 
 from parlour_agents.base import Agent, RandomAgent
 from parlour_agents.planning.imagined_games import ImaginedGames, compiled_sample_actions
-from parlour_agents.policies.heuristic import HeuristicAgent
+from parlour_agents.policies.heuristic import HeuristicAgent, heuristic_actions
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.compiler.kernels import array_of, kernel
 from parlour_envs.core.game import Game, Tables
@@ -100,8 +100,8 @@ class Rollouts(ImaginedGames):
             equal_logits = np.zeros((len(rows), self.game.actions), np.float32)
             compiled_sample_actions()(equal_logits, self.flat_masks, rows, seeds, False, self.flat_actions)
         elif type(reference) is HeuristicAgent:
-            self.flat_actions[rows] = reference.act_with_seeds(
-                self.flat_observations[rows], self.flat_masks[rows], seeds
+            self.flat_actions[rows] = heuristic_actions(
+                self.game, self.flat_observations[rows], self.flat_masks[rows], seeds
             )
         else:
             seen = self.flat_observations[rows], self.flat_masks[rows]

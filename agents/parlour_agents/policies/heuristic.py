@@ -20,16 +20,17 @@ class HeuristicAgent(Agent):
 
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator) -> Ints:
         observations, masks = self.as_rows(observations, masks)
-        return self.act_with_seeds(observations, masks, rng.integers(1 << 61, size=len(observations)))
+        return heuristic_actions(self.game, observations, masks, rng.integers(1 << 61, size=len(observations)))
 
-    def act_with_seeds(self, observations: Floats, masks: Bytes, seeds: Ints) -> Ints:
-        """Choose each row's action with its own seed. The arrays must be as `as_rows` returns them."""
-        actions = np.empty(len(observations), np.int64)
-        try:
-            drivers(self.game).heuristic(observations, masks, seeds, actions)
-        except (IndexError, ArithmeticError):
-            raise InputError(
-                f"The heuristic of {self.game.title} found no legal move. "
-                "Check that the observations and masks come from that game."
-            ) from None
-        return actions
+
+def heuristic_actions(game: Game, observations: Floats, masks: Bytes, seeds: Ints) -> Ints:
+    """Choose each row's action with its own seed. The arrays must be as `Agent.as_rows` returns them."""
+    actions = np.empty(len(observations), np.int64)
+    try:
+        drivers(game).heuristic(observations, masks, seeds, actions)
+    except (IndexError, ArithmeticError):
+        raise InputError(
+            f"The heuristic of {game.title} found no legal move. "
+            "Check that the observations and masks come from that game."
+        ) from None
+    return actions
