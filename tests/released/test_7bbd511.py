@@ -121,8 +121,9 @@ def test_a_stored_config_starts_the_same_run(name, tmp_path):
     del before["format"]
     assert cut_to(now, before) == before
     untrained = curve(STORED / name)[0] | {"seconds": curve(tmp_path / "run")[0]["seconds"]}
-    # That release let an interval pass the lowest possible payoff.
-    untrained |= {key: "-1.0" for key, value in untrained.items() if key.endswith("_low") and float(value) < -1}
+    for key in filter(lambda key: key.endswith(("_low", "_high")), untrained):
+        if abs(float(untrained[key])) > 1:  # That release let an interval pass the possible payoffs.
+            untrained[key] = "1.0" if float(untrained[key]) > 0 else "-1.0"
     assert cut_to(curve(tmp_path / "run")[0], untrained) == untrained
 
 
