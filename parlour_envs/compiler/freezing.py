@@ -148,8 +148,9 @@ _IS_COPY: dict[tuple[Any, bool], Frozen] = {}
 class _Freezer:
     """Makes the frozen copies for one call of `freeze`."""
 
-    def __init__(self, checked: bool, swaps: Mapping[Any, Any]) -> None:
+    def __init__(self, checked: bool, swaps: Mapping[Any, Any], enters_copies: bool) -> None:
         self.checked = checked
+        self.enters_copies = enters_copies  # Whether to look inside a function that is already a frozen copy.
         # The key is the digest of the code, so that a frozen copy is swapped just as its original would be.
         self.swaps = {_code_digest(old.__code__): new for old, new in swaps.items()}
         self.seen: dict[Any, Frozen] = {}
@@ -160,7 +161,7 @@ class _Freezer:
             original = self.swaps.get(_analyse(original.__code__)[0], original)
         if original in self.seen:
             return self.seen[original]
-        if not self.swaps and (original, self.checked) in _IS_COPY:
+        if not self.enters_copies and (original, self.checked) in _IS_COPY:
             return _IS_COPY[original, self.checked]
 
         code, loaded, attributes = _analyse(original.__code__)
@@ -262,12 +263,11 @@ def freeze(
     Returns:
         A `Frozen` whose value is the list of the copies.
     """
-    return _freeze_all(_Freezer(checked, swaps or {}), functions)
+    return _freeze_all(_Freezer(checked, swaps or {}, enters_copies=bool(swaps)), functions)
 
 
 def codes_reached(functions: Iterable[Callable[..., Any]]) -> list[types.CodeType]:
     """Return the code of `functions`, and of every rule that they reach."""
-    # Any swap makes the freezer look inside the functions that it has already copied.
-    freezer = _Freezer(False, {codes_reached: codes_reached})
+    freezer = _Freezer(False, {}, enters_copies=True)
     _freeze_all(freezer, functions)
     return [code for function in freezer.seen for code in _codes_in(function.__code__)]

@@ -116,6 +116,12 @@ def record_dtype(record: type) -> np.dtype[Any]:
     return attribute_dtype([(name, stored.dtype, stored.shape) for name, stored in stored_fields(record).items()])
 
 
+def copy_tables(tables: NDArray[Any], indices: Ints) -> NDArray[Any]:
+    """Return `tables[indices]`. The records are copied as bytes, since NumPy would copy them slowly, field by field."""
+    as_bytes = tables.view(np.uint8).reshape(len(tables), -1)
+    return np.ascontiguousarray(as_bytes[indices]).view(tables.dtype).reshape(-1)
+
+
 def as_vectors(record: type, records: NDArray[Any]) -> Floats:
     """Return each of `records` as a flat vector, as `env.state()` does. A set becomes a flag for each member."""
     parts = []

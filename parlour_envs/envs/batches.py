@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from parlour_envs.compiler.kernels import INT, array_of, kernel
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions, brief
-from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_vectors
+from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_vectors, copy_tables
 from parlour_envs.core.table import ENDED, TRUNCATED, blend, derive_seed
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.worlds import Worlds
@@ -482,12 +482,12 @@ class Batch:
         return events.reshape(*seats.shape, *events.shape[1:])
 
     def _copy_tables(self, games: Ints) -> NDArray[Any]:
-        """Copy these games' tables. They are copied as bytes, since NumPy would copy records slowly, field by field."""
-        as_bytes = self._dealt_tables().view(np.uint8).reshape(self.num_envs, -1)
+        """Copy these games' tables, or refuse numbers that are not games of this batch."""
+        tables = self._dealt_tables()
         # NumPy would take None, a tuple or a bool for another kind of index.
         if games is not None and not isinstance(games, tuple | bool | np.bool_):
             with contextlib.suppress(IndexError, OverflowError, ValueError):  # NumPy's errors for a bad index
-                return np.ascontiguousarray(as_bytes[games]).view(self.game.dtype).reshape(-1)
+                return copy_tables(tables, games)
         raise InputError(f"games must be numbers from 0 to {self.num_envs - 1}, not {brief(games)}.")
 
     def _next_seeds(self, root: int = _NO_ROOT) -> Ints:

@@ -228,6 +228,20 @@ def ask_probabilities(agent: Any, observations: Floats, masks: Bytes, seats: Sea
     return legal / totals[:, None]
 
 
+def estimate_policy(
+    agent: Any, observations: Floats, masks: Bytes, rng: np.random.Generator, samples: int, worlds: Callable[[], Worlds]
+) -> Doubles:
+    """Get the probability of each action, for some decisions of one seat in one world.
+
+    The result is exact if the agent has `probabilities`. Otherwise the agent is asked `samples` times about each
+    decision, and `worlds` must give a world for each of those rows.
+    """
+    if hasattr(agent, "probabilities"):
+        return ask_probabilities(agent, observations, masks)
+    actions = ask(agent, observations.repeat(samples, axis=0), masks.repeat(samples, axis=0), rng, worlds)
+    return np.array([np.bincount(row, minlength=masks.shape[1]) for row in actions.reshape(-1, samples)]) / samples
+
+
 def memory_key_of(agent: Any) -> str:
     """The key under which an agent's memory of a seat is kept.
 

@@ -16,15 +16,14 @@ import numpy as np
 from parlour_agents.base import Agent
 from parlour_agents.judging.budgets import game_length
 from parlour_agents.judging.rollouts import MOST_AT_ONCE, Rollouts, draw_keys, redraw_chance
-from parlour_agents.planning.imagined_games import copy_tables
 from parlour_envs.core.game import Tables
-from parlour_envs.core.records import Doubles, Flags, Ints
+from parlour_envs.core.records import Doubles, Flags, Ints, copy_tables
 from parlour_envs.seating.move_log import MoveLog
 
 DEFAULT_MILLISECONDS = 25
 MOST_ROLLOUTS = 256  # More would gain little, because the true advantages vary from game to game too.
 _TRIAL_MOVES = 2000  # This many moves are tried, to find how often the reference would play differently.
-_LEAST_DIFFERING = 0.03
+_LEAST_DIFFERING = 0.03  # The reference is assumed to play differently in at least this share of the moves.
 # With fewer pairs of rollouts in a game, most games would sum to 0, and the estimate would seem far surer than it is.
 _FEWEST_PAIRS_IN_A_GAME = 8
 
@@ -68,8 +67,8 @@ def summed_advantages(
     totals = np.zeros(len(log.seeds))
     # The number of rollouts is settled before any is played. One that depended on their results would add a bias.
     differing = _share_differing(log, own_seats, reference, rng)
-    # On average a move comes halfway through its game, so a pair of rollouts is one game long.
     length = game_length(reference, log.options)
+    # On average a move comes halfway through its game, so a pair of rollouts is one game long.
     affordable = milliseconds / 1000 / (differing * length.seconds)
     rollouts = int(np.clip(affordable, 1, MOST_ROLLOUTS))
     share = min(1.0, max(affordable, _FEWEST_PAIRS_IN_A_GAME / (differing * length.decisions)))
@@ -80,7 +79,7 @@ def summed_advantages(
 
 
 def _share_differing(log: MoveLog, own_seats: Flags, reference: Agent, rng: np.random.Generator) -> float:
-    """How often the reference would play otherwise than the agent. Only then do rollouts cost any time."""
+    """How often the reference would play differently from the agent. Only then do rollouts cost any time."""
     share = min(1.0, _TRIAL_MOVES * own_seats.shape[1] / max(1, np.count_nonzero(log.chosen)))
     differs = [np.zeros(0, bool)]
     for moves in _sample_moves(log, own_seats, share, MOST_AT_ONCE, rng):

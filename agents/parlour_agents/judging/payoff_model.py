@@ -7,11 +7,11 @@ effects are fitted here, on games that the reference plays against itself.
 import numpy as np
 
 from parlour_agents.judging.budgets import GameLength, fresh_games
-from parlour_agents.planning.imagined_games import copy_tables, run_network
+from parlour_agents.planning.imagined_games import run_network
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.core.game import Tables
 from parlour_envs.core.options import BaseOptions
-from parlour_envs.core.records import Doubles, Ints
+from parlour_envs.core.records import Doubles, Ints, copy_tables
 from parlour_envs.engine.drivers import observe_seats
 from parlour_envs.utils.extras import require
 

@@ -13,11 +13,10 @@ from parlour_agents.judging.payoff_model import PayoffModel
 from parlour_agents.judging.rollouts import MOST_AT_ONCE, Rollouts, draw_keys, redraw_chance
 from parlour_agents.judging.whole_moves import WholeMove
 from parlour_agents.planning.guided_search import EVIDENCE_WEIGHT, PRIOR_SMOOTHING
-from parlour_agents.planning.imagined_games import copy_tables
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.core.game import Tables
 from parlour_envs.core.options import BaseOptions
-from parlour_envs.core.records import Doubles
+from parlour_envs.core.records import Doubles, copy_tables
 from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.drivers import drivers
 

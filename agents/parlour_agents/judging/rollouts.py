@@ -23,7 +23,7 @@ MOST_AT_ONCE = 2048  # The rollouts in one batch. More would outgrow the process
 
 
 def can_be_reference(agent: Agent) -> bool:
-    """A rollout starts from a copy of a table, which has no history, and there are too many to search in."""
+    """Whether an agent can play rollouts. A rollout has no history, and a search in each would take far too long."""
     return not (agent.remembers or agent.searches)
 
 
@@ -32,8 +32,8 @@ def check_reference(agent: Agent, purpose: str) -> None:
     if not can_be_reference(agent):
         habit = "searches" if agent.searches else "needs the history of its game"
         raise InputError(
-            f"{agent.name} cannot be {purpose}, because it {habit}, and must play thousands of games from copies of "
-            "the table. Use a fast agent without memory, such as ppo or heuristic."
+            f"{agent.name} cannot be {purpose}, because it {habit}. That role means playing thousands of games "
+            "from copies of the table. Use a fast agent without memory, such as ppo or heuristic."
         )
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from parlour_agents.base import Agent
 from parlour_agents.judging.rollouts import no_worlds
-from parlour_agents.planning.imagined_games import ImaginedGames, copy_tables
+from parlour_agents.planning.imagined_games import ImaginedGames
 from parlour_envs.core.game import Game, Tables
-from parlour_envs.core.records import Bytes, Doubles, Floats
+from parlour_envs.core.records import copy_tables
 from parlour_envs.core.table import PLAYING
-from parlour_envs.seating.actors import ask, ask_probabilities
+from parlour_envs.seating.actors import estimate_policy
 from parlour_envs.text.descriptions import action_name
 
 _MOST_UNFINISHED = 24  # Only this many of the likeliest unfinished moves are followed further.
@@ -50,7 +50,7 @@ def whole_moves(
     finished: dict[object, WholeMove] = {}
     while unfinished:
         legal = games.masks[:, mover].copy()
-        policy = _policy(reference, games.observations[:, mover], legal, rng)
+        policy = estimate_policy(reference, games.observations[:, mover], legal, rng, _SAMPLES, no_worlds)
         depth = len(unfinished[0].actions)
         follows_made = np.array([move.was_made for move in unfinished])
         if depth < len(made):
@@ -91,7 +91,7 @@ def whole_moves(
 
 
 def _merge(moves: dict[object, WholeMove], key: object, move: WholeMove) -> None:
-    """Moves that lead to the same table are one move. It keeps the actions that were really made, if there are such."""
+    """Count moves that lead to the same table as one move. If the seat made one of them, keep that move's actions."""
     other = moves.get(key)
     if other is None:
         moves[key] = move
@@ -100,16 +100,8 @@ def _merge(moves: dict[object, WholeMove], key: object, move: WholeMove) -> None
     moves[key] = WholeMove(actions, move.probability + other.probability, move.was_made or other.was_made)
 
 
-def _policy(agent: Agent, observations: Floats, masks: Bytes, rng: np.random.Generator) -> Doubles:
-    """Every row is a view of the same seat in one world, so the rows can hide nothing from each other."""
-    if hasattr(agent, "probabilities"):
-        return ask_probabilities(agent, observations, masks)
-    actions = ask(agent, observations.repeat(_SAMPLES, axis=0), masks.repeat(_SAMPLES, axis=0), rng, no_worlds)
-    return np.array([np.bincount(row, minlength=masks.shape[1]) for row in actions.reshape(-1, _SAMPLES)]) / _SAMPLES
-
-
 def move_name(game: Game, world: Tables, actions: tuple[int, ...]) -> str:
-    """Return a move in words, such as `capture with R9, take R4, take G5`."""
+    """Return a move in words, such as `capture with R9, pick R4, pick G5`."""
     games = ImaginedGames(game, world.copy())
     names = [action_name(game, games.tables[0], actions[0])]
     for previous, action in itertools.pairwise(actions):

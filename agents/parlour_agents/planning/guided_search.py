@@ -27,7 +27,7 @@ from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.worlds import Worlds
 from parlour_envs.errors import InputError
-from parlour_envs.seating.actors import announce_rules, ask, ask_probabilities, check_agent
+from parlour_envs.seating.actors import announce_rules, check_agent, estimate_policy
 
 DEFAULT_WORLDS = 64
 MOST_WORLDS = 100_000
@@ -117,12 +117,11 @@ class GuidedSearch(Agent):
         self, observation: Floats, mask: Bytes, rng: np.random.Generator, game: Game, table: Tables, seat: int
     ) -> Doubles:
         """Return the guide's probability of each action at one decision. Each array that is given has one row."""
-        if hasattr(self.guide, "probabilities"):
-            return ask_probabilities(self.guide, observation, mask)[0]
-        observations = observation.repeat(_PRIOR_SAMPLES, axis=0)
-        masks = mask.repeat(_PRIOR_SAMPLES, axis=0)
-        samples = ask(self.guide, observations, masks, rng, lambda: Worlds(game, table.repeat(_PRIOR_SAMPLES), seat))
-        return np.bincount(samples, minlength=game.actions) / _PRIOR_SAMPLES
+
+        def worlds() -> Worlds:
+            return Worlds(game, table.repeat(_PRIOR_SAMPLES), seat)
+
+        return estimate_policy(self.guide, observation, mask, rng, _PRIOR_SAMPLES, worlds)[0]
 
     def _best_move(
         self, game: Game, table: Tables, seat: int, moves: Ints, log_priors: Doubles, rng: np.random.Generator

@@ -51,12 +51,6 @@ def run_network(agent: NeuralAgent, observations: Floats, indices: Ints) -> tupl
     return agent.network(copies, np.arange(len(copies)))
 
 
-def copy_tables(tables: Tables, indices: Ints) -> Tables:
-    """Return `tables[indices]`. The records are copied as bytes, because NumPy would copy them field by field."""
-    as_bytes = tables.view(np.uint8).reshape(len(tables), -1)
-    return as_bytes[indices].view(tables.dtype).reshape(-1)
-
-
 class ImaginedGames:
     """Some tables that are played on, with no checks and no history. Every table has the same number of players.
 

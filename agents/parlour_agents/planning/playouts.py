@@ -7,11 +7,11 @@ playouts together.
 import numpy as np
 
 from parlour_agents.base import Agent
-from parlour_agents.planning.imagined_games import ImaginedGames, copy_tables, run_network
+from parlour_agents.planning.imagined_games import ImaginedGames, run_network
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.packs import members
-from parlour_envs.core.records import Doubles, Ints
+from parlour_envs.core.records import Doubles, Ints, copy_tables
 from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.worlds import Worlds
