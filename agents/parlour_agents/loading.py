@@ -12,6 +12,7 @@ from parlour_agents.base import Agent, ExternalAgent, RandomAgent
 from parlour_agents.llm.language_agent import LLM_PREFIX, LanguageAgent
 from parlour_agents.planning.guided_search import DEFAULT_WORLDS, GuidedSearch
 from parlour_agents.planning.ismcts import DEFAULT_SIMULATIONS, IsmctsAgent, why_no_ismcts
+from parlour_agents.planning.td_agent import load_td
 from parlour_agents.policies.agent_file import read_agent_file
 from parlour_agents.policies.heuristic import HeuristicAgent
 from parlour_agents.policies.neural_agent import load_neural
@@ -217,6 +218,8 @@ def _load_saved(path: Path, game: Game | None, seed: int | None) -> TrainedAgent
     agent_file = read_agent_file(folder, game)
     if agent_file.policy == GRAPH:
         return load_onnx(folder, agent_file, seed)
+    if agent_file.worlds:
+        return load_td(folder, agent_file, seed)
     return load_neural(folder, agent_file, seed)
 
 

@@ -1,5 +1,6 @@
 """Everything that the author of a game imports: tables, card operations, observations, options, events and scenes."""
 
+from parlour_envs.core.afterstates import AfterstateView
 from parlour_envs.core.cards import (
     ALL_CARDS,
     ALL_RANKS,
@@ -118,6 +119,7 @@ __all__ = [
     "SLOTS",
     "STANDARD",
     "SUITS",
+    "AfterstateView",
     "BaseOptions",
     "BaseTable",
     "Bookkeeping",

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from parlour_envs.core.afterstates import AfterstateView
 from parlour_envs.core.blank_tables import blank_table
 from parlour_envs.core.columns import EventLayout
 from parlour_envs.core.default_events import default_events
@@ -111,6 +112,8 @@ class Game:
     prospects: Callable[..., None] | None = None
     """`prospects(table, payoffs)` estimates the payoffs of an unfinished game for a search. The default is `standing`.
     """
+    afterstate: AfterstateView | None = None
+    """A view of the position after a move, which `--algo td` learns from in place of the observation."""
     heuristic: Callable[..., int] | None = None
     """`heuristic(view, mask, luck)` returns a legal action for the `heuristic` agent. `luck` is a random seed."""
     bounds_checks: bool = False

@@ -13,13 +13,14 @@ from parlour_agents.policies.old_formats import OLD_FORMATS, migrate
 from parlour_agents.policies.trained_agent import AGENT_FILE, GRAPH, LARGEST_WEIGHTS, WEIGHTS, TrainedAgent, ValueHead
 from parlour_envs.core.columns import EVENTS_VERSION
 from parlour_envs.core.game import Game
-from parlour_envs.core.options import brief
+from parlour_envs.core.options import Allowed, brief
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import ObservationOptions
 from parlour_envs.registry import stored_game
 from parlour_envs.utils.files import write_atomically
 
 AGENT_FORMAT = 5
+AFTERSTATE_WORLDS = Allowed("", int, 1, 256)
 _ABOUT_KEYS = ("options", "trained_on", "training")
 
 
@@ -33,6 +34,7 @@ class AgentFile(NamedTuple):
     observation_options: ObservationOptions
     summary_fields: FieldNames | None  # Stored as `reads`. An ONNX graph has none.
     value: ValueHead | None
+    worlds: int | None  # Only an agent that looks one move ahead has this.
 
 
 def write_agent_file(
@@ -41,6 +43,7 @@ def write_agent_file(
     policy: str,
     summary_fields: FieldNames | None = None,
     value: ValueHead | None = None,
+    worlds: int | None = None,
 ) -> None:
     """Write the `agent.json` of an agent whose policy is in the file called `policy`."""
     game = agent.game
@@ -58,6 +61,8 @@ def write_agent_file(
         "event_layout": game.event_layout.describe() if agent.observation_options.events else None,
         "layout": game.layout.describe(),
     }
+    if worlds is not None:
+        contents |= {"worlds": worlds, "afterstate_layout": afterstate_layout(game)}
     write_atomically(folder / AGENT_FILE, json.dumps(contents, indent=1) + "\n")
 
 
@@ -106,7 +111,13 @@ def _parse(stored: dict[str, Any], game: Game) -> AgentFile:
     policy = stored.get("policy")
     if policy not in (WEIGHTS, GRAPH):
         raise InputError(f"policy must be {WEIGHTS!r} or {GRAPH!r}, not {brief(policy)}.")
-    if policy == WEIGHTS and stored.get("reads") is None:
+    worlds = AFTERSTATE_WORLDS.check("worlds", stored["worlds"]) if "worlds" in stored else None
+    if worlds and (policy != WEIGHTS or stored.get("value") is None):
+        raise InputError(f"An agent with `worlds` looks one move ahead, so it needs {WEIGHTS} and `value`.")
+    if worlds and stored.get("afterstate_layout") != afterstate_layout(game):
+        raise InputError(f"The agent was trained on another view of the afterstates of {game.id}.")
+    has_reads = policy == WEIGHTS and not worlds
+    if has_reads and stored.get("reads") is None:
         raise InputError(f"An agent with {WEIGHTS} needs `reads`, the list of its network's summary fields.")
     greedy = stored.get("greedy", False)
     if not isinstance(greedy, bool):
@@ -121,9 +132,15 @@ def _parse(stored: dict[str, Any], game: Game) -> AgentFile:
         greedy=greedy,
         about={key: stored[key] for key in _ABOUT_KEYS if isinstance(stored.get(key), dict)},
         observation_options=ObservationOptions(**observation_options),
-        summary_fields=parse_summary_fields(game, stored["reads"]) if policy == WEIGHTS else None,
+        summary_fields=parse_summary_fields(game, stored["reads"]) if has_reads else None,
         value=None if value is None else ValueHead.parse(value, "key of value"),
+        worlds=worlds,
     )
+
+
+def afterstate_layout(game: Game) -> list[dict[str, Any]] | None:
+    """Describe the game's own view of an afterstate, if it has such a view."""
+    return game.afterstate.layout.describe() if game.afterstate else None
 
 
 def _check_events(stored: dict[str, Any], path: Path, agent_file: AgentFile) -> None:

@@ -92,19 +92,24 @@ class Activations(NamedTuple):
 
 
 def layer_shapes(inputs: NetworkInputs, width: int, item_width: int) -> dict[str, tuple[int, int]]:
-    """Return the numbers of inputs and outputs of each layer. In a game with no items, the item layers are empty."""
+    """Return the numbers of inputs and outputs of each layer.
+
+    In a game with no items, the item layers are empty. With no actions, so are the layers that lead only to logits.
+    """
     if len(inputs.features) == 0:
         item_width = 0
+    has_actions = inputs.item_actions.size + len(inputs.other_actions) > 0
+    mixed_width, policy_width = (item_width, width) if has_actions else (0, 0)
     return {
         "item_in": (inputs.features.shape[1] + inputs.traits.shape[1], item_width),
         "table_in": (len(inputs.summary), width),
         "table_mix": (width, width),
         "pool_mix": (item_width, width),
-        "context": (width, item_width),
-        "item_mix": (item_width, item_width),
-        "item_out": (item_width, inputs.item_actions.shape[1]),
-        "table_top": (width, width),
-        "table_out": (width, len(inputs.other_actions)),
+        "context": (width, mixed_width),
+        "item_mix": (item_width, mixed_width),
+        "item_out": (mixed_width, inputs.item_actions.shape[1]),
+        "table_top": (width, policy_width),
+        "table_out": (policy_width, len(inputs.other_actions)),
         "value_top": (width, width),
         "value_out": (width, 1),
     }
@@ -265,6 +270,7 @@ class _Sizes(NamedTuple):
     items: int
     item_inputs: int
     item_width: int
+    mixed_width: int
     item_actions: int
     table_inputs: int
     width: int
@@ -278,13 +284,13 @@ def _workspace(thread: int, purpose: str, sizes: _Sizes) -> tuple[Activations, I
     activations = Activations(
         item_inputs=padded(item_rows, sizes.item_inputs),
         item_hidden=padded(item_rows, sizes.item_width),
-        item_mixed=padded(item_rows, sizes.item_width),
+        item_mixed=padded(item_rows, sizes.mixed_width),
         item_logits=padded(item_rows, sizes.item_actions),
         table_inputs=padded(BLOCK, sizes.table_inputs),
         table_hidden=padded(BLOCK, sizes.width),
         pooled=padded(BLOCK, sizes.item_width),
         table=padded(BLOCK, sizes.width),
-        table_context=padded(BLOCK, sizes.item_width),
+        table_context=padded(BLOCK, sizes.mixed_width),
         policy_hidden=padded(BLOCK, sizes.width),
         other_logits=padded(BLOCK, sizes.other_actions),
         value_hidden=padded(BLOCK, sizes.width),
@@ -316,6 +322,7 @@ class CompiledNetwork:
             items=len(inputs.gates),
             item_inputs=self.shapes["item_in"][0] - 1,
             item_width=self.shapes["item_in"][1],
+            mixed_width=self.shapes["item_mix"][1],
             item_actions=self.shapes["item_out"][1],
             table_inputs=self.shapes["table_in"][0] - 1,
             width=self.shapes["table_in"][1],

@@ -7,7 +7,7 @@ network reads whole, to describe the table. Any field that runs over the items a
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,6 +18,16 @@ from parlour_envs.core.records import Floats, Ints
 from parlour_envs.errors import InputError
 
 FieldNames = tuple[str, ...]  # The names of a network's summary fields, in the layout's order.
+
+
+class Spaces(Protocol):
+    """What a network reads and answers. A `Game` is such an object."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def actions(self) -> int: ...
 
 
 class NetworkInputs(NamedTuple):
@@ -31,7 +41,7 @@ class NetworkInputs(NamedTuple):
     other_actions: Ints  # [actions]: the actions that belong to no item.
 
 
-def default_summary_fields(game: Game) -> FieldNames:
+def default_summary_fields(game: Spaces) -> FieldNames:
     """Return the default summary fields: those that run over none of the layout's `skip_axes`."""
     skipped_axes = set(game.layout.skip_axes)
     return tuple(name for name, field in game.layout.fields.items() if skipped_axes.isdisjoint(field.axes))
@@ -47,7 +57,7 @@ def parse_summary_fields(game: Game, stored: object) -> FieldNames:
 
 
 @functools.cache
-def network_inputs(game: Game, summary_fields: FieldNames | None = None, memory: bool = True) -> NetworkInputs:
+def network_inputs(game: Spaces, summary_fields: FieldNames | None = None, memory: bool = True) -> NetworkInputs:
     """Return the indices for a network that has these summary fields, or else the game's default summary fields."""
     layout = game.layout
     items = layout.items
@@ -63,7 +73,7 @@ def network_inputs(game: Game, summary_fields: FieldNames | None = None, memory:
         # Without `memory`, a field that remembers is always zero, so it cannot say which items are in play.
         gates = _item_indices(layout, [name for name in items.in_play if memory or not layout.fields[name].remembers])
         traits = np.array(items.traits, np.float32).reshape(len(features), -1)
-        item_actions = np.arange(len(features))[:, None] + np.array(items.actions)
+        item_actions = np.arange(len(features))[:, None] + np.array(items.actions if game.actions else (), np.int64)
     other_actions = np.setdiff1d(np.arange(game.actions), item_actions)
     return NetworkInputs(np.array(summary, np.int64), features, traits, gates, item_actions, other_actions)
 

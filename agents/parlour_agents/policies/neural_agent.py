@@ -1,7 +1,7 @@
 """An agent that plays with our own network. Its weights are saved as safetensors, so loading them runs no code."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,17 @@ import numpy as np
 
 from parlour_agents.policies.agent_file import AgentFile, read_limited, write_agent_file
 from parlour_agents.policies.compiled_network import POLICY_LAYERS, VALUE_LAYERS, CompiledNetwork, layer_shapes
-from parlour_agents.policies.event_traces import event_traces
-from parlour_agents.policies.network_inputs import FieldNames, default_summary_fields, network_inputs
+from parlour_agents.policies.event_traces import EventTraces, event_traces
+from parlour_agents.policies.network_inputs import FieldNames, NetworkInputs, default_summary_fields, network_inputs
 from parlour_agents.policies.old_formats import implied_summary_fields
-from parlour_agents.policies.trained_agent import LARGEST_WEIGHTS, NOT_FINITE, WEIGHTS, TrainedAgent, ValueHead
+from parlour_agents.policies.trained_agent import (
+    LARGEST_WEIGHTS,
+    NOT_FINITE,
+    WEIGHTS,
+    NetworkAgent,
+    TrainedAgent,
+    ValueHead,
+)
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Floats, Ints
 from parlour_envs.errors import InputError
@@ -31,7 +38,29 @@ class _FiniteNetwork(CompiledNetwork):
         return logits, values
 
 
-class NeuralAgent(TrainedAgent):
+def checked_network(
+    game: Game,
+    inputs: NetworkInputs,
+    weights: Mapping[str, Floats],
+    names: Sequence[str],
+    traces: EventTraces | None = None,
+) -> CompiledNetwork:
+    """Make a network from the layers that have these names. Compiled code has no bounds checks, so each is checked."""
+    layers = {name: np.asarray(weights[name], np.float32) for name in names}
+    shapes = layer_shapes(inputs, width=layers["table_in"].shape[-1], item_width=layers["item_in"].shape[-1])
+    for name, layer in layers.items():
+        num_inputs, num_outputs = shapes[name]
+        if layer.shape != (num_inputs + 1, num_outputs):
+            raise InputError(
+                f"The layer {name!r} has the shape {layer.shape}, which does not fit a network for {game.title}. "
+                f"It should be {(num_inputs + 1, num_outputs)}."
+            )
+        if not np.isfinite(layer).all():
+            raise InputError(f"The layer {name!r} holds numbers that are not finite.")
+    return _FiniteNetwork(inputs, layers, traces)
+
+
+class NeuralAgent(TrainedAgent, NetworkAgent):
     """Plays with a `CompiledNetwork`. If `value` is given, the agent also keeps the value head, which search uses.
 
     With `events`, the network also reads the traces of that many of the seat's last events.
@@ -58,19 +87,7 @@ class NeuralAgent(TrainedAgent):
         traces = event_traces(game) if events else None
         if traces:
             inputs = traces.extend(inputs)
-        layers = {name: np.asarray(weights[name], np.float32) for name in _layer_names(value)}
-        # Compiled code has no bounds checks, so every shape is checked here.
-        shapes = layer_shapes(inputs, width=layers["table_in"].shape[-1], item_width=layers["item_in"].shape[-1])
-        for name, layer in layers.items():
-            num_inputs, num_outputs = shapes[name]
-            if layer.shape != (num_inputs + 1, num_outputs):
-                raise InputError(
-                    f"The layer {name!r} has the shape {layer.shape}, which does not fit a network for {game.title}. "
-                    f"It should be {(num_inputs + 1, num_outputs)}."
-                )
-            if not np.isfinite(layer).all():
-                raise InputError(f"The layer {name!r} holds numbers that are not finite.")
-        self.network = _FiniteNetwork(inputs, layers, traces)
+        self.network = checked_network(game, inputs, weights, _layer_names(value), traces)
         self._policy_network = self.network.without_values()
 
     @property
@@ -128,13 +145,18 @@ def read_tensors(path: Path, limit: int = LARGEST_WEIGHTS) -> dict[str, Any]:
         raise InputError(f"{path} is truncated or damaged ({error}).") from None
 
 
+def read_layers(path: Path, names: Sequence[str]) -> dict[str, Floats]:
+    """Return the arrays in a file of weights, which must hold a matrix under each of these names."""
+    weights = read_tensors(path)
+    if any(name not in weights or weights[name].ndim != 2 for name in names):
+        raise InputError(f"{path} is not a Parlour network: it needs the matrices {', '.join(names)}.")
+    return weights
+
+
 def load_neural(folder: Path, agent_file: AgentFile, seed: int | None) -> NeuralAgent:
     """Load the weights in a folder whose `agent.json` has been read already."""
     path = folder / WEIGHTS
-    weights = read_tensors(path)
-    needed = _layer_names(agent_file.value)
-    if any(name not in weights or weights[name].ndim != 2 for name in needed):
-        raise InputError(f"{path} is not a Parlour network: it needs the matrices {', '.join(needed)}.")
+    weights = read_layers(path, _layer_names(agent_file.value))
     try:
         return NeuralAgent(
             agent_file.game,

@@ -14,7 +14,7 @@ import numpy as np
 from parlour_agents.policies.agent_file import AgentFile, read_limited, write_agent_file
 from parlour_agents.policies.onnx_graphs import EVENTS, MASK, MEMORY, OBSERVATION
 from parlour_agents.policies.onnx_process import Graph
-from parlour_agents.policies.trained_agent import AGENT_FILE, GRAPH, Seats, TrainedAgent
+from parlour_agents.policies.trained_agent import AGENT_FILE, GRAPH, NetworkAgent, Seats, TrainedAgent
 from parlour_envs.core.game import Game
 from parlour_envs.core.records import Bytes, Floats, Ints
 from parlour_envs.errors import InputError
@@ -31,7 +31,7 @@ def _calls(groups: Sequence[Ints], batch_sizes: tuple[int, ...]) -> Iterator[Int
                 waiting = waiting[size:]
 
 
-class OnnxAgent(TrainedAgent):
+class OnnxAgent(TrainedAgent, NetworkAgent):
     """Plays with the ONNX graph whose file holds the bytes `content`."""
 
     name = "onnx"

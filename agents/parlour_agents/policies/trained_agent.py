@@ -98,8 +98,8 @@ class NetworkAgent(Agent):
         return np.full(masks.shape, -np.inf, np.float32), legal, logits
 
 
-class TrainedAgent(NetworkAgent):
-    """A network that can be saved as a folder. `about` says how it was trained, and is kept in `agent.json`."""
+class TrainedAgent(Agent):
+    """An agent that can be saved as a folder. `about` says how it was trained, and is kept in `agent.json`."""
 
     def __init__(
         self,

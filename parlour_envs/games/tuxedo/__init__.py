@@ -6,6 +6,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.layout import Items, Layout
 from parlour_envs.core.packs import ROOK
 from parlour_envs.core.table import best_score_wins
+from parlour_envs.games.tuxedo.afterstate import AFTERSTATE
 from parlour_envs.games.tuxedo.heuristic import choose
 from parlour_envs.games.tuxedo.observation import View, observe, resample
 from parlour_envs.games.tuxedo.presentation import HOST, action_name, briefing, gesture, position, scene
@@ -54,6 +55,7 @@ TUXEDO = Game(
     standing=best_score_wins,
     horizon=10,
     prospects=prospects,
+    afterstate=AFTERSTATE,
     heuristic=choose,
     position=position,
     action_name=action_name,

@@ -223,7 +223,8 @@ def _gradients(
             target = targets[first + row]
             num_legal = list_legal(masks[block[row]], legal)
             write_logits(logits, row, inputs, activations, item_ids, item_starts)
-            _policy_loss_deltas(logits, logit_deltas, legal, num_legal, target, loss_settings, statistics)
+            if num_legal:  # A network with no actions learns only values.
+                _policy_loss_deltas(logits, logit_deltas, legal, num_legal, target, loss_settings, statistics)
             _split_logit_deltas(logit_deltas, row, inputs, deltas, item_ids, item_starts)
             value_error = activations.value[row, 0] - target[RETURN]
             deltas.value[row, 0] = 2 * value_error * loss_settings[VALUE_COEF] * loss_settings[ROW_WEIGHT]

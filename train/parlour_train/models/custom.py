@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from parlour_agents.policies.trained_agent import TrainedAgent
+from parlour_agents.policies.trained_agent import NetworkAgent, TrainedAgent
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief
 from parlour_envs.core.records import Bytes, Floats
@@ -86,7 +86,7 @@ def check_module(module: nn.Module, game: Game, observations: Floats) -> None:
         )
 
 
-class ModuleAgent(TrainedAgent):
+class ModuleAgent(TrainedAgent, NetworkAgent):
     """Plays with a frozen copy of a torch module. If `weights` are given, they replace those of the copy."""
 
     name = "neural"

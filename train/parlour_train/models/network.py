@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from parlour_agents.policies.compiled_network import IDLE_LOGIT, POLICY_LAYERS, CompiledNetwork, layer_shapes
 from parlour_agents.policies.event_traces import event_traces
-from parlour_agents.policies.network_inputs import FieldNames, default_summary_fields, network_inputs
+from parlour_agents.policies.network_inputs import FieldNames, Spaces, default_summary_fields, network_inputs
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_agents.policies.trained_agent import ValueHead
 from parlour_envs.core.game import Game
@@ -94,7 +94,7 @@ class Network(nn.Module):
 
     def __init__(
         self,
-        game: Game,
+        game: Spaces,
         width: int,
         item_width: int,
         summary_fields: FieldNames | None = None,
@@ -107,7 +107,7 @@ class Network(nn.Module):
         self.memory = memory
         self.inputs = network_inputs(game, self.summary_fields, memory)
         self.events = events
-        self.traces = event_traces(game) if events else None
+        self.traces = event_traces(game) if events and isinstance(game, Game) else None
         if self.traces:
             self.inputs = self.traces.extend(self.inputs)
         self._observation_size = game.layout.size

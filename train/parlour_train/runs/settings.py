@@ -92,6 +92,16 @@ class Settings(Checked):
     exploration: float = option(
         0.05, "DQN: the chance of a random move. It falls from 1 to this value in the first fifth of the run.", 0, 1
     )
+    noise: float = option(
+        0.03,
+        "TD: the scale of the random noise that is added to each move's worth in order to explore, as a share of "
+        "`reward_scale`. It falls linearly to a fifth of that by the end.",
+        0,
+        1000,
+    )
+    worlds: int = option(
+        8, "TD: the number of resampled worlds in which each move is tried, if its result cannot be foreseen.", 1, 256
+    )
     evaluations: int = option(10, "How many times to evaluate the policy as it trains.", 1, 10_000)
     eval_deals: int = option(
         200, "The number of deals in each evaluation. The final evaluation has five times as many.", 2, 1_000_000

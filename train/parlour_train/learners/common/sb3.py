@@ -44,7 +44,7 @@ def learn(
         callbacks: The user's callbacks.
     """
     policy = model.policy
-    run.add_state({"policy": policy, "optimizer": _OptimizerMoments(policy.optimizer), "self_play": self_play})
+    run.add_state({"policy": policy, "optimizer": OptimizerMoments(policy.optimizer), "self_play": self_play})
     model.num_timesteps = run.steps
     model.set_logger(run.logs.logger)
 
@@ -92,7 +92,7 @@ def learn(
     update_run()
 
 
-class _OptimizerMoments:
+class OptimizerMoments:
     """The part of an optimizer's state that is learned. Its settings always come from the config."""
 
     def __init__(self, optimizer: torch.optim.Optimizer) -> None:
