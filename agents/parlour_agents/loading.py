@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from parlour_agents.base import Agent, ExternalAgent, RandomAgent
 from parlour_agents.llm.language_agent import LLM_PREFIX, LanguageAgent
+from parlour_agents.planning.beliefs import Belief, belief_name
 from parlour_agents.planning.guided_search import DEFAULT_WORLDS, GuidedSearch
-from parlour_agents.planning.ismcts import DEFAULT_SIMULATIONS, IsmctsAgent, why_no_ismcts
+from parlour_agents.planning.ismcts import DEFAULT_SIMULATIONS, IsmctsAgent, WeighedIsmctsAgent, why_no_ismcts
 from parlour_agents.planning.td_agent import load_td
 from parlour_agents.policies.agent_file import read_agent_file
 from parlour_agents.policies.heuristic import HeuristicAgent
@@ -42,6 +43,7 @@ def load(
     seed: int | None = None,
     simulations: int | None = None,
     llm: Mapping[str, Any] | None = None,
+    weigh: Belief | None = None,
 ) -> Agent:
     """Make an agent from a name, a saved agent's folder, or an object of your own.
 
@@ -67,9 +69,11 @@ def load(
         seed: The seed of the agent's own random generator, which `Agent.choose` uses.
         simulations: The number of simulations for each decision. Only `ismcts` takes this argument.
         llm: The settings of a language model, such as `{"concurrency": 4}`. Only `llm:MODEL` takes this argument.
+        weigh: Your belief about the hidden cards, as for `search`. Only `ismcts` and `search` take this argument.
 
     Returns:
-        The agent. If `agent` was a string or a path, the agent's `name` is text that loads the agent again.
+        The agent. If `agent` was a string or a path, the agent's `name` is text that loads the agent again,
+            unless you gave `weigh`.
 
     Raises:
         InputError: If the name is unknown, `game` is needed but missing, the agent cannot play the game, or a saved
@@ -82,10 +86,12 @@ def load(
     game = None if game is None else find_game(game)
     if llm is not None and not (names_language_model(agent) and isinstance(llm, Mapping)):
         raise InputError(f"`llm` is a dict of settings, for an agent that is named as {LLM_PREFIX}MODEL.")
+    built_in = _parse_built_in(agent)
+    if weigh is not None and not (built_in and built_in["kind"] in ("ismcts", "search")):
+        raise InputError("Only the names ismcts and search take `weigh`. For another guide, use parlour_agents.search.")
     if isinstance(agent, Agent):
         check_agent(agent, game or agent.game)
         return agent
-    built_in = _parse_built_in(agent)
     if simulations is not None and not (built_in and built_in["kind"] == "ismcts"):
         raise InputError("Only ismcts takes `simulations`.")
     if not isinstance(agent, str | os.PathLike):
@@ -95,7 +101,7 @@ def load(
     path = expand_home(name)
     loaded: Agent
     if built_in:
-        loaded = _load_built_in(built_in, _require_game(agent, game), seed, simulations)
+        loaded = _load_built_in(built_in, _require_game(agent, game), seed, simulations, weigh)
     elif names_language_model(agent):
         loaded = LanguageAgent(_require_game(agent, game), name[len(LLM_PREFIX) :], seed, llm)
     elif _has_prefix(agent, BEST_PREFIX):
@@ -110,7 +116,7 @@ def load(
     else:
         choices = [*BUILT_IN, "a run's folder", "llm:MODEL", "best:AGENT", "module:attribute"]
         raise InputError(unknown("agent", name, choices))
-    loaded.name = name
+    loaded.name = name if weigh is None else f"{name}({belief_name(weigh)})"
     return loaded
 
 
@@ -120,6 +126,7 @@ def search(
     worlds: int = DEFAULT_WORLDS,
     others: Any = None,
     seed: int | None = None,
+    weigh: Belief | None = None,
 ) -> Agent:
     """Make an agent that looks ahead before each move, guided by another agent.
 
@@ -134,18 +141,21 @@ def search(
         others: The agent that the search imagines in its opponents' seats, if you know who is there. By default it
             imagines the guide, as it always does for a partner. This must be one agent, and not a `Lineup`.
         seed: The seed of the agent's own random generator, which `Agent.choose` uses.
+        weigh: Your belief about the hidden cards, as a function `log_weights(observations, tables)`. It is given many
+            worlds for one decision, and the deciding seat's observation once for each world. It returns a log weight
+            for each world, which may be `-inf`. The search then draws its worlds in proportion to the weights.
 
     Returns:
-        The searching agent, whose name is `search(GUIDE)`.
+        The searching agent, whose name is `search(GUIDE)`. With `weigh`, the name says so, and there is no `version`.
 
     Raises:
-        InputError: If `load` refuses `agent` or `others`, either of them remembers, `worlds` is out of range, or the
-            game has no `resample` function.
+        InputError: If `load` refuses `agent` or `others`, either of them remembers, `worlds` is out of range,
+            `weigh` is not such a function, or the game has no `resample` function.
     """
     guide = load(agent, game)
     opponent = None if others is None else load(others, guide.game)
-    searcher = GuidedSearch(guide, worlds, opponent, seed)
-    searcher.name = f"search({guide.name})"
+    searcher = GuidedSearch(guide, worlds, opponent, seed, weigh)
+    searcher.name = f"search({guide.name})" if weigh is None else f"search({guide.name}, {belief_name(weigh)})"
     return searcher
 
 
@@ -184,7 +194,9 @@ def _require_game(agent: Any, game: Game | None) -> Game:
     return game
 
 
-def _load_built_in(name: re.Match[str], game: Game, seed: int | None, simulations: int | None) -> Agent:
+def _load_built_in(
+    name: re.Match[str], game: Game, seed: int | None, simulations: int | None, weigh: Belief | None
+) -> Agent:
     kind = name["kind"]
     budget = int(name["budget"]) if name["budget"] else simulations
     folders = shipped_folders(game)
@@ -198,10 +210,11 @@ def _load_built_in(name: re.Match[str], game: Game, seed: int | None, simulation
         raise InputError(f"There is no {kind}-v{version} for {game.title}. Its versions are: {versions}.")
 
     if kind == "ismcts":
-        return IsmctsAgent(game, seed, DEFAULT_SIMULATIONS if budget is None else budget)
+        budget = DEFAULT_SIMULATIONS if budget is None else budget
+        return IsmctsAgent(game, seed, budget) if weigh is None else WeighedIsmctsAgent(game, seed, budget, weigh)
     if kind == "search":
         guide = load("ppo" if folders else baseline_name(game), game)
-        return GuidedSearch(guide, DEFAULT_WORLDS if budget is None else budget, seed=seed)
+        return GuidedSearch(guide, DEFAULT_WORLDS if budget is None else budget, seed=seed, weigh=weigh)
     if budget is not None:
         raise InputError(f"Only ismcts and search take a budget, not {kind}.")
     if kind == "ppo":

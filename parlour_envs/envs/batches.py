@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from parlour_envs.compiler.kernels import INT, array_of, kernel
-from parlour_envs.core.game import Game
+from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import Allowed, BaseOptions, brief
 from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, as_vectors, copy_tables
 from parlour_envs.core.table import ENDED, TRUNCATED, blend, derive_seed
 from parlour_envs.engine.drivers import drivers
-from parlour_envs.engine.worlds import Worlds
+from parlour_envs.engine.seals import seal, unsealed
+from parlour_envs.engine.worlds import Worlds, worlds_in_play
 from parlour_envs.envs.copies import CopyDetector, with_own_arrays
 from parlour_envs.envs.table_env import TableEnv, refusal
 from parlour_envs.errors import InputError
@@ -34,6 +35,7 @@ MOST_ENVS = 10_000_000
 _LEAST_GAMES_TO_STEP = 128
 _LEAST_GAMES_FOR_LIGHT_WORK = 8192
 _NO_ROOT = -1  # tells `_derive_seeds` to continue from each game's last seed
+_NO_PAST = "A game that was started from `tables` has no past, so this batch can give no histories and no handles."
 
 
 class Step(NamedTuple):
@@ -122,6 +124,7 @@ class Batch:
         self._tables = np.zeros(self.num_envs, game.dtype)
         self._all_games = np.ones(self.num_envs, bool)
         self._dealt = False
+        self._from_tables = np.zeros(self.num_envs, bool)  # the games that were started by `reset(tables=...)`
         self._seeded = np.full(self.num_envs, seed is not None)  # the games whose seeds follow from a user's seed
         self._copy_detector = CopyDetector()
         self._shared: Flags | None = None  # the unseeded games whose seeds a copy of this batch has too
@@ -154,8 +157,14 @@ class Batch:
         """Whether every game's seed follows from a seed that you gave."""
         return np.count_nonzero(self._seeded) == self.num_envs
 
-    def reset(self, seeds: ArrayLike | None = None, where: ArrayLike | None = None, seed: int | None = None) -> Step:
-        """Deal new games.
+    def reset(
+        self,
+        seeds: ArrayLike | None = None,
+        where: ArrayLike | None = None,
+        seed: int | None = None,
+        tables: Tables | None = None,
+    ) -> Step:
+        """Deal new games, or start the games from tables that you give.
 
         If no seed is given, each game's seed follows from its previous seed, or is random if it was never seeded.
 
@@ -163,39 +172,36 @@ class Batch:
             seeds: A seed for each game. A game then gets the same deal as a single env gets from `reset(seed=...)`.
             where: A flag for each game. Only the flagged games are dealt again. By default, all are.
             seed: One seed for the whole batch, which starts it afresh as if it had been made with this seed.
+            tables: A table for each game, from `Worlds.draw` or `copy_tables`. Each game carries on from a copy of its
+                table, and no forced move is skipped before the first step. A table has no past, so the batch must keep
+                no histories. It must also have `autoreset=False`.
 
         Returns:
             The first `Step` of the new games, with the current observations of any other games. All rewards are zero.
 
         Raises:
             InputError: If a seed is not a whole number of 0 or more, or `seeds` or `where` has the wrong length.
+                Also if `tables` comes with a seed or does not suit the batch, or if a table was edited, built by hand,
+                or made for another game or other options. No game changes in any of these cases.
             RuntimeError: If the first `reset` leaves some games out.
         """
         flags = self._flags(where, "where")
         if not self._dealt and not flags.all():
             raise OrderError("The first reset() must deal every game, so it cannot take `where`.")
-        game_seeds = None if seeds is None else self._checked_seeds(seeds)
-        root = _NO_ROOT
-        if seed is not None or not self._dealt:
-            root = self._action_seed = as_seed(self._first_seed if seed is None else seed)
-        if seed is not None or seeds is not None:
-            self._seeded |= flags
-        if game_seeds is None:
-            game_seeds = self._next_seeds(root)
-
-        for index in list(self._histories):
-            if flags[index]:
-                self._histories.pop(index).detach()
-        drivers(self.game).reset(self._tables, self._blanks, game_seeds, flags)
-        if self._event_log:
-            self._event_log.note_new_games(flags)
+        if tables is None:
+            self._deal(flags, seeds, seed)
+        elif seeds is None and seed is None:
+            self._start_from(tables, flags)
+        else:
+            raise InputError("reset takes tables or seeds, but not both: a table already holds its future chance.")
+        self._from_tables[flags] = tables is not None
         self._dealt = True
 
         # Arrays that are being reused already hold the observations of the games that were not dealt again.
         to_observe = self._all_games if self._buffers is None or self.copy else flags
         step = self._outputs()
         self._observe_movers(step, to_observe)
-        if self.skip_forced:
+        if self.skip_forced and tables is None:
             self._skip_openings(step, flags)
         step.rewards[:] = 0
         step.terminated[:] = self._tables["status"] == ENDED
@@ -331,7 +337,12 @@ class Batch:
 
         Call this before `reset`, since a game that is under way gets a history only from this point. A batch that was
         made with `events=N` or a `render_mode` keeps histories from the start.
+
+        Raises:
+            InputError: If a game was started from `tables`, and so has no past.
         """
+        if self._from_tables.any():
+            raise InputError(_NO_PAST)
         if self._event_log is None:
             self._event_log = EventLog(self.game, self.mix, self._blanks, self._tables, under_way=self._dealt)
             self._event_log.from_deal[self._tables["steps"] == 0] = True
@@ -430,7 +441,27 @@ class Batch:
         Raises:
             InputError: If a game or seat is out of range, or the game has no `resample` function.
         """
-        return Worlds(self.game, self._copy_tables(games), seats)
+        tables = self._copy_tables(games)
+        return worlds_in_play(self.game, tables, seats, self.mix, self._mix_indices(games))
+
+    def copy_tables(self, games: Ints | None = None) -> Tables:
+        """Copy some games as they stand, so that a batch can carry on from them with `reset(tables=...)`.
+
+        The copies hold every hidden card, so never show the tables of real games to an agent.
+
+        Args:
+            games: The numbers of the games to copy. By default, all of them.
+
+        Returns:
+            A new array of the game's table records.
+
+        Raises:
+            InputError: If a game is out of range.
+        """
+        games = np.arange(self.num_envs) if games is None else games
+        tables = self._copy_tables(games).copy()  # A slice of the games gives a view.
+        seal(self.game, tables, self.mix, self._mix_indices(games))
+        return tables
 
     def render(self, game: int = 0, viewer: str | int | None = None) -> Any:
         """Draw one of the games, in the way that the batch's `render_mode` asks for.
@@ -458,12 +489,50 @@ class Batch:
         """Close the window that `render` may have opened."""
         self._renderer.close()
 
+    def _deal(self, flags: Flags, seeds: ArrayLike | None, seed: int | None) -> None:
+        """Deal the flagged games again."""
+        game_seeds = None if seeds is None else self._checked_seeds(seeds)
+        root = _NO_ROOT
+        if seed is not None or not self._dealt:
+            root = self._action_seed = as_seed(self._first_seed if seed is None else seed)
+        if seed is not None or seeds is not None:
+            self._seeded |= flags
+        if game_seeds is None:
+            game_seeds = self._next_seeds(root)
+
+        for index in list(self._histories):
+            if flags[index]:
+                self._histories.pop(index).detach()
+        drivers(self.game).reset(self._tables, self._blanks, game_seeds, flags)
+        if self._event_log:
+            self._event_log.note_new_games(flags)
+
+    def _start_from(self, tables: Tables, flags: Flags) -> None:
+        """Put copies of a user's tables in the places of the flagged games."""
+        if self.autoreset:
+            raise InputError(
+                "A batch that starts from tables needs autoreset=False, or a new deal would replace each result."
+            )
+        if self._event_log:
+            raise InputError(
+                "A table has no past, so a batch that keeps histories cannot start from tables. Make the batch "
+                "without events and render_mode, and do not call listen()."
+            )
+        games = np.flatnonzero(flags)
+        copies = unsealed(self.game, tables, self.mix, self.num_envs, games)
+        whole_records = np.dtype((np.void, self.game.dtype.itemsize))  # NumPy is slow to copy field by field.
+        self._tables.view(whole_records)[games] = copies.view(whole_records)
+        if not self._dealt:
+            self._action_seed = as_seed(self._first_seed)
+
     def _dealt_tables(self) -> NDArray[Any]:
         if not self._dealt:
             raise OrderError("Call reset() first: no games have been dealt yet.")
         return self._tables
 
     def _required_event_log(self) -> EventLog:
+        if self._event_log is None and self._from_tables.any():
+            raise InputError(_NO_PAST)
         if self._event_log is None:
             raise InputError("This batch keeps no history. Make it with events=, or call listen() before reset().")
         self._dealt_tables()  # for its error, if nothing has been dealt
@@ -489,6 +558,10 @@ class Batch:
             with contextlib.suppress(IndexError, OverflowError, ValueError):  # NumPy's errors for a bad index
                 return copy_tables(tables, games)
         raise InputError(f"games must be numbers from 0 to {self.num_envs - 1}, not {brief(games)}.")
+
+    def _mix_indices(self, games: Ints) -> Ints:
+        """The index into `mix` of each of these games, which `_copy_tables` has accepted."""
+        return np.arange(self.num_envs)[games].reshape(-1) % len(self.mix)
 
     def _next_seeds(self, root: int = _NO_ROOT) -> Ints:
         """The seed of each table's next game. It is random for a table that was never seeded."""

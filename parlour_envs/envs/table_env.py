@@ -17,7 +17,7 @@ from parlour_envs.core.records import Floats, as_vectors
 from parlour_envs.core.scene import Scene, player
 from parlour_envs.core.table import PLAYING, TRUNCATED, derive_seed
 from parlour_envs.engine.drivers import drivers
-from parlour_envs.engine.worlds import Worlds
+from parlour_envs.engine.worlds import Worlds, worlds_in_play
 from parlour_envs.envs.copies import with_own_arrays
 from parlour_envs.errors import InputError
 from parlour_envs.history.event_log import EventLog
@@ -360,7 +360,7 @@ class TableEnv:
             InputError: If the game has no `resample` function, or `rows` is not from 0 to 10,000,000.
         """
         rows = Allowed("", int, 0, MOST_WORLDS).check("rows", rows)
-        return Worlds(self.game, self._tables.repeat(rows), self._seat_of(agent))
+        return worlds_in_play(self.game, self._tables.repeat(rows), self._seat_of(agent), [self.options])
 
     def resample(self, agent: str | int, seed: int | None = None) -> Self:
         """Copy this env, with all that a seat cannot see dealt afresh.
@@ -377,7 +377,7 @@ class TableEnv:
         """
         is_seeded = seed is not None
         seed = as_seed(seed)
-        tables = self.worlds(agent).draw(np.array([seed]))
+        tables = self.worlds(agent)._resampled([seed])
         moves: list[Any] = []
         history = self._history.for_world(self._seat_of(agent), tables, moves)
         # The true moves and history would give the hidden cards away, so `deepcopy` is told what replaces them.

@@ -173,8 +173,7 @@ def _select_rows(context: dict[str, Any], rows: Ints) -> dict[str, Any]:
     """Return the worlds and the seat handles of only these rows."""
     selected: dict[str, Any] = {}
     if "worlds" in context:
-        worlds = context["worlds"]
-        selected["worlds"] = Worlds(worlds.game, worlds._tables[rows], worlds.seats[rows])
+        selected["worlds"] = context["worlds"].select(rows)
     if "seats" in context:
         seats = context["seats"]
         selected["seats"] = SeatHandles(

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from parlour_agents.base import Agent
+from parlour_agents.planning.beliefs import Belief, believed_worlds, check_belief
 from parlour_agents.planning.playouts import Playouts
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import Allowed, BaseOptions
@@ -56,8 +57,13 @@ def tables_to_search(agent: Agent, worlds: Any, rows: int) -> Tables:
     name = type(agent).name
     if not isinstance(worlds, Worlds) or len(worlds) != rows:
         raise InputError(f"{name} needs `worlds=`, one for each row: use choose(env, seat), or env.worlds(seat).")
+    if type(worlds) is not Worlds or "draw" in vars(worlds):
+        raise InputError(
+            f"{name} draws its own worlds, so it would ignore a subclass of Worlds or a replaced `draw`. To search by "
+            "a belief of your own, make the agent with weigh=log_weights."
+        )
     check_agent(agent, worlds.game)
-    tables = worlds.draw(np.zeros(rows, np.int64))
+    tables = worlds._resampled(np.zeros(rows, np.int64))
     is_to_move = tables["status"] == PLAYING
     if not worlds.game.simultaneous:
         is_to_move &= tables["turn"] == worlds.seats
@@ -70,13 +76,19 @@ class GuidedSearch(Agent):
     """The agent that `parlour_agents.search` makes.
 
     It imagines its guide in the seats of its partners, and `others`, or else its guide again, in the remaining seats.
+    With `weigh`, it draws its worlds by that belief, and has no version, since nothing identifies the belief's code.
     """
 
     name = "search"
     searches = True
 
     def __init__(
-        self, guide: Agent, worlds: int = DEFAULT_WORLDS, others: Agent | None = None, seed: int | None = None
+        self,
+        guide: Agent,
+        worlds: int = DEFAULT_WORLDS,
+        others: Agent | None = None,
+        seed: int | None = None,
+        weigh: Belief | None = None,
     ) -> None:
         super().__init__(guide.game, seed)
         self.guide = guide
@@ -91,7 +103,10 @@ class GuidedSearch(Agent):
                     f"{agent.name} remembers, so it cannot play on in resampled worlds, which have no history."
                 )
         self.worlds = Allowed("", int, 2, MOST_WORLDS).check("worlds", worlds)
-        if all(agent.version for agent in agents):
+        self.weigh = weigh
+        if weigh is not None:
+            check_belief(weigh)
+        elif all(agent.version for agent in agents):
             versions = ", ".join(str(agent.version) for agent in agents)
             self.version = f"search-v0:{self.worlds}({versions})"
 
@@ -105,28 +120,36 @@ class GuidedSearch(Agent):
         game = worlds.game
         seats = worlds.seats
         actions = masks.argmax(axis=1)  # This is already right for a decision with one legal action.
-        for row in np.flatnonzero(masks.sum(axis=1) > 1):
+        for row in np.flatnonzero(masks.sum(axis=1) > 1).tolist():
             one_row = slice(row, row + 1)
             seat = int(seats[row])
-            prior = self._prior(observations[one_row], masks[one_row], rng, game, tables[one_row], seat)
+            prior = self._prior(observations[one_row], masks[one_row], rng, worlds, row)
             moves, log_priors = _candidates(prior, masks[row], game.fair_worlds, rng)
-            actions[row] = self._best_move(game, tables[one_row], seat, moves, log_priors, rng)
+            believed = None
+            if self.weigh is not None and len(moves) > 1:
+                believed = believed_worlds(self.weigh, worlds, row, observations[row], self.worlds, rng)
+            actions[row] = self._best_move(game, tables[one_row], seat, moves, log_priors, rng, believed)
         return actions
 
-    def _prior(
-        self, observation: Floats, mask: Bytes, rng: np.random.Generator, game: Game, table: Tables, seat: int
-    ) -> Doubles:
-        """Return the guide's probability of each action at one decision. Each array that is given has one row."""
+    def _prior(self, observation: Floats, mask: Bytes, rng: np.random.Generator, worlds: Worlds, row: int) -> Doubles:
+        """Return the guide's probability of each action at the decision `row`. Each array that is given has one row."""
 
-        def worlds() -> Worlds:
-            return Worlds(game, table.repeat(_PRIOR_SAMPLES), seat)
+        def repeated_worlds() -> Worlds:
+            return worlds.select([row] * _PRIOR_SAMPLES)
 
-        return estimate_policy(self.guide, observation, mask, rng, _PRIOR_SAMPLES, worlds)[0]
+        return estimate_policy(self.guide, observation, mask, rng, _PRIOR_SAMPLES, repeated_worlds)[0]
 
     def _best_move(
-        self, game: Game, table: Tables, seat: int, moves: Ints, log_priors: Doubles, rng: np.random.Generator
+        self,
+        game: Game,
+        table: Tables,
+        seat: int,
+        moves: Ints,
+        log_priors: Doubles,
+        rng: np.random.Generator,
+        believed: Tables | None = None,
     ) -> int:
-        """Play rounds of worlds until only one of the moves is left."""
+        """Play rounds of worlds until only one of the moves is left. `believed` holds the worlds of a belief."""
         evidence_weight = EVIDENCE_WEIGHT if game.fair_worlds else CAUTIOUS_EVIDENCE_WEIGHT
         steps = MOVES_AHEAD
         if game.simultaneous:  # Every seat moves in each step.
@@ -134,9 +157,13 @@ class GuidedSearch(Agent):
         round_size = min(max(SMALLEST_ROUND, self.worlds // 16), LARGEST_ROUND)
         results = np.zeros((len(moves), 0))  # A row for each move, and a column for each world so far.
         while len(moves) > 1:
-            count = min(round_size, self.worlds - results.shape[1])
-            worlds = table.repeat(count)
-            drivers(game).resample(worlds, np.full(count, seat), rng.integers(1 << 61, size=count))
+            played = results.shape[1]
+            count = min(round_size, self.worlds - played)
+            if believed is None:
+                worlds = table.repeat(count)
+                drivers(game).resample(worlds, np.full(count, seat), rng.integers(1 << 61, size=count))
+            else:
+                worlds = believed[played : played + count]
             playouts = Playouts(game, worlds, seat, moves, self.guide, self.others)
             results = np.hstack([results, playouts.results(steps, rng)])
 

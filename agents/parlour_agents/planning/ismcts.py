@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from parlour_agents.base import Agent
+from parlour_agents.planning.beliefs import MOST_CANDIDATES, Belief, believed_worlds, check_belief
 from parlour_agents.planning.guided_search import tables_to_search, why_no_worlds
-from parlour_envs.compiler.kernels import INT, array_of
+from parlour_envs.compiler.kernels import FLAG, INT, array_of
 from parlour_envs.core.cards import has, only
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.jit import rule
@@ -132,15 +133,18 @@ def compiled_search(kernels: Drivers) -> Callable[..., int]:
             return NO_NODE, random_action(table, 0, seed)
         return best_child, nodes[best_child].action
 
-    def search(root: Tables, seed: int, first: int, stop: int, world: Tables, nodes: Any, sums: Doubles) -> int:
-        """Run the simulations from `first` up to `stop` for the decision at `root[0]`, and return the best action.
+    def search(
+        roots: Tables, resamples: bool, seed: int, first: int, stop: int, world: Tables, nodes: Any, sums: Doubles
+    ) -> int:
+        """Run the simulations from `first` up to `stop` for one decision, and return the best action.
 
+        The simulations start from each of `roots` in turn. With `resamples`, each first makes a new world of its root.
         `world` is scratch space for one table. `nodes` and `sums` carry the search from one call to the next: `sums`
         holds the sum of the searching seat's results, and the sum of their squares.
         """
         action = scratch(1)
         table = world[0]
-        seat = root[0].turn
+        seat = roots[0].turn
         if first == 0:
             wipe(nodes)
             wipe(sums)
@@ -148,8 +152,9 @@ def compiled_search(kernels: Drivers) -> Callable[..., int]:
         total_of_squares = sums[1]
         for simulation in range(first, stop):
             simulation_seed = blend(seed, simulation)
-            world[0] = root[0]
-            resample(table, seat, scramble(simulation_seed))
+            world[0] = roots[simulation % len(roots)]
+            if resamples:
+                resample(table, seat, scramble(simulation_seed))
             exploration = EXPLORATION * _standard_deviation(total, total_of_squares, simulation)
             node = ROOT
             in_tree = True
@@ -176,7 +181,7 @@ def compiled_search(kernels: Drivers) -> Callable[..., int]:
         return _most_visited_action(nodes)
 
     workspace = (array_of(game.dtype), array_of(NODE), array_of(np.float64))
-    return kernels.compile(search, INT, INT, INT, *workspace, hot=True)
+    return kernels.compile(search, FLAG, INT, INT, INT, *workspace, hot=True)
 
 
 def why_no_ismcts(game: Game) -> str | None:
@@ -211,7 +216,29 @@ class IsmctsAgent(Agent):
         actions = np.empty(len(tables), np.int64)
         seeds = rng.integers(1 << 61, size=len(tables)).tolist()
         for row, seed in enumerate(seeds):
+            believed = self._believed_worlds(worlds, row, observations[row], rng)
+            resamples = believed is None
+            roots = tables[row : row + 1] if believed is None else believed
             for first in range(0, self.simulations, _SIMULATIONS_PER_CALL):
                 stop = min(first + _SIMULATIONS_PER_CALL, self.simulations)
-                actions[row] = search(tables[row : row + 1], seed, first, stop, world, nodes, sums)
+                actions[row] = search(roots, resamples, seed, first, stop, world, nodes, sums)
         return actions
+
+    def _believed_worlds(
+        self, worlds: Worlds, row: int, observation: Floats, rng: np.random.Generator
+    ) -> Tables | None:
+        """Return the worlds in which to search one decision, or None if each simulation is to resample its own."""
+        return None
+
+
+class WeighedIsmctsAgent(IsmctsAgent):
+    """ISMCTS in worlds that are drawn by a user's belief. It has no version, since nothing identifies that code."""
+
+    def __init__(self, game: Game, seed: int | None, simulations: int, weigh: Belief) -> None:
+        super().__init__(game, seed, simulations)
+        check_belief(weigh)
+        self.weigh = weigh
+        self.version = None
+
+    def _believed_worlds(self, worlds: Worlds, row: int, observation: Floats, rng: np.random.Generator) -> Tables:
+        return believed_worlds(self.weigh, worlds, row, observation, min(self.simulations, MOST_CANDIDATES), rng)

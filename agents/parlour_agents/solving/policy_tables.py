@@ -22,8 +22,9 @@ from numpy.lib.recfunctions import repack_fields
 from parlour_agents.base import Agent
 from parlour_agents.solving.algorithms import as_policy
 from parlour_agents.solving.sequence_form import Tree
+from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
-from parlour_envs.engine.worlds import Worlds
+from parlour_envs.engine.worlds import Worlds, worlds_in_play
 from parlour_envs.history.handles import SeatHandles
 from parlour_envs.seating.actors import ask, ask_probabilities
 from parlour_envs.trees.layers import Layer, spans, views_of
@@ -150,6 +151,7 @@ class _StateBatch(NamedTuple):
     """Some states, each with one position of `layer` that is in that state."""
 
     layer: Layer
+    options: BaseOptions
     positions: Ints
     seats: Ints
     states: Ints
@@ -158,10 +160,11 @@ class _StateBatch(NamedTuple):
 
     def select(self, rows: list[int]) -> "_StateBatch":
         arrays: tuple[Any, ...] = (self.positions, self.seats, self.states, self.observations, self.masks)
-        return _StateBatch(self.layer, *(array[rows] for array in arrays))
+        return _StateBatch(self.layer, self.options, *(array[rows] for array in arrays))
 
     def worlds(self, samples: int) -> Worlds:
-        return Worlds(self.layer.game, self.layer.tables(self.positions.repeat(samples)), self.seats.repeat(samples))
+        tables = self.layer.tables(self.positions.repeat(samples))
+        return worlds_in_play(self.layer.game, tables, self.seats.repeat(samples), [self.options])
 
     def sample_actions(self, agent: Agent, samples: int, rng: np.random.Generator, seats: Any = None) -> Ints:
         return _sample_actions(agent, self.observations, self.masks, samples, rng, lambda: self.worlds(samples), seats)
@@ -180,7 +183,7 @@ def _state_batches(tree: Tree, samples: int) -> Iterator[_StateBatch]:
         num_yielded += len(states)
         for batch in _batches(len(states), samples):
             observations, masks = views_of(tree.game, layer.tables(positions[batch]), seats[batch])
-            yield _StateBatch(layer, positions[batch], seats[batch], states[batch], observations, masks)
+            yield _StateBatch(layer, tree.options, positions[batch], seats[batch], states[batch], observations, masks)
 
 
 class _MemoryTracker:
