@@ -101,7 +101,7 @@ def preset_of(game_name):
 def small_settings(game_name, given):
     """The settings that shrink a new run. A run that has a warm start keeps a short one."""
     full_size = {"steps": 2_000_000, "imitate": 0} | preset_of(game_name) | given
-    imitate = min(int(full_size["imitate"]), SMALL_WARM_START)
+    imitate = 0 if given.get("init") else min(int(full_size["imitate"]), SMALL_WARM_START)
     return SMALL_SETTINGS | {"steps": small_steps(full_size["steps"]), "imitate": imitate}
 
 
@@ -112,6 +112,7 @@ def small_training_flags(words):
     given = dict(word.split("=", 1) for word in words if "=" in word)
     if steps:
         given["steps"] = steps
+    given["init"] = flag_value(words, "--init")
     settings = small_settings(flag_value(words, "--game"), given)
     flags = ["--workers", "1", "--steps", str(settings.pop("steps")), "--set"]
     return flags + [f"{name}={value}" for name, value in settings.items()]

@@ -76,7 +76,8 @@ def test_a_network_takes_up_a_saved_agents_weights_whatever_its_inputs_scale():
     agent, seen = load("ppo", "tuxedo"), parlour_envs.batch("tuxedo", 64, seed=0).reset().observation[:, 0]
     network = Network(agent.game, 96, 64, agent.summary_fields)
     network.fit_inputs(torch.tensor(seen))
-    network.start_from(agent.weights)
+    network.value = agent.value
+    network.start_from(agent)
     for ours, theirs in zip(network(torch.tensor(seen)), agent.network(seen, np.arange(64)), strict=True):
         assert ours.detach().numpy() == pytest.approx(theirs, abs=2e-3)
 

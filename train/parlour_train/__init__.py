@@ -98,7 +98,8 @@ def train(
             them. `opponents` takes `"self"`, any agent or a `Lineup`, a list of those with equal weights, or a dict of
             their weights. `exploit` takes agents in the same forms, and trains a best response to them. `policy` takes
             the name of a network, or your own torch module or its class. `track` takes the name of a track of the
-            benchmark, such as `"features-v1"`, and makes the run follow its rules.
+            benchmark, such as `"features-v1"`, and makes the run follow its rules. `init` takes a trained agent to
+            start from, such as `"ppo"` or an earlier run's folder.
 
     Returns:
         The trained agent, its folder and the results of its final evaluation. If Ctrl-C, a callback or

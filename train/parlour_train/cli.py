@@ -92,6 +92,11 @@ def make_parser(algo: str | None) -> Parser:
         metavar="AGENT[=WEIGHT]",
         help="Train a best response to these agents, to measure how much an opponent can gain from their habits.",
     )
+    add(
+        "--init",
+        metavar="AGENT",
+        help="Start from a trained agent, such as ppo or an earlier run's folder, and not from random weights.",
+    )
     add("--resume", type=Path, metavar="DIR", help="Carry on a run, or a folder of runs, from where it stopped.")
     add("--device", help="Train on cpu (the default), cuda or mps. `auto` takes a GPU if there is one.")
     add_scale_flags(parser)
@@ -161,7 +166,7 @@ def _settings_from(arguments: argparse.Namespace) -> dict[str, Any]:
         if getattr(arguments, first) is not None and getattr(arguments, second) is not None:
             raise InputError(f"Give --{first} or --{second}, not both.")
     settings = parse_assignments(arguments.set, "--set")
-    for flag in ("steps", "seed", "algo", "device", "track"):
+    for flag in ("steps", "seed", "algo", "device", "track", "init"):
         if getattr(arguments, flag) is not None:
             settings[flag] = getattr(arguments, flag)
     for flag in ("opponents", "exploit"):
@@ -208,7 +213,7 @@ def parse_seeds(text: str) -> list[int]:
 
 
 def _start_sweep(configs: list[Config], seeds: list[int], arguments: argparse.Namespace) -> int:
-    from parlour_train.launch.single_run import name_unfinished_opponents
+    from parlour_train.launch.single_run import name_unfinished_agents
     from parlour_train.launch.sweeps import new_jobs
     from parlour_train.runs.folders import new_folder
 
@@ -225,7 +230,7 @@ def _start_sweep(configs: list[Config], seeds: list[int], arguments: argparse.Na
             by_folder[folder / f"seed-{seed}"] = config.with_settings(seed=seed)
     _check_sweep(configs, arguments)
     for config in configs:
-        name_unfinished_opponents(config)
+        name_unfinished_agents(config)
     root = arguments.out or new_folder("batch")
     jobs = new_jobs(root, by_folder)
     return _run_sweep(root, jobs, {job.folder: job.config for job in jobs}, arguments)

@@ -11,11 +11,12 @@ from parlour_agents.loading import is_built_in, path_name
 from parlour_envs.registry import OURS, entry_points
 from parlour_envs.seating.lineup import Lineup
 from parlour_envs.utils.imports import names_code
-from parlour_train.runs.config import FROM_TARGET_SETTINGS, POLICIES, Config, load_config, policy_name
+from parlour_train.runs.config import POLICIES, Config, load_config, policy_name
 from parlour_train.runs.opponent_names import LINEUP_KEY, agent_name
 from parlour_train.runs.settings import Settings
+from parlour_train.runs.warm_starts import warm_start_of
 
-_SETTINGS_WITH_FLAGS = ("track", "algo", "steps", "seed", "device")
+_SETTINGS_WITH_FLAGS = ("track", "algo", "steps", "seed", "device", "init")
 
 
 def repeat_command(config: Config) -> str:
@@ -30,10 +31,11 @@ def repeat_command(config: Config) -> str:
         return command_line(["parlour-train", "--config", CONFIG, *game_flag])
     if on_track:  # With no seed, the command would train several.
         preset |= {"track": None, "algo": Settings.algo, "seed": None}
-    if config.exploits:
-        # `--exploit` has its own defaults for these, so they are always stated.
-        for name in (*FROM_TARGET_SETTINGS, "ent_kept", "opponents"):
-            del preset[name]
+    # A best response and a warm start have defaults of their own, so those settings are always stated.
+    always_stated = ["from_target", "ent_kept", "opponents"] if config.exploits else []
+    if config.init is not None:
+        always_stated += warm_start_of(config).defaults(config)
+    preset = {name: value for name, value in preset.items() if name not in always_stated}
 
     words = ["parlour-train", "--game", config.game_code or config.game.short_id]
     for name, value in own.items():
@@ -43,8 +45,8 @@ def repeat_command(config: Config) -> str:
             words += opponent_flags(config)
         elif name in _SETTINGS_WITH_FLAGS:
             words += [f"--{name}", str(value)]
-        elif name == "policy":
-            words += ["--set", f"policy={value}"]
+        elif name in ("policy", "init_version"):
+            words += ["--set", f"{name}={value}"]
         else:
             words += ["--set", f"{name}={_compact(value)}"]
     for name, value in config.options.items():

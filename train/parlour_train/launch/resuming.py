@@ -25,6 +25,7 @@ from parlour_train.runs.config import POLICIES, Config, load_kept_agents, parse_
 from parlour_train.runs.continuing import check_budget
 from parlour_train.runs.folders import CHECKPOINT, is_run, locked, write_config
 from parlour_train.runs.opponent_names import AGENT_KEYS, agent_name, separate_weights
+from parlour_train.runs.warm_starts import with_starting_agent
 
 _MAY_CHANGE = ("steps", "device", "threads")
 _MAY_BE_NAMED_AGAIN = (*AGENT_KEYS, "weights", "policy")
@@ -81,7 +82,10 @@ def stored_config(folder: Path, game: str | Game | None, changes: Mapping[str, A
     for old_name, agent in zip(stored.opponents.agents, config.opponents.agents, strict=True):
         if old_name in kept:
             copies[agent_name(agent)] = kept[old_name]
-    return replace(config, kept=copies).with_agents_kept().with_threads()
+    config = replace(config, kept=copies).with_agents_kept().with_threads()
+    if checkpoint is None and config.init is not None:  # The run has learned nothing yet, so it starts afresh.
+        config = with_starting_agent(config, folder)
+    return config
 
 
 def _check_is_run(folder: Path) -> None:

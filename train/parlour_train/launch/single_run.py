@@ -11,7 +11,7 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.utils import set_random_seed
 
-from parlour_agents.evaluation.run_folders import UnfinishedRun, runs_of
+from parlour_agents.evaluation.run_folders import UnfinishedRun, runs_of, warn_if_unfinished
 from parlour_agents.jobs import stopping
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief
@@ -28,6 +28,7 @@ from parlour_train.runs.evaluation import check_exploitability
 from parlour_train.runs.folders import check_not_reserved, check_unused, claimed, new_folder
 from parlour_train.runs.report import Result, stopped_result
 from parlour_train.runs.run import EvaluationHook, Run, StoppedByHook
+from parlour_train.runs.warm_starts import settings_for_start
 
 
 def start_run(
@@ -41,7 +42,7 @@ def start_run(
         check_not_reserved(Path(out))
     config = config.with_agents_kept().with_threads()
     check_config(config)
-    name_unfinished_opponents(config)
+    name_unfinished_agents(config)
     folder = new_folder(config.game.short_id) if out is None else Path(out)
     with claimed(config, folder):
         return _with_resume_command(train_in_folder(config, folder, quiet, callbacks, on_evaluation), config)
@@ -73,13 +74,15 @@ def check_config(config: Config, trains_here: bool = True) -> None:
     learner = find_learner(config.settings.algo)
     if learner.check is not None:
         learner.check(config)
-    if config.settings.from_target:
-        config.starting_agent()
+    if config.starting_agent is not None:
+        settings_for_start(config, stated=config.settings.as_json())
     check_exploitability(config)
 
 
-def name_unfinished_opponents(config: Config) -> None:
-    """Warn of each opponent or target that is the agent of an unfinished run. The config must have its agents kept."""
+def name_unfinished_agents(config: Config) -> None:
+    """Warn of each opponent, target or start that comes from an unfinished run. The config's agents must be kept."""
+    if config.starting_agent is not None and not config.settings.from_target:
+        warn_if_unfinished(config.starting_agent)
     for agent in config.kept.values():
         for each in runs_of(agent).unfinished:
             message = f"The run {each.run} is unfinished: {each.progress}. Training plays against it as it is now."

@@ -23,8 +23,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import parlour_train
 
 if TYPE_CHECKING:
+    from parlour_agents.base import Agent
     from parlour_train.runs.config import Config
     from parlour_train.runs.run import Run
+
+
+class WarmStart(NamedTuple):
+    """How an algorithm starts from a trained agent, for `init` and `from_target`.
+
+    Its `train` finds the agent in `run.starting_agent`, which is None if the run starts from nothing or is resumed.
+
+    Attributes:
+        needs: Given a config and a loaded agent, returns the settings that the agent fixes, such as its `width`. It
+            raises `InputError`, with the reason as a sentence, if the algorithm cannot start from that agent.
+        defaults: Returns the settings that replace the preset's in a warm start, unless the user gives them.
+    """
+
+    needs: Callable[["Config", "Agent"], dict[str, Any]]
+    defaults: Callable[["Config"], dict[str, Any]]
 
 
 class Learner(NamedTuple):
@@ -35,13 +51,13 @@ class Learner(NamedTuple):
             and the user's stable-baselines3 callbacks. Torch and NumPy have been seeded. It must call `run.update` at
             least once, even if the budget is spent already.
         check: Raises `InputError` for a config that the algorithm cannot train. It runs before anything is written.
-        can_start_from_target: Whether a best response can start from the weights of the agent that it exploits.
+        warm_start: How the algorithm starts from a trained agent, or None if it cannot.
         compile: Compiles any kernels of the algorithm's own, for `parlour compile`.
     """
 
     train: Callable[["Run", Sequence[Any]], None]
     check: Callable[["Config"], None] | None = None
-    can_start_from_target: bool = False
+    warm_start: WarmStart | None = None
     compile: Callable[[], None] | None = None
 
 

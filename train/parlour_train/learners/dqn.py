@@ -23,12 +23,19 @@ from torch import Tensor, nn
 
 from parlour_envs.core.records import Floats, Ints
 from parlour_envs.seating.actors import RandomActor
-from parlour_train.learners import Learner
+from parlour_train.learners import Learner, WarmStart
 from parlour_train.learners.common.callbacks import AdjustableModel
 from parlour_train.learners.common.learner_env import LearnerEnv
 from parlour_train.learners.common.sb3 import FINAL_LEARNING_RATE_SHARE, learn, linear_decay
 from parlour_train.learners.common.self_play import SelfPlay, weights_by_choice
-from parlour_train.learners.common.setup import initialize_network, new_network, new_play_process, pick_device
+from parlour_train.learners.common.setup import (
+    gentle_settings,
+    initialize_network,
+    network_settings,
+    new_network,
+    new_play_process,
+    pick_device,
+)
 from parlour_train.models.flat_inputs import with_flat_observations
 from parlour_train.models.trained_network import check_network
 from parlour_train.rollouts.play_process import PROBED_ROWS
@@ -49,6 +56,9 @@ def train(run: Run, callbacks: Sequence[BaseCallback]) -> None:
     self_play = SelfPlay(run, network)
     env = LearnerEnv(run.config, self_play.first_opponents(), seed)
     model = DQN(env, network, run.config.settings, pick_device(run.config.device))
+    if run.config.init is not None:  # A trained network would unlearn its play if it saw only random games.
+        model.exploration_rate = model.exploration_initial_eps = model.exploration_final_eps
+        model.follow_change("exploration_initial_eps")
 
     # The learner has one seat in each game. A frozen copy of its policy plays its partners, and the seats of `"self"`.
     has_teams = run.game.teams is not None
@@ -241,4 +251,5 @@ class DQN(stable_baselines3.DQN, AdjustableModel):
         return actions, actions
 
 
-LEARNER = Learner(train, check_network)
+WARM_START = WarmStart(functools.partial(network_settings, greedy=True), gentle_settings)
+LEARNER = Learner(train, check_network, WARM_START)

@@ -23,14 +23,21 @@ from parlour_envs.core.records import Floats, Ints
 from parlour_envs.core.table import PLAYING, TRUNCATED
 from parlour_envs.errors import InputError
 from parlour_envs.seating.opponent_mix import SELF
-from parlour_train.learners import Learner
+from parlour_train.learners import Learner, WarmStart
 from parlour_train.learners.common.advantage_scaler import AdvantageScaler
 from parlour_train.learners.common.callbacks import AdjustableModel
 from parlour_train.learners.common.learner_env import LearnerEnv
 from parlour_train.learners.common.rollout_edits import CollectedBuffer, checking_locals
 from parlour_train.learners.common.sb3 import FINAL_LEARNING_RATE_SHARE, learn, linear_decay
 from parlour_train.learners.common.self_play import SelfPlay, weights_by_choice
-from parlour_train.learners.common.setup import initialize_network, new_network, new_play_process, pick_device
+from parlour_train.learners.common.setup import (
+    gentle_settings,
+    initialize_network,
+    network_settings,
+    new_network,
+    new_play_process,
+    pick_device,
+)
 from parlour_train.models.custom import outputs
 from parlour_train.models.flat_inputs import flatten_inputs, with_flat_observations
 from parlour_train.models.network import Network
@@ -86,7 +93,14 @@ def check(config: Config) -> None:
             f"n_envs times n_steps is {settings.rollout_size:,}, which leaves a minibatch of one decision. "
             "PPO cannot normalise the advantage of one decision, so change n_envs, n_steps or batch_size."
         )
+    if settings.imitate and config.init is not None and not settings.from_target:
+        raise InputError("Copying the heuristic would undo the start from init. Set imitate=0, or leave init out.")
     check_network(config)
+
+
+def start_defaults(config: Config) -> dict[str, Any]:
+    """A best response has no need to stay unpredictable, so it also takes a small entropy bonus."""
+    return gentle_settings(config) | ({"ent_coef": 0.005} if config.exploits else {})
 
 
 def compile_accelerator() -> None:
@@ -401,4 +415,5 @@ class PPO(MaskablePPO, AdjustableModel):
         policy.optimizer.step()
 
 
-LEARNER = Learner(train, check, can_start_from_target=True, compile=compile_accelerator)
+WARM_START = WarmStart(functools.partial(network_settings, greedy=False), start_defaults)
+LEARNER = Learner(train, check, WARM_START, compile_accelerator)

@@ -191,8 +191,12 @@ class Network(nn.Module):
         """Return the weights in the form that a `CompiledNetwork` takes and that a saved agent stores."""
         return {name: torch.vstack(layer.folded()).cpu().numpy() for name, layer in self.every_layer().items()}
 
-    def start_from(self, weights: dict[str, Floats]) -> None:
-        """Load weights in the form that `export` gives. If they have no value head, this network keeps its own."""
+    def start_from(self, agent: NeuralAgent) -> None:
+        """Copy an agent's weights. Its value head is copied only if that head predicts the same kind of reward."""
+        weights = {name: agent.weights[name] for name in POLICY_LAYERS}
+        if self.value is not None and agent.value is not None and agent.value.reward == self.value.reward:
+            weights["value_top"] = agent.weights["value_top"]
+            weights["value_out"] = agent.weights["value_out"] * (agent.value.scale / self.value.scale)
         layers = self.every_layer()
         for name, matrix in weights.items():
             layers[name].load_folded(torch.tensor(matrix))

@@ -1,9 +1,10 @@
 """A config holds all that decides a run. It is read from a preset or a config file, with the caller's changes."""
 
+import contextlib
 import functools
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,6 @@ from parlour_agents.evaluation.duplicate import match_options
 from parlour_agents.formats.documents import read_toml
 from parlour_agents.loading import baseline_name, is_built_in, load, names_language_model
 from parlour_agents.policies.network_inputs import FieldNames, default_summary_fields
-from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_agents.policies.trained_agent import TrainedAgent
 from parlour_agents.tracks.definition import Track, find_track
 from parlour_envs.core.game import Game
@@ -25,12 +25,19 @@ from parlour_envs.seating.lineup import with_num_players
 from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.utils.checks import as_list
 from parlour_envs.utils.imports import names_code
-from parlour_train.learners import find_learner
 from parlour_train.rollouts.mixed_rules import checked_variations, mixed_rules
 from parlour_train.runs import track_rules
 from parlour_train.runs.old_formats import OLD_FORMATS, migrate_config
-from parlour_train.runs.opponent_names import AGENT_KEYS, agent_name, choice_as_json, resolve_choices, separate_weights
+from parlour_train.runs.opponent_names import (
+    AGENT_KEYS,
+    agent_name,
+    choice_as_json,
+    resolve_choices,
+    separate_weights,
+    with_newest_version,
+)
 from parlour_train.runs.settings import MOST_USEFUL_THREADS, Settings
+from parlour_train.runs.warm_starts import settings_for_start, warm_start_of, with_starting_agent
 
 FORMAT = 3  # The format of both config.toml and the checkpoint.
 KEPT = "opponents"  # This folder, beside a run's config, holds a copy of each saved agent that the config names.
@@ -44,9 +51,8 @@ POLICIES = (SHARED, MLP, TRACES, ATTENTION)
 
 # The settings that `Run` itself uses. A script's run stores only these, since the script decides everything else.
 SCRIPT_SETTINGS = ("steps", "seed", "events", "memory", "evaluations", "eval_deals", "exploitability")
-# A best response that starts as its target is already good, so it learns more gently than the preset does.
-FROM_TARGET_SETTINGS = {"from_target": True, "imitate": 0, "learning_rate": 0.0005, "ent_coef": 0.005}
-_ASKS_FOR_NEW_NETWORK = {"width", "item_width", "reads", "memory", "imitate"}
+# A best response that is given one of these does not start as its target by default.
+_CHOOSES_OWN_START = {"from_target", "width", "item_width", "reads", "memory", "imitate"}
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,9 @@ class Config:
         exploits: Whether the run trains a best response to the agents in `settings.opponents`.
         is_script: Whether a user's script drives the run, in place of the algorithm `settings.algo`.
         track: The track of the benchmark whose rules the run follows, if any.
+        init: The agent that the run starts from, as the user named it, if any. With `from_target` it is the target.
+        init_version: The exact version of that agent.
+        starting_agent: That agent, loaded. A run that carries on from a checkpoint does not load it.
         kept: The saved agents among the opponents, loaded already, by name.
         game_code: The `module:attribute` by which the user named the game, if any.
     """
@@ -78,6 +87,9 @@ class Config:
     exploits: bool = False
     is_script: bool = False
     track: Track | None = None
+    init: Any = None
+    init_version: str | None = None
+    starting_agent: Agent | None = field(default=None, compare=False)
     kept: Mapping[str, TrainedAgent] = field(default_factory=dict, compare=False)
     game_code: str | None = field(default=None, compare=False)
 
@@ -178,30 +190,6 @@ class Config:
         loaded = {agent_name(agent): self.load_agent(agent) for agent in others}
         return replace(self, kept={name: agent for name, agent in loaded.items() if isinstance(agent, TrainedAgent)})
 
-    def target_network(self) -> NeuralAgent | None:
-        """Return the exploited agent, if the learner is able to start from that agent's weights."""
-        if not self.exploits or len(self.settings.opponents) > 1 or self.policy != SHARED:
-            return None
-        (target,) = self.settings.opponents
-        if names_code(target) and agent_name(target) not in self.kept:
-            return None
-        agent = self.load_agent(target)
-        if not isinstance(agent, NeuralAgent) or agent.greedy or agent.remembers:
-            return None
-        return agent if find_learner(self.settings.algo).can_start_from_target else None
-
-    def starting_agent(self) -> NeuralAgent:
-        """Return the agent whose weights a run with `from_target` starts from."""
-        target = self.target_network()
-        if target is None:
-            raise InputError(
-                "from_target needs one agent to exploit, and PPO with Parlour's own network on both sides."
-            )
-        for name, value in _network_settings(target).items():
-            if getattr(self.settings, name) != value:
-                raise InputError(f"from_target needs the target's own {name}={value}. Set that, or from_target=false.")
-        return target
-
     # Storing it
 
     def as_json(self) -> dict[str, Any]:
@@ -221,6 +209,10 @@ class Config:
         values["policy"] = policy_name(self.policy)
         if self.exploits:
             values["exploit"] = opponents if len(opponents) > 1 else opponents[0]
+        if self.init is not None and not self.settings.from_target:
+            values["init"] = agent_name(self.init)
+        if self.init_version is not None:
+            values["init_version"] = self.init_version
         return values | {"device": self.device, "options": self.options, "shaping": self.shaping, "vary": self.vary}
 
     def as_stored(self) -> dict[str, Any]:
@@ -271,16 +263,27 @@ def load_config(
     if names_agents:
         for key in (*AGENT_KEYS, "weights"):
             values.pop(key, None)
+    # A start that the caller names replaces the file's. So does a new target, if the file starts from its target.
+    replaces_target = values.get("from_target") and (names_agents or "from_target" in settings)
+    is_file_start = not ("init" in settings or settings.get("from_target") or replaces_target)
+    if not is_file_start:
+        values.pop("init", None)
+        values.pop("init_version", None)
+    if "init" in settings:
+        values.pop("from_target", None)
+    stated = {*settings, *values} if path else set(settings)
     values |= settings
     values["options"] = file_options | dict(options)
     config = parse_config(values, game)
-
-    asks_for_new_network = not _ASKS_FOR_NEW_NETWORK.isdisjoint(settings)
-    if not path and config.exploits and settings.get("from_target", not asks_for_new_network):
-        config = _starting_from_target(config, settings)
-    _refuse_unused_settings(config.policy, settings)
     if source is not None and not names_agents:
         config = replace(config, kept=load_kept_agents(source.parent, config))
+
+    if config.init is not None:
+        config = with_starting_agent(config, source.parent if source and is_file_start else None)
+        config = _fitted_to_start(config, values, stated, uses_preset=not path)
+    elif exploits and not path and _CHOOSES_OWN_START.isdisjoint(settings):
+        config = _from_target_if_possible(config, values, stated)
+    _refuse_unused_settings(config.policy, settings)
     return config
 
 
@@ -298,6 +301,8 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
     vary = checked_variations(found, _pop_table(settings, "vary"))
     device = str(settings.pop("device", "cpu")).strip().lower()
     policy = settings.pop("policy", None)
+    init = settings.pop("init", None)
+    init_version = settings.pop("init_version", None)
     targets = settings.pop("exploit", None)
     if targets is not None:
         settings["opponents"] = targets
@@ -310,8 +315,18 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
     if track is not None:
         if targets is not None:
             raise InputError("A learner on a track starts from nothing, so it cannot exploit another agent.")
+        if init is not None:
+            raise InputError("A learner on a track starts from nothing, so it cannot take init.")
         track_rules.check_settings(track, found, parsed)
         track_rules.check_opponents(OpponentMix(parsed.opponents))
+    if parsed.from_target:
+        if init is not None:
+            raise InputError("Give init or from_target, not both.")
+        if targets is None or len(parsed.opponents) > 1:
+            raise InputError("from_target needs one agent to exploit. To start from any other agent, give it as init.")
+        init = parsed.opponents[0]
+    if init_version is not None and init is None:
+        raise InputError("init_version is the version of the agent that the run starts from, so it needs init.")
 
     config = Config(
         game=found,
@@ -323,6 +338,8 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
         device=device,
         exploits=targets is not None,
         track=track,
+        init=with_newest_version(init, found),
+        init_version=init_version,
         game_code=game.strip() if isinstance(game, str) and names_code(game) else None,
     )
     if config.exploits:
@@ -446,23 +463,24 @@ def _refuse_unused_settings(policy: Any, settings: Mapping[str, Any]) -> None:
             raise InputError(f"{name} means nothing to the policy {policy_name(policy)}.")
 
 
-def _starting_from_target(config: Config, given: Mapping[str, Any]) -> Config:
-    """Make a best response start as its target, if it can. The settings that the user gave stay as they are."""
-    target = config.target_network()
-    if target is None:
-        return config
-    defaults = _network_settings(target) | FROM_TARGET_SETTINGS
-    return config.with_settings(**{name: value for name, value in defaults.items() if name not in given})
+def _fitted_to_start(config: Config, values: Mapping[str, Any], stated: Collection[str], uses_preset: bool) -> Config:
+    """Give a config, which was parsed from `values`, the settings for its warm start. The `stated` ones are kept."""
+    changes = settings_for_start(config, stated)
+    if uses_preset:
+        defaults = warm_start_of(config).defaults(config)
+        changes |= {name: value for name, value in defaults.items() if name not in stated}
+    # The default policy depends on the settings, so the values are parsed again.
+    fitted = parse_config({**values, **changes}, config.game)
+    return replace(config, settings=fitted.settings, policy=fitted.policy)
 
 
-def _network_settings(agent: NeuralAgent) -> dict[str, Any]:
-    """Return the settings that make a network of the same shape as this agent's."""
-    settings: dict[str, Any] = {"width": agent.weights["table_in"].shape[1]}
-    item_width = agent.weights["item_in"].shape[1]
-    if item_width:  # It is 0 in a game that has no cards or ranks to share layers across.
-        settings["item_width"] = item_width
-    settings["memory"] = agent.observation_options.memory
-    return settings
+def _from_target_if_possible(config: Config, values: Mapping[str, Any], stated: Collection[str]) -> Config:
+    """By default a best response starts as its target, unless it cannot, or that would change what it is shown."""
+    with contextlib.suppress(InputError):
+        values = {**values, "from_target": True}
+        started = with_starting_agent(replace(config, init=parse_config(values, config.game).init), None)
+        return _fitted_to_start(started, values, {*stated, "events"}, uses_preset=True)
+    return config
 
 
 def _without_none(value: Any) -> Any:

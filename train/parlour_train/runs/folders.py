@@ -8,9 +8,12 @@ from pathlib import Path
 import filelock
 
 from parlour_agents.evaluation.run_folders import CONFIG, WAITING
+from parlour_agents.loading import is_built_in
+from parlour_agents.policies.trained_agent import TrainedAgent
 from parlour_envs.errors import InputError
 from parlour_envs.utils.files import DRAFTS, write_atomically
 from parlour_train.runs.config import KEPT, Config, kept_folder
+from parlour_train.runs.warm_starts import INIT
 
 CHECKPOINT = Path("checkpoint") / "state.safetensors"
 LOCK = CHECKPOINT.with_name("lock")
@@ -23,14 +26,14 @@ def is_run(folder: Path) -> bool:
 def is_unused(folder: Path) -> bool:
     """Whether a new run may take this folder.
 
-    A run that was killed before it wrote its config leaves its lock, and perhaps copies of its opponents and a draft
-    of a file. Those do not count.
+    A run that was killed before it wrote its config leaves its lock, and perhaps copies of agents and a draft of a
+    file. Those do not count.
     """
     if not folder.is_dir():
         return not folder.exists()
     names = {path.name for path in folder.iterdir() if not path.match(DRAFTS)}
     if LOCK.parent.name in names and not (folder / CHECKPOINT).exists():
-        names -= {LOCK.parent.name, KEPT}
+        names -= {LOCK.parent.name, KEPT, INIT}
     return not names
 
 
@@ -83,6 +86,8 @@ def write_config(config: Config, folder: Path) -> None:
     """Write the config, and a copy of each saved agent that it names, so that the run needs no other folder."""
     for name, agent in config.kept.items():
         agent.save(kept_folder(folder, name))
+    if isinstance(config.starting_agent, TrainedAgent) and not is_built_in(config.init):
+        config.starting_agent.save(folder / INIT)
     write_atomically(folder / CONFIG, config.as_toml())
 
 

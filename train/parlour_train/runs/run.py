@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from parlour_agents.base import Agent
 from parlour_agents.evaluation.duplicate import labelled_rng
 from parlour_agents.jobs import stopping
 from parlour_agents.loading import load
@@ -228,6 +229,11 @@ class Run:
     def is_resumed(self) -> bool:
         """Whether the folder had a checkpoint when the run was opened."""
         return self._checkpoint is not None
+
+    @property
+    def starting_agent(self) -> Agent | None:
+        """The agent whose weights one of Parlour's learners copies first. A resumed run has none."""
+        return None if self.is_resumed else self.config.starting_agent
 
     def _read_checkpoint(self) -> None:
         self._checkpoint = Checkpoint.find(self.folder)
