@@ -54,6 +54,11 @@ class Agent:
     def __repr__(self) -> str:
         return f"<{self.name} for {self.game.id}>"
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether the agent takes as long over a move as a search does. Such an agent is given fewer deals to play."""
+        return self.searches
+
     @functools.cached_property
     def memory_key(self) -> str:
         """A key that keeps this agent's memory of a seat apart from that of another agent, such as one giving hints."""
@@ -110,7 +115,7 @@ class Agent:
         if hasattr(self, "probabilities"):
             seats = seat_handles(table, seat, self.memory_key) if self.remembers else None
             return ask_probabilities(self, seen["observation"][None], seen["action_mask"][None], seats)[0]
-        samples = _SEARCH_SAMPLES if self.searches else _SAMPLES
+        samples = _SEARCH_SAMPLES if self.is_slow else _SAMPLES
         actions = ask(
             self,
             np.tile(seen["observation"], (samples, 1)),

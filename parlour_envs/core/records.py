@@ -118,7 +118,7 @@ def record_dtype(record: type) -> np.dtype[Any]:
 
 def copy_tables(tables: NDArray[Any], indices: Ints) -> NDArray[Any]:
     """Return `tables[indices]`. The records are copied as bytes, since NumPy would copy them slowly, field by field."""
-    as_bytes = tables.view(np.uint8).reshape(len(tables), -1)
+    as_bytes = tables.view(np.uint8).reshape(len(tables), tables.itemsize)
     return np.ascontiguousarray(as_bytes[indices]).view(tables.dtype).reshape(-1)
 
 

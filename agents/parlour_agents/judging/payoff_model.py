@@ -7,12 +7,10 @@ effects are fitted here, on games that the reference plays against itself.
 import numpy as np
 
 from parlour_agents.judging.budgets import GameLength, fresh_games
-from parlour_agents.planning.imagined_games import run_network
-from parlour_agents.policies.neural_agent import NeuralAgent
+from parlour_agents.planning.imagined_games import ValuedAgent, rewards_to_come
 from parlour_envs.core.game import Tables
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Doubles, Ints, copy_tables
-from parlour_envs.engine.drivers import observe_seats
 from parlour_envs.utils.extras import require
 
 _SECONDS_TO_FIT = 0.25
@@ -25,7 +23,7 @@ _STEP_CENTRES = np.array([-1, -0.5, 0, 0.5, 1, 2])  # The fitted curve is a sum 
 class PayoffModel:
     """Estimates a seat's payoff from a position, if the reference plays on in every seat."""
 
-    def __init__(self, reference: NeuralAgent, options: BaseOptions, length: GameLength) -> None:
+    def __init__(self, reference: ValuedAgent, options: BaseOptions, length: GameLength) -> None:
         require("agents", "A review", "scipy")
         from scipy.optimize import nnls
 
@@ -76,11 +74,8 @@ class PayoffModel:
 
     def _predicted_leads(self, tables: Tables, seats: Ints) -> Doubles:
         """The seat's final lead in the score, or its payoff if that is what the value head learned."""
-        assert self._reference.value is not None
         rows = np.arange(len(tables))
-        observations, _ = observe_seats(self._reference.game, tables, seats[:, None])
-        _, values = run_network(self._reference, observations[:, 0], rows)
-        to_come = self._reference.value.scale * values.astype(np.float64)
+        to_come = rewards_to_come(self._reference, self._reference.game, tables, seats)
         return self._leads(tables)[rows, seats] + to_come if self._predicts_score else to_come
 
     def _leads(self, tables: Tables) -> Doubles:

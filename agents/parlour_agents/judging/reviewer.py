@@ -13,6 +13,8 @@ from parlour_agents.judging.payoff_model import PayoffModel
 from parlour_agents.judging.rollouts import MOST_AT_ONCE, Rollouts, draw_keys, redraw_chance
 from parlour_agents.judging.whole_moves import WholeMove
 from parlour_agents.planning.guided_search import EVIDENCE_WEIGHT, PRIOR_SMOOTHING
+from parlour_agents.planning.imagined_games import ValuedAgent
+from parlour_agents.planning.td_agent import TDAgent
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.core.game import Tables
 from parlour_envs.core.options import BaseOptions
@@ -41,6 +43,11 @@ class Verdict(NamedTuple):
     gain: Measurement | None
 
 
+def _has_value(reference: ValuedAgent) -> bool:
+    """A user's subclass may play differently, and its value head would then describe another agent."""
+    return type(reference) in (NeuralAgent, TDAgent) and reference.value is not None
+
+
 class Reviewer:
     """Judges decisions in games that have these options, with `reference` playing on in every seat.
 
@@ -54,7 +61,7 @@ class Reviewer:
         seconds = _SECONDS_FOR_A_MOVE * min(1, math.sqrt(_USUAL_MOVES / length.decisions))
         affordable = seconds / (length.seconds / 2)
         self._model = None
-        if affordable < _WHOLE_ROLLOUTS_WANTED and type(reference) is NeuralAgent and reference.value:
+        if affordable < _WHOLE_ROLLOUTS_WANTED and isinstance(reference, ValuedAgent) and _has_value(reference):
             self._model = PayoffModel(reference, options, length)
             seconds_each = length.seconds / (length.decisions * options.num_players)
             affordable = seconds / (seconds_each * (_DECISIONS_AHEAD + 2 * options.num_players))

@@ -8,6 +8,7 @@ import numpy as np
 
 from parlour_agents.base import Agent, RandomAgent
 from parlour_agents.planning.imagined_games import ImaginedGames, compiled_sample_actions
+from parlour_agents.planning.td_agent import TDAgent
 from parlour_agents.policies.heuristic import HeuristicAgent, heuristic_actions
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.compiler.kernels import array_of, kernel
@@ -24,13 +25,13 @@ MOST_AT_ONCE = 2048  # The rollouts in one batch. More would outgrow the process
 
 def can_be_reference(agent: Agent) -> bool:
     """Whether an agent can play rollouts. A rollout has no history, and a search in each would take far too long."""
-    return not (agent.remembers or agent.searches)
+    return not (agent.remembers or agent.is_slow)
 
 
 def check_reference(agent: Agent, purpose: str) -> None:
     """Refuse an agent that cannot play rollouts. `purpose` says what the agent was wanted as."""
     if not can_be_reference(agent):
-        habit = "searches" if agent.searches else "needs the history of its game"
+        habit = "searches" if agent.is_slow else "needs the history of its game"
         raise InputError(
             f"{agent.name} cannot be {purpose}, because it {habit}. That role means playing thousands of games "
             "from copies of the table. Use a fast agent without memory, such as ppo or heuristic."
@@ -94,8 +95,8 @@ class Rollouts(ImaginedGames):
 
         # A user's subclass may play differently, so it is not enough to be an instance of one of these classes.
         reference = self.reference
-        if type(reference) is NeuralAgent:
-            self.sample_from_network(reference, rows, seeds)
+        if type(reference) is NeuralAgent or type(reference) is TDAgent:
+            self.choose_with(reference, rows, seeds)
         elif type(reference) is RandomAgent:
             equal_logits = np.zeros((len(rows), self.game.actions), np.float32)
             compiled_sample_actions()(equal_logits, self.flat_masks, rows, seeds, False, self.flat_actions)

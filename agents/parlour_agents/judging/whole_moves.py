@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from parlour_agents.base import Agent
-from parlour_agents.judging.rollouts import no_worlds
+from parlour_agents.judging.rollouts import draw_keys, no_worlds
 from parlour_agents.planning.imagined_games import ImaginedGames
+from parlour_agents.planning.td_agent import TDAgent
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.records import copy_tables
 from parlour_envs.core.table import PLAYING
@@ -16,6 +17,7 @@ from parlour_envs.seating.actors import estimate_policy
 from parlour_envs.text.descriptions import action_name
 
 _MOST_UNFINISHED = 24  # Only this many of the likeliest unfinished moves are followed further.
+_TEMPERATURE = 0.002  # This leaves a td agent all but sure of its best move, and still puts the others in order.
 _SAMPLES = 200  # An agent that has no `probabilities` is asked this many times instead.
 
 
@@ -50,7 +52,10 @@ def whole_moves(
     finished: dict[object, WholeMove] = {}
     while unfinished:
         legal = games.masks[:, mover].copy()
-        policy = estimate_policy(reference, games.observations[:, mover], legal, rng, _SAMPLES, no_worlds)
+        if isinstance(reference, TDAgent):
+            policy = reference.preferences(game, games.tables, draw_keys(rng, len(legal)), _TEMPERATURE)
+        else:
+            policy = estimate_policy(reference, games.observations[:, mover], legal, rng, _SAMPLES, no_worlds)
         depth = len(unfinished[0].actions)
         follows_made = np.array([move.was_made for move in unfinished])
         if depth < len(made):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parlour_agents.planning.world_checks import why_no_worlds
 from parlour_envs.compiler.freezing import freeze
 from parlour_envs.compiler.intrinsics import as_blank_record
 from parlour_envs.compiler.kernels import INT, Kernel, array_of, tuple_of
@@ -38,9 +39,7 @@ def why_no_look_ahead(game: Game) -> str | None:
     """Return the reason why nobody can look one move ahead in this game, or None if an agent can."""
     if game.simultaneous:
         return f"td needs a game of turns, and in {game.title} all the seats move at once."
-    if not game.resample:
-        return f"td needs the game's `resample`, and {game.title} has none."
-    return None
+    return why_no_worlds(game, "td")
 
 
 @functools.cache
@@ -269,9 +268,8 @@ class _Kernels:
                         space.rewards[moves : moves + listed] = 0
                     for move in range(moves, moves + listed):
                         nodes[_SPARE] = nodes[_ROOT]
-                        space.rewards[move] += (
-                            make_move(nodes[_SPARE], seat, space.scripts[move], space.views[rows]) / worlds
-                        )
+                        reward = make_move(nodes[_SPARE], seat, space.scripts[move], space.views[rows])
+                        space.rewards[move] += reward / worlds
                         space.moves[rows] = move
                         space.shares[rows] = 1 / worlds
                         rows += nodes[_SPARE].status != ENDED
@@ -345,9 +343,8 @@ def judge_moves(
         while first < stop:
             first, moves, rows = list_afterstates(tables, seeds, int(by_score), worlds, space, first, stop)
             values = np.bincount(space.moves[:rows], space.shares[:rows] * value(space.views[:rows]), moves)
-            parts.append(
-                Moves(space.decisions[:moves].copy(), space.scripts[:moves].copy(), space.rewards[:moves] + values)
-            )
+            worths = space.rewards[:moves] + values
+            parts.append(Moves(space.decisions[:moves].copy(), space.scripts[:moves].copy(), worths))
         return parts
 
     shares = current_pool().share(judge, len(tables), least=_LEAST_PER_THREAD)

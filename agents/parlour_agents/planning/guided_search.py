@@ -14,21 +14,21 @@ Those games declare `fair_worlds=False`, and the search then stays close to its 
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from parlour_agents.base import Agent
 from parlour_agents.planning.beliefs import Belief, believed_worlds, check_belief
 from parlour_agents.planning.playouts import Playouts
+from parlour_agents.planning.td_agent import TDAgent
+from parlour_agents.planning.world_checks import tables_to_search, why_no_worlds
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import Allowed, BaseOptions
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
-from parlour_envs.core.table import PLAYING
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.engine.worlds import Worlds
 from parlour_envs.errors import InputError
-from parlour_envs.seating.actors import announce_rules, check_agent, estimate_policy
+from parlour_envs.seating.actors import announce_rules, estimate_policy
 
 DEFAULT_WORLDS = 64
 MOST_WORLDS = 100_000
@@ -44,32 +44,8 @@ CAUTIOUS_EVIDENCE_WEIGHT = 1.0
 CAUTIOUS_ODDS = 30
 
 _NOISE_FLOOR = 0.1  # This share of the results' variance counts as noise, since a value head may err in every world.
+_TEMPERATURE = 0.05  # A td agent always makes its best move, so its values are softened by this to rank the others.
 _PRIOR_SAMPLES = 16  # A guide that has no `probabilities` is asked this many times instead.
-
-
-def why_no_worlds(game: Game, name: str) -> str | None:
-    """Return the reason why the agent called `name` cannot resample worlds in this game, or None if it can."""
-    return None if game.resample else f"{name} needs the game's `resample`, and {game.title} has none."
-
-
-def tables_to_search(agent: Agent, worlds: Any, rows: int) -> Tables:
-    """Check the `worlds=` that a searching agent was given, and return one resampled table for each decision."""
-    name = type(agent).name
-    if not isinstance(worlds, Worlds) or len(worlds) != rows:
-        raise InputError(f"{name} needs `worlds=`, one for each row: use choose(env, seat), or env.worlds(seat).")
-    if type(worlds) is not Worlds or "draw" in vars(worlds):
-        raise InputError(
-            f"{name} draws its own worlds, so it would ignore a subclass of Worlds or a replaced `draw`. To search by "
-            "a belief of your own, make the agent with weigh=log_weights."
-        )
-    check_agent(agent, worlds.game)
-    tables = worlds._resampled(np.zeros(rows, np.int64))
-    is_to_move = tables["status"] == PLAYING
-    if not worlds.game.simultaneous:
-        is_to_move &= tables["turn"] == worlds.seats
-    if not is_to_move.all():
-        raise InputError(f"{name} was asked about a seat that is not to move.")
-    return tables
 
 
 class GuidedSearch(Agent):
@@ -133,6 +109,9 @@ class GuidedSearch(Agent):
 
     def _prior(self, observation: Floats, mask: Bytes, rng: np.random.Generator, worlds: Worlds, row: int) -> Doubles:
         """Return the guide's probability of each action at the decision `row`. Each array that is given has one row."""
+        if isinstance(self.guide, TDAgent):
+            seeds = rng.integers(1 << 61, size=1)
+            return self.guide.preferences(worlds.game, worlds.select([row])._resampled(seeds), seeds, _TEMPERATURE)[0]
 
         def repeated_worlds() -> Worlds:
             return worlds.select([row] * _PRIOR_SAMPLES)

@@ -6,14 +6,17 @@ from collections.abc import Callable
 
 import numpy as np
 
+from parlour_agents.planning.td_agent import TDAgent
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.compiler.kernels import FLAG, array_of, kernel
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.machine import scramble
-from parlour_envs.core.records import Bytes, Flags, Floats, Ints
+from parlour_envs.core.records import Bytes, Doubles, Flags, Floats, Ints, copy_tables
 from parlour_envs.core.table import PLAYING, blend
-from parlour_envs.engine.drivers import drivers
+from parlour_envs.engine.drivers import drivers, observe_seats
 from parlour_envs.seating.batch_runner import compiled_find_deciders
+
+ValuedAgent = NeuralAgent | TDAgent  # These run our own network, and so may know the value of a position.
 
 
 def _sample_actions(logits: Floats, masks: Bytes, indices: Ints, seeds: Ints, greedy: bool, actions: Ints) -> None:
@@ -49,6 +52,16 @@ def run_network(agent: NeuralAgent, observations: Floats, indices: Ints) -> tupl
     copies = observations[indices]
     agent.game.layout.forget(copies)
     return agent.network(copies, np.arange(len(copies)))
+
+
+def rewards_to_come(agent: ValuedAgent, game: Game, tables: Tables, seats: Ints) -> Doubles:
+    """Return the agent's estimate of the future rewards of one seat at each table. The agent must have a `value`."""
+    if isinstance(agent, TDAgent):
+        return agent.rewards_to_come(game, tables, seats)
+    assert agent.value is not None
+    observations, _ = observe_seats(game, tables, seats[:, None])
+    _, values = run_network(agent, observations[:, 0], np.arange(len(tables)))
+    return agent.value.scale * values.astype(np.float64)
 
 
 class ImaginedGames:
@@ -102,8 +115,11 @@ class ImaginedGames:
         )
         return needed
 
-    def sample_from_network(self, agent: NeuralAgent, rows: Ints, seeds: Ints) -> None:
+    def choose_with(self, agent: ValuedAgent, rows: Ints, seeds: Ints) -> None:
         """Choose the actions of these flat rows with the agent's network, and one seed for each row."""
+        if isinstance(agent, TDAgent):
+            self.flat_actions[rows] = agent.best_actions(self.game, copy_tables(self.tables, rows), seeds)
+            return
         logits, _ = run_network(agent, self.flat_observations, rows)
         compiled_sample_actions()(logits, self.flat_masks, rows, seeds, agent.greedy, self.flat_actions)
 

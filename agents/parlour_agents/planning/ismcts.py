@@ -15,7 +15,7 @@ import numpy as np
 
 from parlour_agents.base import Agent
 from parlour_agents.planning.beliefs import MOST_CANDIDATES, Belief, believed_worlds, check_belief
-from parlour_agents.planning.guided_search import tables_to_search, why_no_worlds
+from parlour_agents.planning.world_checks import tables_to_search, why_no_worlds
 from parlour_envs.compiler.kernels import FLAG, INT, array_of
 from parlour_envs.core.cards import has, only
 from parlour_envs.core.game import Game, Tables

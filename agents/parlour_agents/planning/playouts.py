@@ -7,7 +7,8 @@ playouts together.
 import numpy as np
 
 from parlour_agents.base import Agent
-from parlour_agents.planning.imagined_games import ImaginedGames, run_network
+from parlour_agents.planning.imagined_games import ImaginedGames, ValuedAgent, run_network
+from parlour_agents.planning.td_agent import TDAgent
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.packs import members
@@ -48,13 +49,18 @@ class Playouts(ImaginedGames):
         then the rewards so far plus the value. Otherwise the deal is played to its end.
         """
         guide = self.agents[_GUIDE]
-        value = guide.value if isinstance(guide, NeuralAgent) else None
+        value = guide.value if isinstance(guide, ValuedAgent) else None
         by_score = value is not None and value.reward == "score"
         self.tables["rewards_score"] = by_score  # The rewards must be of the kind that the value head predicts.
         self._play(None if value is None else steps, rng)
         results = self.earned if by_score else self._prospects()
-        if value and isinstance(guide, NeuralAgent):
-            paused = np.flatnonzero(~self.running & (self.tables["status"] == PLAYING))
+        paused = np.flatnonzero(~self.running & (self.tables["status"] == PLAYING))
+        if isinstance(guide, TDAgent):
+            to_come = guide.rewards_to_come(
+                self.game, copy_tables(self.tables, paused), np.full(len(paused), self.seat)
+            )
+            results[paused] = self.earned[paused] + to_come
+        elif value and isinstance(guide, NeuralAgent):
             _, values = run_network(guide, self.flat_observations, paused * self.movers + self.own_mover)
             results[paused] = self.earned[paused] + value.scale * values
         return results.reshape(len(self.moves), -1)
@@ -85,9 +91,9 @@ class Playouts(ImaginedGames):
             agent = self.agents[agent_index]
             indices = np.flatnonzero(self.deciders == agent_index)
             playouts, movers = np.divmod(indices, self.movers)
-            if isinstance(agent, NeuralAgent):
+            if isinstance(agent, ValuedAgent):
                 seeds = seed + self.world_of[playouts] * self.movers + movers  # All the moves in a world share these.
-                self.sample_from_network(agent, indices, seeds)
+                self.choose_with(agent, indices, seeds)
             else:
                 self.flat_actions[indices] = self._ask(agent, indices, playouts, rng)
 

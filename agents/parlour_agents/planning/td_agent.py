@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parlour_agents.planning.afterstates import Moves, afterstate_view, judge_moves, views_of, why_no_look_ahead
-from parlour_agents.planning.guided_search import tables_to_search
+from parlour_agents.planning.world_checks import tables_to_search
 from parlour_agents.policies.agent_file import AgentFile, write_agent_file
 from parlour_agents.policies.compiled_network import Layers
 from parlour_agents.policies.network_inputs import FieldNames, default_summary_fields, network_inputs
@@ -50,7 +50,6 @@ class TDAgent(TrainedAgent):
 
     name = "td"
     searches = True
-    is_quick = True
 
     def __init__(
         self,
@@ -80,6 +79,10 @@ class TDAgent(TrainedAgent):
         content += f"{self.value.reward} {self.value.scale!r} {self.worlds}".encode()
         return "td-" + hashlib.sha256(content).hexdigest()[:20]
 
+    @property
+    def is_slow(self) -> bool:
+        return False
+
     def act(self, observations: Floats, masks: Bytes, rng: np.random.Generator, worlds: Worlds | None = None) -> Ints:
         observations, _ = self.as_rows(observations, masks)
         tables = tables_to_search(self, worlds, len(observations))
@@ -96,6 +99,17 @@ class TDAgent(TrainedAgent):
             return np.zeros(0, np.int64)
         moves = self.judge(game, tables, seeds)
         return moves.scripts[moves.best(), 0]
+
+    def preferences(self, game: Game, tables: Tables, seeds: Ints, temperature: float) -> Doubles:
+        """Rank the actions at each table, as a softmax over the worth of the best move that each action begins.
+
+        `temperature` is a share of the value's scale. Near 0, these are the probabilities of the agent's own play.
+        """
+        moves = self.judge(game, tables, seeds)
+        worths = np.full((len(tables), game.actions), -np.inf)
+        np.maximum.at(worths, (moves.decisions, moves.scripts[:, 0]), moves.worths)
+        weights = np.exp((worths - worths.max(axis=1, keepdims=True)) / (temperature * self.value.scale))
+        return weights / weights.sum(axis=1, keepdims=True)
 
     def values(self, views: Floats) -> Doubles:
         """Return the rewards that are still to come after each of these afterstates."""

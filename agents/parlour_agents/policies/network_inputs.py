@@ -6,7 +6,7 @@ network reads whole, to describe the table. Any field that runs over the items a
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -20,7 +20,7 @@ from parlour_envs.errors import InputError
 FieldNames = tuple[str, ...]  # The names of a network's summary fields, in the layout's order.
 
 
-class Spaces(Protocol):
+class Spaces(Hashable, Protocol):
     """What a network reads and answers. A `Game` is such an object."""
 
     @property

@@ -22,8 +22,9 @@ _SETTINGS_WITH_FLAGS = ("track", "algo", "steps", "seed", "device", "init")
 def repeat_command(config: Config) -> str:
     """Return the command that repeats a run. It states everything in which the run differs from the game's preset."""
     own = config.as_json()
-    on_track = {} if config.track is None else {"track": config.track.name, "algo": config.settings.algo}
-    preset = load_config(config.game, None, {}, on_track).as_json()
+    on_track = {} if config.track is None else {"track": config.track.name}
+    preset = load_config(config.game, None, {}, {"algo": config.settings.algo} | on_track).as_json()
+    preset["algo"] = load_config(config.game, None, {}, {}).settings.algo
     has_other_tables = own["shaping"] != preset["shaping"] or own["vary"] != preset["vary"]
     drops_an_option = not set(preset["options"]) <= set(own["options"])
     if has_other_tables or drops_an_option:  # No flag can say these things.

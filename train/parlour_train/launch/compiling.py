@@ -27,7 +27,7 @@ _ACCELERATOR = "--accelerator"
 def compiling_ahead(config: Config) -> Iterator[None]:
     """Start the helper as soon as this process finds a kernel that is not in the cache. It ends with the block."""
     arguments = [config.game.id] if config.game in OURS else []
-    if config.settings.algo == "ppo" and config.policy in OUR_NETWORKS and config.device == "cpu":
+    if config.settings.algo in ("ppo", "td") and config.policy in OUR_NETWORKS and config.device == "cpu":
         arguments.append(_ACCELERATOR)
     helpers: list[subprocess.Popen[bytes]] = []
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from parlour_agents.base import Agent
 from parlour_agents.jobs import stopping
 from parlour_agents.planning.afterstates import why_no_look_ahead
 from parlour_agents.planning.td_agent import TDAgent, value_inputs
@@ -20,11 +21,11 @@ from parlour_envs.errors import InputError
 from parlour_envs.utils.threads import current_pool
 from parlour_train.accelerator.gradients import RETURN, ROW_WEIGHT, STATISTICS, VALUE_COEF
 from parlour_train.accelerator.optimizer import CompiledOptimizer, RolloutInputs
-from parlour_train.learners import Learner
+from parlour_train.learners import Learner, WarmStart
 from parlour_train.learners.common.sb3 import FINAL_LEARNING_RATE_SHARE, OptimizerMoments, linear_decay
 from parlour_train.models.network import Network
 from parlour_train.rollouts.move_collector import Examples, MoveCollector
-from parlour_train.runs.config import Config
+from parlour_train.runs.config import SHARED, Config, policy_name
 from parlour_train.runs.run import Run
 
 FINAL_NOISE_SHARE = 0.2
@@ -49,6 +50,8 @@ def train(run: Run, callbacks: Sequence[Any]) -> None:
     def current_agent() -> TDAgent:
         return TDAgent(run.game, network.export(), value, settings.worlds, seed=0)
 
+    if isinstance(run.starting_agent, TDAgent):
+        network.load_weights(run.starting_agent.weights)
     agent = current_agent()
     run.update(agent)
     if run.steps >= run.total:
@@ -59,8 +62,10 @@ def train(run: Run, callbacks: Sequence[Any]) -> None:
     games.noise = noise(1 - run.steps / run.total)
     games.play(agent)
     examples = games.take(settings.gamma, settings.gae_lambda, settings.reward_scale)
-    if run.steps == 0:
+    if run.steps == 0 and len(examples.rows):
         network.fit_inputs(torch.as_tensor(examples.views[examples.rows[-_SAMPLE_VIEWS:]]))
+        if config.init is not None:  # Scaling the inputs has changed what the weights mean.
+            network.load_weights(agent.weights)
     optimizer = CompiledOptimizer(network, adam, current_pool())
 
     while run.steps < run.total:
@@ -75,7 +80,7 @@ def train(run: Run, callbacks: Sequence[Any]) -> None:
         examples = games.take(settings.gamma, settings.gae_lambda, settings.reward_scale)
         run.steps += settings.rollout_size
         if losses:
-            run.log("train/value_loss", np.mean(losses))
+            run.log("train/value_loss", sum(losses) / len(losses))
         agent = current_agent()
         run.update(agent)
 
@@ -105,6 +110,29 @@ def check(config: Config) -> None:
     reason = why_no_look_ahead(config.game)
     if reason:
         raise InputError(reason)
+    if config.track is not None:
+        raise InputError("A learner on a track may not look ahead, so td cannot train on a track.")
+    if config.policy != SHARED:
+        raise InputError(f"td trains only Parlour's own network, and not policy={policy_name(config.policy)}.")
+    if config.device not in ("cpu", "auto"):
+        raise InputError(f"td runs compiled code on the CPU, so it cannot use the device {config.device}.")
 
 
-LEARNER = Learner(train, check)
+def start_settings(config: Config, agent: Agent) -> dict[str, Any]:
+    """Return the settings that make a value network of the same shape and meaning as this agent's."""
+    if not isinstance(agent, TDAgent):
+        raise InputError("It has not learned the value of the position after a move. Start from an agent of --algo td.")
+    reward = config.mix[0].reward
+    if agent.value.reward != reward:
+        raise InputError(f"It learned from reward={agent.value.reward}, and this run has reward={reward}.")
+    settings = {"width": agent.weights["table_in"].shape[1], "reward_scale": agent.value.scale}
+    item_width = agent.weights["item_in"].shape[1]
+    return settings | {"item_width": item_width} if item_width else settings
+
+
+def start_defaults(config: Config) -> dict[str, Any]:
+    """A trained network is good already, so it learns more slowly than a new network."""
+    return {"learning_rate": 0.0003}
+
+
+LEARNER = Learner(train, check, WarmStart(start_settings, start_defaults))

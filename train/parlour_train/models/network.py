@@ -197,6 +197,10 @@ class Network(nn.Module):
         if self.value is not None and agent.value is not None and agent.value.reward == self.value.reward:
             weights["value_top"] = agent.weights["value_top"]
             weights["value_out"] = agent.weights["value_out"] * (agent.value.scale / self.value.scale)
+        self.load_weights(weights)
+
+    def load_weights(self, weights: dict[str, Floats]) -> None:
+        """Load some layers, in the form that `export` gives."""
         layers = self.every_layer()
         for name, matrix in weights.items():
             layers[name].load_folded(torch.tensor(matrix))

@@ -25,6 +25,7 @@ from parlour_envs.seating.lineup import with_num_players
 from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.utils.checks import as_list
 from parlour_envs.utils.imports import names_code
+from parlour_train.learners import learner_names
 from parlour_train.rollouts.mixed_rules import checked_variations, mixed_rules
 from parlour_train.runs import track_rules
 from parlour_train.runs.old_formats import OLD_FORMATS, migrate_config
@@ -36,7 +37,7 @@ from parlour_train.runs.opponent_names import (
     separate_weights,
     with_newest_version,
 )
-from parlour_train.runs.settings import MOST_USEFUL_THREADS, Settings
+from parlour_train.runs.settings import MOST_USEFUL_THREADS, UNUSED_BY, Settings
 from parlour_train.runs.warm_starts import settings_for_start, warm_start_of, with_starting_agent
 
 FORMAT = 3  # The format of both config.toml and the checkpoint.
@@ -246,6 +247,7 @@ def load_config(
     if source is None and found is not None:
         source = file_of(found, "preset")
     values = read_toml(source, AGENT_KEYS) if source else {}
+    algo = Settings.allowed()["algo"].check("algo", settings["algo"]) if "algo" in settings else None
     if not path:
         values.pop("game", None)  # A preset is for whichever game brings it, and that may be a variant.
         if track is not None:
@@ -255,6 +257,7 @@ def load_config(
     try:
         # The file is checked alone first, so that a mistake in it is reported with the file's name.
         found, values = _in_current_format(values, found)
+        values = _for_algorithm(values, algo)
         on_track = {"track": track.name} if path and track else {}
         file_options = parse_config(values | on_track, found).options
     except InputError as error:
@@ -399,6 +402,17 @@ def _in_current_format(values: Mapping[str, Any], game: str | Game | None) -> tu
     if stored_format in OLD_FORMATS:
         current = migrate_config(current, stored_format, found)
     return found, current
+
+
+def _for_algorithm(values: Mapping[str, Any], algo: str | None) -> dict[str, Any]:
+    """Return a file's values for this algorithm, or else for the file's own. A table such as `[td]` overrides them."""
+    shared = dict(values)
+    tables = {name: _pop_table(shared, name) for name in learner_names()}
+    own_algo = Settings.allowed()["algo"].check("algo", shared.get("algo", Settings.algo))
+    if algo not in (None, own_algo):
+        shared = {name: value for name, value in shared.items() if name not in UNUSED_BY.get(algo, ())}
+    chosen = algo or own_algo
+    return shared | tables[chosen] | {"algo": chosen}
 
 
 def _pop_table(values: dict[str, Any], key: str) -> dict[str, Any]:

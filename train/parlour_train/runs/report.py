@@ -12,8 +12,9 @@ from parlour_agents.evaluation.match_result import explain_payoffs
 from parlour_agents.evaluation.run_folders import BEST
 from parlour_agents.evaluation.statistics import Estimate
 from parlour_agents.loading import path_name
-from parlour_agents.planning.guided_search import GuidedSearch, why_no_worlds
-from parlour_agents.policies.neural_agent import NeuralAgent
+from parlour_agents.planning.guided_search import GuidedSearch
+from parlour_agents.planning.imagined_games import ValuedAgent
+from parlour_agents.planning.world_checks import why_no_worlds
 from parlour_agents.policies.trained_agent import TrainedAgent
 from parlour_agents.tracks.definition import PANEL
 from parlour_envs.seating.opponent_mix import SELF, OpponentMix
@@ -220,9 +221,9 @@ def _why_no_search(policy: Agent, targets: OpponentMix) -> str | None:
         return f"{target.name} remembers, and an imagined game has no history"
     if policy.remembers:
         return "the new policy reads events, and an imagined game has no history"
-    if target.searches:
+    if target.is_slow:
         return f"{target.name} searches too, which would take hours"
-    if not (isinstance(policy, NeuralAgent) and policy.value):
-        return "it needs the value head of Parlour's own network, trained by PPO"
+    if not (isinstance(policy, ValuedAgent) and policy.value):
+        return "it needs the value head of Parlour's own network, trained by PPO or td"
     reason = why_no_worlds(policy.game, "it")
     return reason.removesuffix(".") if reason else None

@@ -12,6 +12,13 @@ from parlour_train.learners import learner_names
 MOST_USEFUL_THREADS = 8
 MOST_KEPT = 1 << 22  # The limit on the decisions that are held in memory at once.
 _MANY = 10**12
+_PPO_ONLY = ("imitate", "ent_coef", "ent_kept", "clip_range")
+# The settings that mean nothing to each algorithm. They must keep their defaults.
+UNUSED_BY = {
+    "ppo": ("noise", "worlds"),
+    "dqn": ("noise", "worlds"),
+    "td": (*_PPO_ONLY, "buffer_size", "exploration", "past_share", "events", "memory", "reads"),
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,7 @@ class Settings(Checked):
         "part in one game. By default the weights are equal.",
     )
     past_share: float = option(
-        0.2, "The share of self-play in which the opponents are an earlier copy of the learner.", 0, 1
+        0.2, "PPO and DQN: the share of self-play in which the opponents are an earlier copy of the learner.", 0, 1
     )
     reward_scale: float = option(1.0, "Rewards are divided by this number before the learner sees them.", 1e-6, 1e6)
     imitate: int = option(
@@ -77,13 +84,13 @@ class Settings(Checked):
         64, "The policy is updated after every `n_envs` times `n_steps` decisions, which make one rollout.", 1, 100_000
     )
     batch_size: int = option(512, "The number of decisions in a minibatch.", 2, 1_000_000)
-    n_epochs: int = option(1, "PPO: the number of passes over each rollout.", 1, 1000)
+    n_epochs: int = option(1, "PPO and TD: the number of passes over each rollout.", 1, 1000)
     learning_rate: float = option(
         0.002, "The learning rate at the start. It falls linearly to a fiftieth of that by the end.", 1e-9, 1
     )
     gamma: float = option(1.0, "The discount from one of a seat's decisions to its next.", 0, 1)
     gae_lambda: float = option(
-        0.8, "PPO: the lambda of advantage estimation. A lower value gives less variance and more bias.", 0, 1
+        0.8, "PPO and TD: the lambda of the returns. A lower value gives less variance and more bias.", 0, 1
     )
     ent_coef: float = option(0.02, "PPO: the weight of the entropy bonus at the start.", 0, 10)
     ent_kept: float = option(0.1, "PPO: the entropy bonus falls linearly to this share of `ent_coef`.", 0, 1)
@@ -118,6 +125,9 @@ class Settings(Checked):
 
     def check(self) -> None:
         OpponentMix(self.opponents, self.weights)  # This refuses bad weights, and lineups of different lengths.
+        for name in UNUSED_BY.get(self.algo, ()):
+            if getattr(self, name) != getattr(Settings, name):
+                raise InputError(f"{name} means nothing to the algorithm {self.algo}, so leave it out.")
         if self.search_deals == 1:
             raise InputError("search_deals must be 0, or else at least 2, since a confidence interval needs two deals.")
         if self.rollout_size > MOST_KEPT:

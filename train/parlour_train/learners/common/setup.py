@@ -7,6 +7,7 @@ from torch import nn
 
 from parlour_agents.base import Agent
 from parlour_agents.loading import load
+from parlour_agents.planning.td_agent import TDAgent
 from parlour_agents.policies.network_inputs import default_summary_fields, parse_summary_fields
 from parlour_agents.policies.neural_agent import NeuralAgent
 from parlour_envs.errors import InputError
@@ -83,6 +84,8 @@ def network_settings(config: Config, agent: Agent, greedy: bool) -> dict[str, An
         InputError: If the weights of the agent cannot be copied into the network that the config trains.
     """
     algo = config.settings.algo
+    if isinstance(agent, TDAgent):
+        raise InputError(f"It looks ahead, and has no policy for {algo} to copy. Use --algo td.")
     if not isinstance(agent, NeuralAgent):
         raise InputError(f"It does not have the weights of Parlour's default network, which {algo} needs.")
     if agent.greedy != greedy:
