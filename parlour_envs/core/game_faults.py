@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from parlour_envs.core.afterstates import AfterstateView
 from parlour_envs.core.blank_tables import ENGINE_FIELDS
 from parlour_envs.core.cards import CARDS, LARGEST_SET, LARGEST_STACK
 from parlour_envs.core.columns import SET_BITS
@@ -37,6 +38,10 @@ def _in_classes(game: "Game") -> Iterator[str]:
             yield f"its {name} must be a subclass of `{base.__name__}`, not {brief(given)}"
     if not isinstance(game.layout, Layout):
         yield f"its layout must be made with `Layout(View, axes)`, not be {brief(game.layout)}"
+    if not isinstance(game.afterstate, AfterstateView | None):
+        yield f"its afterstate must be made with `AfterstateView`, not be {brief(game.afterstate)}"
+    if game.afterstate and not isinstance(game.afterstate.layout, Layout):
+        yield f"its afterstate's layout must be made with `Layout(View, axes)`, not be {brief(game.afterstate.layout)}"
     if not isinstance(game.events, Events | None):
         yield f"its events must be made with `Events()`, not be {brief(game.events)}"
     if not isinstance(game.pack, Pack):

@@ -17,6 +17,7 @@ from parlour_envs.envs.table_env import TableEnv
 from parlour_envs.errors import InputError
 from parlour_envs.history.event_arrays import kernels as history_kernels
 from parlour_envs.registry import find_game
+from parlour_envs.testing.afterstate_checks import compiled_views
 from parlour_envs.testing.batch_checks import check_batch, seeds_matter
 from parlour_envs.testing.env_checks import check_env
 from parlour_envs.testing.reporting import Trial, Watchdog
@@ -74,6 +75,8 @@ def _with_bounds_checks(game: Game) -> Game:
     drivers(checked).compile_all("play_out", "random_actions")
     _ = event_recorder(checked).kernel
     history_kernels()
+    if checked.afterstate:
+        compiled_views(checked)
     return checked
 
 

@@ -15,6 +15,7 @@ from parlour_envs.engine.payments import ROUNDING, fault_in_payoffs
 from parlour_envs.engine.worlds import Worlds
 from parlour_envs.envs.batches import Batch, Step
 from parlour_envs.errors import InputError
+from parlour_envs.testing.afterstate_checks import afterstate_fields
 from parlour_envs.testing.event_checks import EventChecks, first_wrong_field, pick_legal
 from parlour_envs.testing.reporting import CheckFailure, Trial, describe_error
 
@@ -219,6 +220,13 @@ class _BatchChecks:
             name = first_wrong_field(game, ~same).name
             self.require(same, f"The observation's field {name!r} {_LEAK.format(rule='observe')}")
         self.require(over | (masks == world_masks), f"The action mask {_LEAK.format(rule='legal')}")
+        if game.afterstate:
+            world_fields = afterstate_fields(game, worlds, seats)
+            for name, values in afterstate_fields(game, true, seats).items():
+                subject = f"The afterstate's field {name!r}"
+                self.require(over[:, 0] | np.isfinite(values), f"{subject} is not finite.")
+                same = over[:, 0] | (values == world_fields[name])
+                self.require(same, f"{subject} {_LEAK.format(rule='afterstate.observe')}")
 
         # The world looks the same to the seat, so resampling the world with the same seed must give the same result.
         states = as_vectors(game.table, worlds)

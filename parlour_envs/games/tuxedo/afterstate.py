@@ -1,7 +1,7 @@
 """Tuxedo: the view by which a seat judges the position that its move leaves.
 
 Most of it is about the next turn: what each value of card could take, how likely the next player is to hold that value,
-and what the seat could take in reply. The figures for a capture are estimates, since its groups may overlap.
+and what the seat could take in reply. A *gain* is the points for a capture, with a little more for each card.
 """
 
 from typing import Annotated
@@ -12,22 +12,25 @@ from parlour_envs.core.afterstates import AfterstateView
 from parlour_envs.core.cards import has, only, size, without_lowest
 from parlour_envs.core.jit import rule
 from parlour_envs.core.layout import Items, Layout, Remembered, Seen
-from parlour_envs.core.machine import count, lowest
-from parlour_envs.core.records import Floats
+from parlour_envs.core.machine import count, lowest, scratch
+from parlour_envs.core.records import Floats, Ints
 from parlour_envs.core.table import left, places_left
-from parlour_envs.games.tuxedo.observation import build_sums, gone_cards, loose_sums, of_value, on_offer, with_card
-from parlour_envs.games.tuxedo.piles import builds_worth, can_join_group, cards_under, value, values_in
-from parlour_envs.games.tuxedo.rules import sweep_points
+from parlour_envs.games.tuxedo.captures import (
+    LISTS,
+    best_capture,
+    best_with_laid_card,
+    can_capture,
+    list_captures,
+    list_groups,
+)
+from parlour_envs.games.tuxedo.observation import gone_cards, of_value
+from parlour_envs.games.tuxedo.piles import builds_worth, cards_under, value, values_in
 from parlour_envs.games.tuxedo.table import (
     ALL_CARDS,
     CALLING,
-    CARD_WORTH,
     CARDS,
-    FIVES,
-    LITTLE_SWEEP,
     MOST_PLAYERS,
     ONES,
-    ORANGE,
     REDS,
     VALUES,
     YELLOWS,
@@ -35,7 +38,6 @@ from parlour_envs.games.tuxedo.table import (
 )
 
 POINTS = 40  # Points are divided by this, which is more than nearly any capture scores.
-LEAST_GAIN = 2 * CARD_WORTH  # A capture takes at least one card, and keeps the card that is played.
 
 
 class View:
@@ -51,11 +53,14 @@ class View:
     held_next: Annotated[Floats, Remembered("the chance that the next player holds the value", "value")]
     held_later: Annotated[Floats, Remembered("about the chance that a later player holds it", "value")]
     haul: Annotated[Floats, Seen("the cards that the value could take, over 14", "value")]
-    gain: Annotated[Floats, Seen("about what that capture is worth, over 40", "value")]
-    own_gain: Annotated[Floats, Seen("the same, if you hold the value", "value")]
+    gain: Annotated[Floats, Seen("what the best such capture gains, over 40", "value")]
+    cleared: Annotated[Floats, Seen("that capture empties the centre", "value")]
+    risk: Annotated[Floats, Remembered("what an unseen card could then gain on average, over 40", "value")]
+    lay_risk: Annotated[Floats, Remembered("the same from your card of the value, if you laid it now", "value")]
+    own_gain: Annotated[Floats, Seen("the gain, if you hold the value", "value")]
     threat: Annotated[Floats, Remembered("the gain, times the chance that the next player holds the value", "value")]
     played_next: Annotated[Floats, Remembered("the chance that a greedy next player captures with it", "value")]
-    reply: Annotated[Floats, Remembered("about what you could take after the next player plays it, over 40", "value")]
+    reply: Annotated[Floats, Remembered("what you could gain after the next player plays it, over 40", "value")]
     best_gain: Annotated[float, Seen("the most that one of your cards could gain now, over 40")]
     expected_loss: Annotated[float, Remembered("what a greedy next player can expect to gain, over 40")]
     expected_reply: Annotated[float, Remembered("what you can expect to gain after that, over 40")]
@@ -104,55 +109,62 @@ def chance_of_holding(table: Table, seat: int, values: int, unseen: int) -> floa
 
 
 @rule
-def best_reply(values: int, sums: int, total: int, built: int) -> float:
-    """About the most that any of these values could gain from a centre that has these sums."""
-    takes, orange, five, sweeps = on_offer(sums, total, built)
-    best = 0.0
-    values &= takes
-    while values:
-        member = lowest(values)
-        values = without_lowest(values)
-        fives = has(five, member) + has(FIVES, member)
-        best = max(best, LEAST_GAIN + ORANGE * has(orange, member) + 5 * fives + LITTLE_SWEEP * has(sweeps, member))
-    return best
+def observe_capture(captures: Ints, member: int, centre: int, own_values: int, unseen: int, view: View) -> None:
+    """The best capture that a value could make, and what it would leave."""
+    gain, taken = best_capture(captures, member + 1, centre)
+    view.gain[member] = min(1.0, gain / POINTS)
+    view.haul[member] = min(1.0, count(taken) / VALUES)
+    view.cleared[member] = taken == centre
+    for other in range(VALUES):
+        if can_capture(captures, other + 1):
+            next_gain = min(1.0, best_capture(captures, other + 1, centre & ~taken)[0] / POINTS)
+            view.risk[member] += next_gain * count(unseen & of_value(other + 1)) / max(1, count(unseen))
+            view.reply[member] = max(view.reply[member], next_gain * has(own_values, other))
 
 
 @rule
-def observe_capture(table: Table, worth: int, has_orange: bool, own_values: int, view: View) -> None:
-    """What a card of this worth could take, and what would be left for the seat."""
-    member = worth - 1
-    loose = can_join_group(table.loose, worth)
-    builds = builds_worth(table, table.builds, worth)
-    taken = cards_under(table, loose | builds)
-    _, total = loose_sums(loose)
-    spare = total % worth  # If this is not 0, some of those cards must stay behind.
-    haul = count(taken) - count(loose) * spare / max(1, total)
-    points = CARD_WORTH * (haul + 1) + ORANGE * has_orange + 5 * (count(taken & FIVES) + has(FIVES, member))
-    if spare == 0 and loose == table.loose and builds == table.builds:
-        points += sweep_points(count(taken))
-    view.haul[member] = min(1.0, haul / VALUES)
-    view.gain[member] = min(1.0, points / POINTS)
-    sums, total = loose_sums(table.loose & ~loose)
-    view.reply[member] = best_reply(own_values, sums, total, build_sums(table, table.builds & ~builds)) / POINTS
+def reply_to_lay(groups: Ints, captures: Ints, laid: int, centre: int, own_values: int, view: View) -> float:
+    """The most that the seat could gain after the next player lays this card."""
+    best = view.best_gain
+    values = own_values >> (value(laid) - 1) << (value(laid) - 1)
+    while values:
+        best = max(best, best_with_laid_card(groups, captures, lowest(values) + 1, centre, laid) / POINTS)
+        values = without_lowest(values)
+    return min(1.0, best)
 
 
 @rule
 def observe_next_turn(table: Table, hand: int, unseen: int, view: View) -> int:
-    """What each value would do in the next player's hand. Returns the set of the values that can capture."""
+    """What each value would do if it were played next. Returns the set of the values that can capture."""
+    centre = table.loose | table.builds | table.buried
     own_values = values_in(hand)
-    sums, total = loose_sums(table.loose)
-    built = build_sums(table, table.builds)
-    takes, orange, _, _ = on_offer(sums, total, built)
+    groups = scratch(LISTS)
+    captures = scratch(LISTS)
+    list_groups(table.loose, groups)
+    list_captures(table, groups, captures)
+    takes = 0
     for member in range(VALUES):
-        cards = unseen & of_value(member + 1)
-        if has(takes, member):
-            observe_capture(table, member + 1, has(orange, member), own_values, view)
-        elif own_values:
-            share = 1 / (POINTS * max(1, count(cards)))
-            while cards:
-                laid = lowest(cards)
-                cards = without_lowest(cards)
-                view.reply[member] += share * best_reply(own_values, with_card(sums, laid), total + value(laid), built)
+        if can_capture(captures, member + 1):
+            takes |= only(member)
+            observe_capture(captures, member, centre, own_values, unseen, view)
+            view.own_gain[member] = view.gain[member] * has(own_values, member)
+            view.best_gain = max(view.best_gain, view.own_gain[member])
+
+    cards = unseen & ~(ONES * takes)
+    while cards:
+        laid = lowest(cards)
+        cards = without_lowest(cards)
+        reply = reply_to_lay(groups, captures, laid, centre, own_values, view)
+        view.reply[value(laid) - 1] += reply / count(unseen & of_value(value(laid)))
+
+    while hand:
+        laid = lowest(hand)
+        hand = without_lowest(hand)
+        risk = 0.0
+        for worth in range(value(laid), VALUES + 1):
+            risk += best_with_laid_card(groups, captures, worth, centre, laid) * count(unseen & of_value(worth))
+        risk = min(1.0, risk / (POINTS * max(1, count(unseen))))
+        view.lay_risk[value(laid) - 1] = max(view.lay_risk[value(laid) - 1], risk)
     return takes
 
 
@@ -203,9 +215,6 @@ def observe_values(table: Table, seat: int, unseen: int, view: View) -> None:
             held_by_none *= 1 - chance_of_holding(table, left(table, seat, places), only(member), unseen)
         view.held_later[member] = 1 - held_by_none
         view.threat[member] = view.held_next[member] * view.gain[member]
-        if hand & cards:
-            view.own_gain[member] = view.gain[member]
-            view.best_gain = max(view.best_gain, view.gain[member])
 
 
 @rule

@@ -36,6 +36,7 @@ def start_run(
 ) -> Result:
     """Train in `out`, or else in a new folder under `runs/`."""
     callbacks = _as_callbacks(callback)
+    _check_takes_callbacks(config, callbacks)
     _check_hook(on_evaluation)
     if out is not None:
         check_unused(Path(out))
@@ -59,7 +60,12 @@ def resume_run(
     """Carry on the run in `folder`, with these changes to its settings."""
     callbacks = _as_callbacks(callback)
     _check_hook(on_evaluation)
-    with reopened(folder, game, changes, check_config) as config:
+
+    def check(config: Config) -> None:
+        _check_takes_callbacks(config, callbacks)
+        check_config(config)
+
+    with reopened(folder, game, changes, check) as config:
         return _with_resume_command(train_in_folder(config, folder, quiet, callbacks, on_evaluation), config)
 
 
@@ -136,6 +142,12 @@ def _as_callbacks(given: Any) -> list[BaseCallback]:
         else:
             raise InputError(f"callback must be an SB3 callback, a function or a list of them, not {brief(given)}.")
     return callbacks
+
+
+def _check_takes_callbacks(config: Config, callbacks: Sequence[BaseCallback]) -> None:
+    algo = config.settings.algo
+    if callbacks and not find_learner(algo).takes_callbacks:
+        raise InputError(f"{algo} is not a stable-baselines3 model, so it takes no callback. Use on_evaluation.")
 
 
 def _check_hook(on_evaluation: Any) -> None:

@@ -53,12 +53,14 @@ class Learner(NamedTuple):
         check: Raises `InputError` for a config that the algorithm cannot train. It runs before anything is written.
         warm_start: How the algorithm starts from a trained agent, or None if it cannot.
         compile: Compiles any kernels of the algorithm's own, for `parlour compile`.
+        takes_callbacks: Whether the algorithm is a stable-baselines3 model, which can be given callbacks.
     """
 
     train: Callable[["Run", Sequence[Any]], None]
     check: Callable[["Config"], None] | None = None
     warm_start: WarmStart | None = None
     compile: Callable[[], None] | None = None
+    takes_callbacks: bool = True
 
 
 def learner_names() -> tuple[str, ...]:

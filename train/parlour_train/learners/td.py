@@ -34,8 +34,6 @@ _SAMPLE_VIEWS = 4096  # This many afterstates set the scale of the network's inp
 
 
 def train(run: Run, callbacks: Sequence[Any]) -> None:
-    if callbacks:
-        raise InputError("td is not a stable-baselines3 model, so it takes no callback. Use on_evaluation.")
     config = run.config
     settings = config.settings
     learning_rate = linear_decay(settings.learning_rate, FINAL_LEARNING_RATE_SHARE)
@@ -135,4 +133,4 @@ def start_defaults(config: Config) -> dict[str, Any]:
     return {"learning_rate": 0.0003}
 
 
-LEARNER = Learner(train, check, WarmStart(start_settings, start_defaults))
+LEARNER = Learner(train, check, WarmStart(start_settings, start_defaults), takes_callbacks=False)
