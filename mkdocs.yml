@@ -51,6 +51,7 @@ nav:
       - guides/text-env.md
       - guides/solving.md
       - guides/playing.md
+      - guides/variants.md
       - guides/own-game.md
       - guides/partnership-game.md
       - guides/libraries.md

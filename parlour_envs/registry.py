@@ -1,5 +1,6 @@
 """The registry of games: Parlour's own, those of installed packages, and those that a program registers."""
 
+import contextlib
 import functools
 import importlib.metadata
 import pkgutil
@@ -56,8 +57,10 @@ def register(game: Game) -> Game:
             f"A game's name must be up to 64 letters, digits, - and _, with no version in it, and its version a "
             f"whole number, not {brief(game.name)} and {brief(game.version)}."
         )
-    if is_variant(game):
-        raise InputError(f"{game.id} is one of Parlour's own games. Give yours another name or version.")
+    if is_changed_copy(game):
+        raise InputError(
+            f"{game.id} is one of Parlour's own games. Give yours another name or version, as `Game.variant` does."
+        )
     key = _normalised(game.id)
     if key in _BY_ID and _BY_ID[key].id != game.id:
         raise InputError(f"{game.id} cannot be told from {_BY_ID[key].id}, which is registered. Give it another name.")
@@ -67,9 +70,25 @@ def register(game: Game) -> Game:
     return game
 
 
-def is_variant(game: Game) -> bool:
-    """Whether this is a changed copy of one of our games, under the same id."""
+def is_changed_copy(game: Game) -> bool:
+    """Whether this is a changed copy of one of our games, under the same id. Stored files call this `variant`."""
     return _normalised(game.id) in _OUR_IDS and game not in OURS
+
+
+def is_installed(game: Game) -> bool:
+    """Whether the game's id finds this very game in a new process too, because it is ours or a package offers it."""
+    if game in OURS:
+        return True
+    for entry in entry_points():
+        if _normalised(entry.name) in (_normalised(game.short_id), _normalised(game.id)):
+            with contextlib.suppress(Exception):  # `_load_entry_points` warns of a package that cannot be loaded.
+                return entry.load() is game
+    return False
+
+
+def source_of_agents(game: Game) -> Game:
+    """The game whose shipped agents can play this game. It is the game itself, unless that is a variant."""
+    return next(each for each in reversed(game.lineage) if each.shares_agents_with(game))
 
 
 def is_registered(game: Game) -> bool:
@@ -104,7 +123,7 @@ def _load_entry_points() -> None:
             if not isinstance(game, Game):
                 raise TypeError("it is not a Game")
             first_with_id = loaded.setdefault(game.id, game)
-            if is_variant(game) or first_with_id is not game:
+            if is_changed_copy(game) or first_with_id is not game:
                 raise InputError(f"another game is called {game.id}")
             register_if_new(game)
         except Exception as error:
@@ -196,18 +215,30 @@ def stored_game(name: object, given: str | Game | None = None, variant: object =
             the caller should first say which file it means.
     """
     game = registered_game(name) if given is None else find_game(given)
-    if not isinstance(name, str) or _normalised(game.id) not in (_normalised(name), _normalised(name) + "v0"):
+    if not is_name_of(name, game):
         raise InputError(f"It is for the game {name if isinstance(name, str) else brief(name)}, not {game.id}.")
-    if variant and not is_variant(game):
+    if variant and not is_changed_copy(game):
         raise InputError(f"It is for a changed copy of {game.id}. In Python, pass that Game as `game=`.")
+    if not variant and is_changed_copy(game):
+        raise InputError(f"It is for {game.id} itself, and not for a changed copy of that game.")
     return game
 
 
+def is_name_of(name: object, game: Game) -> bool:
+    """Whether a name from a file is the game's id or short id, in any case or spacing."""
+    return isinstance(name, str) and _normalised(game.id) in (_normalised(name), _normalised(name) + "v0")
+
+
 def file_of(game: Game, kind: Literal["preset", "suite", "page"]) -> Path | None:
-    """A game's training preset, leaderboard suite or page of rules, or None if the game has no such file."""
+    """A game's training preset, leaderboard suite or page of rules, or None if the game has no such file.
+
+    A variant has the preset and the page of its base, unless it names its own.
+    """
     declared = getattr(game, kind)
     if declared is not None:
         return Path(declared)
+    if game.base is not None:
+        return None if kind == "suite" else file_of(game.base, kind)
     folder, suffix = _OUR_FILES[kind]
     path = shipped(folder) / f"{game.short_id}{suffix}"
     return path if _normalised(game.id) in _OUR_IDS and path.is_file() else None

@@ -21,11 +21,12 @@ from parlour_agents.policies.onnx_agent import load_onnx
 from parlour_agents.policies.sb3_agent import SB3Agent
 from parlour_agents.policies.trained_agent import AGENT_FILE, GRAPH, WEIGHTS, TrainedAgent
 from parlour_agents.solving.solvers import BEST_PREFIX, BestResponse
+from parlour_agents.variants import for_game
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import brief, unknown
 from parlour_envs.errors import InputError
-from parlour_envs.registry import find_game
-from parlour_envs.seating.actors import Actor, check_agent
+from parlour_envs.registry import find_game, source_of_agents
+from parlour_envs.seating.actors import Actor
 from parlour_envs.seating.lineup import Lineup
 from parlour_envs.seating.opponent_mix import is_self
 from parlour_envs.utils.files import expand_home
@@ -64,7 +65,8 @@ def load(
     a `Path`. To load from a module called `llm` or `best`, give its file name, as in `"best.py:Mine"`.
 
     Args:
-        agent: The agent to load, in one of the forms above. An agent that is loaded already is returned as it is.
+        agent: The agent to load, in one of the forms above. An agent that is loaded already is returned as it is,
+            or as a copy if `game` is a variant of its own game.
         game: The game that the agent will play, as a name or a `Game`. A saved agent knows its game, so it needs none.
         seed: The seed of the agent's own random generator, which `Agent.choose` uses.
         simulations: The number of simulations for each decision. Only `ismcts` takes this argument.
@@ -90,8 +92,7 @@ def load(
     if weigh is not None and not (built_in and built_in["kind"] in ("ismcts", "search")):
         raise InputError("Only the names ismcts and search take `weigh`. For another guide, use parlour_agents.search.")
     if isinstance(agent, Agent):
-        check_agent(agent, game or agent.game)
-        return agent
+        return for_game(agent, game or agent.game)
     if simulations is not None and not (built_in and built_in["kind"] == "ismcts"):
         raise InputError("Only ismcts takes `simulations`.")
     if not isinstance(agent, str | os.PathLike):
@@ -202,7 +203,8 @@ def _load_built_in(
     folders = shipped_folders(game)
     if kind == "ppo" and not folders:
         others = ", ".join(built_in_names(game))
-        raise InputError(f"No ppo agent ships for {game.title}. Train one, or choose from: {others}.")
+        why = ", which has other observations or actions than its base" if shipped_folders(game.lineage[-1]) else ""
+        raise InputError(f"No ppo agent ships for {game.title}{why}. Train one, or choose from: {others}.")
     num_versions = len(folders) if kind == "ppo" else 1
     version = int(name["version"]) if name["version"] else num_versions - 1
     if version >= num_versions:
@@ -319,7 +321,7 @@ def escape_existing_folder(pattern: str) -> Path:
 
 def shipped_folders(game: Game) -> list[Path]:
     """Return the folders of the game's `ppo-v0`, `ppo-v1` and so on, in that order."""
-    first = SHIPPED_AGENTS / game.id
+    first = SHIPPED_AGENTS / source_of_agents(game).id
     later = [first / f"v{version}" for version in range(1, NEWEST_PPO + 1)]
     return [folder for folder in (first, *later) if folder.is_dir()]
 

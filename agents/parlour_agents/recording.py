@@ -20,7 +20,7 @@ from parlour_envs.core.options import Allowed, brief
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
 from parlour_envs.envs.batches import Batch
 from parlour_envs.errors import InputError
-from parlour_envs.registry import find_game, is_variant, stored_game
+from parlour_envs.registry import find_game, is_changed_copy, stored_game
 from parlour_envs.seating.batch_runner import BatchRunner
 from parlour_envs.seating.lineup import Lineup, agents_in, with_num_players
 from parlour_envs.seating.move_log import MoveLog
@@ -96,7 +96,7 @@ class Recording:
         file = expand_home(path)
         if file.suffix.lower() != ".npz":
             raise InputError(f"A recording is saved as an .npz file, so its name cannot be {file.name!r}.")
-        about = {"game": self.game.id, "variant": is_variant(self.game), "players": self.players}
+        about = {"game": self.game.id, "variant": is_changed_copy(self.game), "players": self.players}
         about["options"] = self._log.options.as_json()
         arrays = {name: getattr(self, name) for name in _ROWS}
         arrays |= {name: getattr(self._log, attribute) for name, attribute in _MOVES.items()}

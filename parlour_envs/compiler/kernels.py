@@ -136,8 +136,8 @@ def kernel(
         Optimization.before_inlining = hot
         try:
             _LOADED[key] = dispatcher.compile(signature), dispatcher
-        # Numba raises a plain KeyError if a rule sets a field that does not exist.
-        except (numba.NumbaError, numba.core.errors.UnsupportedBytecodeError, KeyError) as error:
+        # Numba raises a plain KeyError for a field that does not exist, and an AttributeError for such a module member.
+        except (numba.NumbaError, numba.core.errors.UnsupportedBytecodeError, KeyError, AttributeError) as error:
             hint = f" It uses {unknown}." if unknown else ""
             raise CompileError(f"Cannot compile {subject}: {explain(error, function)}{hint}") from error
 

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from parlour_envs.core.records import Stored, attribute_dtype, stored_fields
 from parlour_envs.core.scene import Scene, Viewer
 from parlour_envs.core.table import BaseTable
 from parlour_envs.core.teams import Teams, checked_teams
+from parlour_envs.core.variants import variant_fields
 from parlour_envs.errors import InputError
 
 Tables = NDArray[Any]
@@ -153,6 +154,12 @@ class Game:
     page: str | os.PathLike[str] | None = None
     """The path of the game's rules, in Markdown."""
 
+    # `variant` sets these.
+    base: "Game | None" = None
+    """The game of which this game is a variant, if any."""
+    house_rules: tuple[str, ...] = ()
+    """Sentences that say how a variant's rules differ. They follow the briefing or the page, wherever that is shown."""
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "title", self.title or self.name.replace("_", " ").title())
         object.__setattr__(self, "row", self.row or self.actions)
@@ -179,13 +186,43 @@ class Game:
         """The shortest name that finds the game. A name without a version means version 0."""
         return self.id if self.version else self.name
 
+    def variant(self, name: str, *, house_rule: str = "", **changes: Any) -> "Game":
+        """Make a game that differs from this game in a few fields, such as one rule.
+
+        The variant keeps this game's preset, pictures and words. This game's agents can play the variant, or start its
+        training, if its `layout` and `actions` are the same. Run `check_game` on the variant, to test that the
+        `resample` and the `heuristic` that it keeps still fit its rules.
+
+        Args:
+            name: The variant's own name, under which its runs, agents and replays are stored.
+            house_rule: A sentence that tells people and language models what has changed. If you change the rules of
+                play, and give neither this nor a `briefing`, they are told only that the rules differ.
+            **changes: The fields of `Game` to replace, such as `apply=my_apply`.
+
+        Returns:
+            The variant, whose `base` is this game. It is not registered.
+
+        Raises:
+            InputError: If the name is this game's own, a field is unknown, `table` is given without `resample`, or the
+                parts do not fit together.
+        """
+        return replace(self, **variant_fields(self, name, house_rule, changes))
+
+    @property
+    def lineage(self) -> tuple["Game", ...]:
+        """This game, then its `base`, then the base of that game, and so on."""
+        return (self,) if self.base is None else (self, *self.base.lineage)
+
     def shares_agents_with(self, other: "Game") -> bool:
-        """Return whether agents for `other` can play this game, because the id, observations and actions match."""
+        """Return whether this game's agents can play `other`.
+
+        They can if `other` has this game's id or is a variant of it, and has the same observations and actions.
+        """
         if self is other:
             return True
-        return (
-            self.id == other.id and self.actions == other.actions and self.layout.describe() == other.layout.describe()
-        )
+        if not any(self.id == each.id for each in other.lineage):
+            return False
+        return self.actions == other.actions and self.layout.describe() == other.layout.describe()
 
     @functools.cached_property
     def stored(self) -> Mapping[str, Stored]:

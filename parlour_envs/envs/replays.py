@@ -106,8 +106,8 @@ def from_replay(data: Any, render_mode: str | None = None, game: str | Game | No
     Args:
         data: What `env.replay()` returned, or the same after a round trip through JSON.
         render_mode: The new env's `render_mode`.
-        game: The game that the replay is for. It is needed only if that game is not registered, or is a changed copy
-            of one of Parlour's games.
+        game: The game that the replay is for. It is needed only if that game is not registered, such as a variant or
+            a changed copy of one of Parlour's games.
 
     Returns:
         An env at the position where the replay was saved. It is an AEC env if the game is turn-based, and a Parallel

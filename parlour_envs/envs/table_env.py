@@ -24,7 +24,7 @@ from parlour_envs.history.event_log import EventLog
 from parlour_envs.history.game_history import GameHistory
 from parlour_envs.history.observation_options import DEFAULT_OBSERVATION, ObservationOptions
 from parlour_envs.pictures import Renderer
-from parlour_envs.registry import is_variant
+from parlour_envs.registry import is_changed_copy
 from parlour_envs.text import descriptions
 from parlour_envs.text.descriptions import legal_actions
 from parlour_envs.text.moves import parse
@@ -413,7 +413,7 @@ class TableEnv:
             "position": position,
         }
         data["checksum"] = replay_checksum(data)
-        if is_variant(self.game):
+        if is_changed_copy(self.game):
             data["variant"] = True
         return data
 

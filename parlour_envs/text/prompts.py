@@ -48,14 +48,14 @@ def _opening(game: Game, options: BaseOptions, seat: int) -> str:
 def _rules(game: Game, options: BaseOptions) -> str:
     """The game's briefing. Without one, the game's page of rules and the values of its options."""
     if game.briefing:
-        return game.briefing(options)
+        return " ".join([game.briefing(options), *game.house_rules])
     page = file_of(game, "page")
     aim = "Try to get the highest payoff." if game.zero_sum else "Try to make your own payoff as high as you can."
     lines = [page.read_text(encoding="utf-8-sig").strip() if page else aim]
     for name, allowed in options.allowed().items():
         if name not in COMMON_OPTIONS:
             lines.append(f"{name} = {getattr(options, name)}: {allowed.meaning}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *game.house_rules])
 
 
 def _card(name: str) -> str:

@@ -163,7 +163,7 @@ def saved(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 6}, "format version 6"),
+        ({"format": 7}, "format version 7"),
         ({"format": 5}, "policy must be"),
         ({"format": 5, "policy": "weights.safetensors"}, "needs `reads`"),
         ({"format": 4, "policy": "weights.safetensors"}, "needs `value`"),

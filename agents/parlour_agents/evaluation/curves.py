@@ -150,6 +150,8 @@ def read_history(folder: Path) -> History:
         with contextlib.suppress(InputError):  # A curve can be drawn even if its game is not installed.
             game = stored_game(game_id, variant=training["config"].get("variant"))
             possible = _possible_payoffs(game, stored["options"])
+        if training["config"].get("variant"):
+            game_id = f"a changed copy of {game_id}"
         return History(
             folder=folder,
             rules=f"{game_id} {rules_key(stored['options'])}",

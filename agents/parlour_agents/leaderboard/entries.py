@@ -62,7 +62,7 @@ def load_competitors(spec: str, runs: Runs, games: list[Game], llm: Mapping[str,
     if runs == [source]:
         return [Competitor(spec, agent.name, [agent]) for agent in load_for_games(spec, games)]
     loaded = [load(run) for run in runs]
-    runs_by_game = [[run for run in loaded if run.game is game] for game in games]
+    runs_by_game = [[load(run, game) for run in loaded if run.game.shares_agents_with(game)] for game in games]
     if not any(runs_by_game):
         raise InputError(f"The runs in {source} play {loaded[0].game.title}, which is not on this leaderboard.")
     return [Competitor(spec, label or source, runs) for runs in runs_by_game if runs]

@@ -185,6 +185,8 @@ def _was_evaluated_under(suite: Suite, agent: Any) -> bool:
     try:
         # This fills in any option that the game gained after the agent was saved.
         options = suite.game.configure(agent.about.get("options", {}))
+        if suite.game.base is not None and agent.about["training"]["config"]["game"] != suite.game.id:
+            return False
     except UNREADABLE:
         return False
     return rules_key(options.as_json()) == rules_key(suite.options.as_json())

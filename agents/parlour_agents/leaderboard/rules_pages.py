@@ -1,5 +1,6 @@
 """Copy a game's rules from its manual into the site, so that a link to the rules works wherever the site is put."""
 
+import html
 import re
 from pathlib import Path
 
@@ -23,6 +24,17 @@ def rules_html(game: Game) -> str | None:
     path = file_of(game, "page")
     if path is None or not path.is_file():
         return None
+    return _variant_notice(game) + _page_html(game, path)
+
+
+def _variant_notice(game: Game) -> str:
+    if game.base is None or game.page != game.base.page:
+        return ""
+    sentences = [f"{game.title} is a variant of {game.base.title}, whose rules follow.", *game.house_rules]
+    return f"<p><strong>{html.escape(' '.join(sentences))}</strong></p>\n"
+
+
+def _page_html(game: Game, path: Path) -> str:
     sections = _sections(path)
     if "Rules" not in sections:  # A user's page may have any headings, so all of it is shown.
         return _as_html("".join(sections.values()))

@@ -18,7 +18,7 @@ from parlour_envs.core.options import Allowed, BaseOptions, brief, unknown
 from parlour_envs.core.records import Ints
 from parlour_envs.core.table import DERIVED
 from parlour_envs.errors import InputError
-from parlour_envs.registry import file_of, registered_game
+from parlour_envs.registry import file_of, is_changed_copy, registered_game
 
 SUITE_FORMAT = 1
 _DEFAULT_FIRST_SEED = 1_000_000
@@ -114,6 +114,8 @@ def named_suites(name: Path, games: Sequence[Game]) -> list[Suite]:
 def official_suite(game: Game, version: int | None = None) -> Suite:
     """The suite that comes with a game, by default its newest. A game without one gets a suite on its default rules."""
     game.require_zero_sum("A leaderboard")
+    if is_changed_copy(game):
+        raise InputError(f"A changed copy of {game.title} would pass for that game on a board. Use `Game.variant`.")
     path = _official_file(game, version)
     suite = replace(read_suite(path, game), title=game.short_id) if path else _default_suite(game)
     if version not in (None, suite.version):

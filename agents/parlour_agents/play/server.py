@@ -113,12 +113,14 @@ def guide(game: Game, options: Any) -> Json:
     """The game's rules under these options, in a player's words. A game with no such words gets its page of rules."""
     rules = game.configure(checked_options(game, options))
     describe_rules = game.host.rules or game.briefing
+    sentences = re.split(r"(?<=\.) ", describe_rules(rules)) if describe_rules else []
+    house_rules = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in game.house_rules)
     return {
         "title": game.title,
         "goal": game.host.goal,
         "how": game.host.how,
-        "rules": re.split(r"(?<=\.) ", describe_rules(rules)) if describe_rules else [],
-        "page": False if describe_rules else rules_html(game),
+        "rules": [*sentences, *game.house_rules],
+        "page": False if describe_rules else rules_html(game) + house_rules,
     }
 
 

@@ -16,7 +16,7 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, brief
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import ObservationOptions
-from parlour_envs.registry import stored_game
+from parlour_envs.registry import is_changed_copy, is_name_of, stored_game
 from parlour_envs.utils.files import write_atomically
 
 AGENT_FORMAT = 5
@@ -63,11 +63,13 @@ def write_agent_file(
     }
     if worlds is not None:
         contents |= {"worlds": worlds, "afterstate_layout": afterstate_layout(game)}
+    if is_changed_copy(game):
+        contents["variant"] = True
     write_atomically(folder / AGENT_FILE, json.dumps(contents, indent=1) + "\n")
 
 
 def read_agent_file(folder: Path, game: Game | None) -> AgentFile:
-    """Read and check the `agent.json` in a folder. If `game` is given, the agent must have been made for that game.
+    """Read and check the `agent.json` in a folder. If `game` is given, the agent must be for that game or its base.
 
     Users may write this file by hand, so only `format`, `policy`, `game` and `game_version` are required, with `reads`
     if the policy is our own network.
@@ -100,11 +102,24 @@ def _read_game(stored: dict[str, Any], path: Path, expected: Game | None) -> Gam
     if not isinstance(stored["game"], str) or not str(stored["game_version"]).isdecimal():
         raise InputError(f"{path} must give game as a name, and game_version as a whole number such as 0.")
     game_id = f"{stored['game'].strip()}_v{stored['game_version']}"
-    if expected is None:
-        return stored_game(game_id)
-    if game_id.lower() != expected.id.lower():
-        raise InputError(f"The agent in {path.parent} was trained for the game {game_id}, not {expected.id}.")
-    return expected
+    game = stored_game(game_id) if expected is None else expected
+    agent = f"The agent in {path.parent}"
+    trained_for = next((each for each in game.lineage if is_name_of(game_id, each)), None)
+    if trained_for is None:
+        raise InputError(f"{agent} was trained for the game {game_id}, not {game.id}.")
+    if is_for_changed_copy(stored) and not is_changed_copy(trained_for):
+        raise InputError(f"{agent} was trained for a changed copy of {game_id}. In Python, pass that Game as `game=`.")
+    if not trained_for.shares_agents_with(game):
+        raise InputError(f"{agent} was trained for {game_id}, and {game.id} has other observations or actions.")
+    return game
+
+
+def is_for_changed_copy(stored: dict[str, Any]) -> bool:
+    """Say whether an `agent.json` is for a changed copy of one of our games. In an old file, only its config says."""
+    match stored:
+        case {"variant": True} | {"training": {"config": {"variant": True}}}:
+            return True
+    return False
 
 
 def _parse(stored: dict[str, Any], game: Game) -> AgentFile:

@@ -1,6 +1,7 @@
 """Writes the commands that repeat a run and that resume it, for a person to paste."""
 
 import json
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from parlour_agents.evaluation.run_folders import CONFIG
 from parlour_agents.formats.shell import command_line
 from parlour_agents.loading import is_built_in, path_name
-from parlour_envs.registry import OURS, entry_points
+from parlour_envs.errors import InputError
 from parlour_envs.seating.lineup import Lineup
 from parlour_envs.utils.imports import names_code
 from parlour_train.runs.config import POLICIES, Config, load_config, policy_name
@@ -20,18 +21,24 @@ _SETTINGS_WITH_FLAGS = ("track", "algo", "steps", "seed", "device", "init")
 
 
 def repeat_command(config: Config) -> str:
-    """Return the command that repeats a run. It states everything in which the run differs from the game's preset."""
+    """Return the command that repeats a run. It states everything in which the run differs from the game's preset.
+
+    If no command can name the run's game, the result is a shell comment that says so.
+    """
+    if not config.is_installed and config.game_code is None:
+        return (
+            f"# No command repeats this run, because its game was made in Python. "
+            f"Pass that Game to parlour_train.train, with the run's {CONFIG} as `config`."
+        )
     own = config.as_json()
     on_track = {} if config.track is None else {"track": config.track.name}
-    preset = load_config(config.game, None, {}, {"algo": config.settings.algo} | on_track).as_json()
-    preset["algo"] = load_config(config.game, None, {}, {}).settings.algo
-    has_other_tables = own["shaping"] != preset["shaping"] or own["vary"] != preset["vary"]
-    drops_an_option = not set(preset["options"]) <= set(own["options"])
-    if has_other_tables or drops_an_option:  # No flag can say these things.
+    preset = _preset_of(config, {"algo": config.settings.algo} | on_track)
+    if preset is None or not _flags_can_say(own, preset):
         game_flag = ["--game", config.game_code] if config.game_code else []
         return command_line(["parlour-train", "--config", CONFIG, *game_flag])
+    preset["algo"] = Settings.algo if on_track else (_preset_of(config, {}) or {}).get("algo")
     if on_track:  # With no seed, the command would train several.
-        preset |= {"track": None, "algo": Settings.algo, "seed": None}
+        preset |= {"track": None, "seed": None}
     # A best response and a warm start have defaults of their own, so those settings are always stated.
     always_stated = ["from_target", "ent_kept", "opponents"] if config.exploits else []
     if config.init is not None:
@@ -55,6 +62,21 @@ def repeat_command(config: Config) -> str:
     return command_line(words)
 
 
+def _preset_of(config: Config, settings: dict[str, Any]) -> dict[str, Any] | None:
+    """The preset that a variant inherits may not fit it. The run then came from a config file."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # The run may not use the preset at all.
+            return load_config(config.game, None, {}, settings).as_json()
+    except InputError:
+        return None
+
+
+def _flags_can_say(own: dict[str, Any], preset: dict[str, Any]) -> bool:
+    """No flag changes a preset's tables for training, or drops one of its options."""
+    has_same_tables = own["shaping"] == preset["shaping"] and own["vary"] == preset["vary"]
+    return has_same_tables and set(preset["options"]) <= set(own["options"])
+
+
 def resume_command(folder: Path, configs: Sequence[Config], flags: Sequence[object] = ()) -> str:
     """Return the command that carries on the run or the sweep in this folder.
 
@@ -65,8 +87,7 @@ def resume_command(folder: Path, configs: Sequence[Config], flags: Sequence[obje
     names = map(agent_name, config.opponents.agents)
     own_agents = [name for name in names if name not in config.kept and not is_built_in(name)]
     own_policy = None if config.policy in POLICIES else policy_name(config.policy)
-    is_installed = config.game in OURS or any(entry.name == config.game.short_id for entry in entry_points())
-    game_has_name = is_installed or config.game_code is not None
+    game_has_name = config.is_installed or config.game_code is not None
     policy_has_name = own_policy is None or names_code(own_policy)
 
     if not (game_has_name and policy_has_name and all(map(names_code, own_agents))):

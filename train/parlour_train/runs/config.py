@@ -20,14 +20,14 @@ from parlour_envs.core.game import Game
 from parlour_envs.core.options import NONE, BaseOptions, as_json_value, brief, unknown
 from parlour_envs.errors import InputError
 from parlour_envs.history.observation_options import ObservationOptions
-from parlour_envs.registry import file_of, find_game, is_variant, stored_game
+from parlour_envs.registry import file_of, find_game, is_changed_copy, is_installed, is_name_of, stored_game
 from parlour_envs.seating.lineup import with_num_players
 from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.utils.checks import as_list
 from parlour_envs.utils.imports import names_code
 from parlour_train.learners import learner_names
 from parlour_train.rollouts.mixed_rules import checked_variations, mixed_rules
-from parlour_train.runs import track_rules
+from parlour_train.runs import changed_games, track_rules
 from parlour_train.runs.old_formats import OLD_FORMATS, migrate_config
 from parlour_train.runs.opponent_names import (
     AGENT_KEYS,
@@ -76,6 +76,7 @@ class Config:
         starting_agent: That agent, loaded. A run that carries on from a checkpoint does not load it.
         kept: The saved agents among the opponents, loaded already, by name.
         game_code: The `module:attribute` by which the user named the game, if any.
+        is_installed: Whether the game's name finds it in any process. A worker has only a copy, and cannot tell.
     """
 
     game: Game
@@ -93,6 +94,7 @@ class Config:
     starting_agent: Agent | None = field(default=None, compare=False)
     kept: Mapping[str, TrainedAgent] = field(default_factory=dict, compare=False)
     game_code: str | None = field(default=None, compare=False)
+    is_installed: bool = field(default=False, compare=False)
 
     def with_settings(self, **changes: Any) -> "Config":
         return replace(self, settings=replace(self.settings, **changes))
@@ -196,7 +198,7 @@ class Config:
     def as_json(self) -> dict[str, Any]:
         """Return the config with the keys of a config file, apart from `format`."""
         values: dict[str, Any] = {"game": self.game.id}
-        if is_variant(self.game):
+        if is_changed_copy(self.game):
             values["variant"] = True
         if self.track is not None:
             values["track"] = self.track.name
@@ -246,10 +248,15 @@ def load_config(
     source = Path(path) if path else None
     if source is None and found is not None:
         source = file_of(found, "preset")
+        changed_games.warn_if_preset_is_lost(found)
     values = read_toml(source, AGENT_KEYS) if source else {}
     algo = Settings.allowed()["algo"].check("algo", settings["algo"]) if "algo" in settings else None
+    if found is not None and (not path or _is_for_original(values, found)):
+        values.pop("game", None)
+    is_inherited = not path and found is not None and changed_games.inherits_preset(found)
+    if found is not None and is_inherited:
+        values = changed_games.fitted_preset(values, found)
     if not path:
-        values.pop("game", None)  # A preset is for whichever game brings it, and that may be a variant.
         if track is not None:
             values = track_rules.preset_for_track(values, settings.get("algo", Settings.algo))
         if exploits:
@@ -261,7 +268,8 @@ def load_config(
         on_track = {"track": track.name} if path and track else {}
         file_options = parse_config(values | on_track, found).options
     except InputError as error:
-        raise InputError(f"{source}: {error}" if source else str(error)) from None
+        advice = " Give your game a `preset` of its own, or train it with --config." if is_inherited else ""
+        raise InputError(f"{source}: {error}{advice}" if source else str(error)) from None
 
     if names_agents:
         for key in (*AGENT_KEYS, "weights"):
@@ -344,6 +352,7 @@ def parse_config(values: Mapping[str, Any], game: str | Game | None = None) -> C
         init=with_newest_version(init, found),
         init_version=init_version,
         game_code=game.strip() if isinstance(game, str) and names_code(game) else None,
+        is_installed=is_installed(found),
     )
     if config.exploits:
         _check_targets(config)
@@ -413,6 +422,11 @@ def _for_algorithm(values: Mapping[str, Any], algo: str | None) -> dict[str, Any
         shared = {name: value for name, value in shared.items() if name not in UNUSED_BY.get(algo, ())}
     chosen = algo or own_algo
     return shared | tables[chosen] | {"algo": chosen}
+
+
+def _is_for_original(values: Mapping[str, Any], game: Game) -> bool:
+    """A new run of a variant or of a changed copy may take its settings from a config of the original game."""
+    return not values.get("variant") and any(is_name_of(values.get("game"), each) for each in game.lineage)
 
 
 def _pop_table(values: dict[str, Any], key: str) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from parlour_agents.planning.imagined_games import ValuedAgent
 from parlour_agents.planning.world_checks import why_no_worlds
 from parlour_agents.policies.trained_agent import TrainedAgent
 from parlour_agents.tracks.definition import PANEL
+from parlour_envs.registry import is_registered
 from parlour_envs.seating.opponent_mix import SELF, OpponentMix
 from parlour_train.runs.config import Config
 from parlour_train.runs.evaluation import (
@@ -126,13 +127,14 @@ def evaluated_result(
     """`stopped_at` is the step at which the user's own code ended the run early, or None if the run has finished."""
     payoffs = {name: read_estimate(final.columns, f"payoff_{name}") for name in rivals}
     win_rates = {name: read_estimate(final.columns, f"wins_{name}") for name in rivals if name != SELF}
-    game_name = config.game_code or config.game.short_id
+    has_name = config.game_code or config.is_installed or is_registered(config.game)
+    game_argument = repr(config.game_code or config.game.short_id) if has_name else "your_game"
     last = path_name(folder)
     best = path_name(folder / BEST)
     lines = [
         *final.lines,
         f"The last agent is saved in {last}, and the one that did best during training in {best}.",
-        f"To load the last agent: parlour_agents.load({last!r}, game={game_name!r})",
+        f"To load the last agent: parlour_agents.load({last!r}, game={game_argument})",
     ]
     if config.track is not None:
         steps = agent.about["training"]["agent_steps"]

@@ -20,14 +20,14 @@ from parlour_agents.tracks.definition import find_track
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, brief
 from parlour_envs.errors import InputError
-from parlour_envs.registry import find_game
+from parlour_envs.registry import OURS, find_game
 from parlour_envs.seating.opponent_mix import OpponentMix
 from parlour_envs.utils.checks import OrderError, as_list
 from parlour_envs.utils.imports import names_code
 from parlour_train.models.divergence import Diverged, has_broken_weights, overflows
 from parlour_train.models.trained_network import freeze
 from parlour_train.rollouts.collector import Collector
-from parlour_train.runs import track_rules
+from parlour_train.runs import changed_games, track_rules
 from parlour_train.runs.budget import CpuClock, LastWithinBudget
 from parlour_train.runs.checkpoints import Checkpoint
 from parlour_train.runs.config import Config, check_options
@@ -249,6 +249,9 @@ class Run:
         self._within_budget = LastWithinBudget(self.folder, self._freeze)
         if self.config.track is not None:  # This lets the run tell its own saved agents from those of other runs.
             self.notes.setdefault("run_id", secrets.token_hex(8))
+        if self.game not in OURS:  # Only our own games never change under one id.
+            before = self.notes.get("fingerprints", [])
+            self.notes["fingerprints"] = changed_games.fingerprints_played(self.game, before)
         if 0 < self.steps < self.total:
             self._resumed_at.append(self.steps)
 
@@ -468,6 +471,8 @@ class Run:
         training |= {"steps": self.steps, "seconds": self._seconds()}
         if self.config.track is not None:
             training |= {"agent_steps": self._within_budget.steps, "run_id": self.notes["run_id"]}
+        if self.game not in OURS:
+            training["rules"] = changed_games.rules_record(self.game, self.notes["fingerprints"])
         if self._resumed_at:
             training["resumed_at"] = self._resumed_at
         return training | {
