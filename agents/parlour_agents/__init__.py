@@ -11,6 +11,7 @@ from parlour_agents.judging.reviews import review, review_games
 from parlour_agents.llm.language_agent import Usage
 from parlour_agents.llm.text_env import TextEnv, text_env
 from parlour_agents.loading import from_sb3, load, search
+from parlour_agents.mixtures import mixture
 from parlour_agents.policies.trained_options import UntrainedRules
 from parlour_agents.recording import Recording, record
 from parlour_agents.solving.exact_exploitability import exploitability
@@ -34,6 +35,7 @@ __all__ = [
     "from_sb3",
     "load",
     "match",
+    "mixture",
     "record",
     "review",
     "review_games",

@@ -4,18 +4,20 @@ import glob
 import inspect
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from parlour_agents.base import Agent, ExternalAgent, RandomAgent
 from parlour_agents.llm.language_agent import LLM_PREFIX, LanguageAgent
+from parlour_agents.mixture_names import names_mixture, read_mixture
 from parlour_agents.planning.beliefs import Belief, belief_name
 from parlour_agents.planning.guided_search import DEFAULT_WORLDS, GuidedSearch
 from parlour_agents.planning.ismcts import DEFAULT_SIMULATIONS, IsmctsAgent, WeighedIsmctsAgent, why_no_ismcts
 from parlour_agents.planning.td_agent import load_td
 from parlour_agents.policies.agent_file import read_agent_file
 from parlour_agents.policies.heuristic import HeuristicAgent
+from parlour_agents.policies.mixture_agent import Mixture
 from parlour_agents.policies.neural_agent import load_neural
 from parlour_agents.policies.onnx_agent import load_onnx
 from parlour_agents.policies.sb3_agent import SB3Agent
@@ -58,6 +60,7 @@ def load(
     | `"runs/mine"` | The agent that is saved in that folder. |
     | `"llm:MODEL"` | A language model. |
     | `"best:AGENT"` | The exact best response to another agent, in a small game. |
+    | `"mix:ppo@0.7,runs/mine@0.3"` | A `mixture` of those agents, with those weights. |
     | `"module:attribute"` | Your own agent, imported from a module. A class or a function is called to make it. |
     | an object | Your own object with `act(observations, masks, rng)`, or an OpenSpiel policy. |
 
@@ -107,6 +110,8 @@ def load(
         loaded = LanguageAgent(_require_game(agent, game), name[len(LLM_PREFIX) :], seed, llm)
     elif _has_prefix(agent, BEST_PREFIX):
         loaded = BestResponse(load(name[len(BEST_PREFIX) :], game))
+    elif names_mixture(agent):
+        loaded = load_mixture(*read_mixture(name), game, seed)
     elif name and os.path.exists(path):  # noqa: PTH110
         loaded = _load_saved(path, game, seed)
     elif not isinstance(agent, str):
@@ -115,7 +120,7 @@ def load(
         game = _require_game(agent, game)
         loaded = _wrap_object(_import_agent(name, game), game, seed, imported_from=name)
     else:
-        choices = [*BUILT_IN, "a run's folder", "llm:MODEL", "best:AGENT", "module:attribute"]
+        choices = [*BUILT_IN, "a run's folder", "llm:MODEL", "best:AGENT", "mix:AGENT,AGENT", "module:attribute"]
         raise InputError(unknown("agent", name, choices))
     loaded.name = name if weigh is None else f"{name}({belief_name(weigh)})"
     return loaded
@@ -187,6 +192,13 @@ def from_sb3(
             model does in its own env, or `normalizer` or `memory` is needed and missing, or contradicts that env.
     """
     return SB3Agent(model, find_game(game), seed, normalizer, memory)
+
+
+def load_mixture(members: Sequence[Any], weights: Sequence[Any], game: str | Game | None, seed: int | None) -> Mixture:
+    """Load a mixture's members. If no game is given, the first member must know its game."""
+    first = load(members[0], game)
+    others = [load(member, game or first.game) for member in members[1:]]
+    return Mixture([first, *others], weights, seed)
 
 
 def _require_game(agent: Any, game: Game | None) -> Game:
@@ -288,7 +300,7 @@ def names_language_model(agent: Any) -> bool:
 
 
 def _is_our_name(agent: Any) -> bool:
-    return is_built_in(agent) or names_language_model(agent) or _has_prefix(agent, BEST_PREFIX)
+    return is_built_in(agent) or names_language_model(agent) or names_mixture(agent) or _has_prefix(agent, BEST_PREFIX)
 
 
 def path_name(path: str | os.PathLike[str]) -> str:
@@ -401,7 +413,9 @@ def split_label(spec: str) -> tuple[str | None, str]:
 
 
 def _is_on_disk(agent: str) -> bool:
-    """Say whether `agent` is an existing path, a pattern that matches one, or the best response to either."""
+    """Say whether `agent` is an existing path, a pattern that matches one, a mixture, or a best response to those."""
+    if names_mixture(agent):
+        return True
     if _has_prefix(agent, BEST_PREFIX):
         return _is_on_disk(agent.strip()[len(BEST_PREFIX) :])
     if is_pattern(agent):

@@ -98,7 +98,9 @@ class Worlds:
         """
         given = as_integers(rows, "rows")
         if given.ndim != 1 or ((given < 0) | (given >= len(self))).any():
-            raise InputError(f"rows must be a list of numbers from 0 to {len(self) - 1}, not {brief(rows)}.")
+            raise InputError(
+                f"rows must be a list of numbers that are 0 or more and below {len(self)}, not {brief(rows)}."
+            )
         selected = copy.copy(self)
         selected._tables = copy_tables(self._tables, given) if len(given) else self._tables[:0]
         selected._seats = self._seats[given]

@@ -168,7 +168,7 @@ def as_policy(game: SpielGame, agent: Any) -> AgentPolicy:
 
     Args:
         game: A game from `parlour_envs.openspiel.load`.
-        agent: An agent that has the method `probabilities`.
+        agent: An agent that has the method `probabilities`, or a mixture of such agents.
 
     Returns:
         An `open_spiel.python.policy.Policy` for every seat.
@@ -179,6 +179,8 @@ def as_policy(game: SpielGame, agent: Any) -> AgentPolicy:
     """
     if not isinstance(game, SpielGame):
         raise InputError(f"The game must come from parlour_envs.openspiel.load, not be {brief(game)}.")
+    if hasattr(agent, "as_one_policy"):  # A mixture's probabilities have to be worked out over the game's tree.
+        agent = agent.as_one_policy()
     if not hasattr(agent, "probabilities"):
         raise InputError(
             f"{brief(agent)} has no `probabilities` method, which an OpenSpiel policy needs. "

@@ -175,11 +175,29 @@ def _select_rows(context: dict[str, Any], rows: Ints) -> dict[str, Any]:
     if "worlds" in context:
         selected["worlds"] = context["worlds"].select(rows)
     if "seats" in context:
-        seats = context["seats"]
-        selected["seats"] = SeatHandles(
-            seats._event_log, seats._games[rows], seats._seats[rows], lambda row: seats._handle(int(rows[row]))
-        )
+        selected["seats"] = select_seats(context["seats"], rows)
     return selected
+
+
+def select_seats(seats: SeatHandles, rows: Ints, inner_memory: str | None = None) -> SeatHandles:
+    """Return the handles of only these rows.
+
+    With `inner_memory`, each handle's memory is a dict that is kept under that key in the seat's memory. That is for an
+    agent which hands its decisions to another agent.
+    """
+
+    def handle(row: int) -> SeatHandle:
+        outer = seats._handle(int(rows[row]))
+        if inner_memory is None:
+            return outer
+        return SeatHandle(outer._history, outer._seat, outer.memory.setdefault(inner_memory, {}))
+
+    return SeatHandles(seats._event_log, seats._games[rows], seats._seats[rows], handle)
+
+
+def deals_of(seats: SeatHandles) -> Ints:
+    """Return the seed of each row's deal, for `ask`. A seed gives the cards away, so no choice may depend on it."""
+    return seats._event_log.tables["seed"][seats._games]
 
 
 def _call_act(

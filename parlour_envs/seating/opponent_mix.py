@@ -143,12 +143,12 @@ def _random_for_none(agent: Any) -> Any:
     return "random" if agent is None else agent
 
 
-def as_shares(weights: Sequence[Any] | Doubles, names: Sequence[str]) -> Doubles:
-    """Check the weights of some opponents, and scale them to sum to 1. `names` says whose they are in an error."""
+def as_shares(weights: Sequence[Any] | Doubles, names: Sequence[str], what: str = "opponent") -> Doubles:
+    """Check the weights of some agents, and scale them to sum to 1. `names` says whose they are in an error."""
     pairs = zip(names, weights, strict=True)
     checked = np.array([_WEIGHT.check(f"The weight of {name}", weight) for name, weight in pairs])
     if not checked.any():
-        raise InputError("At least one opponent needs a weight above 0.")
+        raise InputError(f"At least one {what} needs a weight above 0.")
     return checked / checked.sum()
 
 

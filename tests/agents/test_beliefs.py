@@ -14,6 +14,7 @@ SEARCHES = {
     "search": lambda **more: search("ppo", game="gofish", worlds=16, seed=0, **more),
     "ismcts": lambda **more: load("ismcts:50", "gofish", seed=0, **more),
 }
+SET_SIZES = np.array([ranks.bit_count() for ranks in range(2**13)])
 each_search = pytest.mark.parametrize("make", SEARCHES.values(), ids=SEARCHES)
 
 
@@ -21,30 +22,27 @@ def indifferent(observations, tables):
     return np.zeros(len(tables))
 
 
-def rank_counts(hands):
-    cards = (hands[..., None] >> np.arange(52)) & 1
-    return cards @ RANK_OF_CARD
-
-
-RANK_OF_CARD = np.array([[name[0] == rank for rank in "A23456789TJQK"] for name in parlour_envs.GAMES["gofish"].pack.names], int)
+def ranks_in(hands):
+    """The set of the ranks in each set of cards."""
+    return (hands | hands >> 13 | hands >> 26 | hands >> 39) & (2**13 - 1)
 
 
 def peeking_at(env):
-    """A belief that knows the true hands, and favours the worlds that are nearest to them."""
+    """A belief that knows the true hands, and favours the worlds that are right about who holds the mover's ranks."""
 
     def log_weights(observations, tables):
-        true_counts = rank_counts(env._tables["hands"])
-        return -2.0 * abs(rank_counts(tables["hands"]) - true_counts).sum(axis=(1, 2))
+        true_ranks = ranks_in(env._tables["hands"][0])
+        wrong_ranks = (ranks_in(tables["hands"]) ^ true_ranks) & true_ranks[tables["turn"][0]]
+        return -4.0 * SET_SIZES[wrong_ranks].sum(axis=1)
 
     return log_weights
 
 
-def payoffs_against_ppo(agent, env, deals, **options):
-    rival = load("ppo", "gofish", seed=0)
+def payoffs_against(rival, agent, env, seeds):
     payoffs = []
-    for deal in range(deals):
-        env.reset(seed=deal)
-        seat = env.possible_agents[deal % 2]
+    for seed in seeds:
+        env.reset(seed=seed)
+        seat = env.possible_agents[seed % len(env.possible_agents)]
         while not over(env):
             mover = env.agent_selection
             env.step((agent if mover == seat else rival).choose(env, mover))
@@ -52,26 +50,52 @@ def payoffs_against_ppo(agent, env, deals, **options):
     return np.array(payoffs)
 
 
+def test_a_search_that_knows_the_true_hands_plays_go_fish_better():
+    env = parlour_envs.make("gofish", num_players=4, ranks=6, hand=3)
+    plain, knowing = (
+        payoffs_against(
+            load("random", "gofish", 0), search("random", "gofish", 32, seed=0, weigh=weigh), env, range(120)
+        )
+        for weigh in (None, peeking_at(env))
+    )
+    gains = knowing - plain
+    assert gains.mean() > 2 * gains.std() / np.sqrt(len(gains))
+
+
+def test_ismcts_asks_the_seat_that_it_believes_to_hold_the_cards():
+    def successful_asks(knows):
+        env = parlour_envs.make("gofish", num_players=4, ranks=6, hand=3)
+        agent = load("ismcts:300", "gofish", seed=0, weigh=peeking_at(env) if knows else None)
+        successes = 0
+        for seed in range(60):
+            env.reset(seed=seed)
+            places_left, rank = divmod(agent.choose(env, "player_0"), 13)
+            successes += ranks_in(env._tables["hands"][0, places_left + 1]) >> rank & 1
+        return successes
+
+    assert successful_asks(knows=True) > successful_asks(knows=False) + 10
+
+
 def test_worlds_are_drawn_in_proportion_to_their_weights():
     env = played("gofish", 0)
     seen = env.observe("player_0")["observation"]
 
-    def holds_ace(tables):
-        return rank_counts(tables["hands"][:, 1])[:, 0] > 0
+    def holds_a_two(tables):
+        return ranks_in(tables["hands"][:, 1]) & 1 == 1
 
     def fourfold(observations, tables):
         assert (observations == seen).all()
-        log_weights = 1000 + np.log(4) * holds_ace(tables)
+        log_weights = 1000 + np.log(4) * holds_a_two(tables)
         tables["hands"] = -1  # This must not reach the search.
         return log_weights
 
     def share(weigh):
-        return holds_ace(believed_worlds(weigh, env.worlds(0), 0, seen, 500, np.random.default_rng(0))).mean()
+        return holds_a_two(believed_worlds(weigh, env.worlds(0), 0, seen, 500, np.random.default_rng(0))).mean()
 
     plain = share(indifferent)
     assert 0.1 < plain < 0.6
     assert share(fourfold) == pytest.approx(4 * plain / (3 * plain + 1), abs=0.06)
-    assert share(lambda observations, tables: np.where(holds_ace(tables), -np.inf, 0)) == 0
+    assert share(lambda observations, tables: np.where(holds_a_two(tables), -np.inf, 0)) == 0
 
 
 @each_search

@@ -21,6 +21,7 @@ An AGENT is one of these:
   FOLDER            a saved agent, such as runs/mine from parlour-train
   llm:MODEL         a language model
   best:AGENT        the exact best response to AGENT, in a small game
+  mix:A@0.7,B@0.3   draws the agent A or B for each seat of each game
   MODULE:ATTRIBUTE  an agent in your own Python code"""
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}  # for a flag that takes several values
 GAME_HELP = "The game, such as gofish. Name a game in your own code as MODULE:ATTRIBUTE."

@@ -7,8 +7,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from parlour_agents.base import Agent
 from parlour_agents.formats.documents import read_json, read_toml
 from parlour_agents.loading import escape_existing_folder, folder_of, is_pattern, path_name
+from parlour_agents.mixture_names import names_mixture, read_mixture
+from parlour_agents.policies.mixture_agent import Mixture
 from parlour_agents.policies.trained_agent import AGENT_FILE, TrainedAgent
 from parlour_agents.solving.solvers import BestResponse
 from parlour_envs.errors import InputError
@@ -146,7 +149,7 @@ def _is_waiting(folder: Path) -> bool:
 
 
 def _name_of(run: Any) -> str:
-    if isinstance(run, TrainedAgent):
+    if isinstance(run, Agent):
         return run.name
     return run if isinstance(run, str) else path_name(run)
 
@@ -162,6 +165,11 @@ def _progress_if_unfinished(run: Any) -> str | None:
         return _progress_if_unfinished(run.target)
     if isinstance(run, str) and run.strip().lower().startswith("best:"):
         return _progress_if_unfinished(run.partition(":")[2].strip())
+    if isinstance(run, Mixture):
+        return _progress_of_members(run.members)
+    if names_mixture(run):
+        members, _ = read_mixture(run)
+        return _progress_of_members(members)
     if isinstance(run, TrainedAgent):
         progress = _progress_in_record(run.about.get("training"))
         folder = folder_of(run.name)
@@ -171,6 +179,14 @@ def _progress_if_unfinished(run: Any) -> str | None:
         return progress
     folder = folder_of(run)
     return None if folder is None else _progress_in_folder(folder)
+
+
+def _progress_of_members(members: Iterable[Any]) -> str | None:
+    for member in members:
+        progress = _progress_if_unfinished(member)
+        if progress:
+            return f"it draws from {_name_of(member)}, and {progress}"
+    return None
 
 
 def _progress_in_folder(folder: Path) -> str | None:

@@ -7,12 +7,14 @@ counted. How many states must be asked about separately depends on what the agen
 - An agent that searches also sees resampled worlds, so it is asked once for each pair of a view and a world.
 - An agent that remembers is asked in every state, with the memory that it would have had there.
 
+A mixture is never asked. Its policy is worked out from the policies of its members.
+
 The functions here return *weights*, with a row for each sequence. Exact probabilities have one column. Counts have two
 columns, each from half of the samples.
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -20,7 +22,8 @@ import numpy as np
 from numpy.lib.recfunctions import repack_fields
 
 from parlour_agents.base import Agent
-from parlour_agents.solving.algorithms import as_policy
+from parlour_agents.policies.mixture_agent import as_mixture
+from parlour_agents.solving.algorithms import as_policy, reach_probabilities
 from parlour_agents.solving.sequence_form import Tree
 from parlour_envs.core.options import BaseOptions
 from parlour_envs.core.records import Bytes, Doubles, Floats, Ints
@@ -50,6 +53,9 @@ class _RandomMemory(Exception):
 
 def policy_of(tree: Tree, agent: Agent, samples: int, rng: np.random.Generator) -> Policy:
     """Return an agent's policy. If it cannot be found exactly, the agent acts `samples` times in each state."""
+    mixture = as_mixture(agent)
+    if mixture:
+        return _mixed(tree, [policy_of(tree, member, samples, rng) for member in mixture.members], mixture.weights)
     if hasattr(agent, "policy_on"):  # A solver holds its policy in this form already.
         return Policy(agent.policy_on(tree))
     if hasattr(agent, "probabilities"):
@@ -66,6 +72,26 @@ def policy_of(tree: Tree, agent: Agent, samples: int, rng: np.random.Generator) 
         counts = _weights_by_view(tree, agent, samples, rng)
     halves = tuple(as_policy(tree, half) for half in counts.T)
     return Policy(as_policy(tree, counts.sum(axis=1)), halves)
+
+
+def _mixed(tree: Tree, members: Sequence[Policy], weights: Sequence[float]) -> Policy:
+    """Return the policy of a seat that draws one of the members at the start of the game.
+
+    A seat's earlier moves show which member it is likely to be. So in each state, a member counts by its weight times
+    the probability that it would have made those moves. By Kuhn's theorem, nobody can tell the result from the mixture.
+    """
+
+    def mix(policies: list[Doubles]) -> Doubles:
+        reaches = np.zeros(tree.num_sequences)
+        for weight, policy in zip(weights, policies, strict=True):
+            reaches += weight * reach_probabilities(tree, policy)
+        return as_policy(tree, reaches)
+
+    chances = mix([member.chances for member in members])
+    if not any(member.halves for member in members):
+        return Policy(chances)
+    halves = [member.halves or (member.chances, member.chances) for member in members]
+    return Policy(chances, (mix([first for first, _ in halves]), mix([second for _, second in halves])))
 
 
 def _weights_by_view(tree: Tree, agent: Agent, samples: int | None, rng: np.random.Generator) -> Doubles:

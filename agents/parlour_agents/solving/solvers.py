@@ -92,6 +92,22 @@ class Solver(Agent):
         return sample_actions(self.probabilities(observations, masks, seats), rng)
 
 
+class ExactPolicy(Solver):
+    """Plays as another agent does, and can tell its `probabilities`. This is how OpenSpiel is shown a mixture."""
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent.game, None)
+        self.agent = agent
+        self.name = agent.name
+
+    def solve(self, tree: Tree) -> Doubles:
+        fewest_samples = 2  # An estimate is refused, so no time is spent on a good one.
+        policy = policy_of(tree, self.agent, fewest_samples, self.rng)
+        if policy.halves:
+            raise InputError(f"{self.name} has no exact policy, because a member has no exact `probabilities`.")
+        return policy.chances
+
+
 class BestResponse(Solver):
     """The agent that gets the highest possible payoff, in any seat, when `target` plays in all the other seats.
 
