@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import ON_ILLEGAL, BaseOptions, brief
 from parlour_envs.core.records import Ints, copy_tables
+from parlour_envs.core.table import FORFEIT
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.errors import InputError
 
@@ -63,6 +64,26 @@ def unsealed(game: Game, tables: Any, mix: Sequence[BaseOptions], count: int, ro
         raise InputError(f"Table {rows[first]} {fault}")
     copies[_SEAL] = np.array([ON_ILLEGAL.index(options.on_illegal) for options in mix])[indices]
     return copies
+
+
+def refuse_broken_seals(game: Game, tables: Tables) -> None:
+    """Refuse any table that was sealed, and has since been edited or is of another game. Other tables pass."""
+    rows = _sealed_rows(tables)
+    if len(rows) == 0:
+        return
+    sealed = copy_tables(np.ascontiguousarray(tables), rows)
+    is_broken = (sealed[_SEAL] ^ _checksums(game, sealed)) >> _OPTIONS_BITS != _game_key(game)
+    if is_broken.any():
+        raise InputError(f"Table {rows[is_broken][0]} was edited, or made under other rules than this {game.title}'s.")
+
+
+def remove_seals(tables: Tables) -> None:
+    """Give the default `on_illegal` to each table that has a seal, because that seal no longer fits."""
+    tables[_SEAL][_sealed_rows(tables)] = FORFEIT
+
+
+def _sealed_rows(tables: Tables) -> Ints:
+    return np.flatnonzero((tables[_SEAL] < 0) | (tables[_SEAL] >= len(ON_ILLEGAL)))
 
 
 def _fault(game: Game, options: BaseOptions, difference: int) -> str:

@@ -11,7 +11,7 @@ from parlour_envs.core.game import Game, Tables
 from parlour_envs.core.options import BaseOptions, brief
 from parlour_envs.core.records import Ints, copy_tables
 from parlour_envs.engine.drivers import drivers
-from parlour_envs.engine.seals import rule_options, seal
+from parlour_envs.engine.seals import refuse_broken_seals, remove_seals, rule_options, seal
 from parlour_envs.errors import InputError
 from parlour_envs.utils.checks import as_array, as_integers
 
@@ -41,12 +41,14 @@ class Worlds:
         seats: The seat that must make each decision, or one seat for all of them.
 
     Raises:
-        InputError: If the game has no `resample`, or if the tables or the seats do not fit the game.
+        InputError: If the game has no `resample`, if the tables or the seats do not fit the game, or if a table
+            from `draw` has been edited.
     """
 
     def __init__(self, game: Game, tables: Tables, seats: ArrayLike) -> None:
         if not isinstance(tables, np.ndarray) or tables.dtype != game.dtype or tables.ndim != 1:
             raise InputError(f"tables must be a flat array of the table records of {game.title}.")
+        refuse_broken_seals(game, tables)
         given = as_integers(seats, "seats")
         if given.shape not in ((), tables.shape):
             raise InputError(f"seats must be one number, or one for each of {len(tables)} games, not {given.shape}.")
@@ -59,6 +61,7 @@ class Worlds:
         # The true tables are replaced at once with resampled tables, so that no agent can reach the true tables.
         self._tables = tables
         self._tables = self._resampled(np.zeros(len(tables), np.int64))
+        remove_seals(self._tables)
 
     def __len__(self) -> int:
         return len(self._tables)

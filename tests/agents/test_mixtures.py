@@ -11,6 +11,7 @@ from guests import Cheating, First, Versioned
 from helpers import TINY, over, played
 from open_spiel.python.algorithms.exploitability import nash_conv
 from open_spiel.python.algorithms.policy_aggregator import PolicyAggregator
+from toys import SIGNALS, notebook
 
 import parlour_agents
 import parlour_envs
@@ -195,6 +196,11 @@ def test_a_member_from_an_unfinished_run_is_named(elsewhere):
     Path("early/config.toml").write_text("steps = 100")
     (unfinished,) = runs_of("mix:ppo,early").unfinished
     assert unfinished.progress == "it draws from early, and it has not saved an agent"
+
+
+def test_a_mixture_cannot_give_a_best_response_a_whole_team():
+    with pytest.raises(InputError, match="best:random is the best response for one seat"):
+        match(notebook(SIGNALS).GAME, ["mix:best:random,random", "random"])
 
 
 def test_a_learner_trains_against_a_mixture(tmp_path):

@@ -96,6 +96,9 @@ def test_an_edit_to_any_field_is_refused_and_changes_no_game(worlds):
         field[-1] = not field[-1]
         with pytest.raises(InputError, match="Table 2 was edited"):
             games.reset(tables=tables)
+        if name != "on_illegal":  # That edit removes the seal itself.
+            with pytest.raises(InputError, match="Table 2 was edited"):
+                Worlds(GOFISH, tables, 0)
     assert games.tables.tobytes() == before
 
 

@@ -28,6 +28,7 @@ from parlour_agents.judging.rollouts import can_be_reference, check_reference
 from parlour_agents.llm.costs import RequestCosts
 from parlour_agents.llm.language_agent import LanguageAgent
 from parlour_agents.loading import baseline_name, load, names_language_model, split_label
+from parlour_agents.policies.mixture_agent import as_mixture
 from parlour_agents.solving.solvers import BEST_PREFIX
 from parlour_envs.core.game import Game
 from parlour_envs.core.options import Allowed, BaseOptions, brief
@@ -340,11 +341,14 @@ def _load_sides(
 def _refuse_best_responses(sides: Sides) -> None:
     """Two best responses that each expect their target as a partner are not the best team, and may be a poor one."""
     for entrant in itertools.chain.from_iterable(sides.values()):
-        if entrant.name.startswith(BEST_PREFIX):
-            raise InputError(
-                f"{entrant.name} is the best response for one seat, but this match would give it a whole team. "
-                "Use a Lineup that has its target in the other seats."
-            )
+        mixture = as_mixture(entrant.source)
+        members = mixture.members if mixture else ()
+        for name in [entrant.name, *(member.name for member in members)]:
+            if name.startswith(BEST_PREFIX):
+                raise InputError(
+                    f"{name} is the best response for one seat, but this match would give it a whole team. "
+                    "Use a Lineup that has its target in the other seats."
+                )
 
 
 def _default_deals(game: Game, options: BaseOptions, sides: Sides, judged: bool) -> int:
