@@ -41,6 +41,7 @@ nav:
       - guides/environments.md
       - guides/agents.md
       - guides/training.md
+      - guides/looking-ahead.md
       - guides/own-network.md
       - guides/own-learner.md
       - guides/comparing.md
@@ -77,6 +78,7 @@ nav:
       - results/leaderboard.md
       - results/speed.md
       - results/learning.md
+      - results/looking-ahead.md
       - results/memory.md
       - results/exploitability.md
       - results/whist.md

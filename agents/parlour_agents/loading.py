@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from parlour_agents.base import Agent, ExternalAgent, RandomAgent
 from parlour_agents.llm.language_agent import LLM_PREFIX, LanguageAgent
 from parlour_agents.mixture_names import names_mixture, read_mixture
+from parlour_agents.planning.afterstates import why_no_look_ahead
 from parlour_agents.planning.beliefs import Belief, belief_name
 from parlour_agents.planning.guided_search import DEFAULT_WORLDS, GuidedSearch
 from parlour_agents.planning.ismcts import DEFAULT_SIMULATIONS, IsmctsAgent, WeighedIsmctsAgent, why_no_ismcts
 from parlour_agents.planning.td_agent import load_td
-from parlour_agents.policies.agent_file import read_agent_file
+from parlour_agents.policies.agent_file import afterstate_layout, read_agent_file
 from parlour_agents.policies.heuristic import HeuristicAgent
 from parlour_agents.policies.mixture_agent import Mixture
 from parlour_agents.policies.neural_agent import load_neural
@@ -35,8 +36,8 @@ from parlour_envs.utils.files import expand_home
 from parlour_envs.utils.imports import import_named, names_code
 
 SHIPPED_AGENTS = Path(__file__).parent / "weights"
-BUILT_IN = ("random", "heuristic", "ismcts", "ppo", "search")
-NEWEST_PPO = 1
+BUILT_IN = ("random", "heuristic", "ismcts", "ppo", "search", "td")
+TRAINED = {"ppo": (".", "v1"), "td": ("td-v0",)}  # The folder of each version, inside the folder of a game.
 _BUILT_IN_NAME = re.compile(rf"(?P<kind>{'|'.join(BUILT_IN)})(?:-v(?P<version>\d+))?(?::(?P<budget>\d+))?")
 
 
@@ -55,6 +56,7 @@ def load(
     | `"random"` | An agent that plays any legal action. |
     | `"heuristic"` | The game's rule of thumb. |
     | `"ppo"`, `"ppo-v0"` | Our newest trained agent for the game, or a particular version. |
+    | `"td"`, `"td-v0"` | Our trained agent that looks one move ahead, in a game that has one. |
     | `"ismcts"`, `"ismcts:5000"` | Tree search, with 300 simulations for each decision or the number that you give. |
     | `"search"`, `"search:256"` | Search guided by `ppo`, in 64 resampled worlds or the number that you give. |
     | `"runs/mine"` | The agent that is saved in that folder. |
@@ -212,12 +214,14 @@ def _load_built_in(
 ) -> Agent:
     kind = name["kind"]
     budget = int(name["budget"]) if name["budget"] else simulations
-    folders = shipped_folders(game)
-    if kind == "ppo" and not folders:
+    is_trained = kind in TRAINED
+    folders = shipped_folders(game, kind) if is_trained else []
+    if is_trained and not folders:
         others = ", ".join(built_in_names(game))
-        why = ", which has other observations or actions than its base" if shipped_folders(game.lineage[-1]) else ""
-        raise InputError(f"No ppo agent ships for {game.title}{why}. Train one, or choose from: {others}.")
-    num_versions = len(folders) if kind == "ppo" else 1
+        base_has_one = shipped_folders(game.lineage[-1], kind)
+        why = ", which has other observations or actions than its base" if base_has_one else ""
+        raise InputError(f"No {kind} agent ships for {game.title}{why}. Train one, or choose from: {others}.")
+    num_versions = len(folders) if is_trained else 1
     version = int(name["version"]) if name["version"] else num_versions - 1
     if version >= num_versions:
         versions = ", ".join(f"{kind}-v{number}" for number in range(num_versions))
@@ -227,11 +231,11 @@ def _load_built_in(
         budget = DEFAULT_SIMULATIONS if budget is None else budget
         return IsmctsAgent(game, seed, budget) if weigh is None else WeighedIsmctsAgent(game, seed, budget, weigh)
     if kind == "search":
-        guide = load("ppo" if folders else baseline_name(game), game)
+        guide = load(opponent_name(game), game)
         return GuidedSearch(guide, DEFAULT_WORLDS if budget is None else budget, seed=seed, weigh=weigh)
     if budget is not None:
         raise InputError(f"Only ismcts and search take a budget, not {kind}.")
-    if kind == "ppo":
+    if is_trained:
         return _load_saved(folders[version], game, seed)
     if kind == "heuristic":
         return HeuristicAgent(game, seed)
@@ -331,11 +335,13 @@ def escape_existing_folder(pattern: str) -> Path:
     return Path(glob.escape(str(folder)), path.relative_to(folder))
 
 
-def shipped_folders(game: Game) -> list[Path]:
-    """Return the folders of the game's `ppo-v0`, `ppo-v1` and so on, in that order."""
-    first = SHIPPED_AGENTS / source_of_agents(game).id
-    later = [first / f"v{version}" for version in range(1, NEWEST_PPO + 1)]
-    return [folder for folder in (first, *later) if folder.is_dir()]
+def shipped_folders(game: Game, kind: str = "ppo") -> list[Path]:
+    """Return the folder of each version of this kind of trained agent that ships for the game, oldest first."""
+    source = source_of_agents(game)
+    if kind == "td" and afterstate_layout(game) != afterstate_layout(source):
+        return []
+    folders = [SHIPPED_AGENTS / source.id / name for name in TRAINED[kind]]
+    return [folder for folder in folders if folder.is_dir()]
 
 
 def built_in_names(game: Game) -> list[str]:
@@ -346,6 +352,7 @@ def built_in_names(game: Game) -> list[str]:
         "ismcts": why_no_ismcts(game) is None,
         "ppo": bool(shipped_folders(game)),
         "search": game.resample is not None,
+        "td": bool(shipped_folders(game, "td")) and why_no_look_ahead(game) is None,
     }
     return [name for name in BUILT_IN if can_play[name]]
 
@@ -371,6 +378,7 @@ _DESCRIPTIONS = {
     "ismcts": Description("Guesser", "Searches a tree of moves in guessed deals, and plays them out at random."),
     "ppo": Description("Trained", "A small network that learned the game by playing it."),
     "search": Description("Thinker", "Tries its likeliest moves in many guessed deals before it picks one."),
+    "td": Description("Planner", "Looks at what each move would leave on the table. The strongest that moves at once."),
 }
 
 

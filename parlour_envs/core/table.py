@@ -95,7 +95,7 @@ class BaseTable:
     eliminated: SeatSet
     """The set of the seats that have already lost, and will make no more decisions."""
     on_illegal: Bookkeeping
-    """The option `on_illegal`, as a number."""
+    """The option `on_illegal`, as a number. In a table from `Worlds.draw`, this field holds a checksum instead."""
     offenders: Bookkeeping
     """The set of the seats that forfeited the game by playing an illegal action."""
     worst_payoff: Annotated[float, Stored(np.float64, state="omit")]

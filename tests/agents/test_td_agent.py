@@ -13,14 +13,14 @@ import parlour_envs
 from parlour_agents import load, match, record, review, search
 from parlour_agents.evaluation.duplicate import deal_seeds, play_duplicate
 from parlour_agents.judging.whole_moves import move_name, whole_moves
-from parlour_agents.loading import shipped_td
+from parlour_agents.loading import shipped_folders
 from parlour_agents.planning.afterstates import END, MOST_MOVES, judge_moves, make_moves, views_of
 from parlour_envs import InputError
-from parlour_envs.core.records import copy_tables
 from parlour_envs.engine.worlds import Worlds
 
 pytestmark = pytest.mark.xdist_group("tuxedo")
 TUXEDO = parlour_envs.find_game("tuxedo")
+(SHIPPED,) = shipped_folders(TUXEDO, "td")
 OTHER = "G11 G12 G13 G14"
 
 
@@ -37,7 +37,9 @@ def listed(env, value=no_value, worlds=1, seed=0):
     """Each move at an env's table, in words, with its worth in points."""
     moves = judge_moves(TUXEDO, env._tables, np.array([seed]), True, worlds, value)
     scripts = [tuple(script[script != END]) for script in moves.scripts]
-    return [(move_name(TUXEDO, env._tables, script), worth) for script, worth in zip(scripts, moves.worths, strict=True)]
+    return [
+        (move_name(TUXEDO, env._tables, script), worth) for script, worth in zip(scripts, moves.worths, strict=True)
+    ]
 
 
 def positions(count, steps, **options):
@@ -105,7 +107,7 @@ def test_a_move_that_tuxedo_calls_foreseeable_leaves_the_same_view_in_every_worl
     first, second = (td.judge(TUXEDO, tables, np.full(len(tables), seed)) for seed in (1, 2))
     is_same = first.worths == second.worths
     assert is_same[foreseeable[first.decisions]].all()
-    assert 0 < (~foreseeable).sum() and not is_same[~foreseeable[first.decisions]].any()
+    assert (~foreseeable).sum() > 0 and not is_same[~foreseeable[first.decisions]].any()
 
 
 def test_cards_that_a_move_causes_to_be_dealt_are_averaged_over():
@@ -172,19 +174,23 @@ def test_td_needs_worlds_and_says_where_it_ships(td):
     ],
 )
 def test_a_damaged_agent_file_is_refused(tmp_path, change, cause):
-    folder = shutil.copytree(shipped_td(TUXEDO), tmp_path / "agent")
+    folder = shutil.copytree(SHIPPED, tmp_path / "agent")
     (folder / "agent.json").write_text(json.dumps(json.loads((folder / "agent.json").read_text()) | change))
     with pytest.raises(InputError, match=cause):
         load(folder)
 
 
 def test_the_weights_of_a_policy_cannot_pass_for_those_of_td(tmp_path):
-    folder = shutil.copytree(shipped_td(TUXEDO), tmp_path / "agent")
-    shutil.copy(shipped_td(TUXEDO).parent / "v1/weights.safetensors", folder)
+    folder = shutil.copytree(SHIPPED, tmp_path / "agent")
+    shutil.copy(SHIPPED.parent / "v1/weights.safetensors", folder)
     with pytest.raises(InputError, match="does not fit a network for Tuxedo"):
         load(folder)
 
 
 def test_td_plays_without_torch():
-    script = "import sys, parlour_agents; parlour_agents.match('tuxedo', ['td', 'random'], deals=2); print('torch' in sys.modules)"
+    script = (
+        "import sys, parlour_agents\n"
+        "parlour_agents.match('tuxedo', ['td', 'random'], deals=2)\n"
+        "print('torch' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

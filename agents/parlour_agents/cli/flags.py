@@ -17,6 +17,7 @@ An AGENT is one of these:
   heuristic         follows hand-written rules of thumb
   ppo               the trained agent that comes with Parlour
   search[:WORLDS]   looks ahead in WORLDS guesses at the hidden cards
+  td                our trained agent that looks one move ahead, in Tuxedo
   ismcts[:BUDGET]   Monte Carlo tree search, with BUDGET simulations a move
   FOLDER            a saved agent, such as runs/mine from parlour-train
   llm:MODEL         a language model

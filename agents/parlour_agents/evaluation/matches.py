@@ -225,7 +225,7 @@ def _pair_to_judge(game: Game, sides: Sides, comparisons: Sequence[Comparison]) 
         if comparison.significant or comparison.over_runs:
             continue
         for slow, fast in itertools.permutations([comparison.ahead, comparison.behind]):
-            is_slow = sides[slow][0].searches or isinstance(sides[slow][0].source, LanguageAgent)
+            is_slow = sides[slow][0].is_slow or isinstance(sides[slow][0].source, LanguageAgent)
             if is_slow and can_be_reference(load(sides[fast][0].source, game)):
                 return slow, fast
     return None
@@ -353,7 +353,7 @@ def _refuse_best_responses(sides: Sides) -> None:
 
 def _default_deals(game: Game, options: BaseOptions, sides: Sides, judged: bool) -> int:
     """As many deals as take a few seconds, judged from a few games of the baseline agent."""
-    if judged or any(run.searches for runs in sides.values() for run in runs):
+    if judged or any(run.is_slow for runs in sides.values() for run in runs):
         return SEARCH_DEALS
     baseline = load(baseline_name(game), game)
     seeds = pilot_seeds()

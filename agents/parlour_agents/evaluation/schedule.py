@@ -34,12 +34,12 @@ class Entrant:
     name: str
     source: Any
     version: str | None
-    searches: bool
+    is_slow: bool
 
     @staticmethod
     def of(agent: Agent, name: str) -> "Entrant":
         imported_from = agent.imported_from if isinstance(agent, ExternalAgent) else None
-        return Entrant(name, imported_from or agent, agent.version, agent.searches)
+        return Entrant(name, imported_from or agent, agent.version, agent.is_slow)
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ class Schedule:
 
     def _blocks(self) -> Iterator[tuple[Place, Pairing]]:
         for number, pairing in enumerate(self.pairings):
-            size = SEARCH_BLOCK if any(entrant.searches for entrant in pairing.entrants) else BLOCK
+            size = SEARCH_BLOCK if any(entrant.is_slow for entrant in pairing.entrants) else BLOCK
             for first in range(0, len(pairing.seeds), size):
                 yield Place(number, first), replace(pairing, seeds=pairing.seeds[first : first + size])
 

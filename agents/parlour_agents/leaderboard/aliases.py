@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from parlour_agents.leaderboard.results import Json
-from parlour_agents.loading import load, shipped_folders
+from parlour_agents.loading import TRAINED, load, shipped_folders
 from parlour_envs.core.game import Game
 from parlour_envs.core.scene import listed
 
@@ -15,7 +15,7 @@ def find_aliases(board: Json, game: Game) -> Aliases:
 
     Rows are matched by their weights, because `ppo` in stored results may be older than today's `ppo`.
     """
-    names = [f"ppo-v{number}" for number in range(len(shipped_folders(game)))]
+    names = [f"{kind}-v{number}" for kind in TRAINED for number in range(len(shipped_folders(game, kind)))]
     by_version = {load(name, game).version: name for name in names}
     aliases = {}
     for agent in board["agents"]:

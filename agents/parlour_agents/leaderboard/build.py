@@ -19,7 +19,7 @@ from parlour_agents.leaderboard.results import BOARD_FORMAT, Json, board_of, ove
 from parlour_agents.leaderboard.site import write_site
 from parlour_agents.leaderboard.suites import Suite, named_suites, official_suite
 from parlour_agents.leaderboard.tournament import Rival, Tournament, play_tournaments
-from parlour_agents.loading import load, names_language_model, search, shipped_folders, split_label
+from parlour_agents.loading import TRAINED, load, names_language_model, search, shipped_folders, split_label
 from parlour_envs.core.game import Game
 from parlour_envs.errors import InputError
 from parlour_envs.registry import GAMES, OURS, find_game
@@ -89,7 +89,7 @@ def build_leaderboard(
 
     # A best response counts if it is saved beside a user's agent, or beside one of ours.
     folders = [Path(source).parent for source in sources if Path(source).is_dir()]
-    folders += [folder for game in ranked_games for folder in shipped_folders(game)]
+    folders += [folder for game in ranked_games for kind in TRAINED for folder in shipped_folders(game, kind)]
     exploits = find_exploits(folders)
 
     tournaments = []

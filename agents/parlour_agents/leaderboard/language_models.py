@@ -145,7 +145,7 @@ def _series_of(tournament: Tournament) -> list[_Series]:
     found = []
     for member in suite.panel:
         # A member that searches would make the estimate slow, so the game's baseline stands in for it.
-        opponent = load(baseline_name(suite.game) if member.searches else member.source, suite.game)
+        opponent = load(baseline_name(suite.game) if member.is_slow else member.source, suite.game)
         cost = deal_cost(opponent, suite.options)
         found += [_Series(tournament, cost, len(suite.seeds_for(entry.runs[0], member))) for entry in tournament.models]
     return found

@@ -92,8 +92,8 @@ class Suite:
         Search is slow, so a table with a search agent plays only the first deals, divided by the seats that search.
         """
         team_sizes = [len(team) for team in self.game.teams_for(self.options)]
-        searching_seats = max(team_sizes) if agent.searches else 0
-        if opponent.searches:
+        searching_seats = max(team_sizes) if agent.is_slow else 0
+        if opponent.is_slow:
             searching_seats = min(searching_seats + sum(team_sizes) - min(team_sizes), sum(team_sizes))
         if not searching_seats:
             return self.seeds

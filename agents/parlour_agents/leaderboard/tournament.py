@@ -141,7 +141,7 @@ class Tournament:
             if rival is None:
                 continue
             for rival_run, run in itertools.product(rival.entry.runs, entry.runs):
-                suite_deals = len(self.suite.seeds_for(rival_run, run, on_panel=not run.searches))
+                suite_deals = len(self.suite.seeds_for(rival_run, run, on_panel=not run.is_slow))
                 seeds = deal_seeds(rival.rematch_deals(suite_deals), "rematch", int(self.suite.seeds[0]))
                 yield _Meeting(rival_run, run, seeds, is_rematch=True)
 

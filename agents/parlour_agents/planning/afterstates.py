@@ -296,7 +296,7 @@ class _Kernels:
         return self._drivers.compile(make_moves, *signature)
 
 
-kernels = functools.cache(_Kernels)
+afterstate_kernels = functools.cache(_Kernels)
 
 
 class Moves(NamedTuple):
@@ -335,7 +335,7 @@ def judge_moves(
         worlds: The number of worlds for a decision whose moves the seat cannot foresee.
         value: Gives the value of each of some views.
     """
-    list_afterstates = kernels(game).list_afterstates
+    list_afterstates = afterstate_kernels(game).list_afterstates
 
     def judge(first: int, stop: int) -> list[Moves]:
         space = _workspace(threading.get_ident(), game, worlds)
@@ -359,7 +359,7 @@ def make_moves(game: Game, tables: Tables, seats: Ints, scripts: Ints) -> tuple[
     """
     views = np.zeros((len(tables), afterstate_view(game).layout.size), np.float32)
     rewards = np.zeros(len(tables))
-    kernels(game).make_moves(tables, seats, scripts, views, rewards)
+    afterstate_kernels(game).make_moves(tables, seats, scripts, views, rewards)
     return views, rewards
 
 

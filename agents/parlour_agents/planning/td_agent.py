@@ -64,6 +64,7 @@ class TDAgent(TrainedAgent):
         reason = why_no_look_ahead(game)
         if reason:
             raise InputError(reason)
+        self._view_fields = afterstate_view(game).layout.describe()
         self.value = value
         self.worlds = worlds
         self.network = checked_network(game, network_inputs(*value_inputs(game)), weights, Layers._fields)
@@ -91,6 +92,7 @@ class TDAgent(TrainedAgent):
 
     def judge(self, game: Game, tables: Tables, seeds: Ints) -> Moves:
         """List and judge the moves at each table. `game` made the tables, and may be a variant of the agent's own."""
+        self._check_view(game)
         return judge_moves(game, tables, seeds, self.value.reward == "score", self.worlds, self.values)
 
     def best_actions(self, game: Game, tables: Tables, seeds: Ints) -> Ints:
@@ -118,12 +120,18 @@ class TDAgent(TrainedAgent):
 
     def rewards_to_come(self, game: Game, tables: Tables, seats: Ints) -> Doubles:
         """Estimate the future rewards of one seat at each table, whether or not it is that seat's turn."""
+        self._check_view(game)
         to_come = self.values(views_of(game, tables, seats))
         to_move = np.flatnonzero(tables["turn"] == seats)
         if len(to_move):
             moves = self.judge(game, copy_tables(tables, to_move), tables["seed"][to_move])
             to_come[to_move] = moves.worths[moves.best()]
         return to_come
+
+    def _check_view(self, game: Game) -> None:
+        """The network has no bounds checks, and a variant may have replaced the view that it reads."""
+        if afterstate_view(game).layout.describe() != self._view_fields:
+            raise InputError(f"{self.name} was trained on another view of the afterstates than {game.title} has.")
 
     def save(self, folder: str | Path) -> None:
         write_atomically(Path(folder) / WEIGHTS, tensor_bytes(self.weights))

@@ -50,6 +50,10 @@ class Mixture(Agent):
         self.name = self._describe()
         self.version = self._version()
 
+    @property
+    def is_slow(self) -> bool:
+        return any(member.is_slow for member in self.members)
+
     def _describe(self) -> str:
         """A best response is named after its target, so in a league the full names would double in every round."""
         pairs = zip(self.members, self.weights, strict=True)

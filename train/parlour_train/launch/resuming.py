@@ -13,6 +13,7 @@ from parlour_agents.evaluation.run_folders import CONFIG
 from parlour_agents.formats.documents import read_toml
 from parlour_agents.formats.shell import command_line
 from parlour_agents.loading import is_built_in
+from parlour_agents.mixture_names import names_mixture
 from parlour_envs.core.game import Game
 from parlour_envs.errors import InputError
 from parlour_envs.seating.lineup import Lineup, agents_in
@@ -123,6 +124,8 @@ def _is_same_agent(stored_name: str, agent: Any) -> bool:
         return name.strip().lower() in (stored_name, re.sub(r"-v\d+", "", stored_name))
     if is_built_in(name) or is_self(name):
         return False
+    if names_mixture(stored_name):
+        return name == stored_name
     return PurePath(name).name == PurePath(stored_name).name  # A folder may have moved, or be named from elsewhere.
 
 

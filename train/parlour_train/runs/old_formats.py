@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from parlour_agents.loading import shipped_folders
+from parlour_agents.loading import path_name, shipped_folders
 from parlour_envs.core.game import Game
 from parlour_envs.seating.lineup import map_agents
 from parlour_train.runs.opponent_names import AGENT_KEYS, with_version
@@ -20,6 +20,8 @@ def migrate_config(values: Mapping[str, Any], stored_format: int, game: Game) ->
     ppo_version = 1 if stored_format == 2 and has_v1 else 0
 
     def add_version(agent: Any) -> Any:
+        if isinstance(agent, str) and agent.strip().lower() == "td":  # No agent of ours had that name then.
+            return path_name(agent.strip())
         return with_version(agent, ppo_version)
 
     migrated = dict(values)

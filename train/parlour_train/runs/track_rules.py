@@ -6,6 +6,7 @@ from typing import Any
 from parlour_agents.base import RandomAgent
 from parlour_agents.formats.documents import read_toml
 from parlour_agents.policies.heuristic import HeuristicAgent
+from parlour_agents.policies.mixture_agent import as_mixture
 from parlour_agents.policies.trained_agent import TrainedAgent
 from parlour_agents.tracks.definition import Track
 from parlour_envs.core.game import Game
@@ -67,6 +68,9 @@ def check_player(agent: Any, run_id: str) -> None:
 
     Any other agent may be a snapshot of the learner, and so is taken on trust.
     """
+    mixture = as_mixture(agent)
+    for member in mixture.members if mixture else ():
+        check_player(member, run_id)
     if getattr(agent, "searches", False):
         raise InputError(f"A learner on a track may not look ahead, so {agent.name} cannot play in its games.")
     training = agent.about.get("training") if isinstance(agent, TrainedAgent) else None

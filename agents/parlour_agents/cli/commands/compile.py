@@ -8,6 +8,8 @@ from parlour_agents.cli.flags import add_command, add_games_flag
 from parlour_agents.cli.shared import add_workers_flag
 from parlour_agents.jobs.dispatch import run_jobs
 from parlour_agents.judging.rollouts import compiled_next_seeds
+from parlour_agents.loading import built_in_names
+from parlour_agents.planning.afterstates import afterstate_kernels
 from parlour_agents.planning.imagined_games import compiled_sample_actions
 from parlour_agents.planning.ismcts import compiled_search, why_no_ismcts
 from parlour_agents.policies.compiled_network import compiled_forward
@@ -64,3 +66,5 @@ def compile_game(game: Game) -> None:
     compiled_next_seeds()
     if not why_no_ismcts(game):
         compiled_search(drivers(game))
+    if "td" in built_in_names(game):
+        _ = afterstate_kernels(game).list_afterstates, afterstate_kernels(game).make_moves

@@ -229,7 +229,7 @@ async function showGame(state) {
   $("race-keys").hidden = !table.is_race;
   $("clock").value = localStorage[`clock ${table.game}`] ?? 1000 * table.tick;
   $("adviser").replaceChildren(...table.advisers.map((name) => new Option(opponentTitle(name), name)));
-  if (table.advisers.includes("search")) $("adviser").value = "search";
+  $("adviser").value = ["td", "search", table.advisers[0]].find((name) => table.advisers.includes(name));
   $("who").textContent = table.seats.flatMap(({ name, agent }) => (agent ? `${name}: ${opponentTitle(agent)}` : [])).join(", ");
   $("log").replaceChildren();
   $("buttons").replaceChildren();
