@@ -112,7 +112,7 @@ def gain_of(job: tuple[str, Path]) -> list[str]:
     if way in ("ppo", "td"):
         searcher = search(way, TUXEDO, others="td-v0")
         gain = estimate(play(searcher, "td-v0", SEARCH_DEALS).payoffs)
-        return [f"search that `{way}` guides, with `others=\"td\"`", f"{SEARCH_DEALS:,}", str(gain)]
+        return [f'search that `{way}` guides, with `others="td"`', f"{SEARCH_DEALS:,}", str(gain)]
     settings: dict[str, Any] = {"algo": "td"} if way == "exploit with td" else {"init": "ppo-v1"}
     settings |= {"steps": EXPLOIT_STEPS, "threads": 1, "evaluations": 1, "eval_deals": DEALS // 5, "search_deals": 0}
     result = parlour_train.train(TUXEDO, exploit="td-v0", out=folder, quiet=True, **settings)

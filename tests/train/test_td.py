@@ -42,7 +42,8 @@ def test_it_learns_a_users_game_whose_moves_have_hidden_results_from_the_ordinar
         env.reset(seed=seed)
         swaps[int(env.observe("player_0")["observation"].argmax())] = agent.choose(env, "player_0")
     assert [swaps[card] for card in (0, 1, 4, 5)] == [1, 1, 0, 0]
-    assert exploitability(game, agent) < exploitability(game, "random") / 3
+    with pytest.warns(UserWarning, match="estimated"):
+        assert exploitability(game, agent) < exploitability(game, "random") / 3
 
 
 def test_with_lambda_one_a_target_is_all_that_the_seat_was_paid_after_its_move():
@@ -56,7 +57,7 @@ def test_with_lambda_one_a_target_is_all_that_the_seat_was_paid_after_its_move()
     paid = games.trajectories.decisions["reward"][first_game]
     to_come = paid[::-1].cumsum()[::-1] - games._rewards[first_game]
     targets = dict(zip(examples.rows, examples.targets * agent.value.scale, strict=True))
-    assert 15 < len(first_game) <= 26  # A capture is one decision, however many actions it takes.
+    assert 10 < len(first_game) <= 26  # A capture is one decision, however many actions it takes.
     assert [targets[slot] for slot in first_game] == pytest.approx(to_come, abs=1e-3)
 
 

@@ -293,7 +293,7 @@ class _Kernels:
                 rewards[index] = make_move(tables[index], seats[index], scripts[index], views[index])
 
         signature = (array_of(np.int64), array_of(np.int64, 2), array_of(np.float32, 2), array_of(np.float64))
-        return self._drivers.compile(make_moves, *signature)
+        return self._drivers.compile(make_moves, *signature, hot=True)
 
 
 afterstate_kernels = functools.cache(_Kernels)

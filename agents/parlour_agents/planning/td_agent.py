@@ -121,7 +121,10 @@ class TDAgent(TrainedAgent):
     def rewards_to_come(self, game: Game, tables: Tables, seats: Ints) -> Doubles:
         """Estimate the future rewards of one seat at each table, whether or not it is that seat's turn."""
         self._check_view(game)
-        to_come = self.values(views_of(game, tables, seats))
+        to_come = np.zeros(len(tables))
+        waiting = np.flatnonzero(tables["turn"] != seats)
+        if len(waiting):
+            to_come[waiting] = self.values(views_of(game, copy_tables(tables, waiting), seats[waiting]))
         to_move = np.flatnonzero(tables["turn"] == seats)
         if len(to_move):
             moves = self.judge(game, copy_tables(tables, to_move), tables["seed"][to_move])
