@@ -44,7 +44,15 @@ TABLES: list[tuple[dict[str, Any], int]] = [
 ]
 SEARCH_DEALS = 200
 EXPLOIT_STEPS = 3_000_000
-OTHER_GAMES = {"gofish": 5000, "authors": 300, "ginpoker": 10_000, "oldmaid": 2000, "diamondclub": 1500, "diamondthief": 3000}  # fmt: skip
+# The number of deals on which the agents of each other game are measured.
+OTHER_GAMES = {
+    "gofish": 5000,
+    "authors": 300,
+    "ginpoker": 10_000,
+    "oldmaid": 2000,
+    "diamondclub": 1500,
+    "diamondthief": 3000,
+}
 
 
 def learning(against: Path | None, scratch: Path) -> str:

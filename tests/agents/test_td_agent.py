@@ -142,7 +142,7 @@ def test_td_beats_ppo_and_is_played_as_a_quick_agent(td):
 
 def test_td_v0_plays_as_it_did(td):
     scores = play_duplicate(td, load("heuristic", "tuxedo"), TUXEDO.configure({"deals": 1}), deal_seeds(3, "td"))
-    assert (td.version, scores.decisions, scores.payoffs.sum()) == ("x", 0, 0)
+    assert (td.version, scores.decisions, scores.payoffs.sum()) == ("td-47c619a03494836e16f5", 129, 0)
 
 
 def test_td_guides_a_search_and_is_the_reference_of_a_review():

@@ -207,7 +207,8 @@ class Config:
             values |= {name: getattr(self.settings, name) for name in SCRIPT_SETTINGS}
             return values | {"options": self.options}
         opponents = [choice_as_json(choice) for choice in self.settings.opponents]
-        values |= self.settings.as_json()
+        unused = UNUSED_BY.get(self.settings.algo, ())
+        values |= {name: value for name, value in self.settings.as_json().items() if name not in unused}
         values["opponents"] = opponents
         values["policy"] = policy_name(self.policy)
         if self.exploits:
