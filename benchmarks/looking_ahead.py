@@ -21,7 +21,7 @@ import parlour_train
 from parlour_agents import Agent, load, search
 from parlour_agents.evaluation.duplicate import Scores, deal_seeds, match_options, play_duplicate
 from parlour_agents.evaluation.statistics import estimate
-from parlour_agents.formats.tables import as_markdown
+from parlour_agents.formats.tables import markdown_table
 from parlour_agents.jobs.dispatch import run_jobs
 from parlour_agents.loading import shipped_folders
 from parlour_envs import GAMES, find_game
@@ -84,7 +84,7 @@ def learning(against: Path | None, scratch: Path) -> str:
         rows.append([name, each_time, *(describe_over_seeds(outcomes[name], opponent) for opponent in OPPONENTS)])
     if against is not None:
         print(*rows.pop(), sep=" | ")
-    return as_markdown(rows)
+    return markdown_table(rows)
 
 
 def play(agent: str | Agent, opponent: str, deals: int, options: dict[str, Any] | None = None) -> Scores:
@@ -101,7 +101,7 @@ def play_table(table: tuple[dict[str, Any], int]) -> list[str]:
 
 def tables(workers: int) -> str:
     rows = dict(run_jobs(play_table, TABLES, workers))
-    return as_markdown([["Rules", "Deals", "Against `ppo-v1`"], *(rows[index] for index in sorted(rows))])
+    return markdown_table([["Rules", "Deals", "Against `ppo-v1`"], *(rows[index] for index in sorted(rows))])
 
 
 def speed() -> str:
@@ -111,7 +111,7 @@ def speed() -> str:
         play(name, "heuristic", 1)  # This compiles the agent before it is timed.
         scores = play(name, "heuristic", deals)
         rows.append([f"`{name}`", f"{1e6 * scores.seconds / scores.decisions:,.0f}"])
-    return as_markdown(rows)
+    return markdown_table(rows)
 
 
 def gain_of(job: tuple[str, Path]) -> list[str]:
@@ -134,7 +134,7 @@ def gains(scratch: Path, workers: int) -> str:
     shipped = shipped_folders(TUXEDO, "td")[0] / "exploit"
     shutil.rmtree(shipped, ignore_errors=True)
     load(scratch / "exploit with td").save(shipped)  # type: ignore[attr-defined]
-    return as_markdown([["Rival", "Deals", "Its payoff against `td-v0`"], *(rows[index] for index in sorted(rows))])
+    return markdown_table([["Rival", "Deals", "Its payoff against `td-v0`"], *(rows[index] for index in sorted(rows))])
 
 
 def other_games(scratch: Path, workers: int) -> str:
@@ -149,7 +149,7 @@ def other_games(scratch: Path, workers: int) -> str:
         steps = load_config(game, None, {}, {"algo": algo}).settings.steps
         payoffs = [str(outcome.estimate(opponent)) for opponent in training.opponents]
         rows.append([GAMES[game].title, algo, f"{steps:,}", f"{outcome.cpu_seconds:.0f}", *payoffs])
-    return as_markdown(rows)
+    return markdown_table(rows)
 
 
 def main() -> None:

@@ -23,6 +23,10 @@ from parlour_agents.cli import main as parlour
 from parlour_agents.cli.parser import make_parser
 from parlour_agents.formats.tables import as_markdown, markdown_table
 from parlour_agents.leaderboard.downloads import gain_in_words, overall_rows
+from parlour_agents.leaderboard.results import migrated
+from parlour_agents.leaderboard.results import overall as overall_scores
+from parlour_agents.leaderboard.site import write_site
+from parlour_agents.leaderboard.suites import official_suite
 from parlour_agents.llm.endpoint import LlmSettings
 from parlour_agents.loading import baseline_name, shipped_folders
 from parlour_agents.play.table_game import TableGame
@@ -414,6 +418,22 @@ def draw_pictures() -> None:
     parlour(["watch", *animation, "--out", str(DOCS / "pictures/tuxedo.gif")])
 
 
+def adopt_results(site: Path) -> None:
+    """Take the official results from a leaderboard. A game that is not on that leaderboard keeps its results."""
+    results = migrated(official_results())
+    new = json.loads((site / "results.json").read_text(encoding="utf-8"))
+    boards = {board["game"]: board for board in [*results["games"], *new["games"]]}
+    if len(new["games"]) == len(boards):
+        results = new
+    else:
+        of_skill = [boards[game.id] for game in OURS if official_suite(game).skill]
+        results |= {"date": new["date"], "games": list(boards.values()), "overall": overall_scores(of_skill)}
+    with tempfile.TemporaryDirectory() as folder:
+        write_site(results, Path(folder))
+        for name in ("results.json", "overview.png"):
+            shutil.copy(Path(folder, name), DOCS / "board")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pictures", action="store_true", help="also draw the pictures of the games again")
@@ -422,8 +442,7 @@ def main() -> None:
     if arguments.pictures:
         draw_pictures()
     if arguments.board:
-        for name in ("results.json", "overview.png"):
-            shutil.copy(arguments.board / name, DOCS / "board")
+        adopt_results(arguments.board)
     for page in [ROOT / "README.md", *DOCS.rglob("*.md")]:
         write_atomically(page, refreshed(page))
 

@@ -246,3 +246,11 @@ def test_a_finished_game_is_reviewed_with_a_progress_bar_and_its_mistakes_are_ma
     assert reviewed.locator("#verdict").bounding_box()["y"] < height - 100
     assert reviewed.evaluate("document.documentElement.scrollWidth") == width
     assert attempts == [0, 0]
+
+
+@pytest.mark.slow
+def test_in_tuxedo_td_is_an_opponent_and_gives_the_hints(open_page, address):
+    page = sit_down(open_page(address), "tuxedo")
+    assert page.locator("[name=opponents][value=td]").count() == 1
+    page.click("#ask-hint")
+    assert page.inner_text("#hint:visible").startswith("Planner would\n")

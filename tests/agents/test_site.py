@@ -223,3 +223,13 @@ def test_a_users_page_of_rules_is_shown_without_its_local_links(tmp_path):
 def test_results_of_a_game_that_is_not_installed_open_without_a_link_to_rules(tmp_path):
     write_quickly(RESULTS | {"games": [BOARDS["snap"] | {"game": "elsewhere_v0"}]}, tmp_path)
     assert "-rules.html" not in (tmp_path / "index.html").read_text() + (tmp_path / "snap.html").read_text()
+
+
+def test_results_of_format_1_make_the_same_page(tmp_path):
+    board = BOARDS["oldmaid"]
+    agents = [{key: value for key, value in agent.items() if key != "language_model"} for agent in board["agents"]]
+    old = RESULTS | {"format": 1, "overall": [], "games": [board | {"agents": agents}]}
+    new = RESULTS | {"overall": [], "games": [board]}
+    assert new["format"] == 2
+    first, second = (write_quickly(each, tmp_path / str(each["format"])) / "oldmaid.html" for each in (old, new))
+    assert first.read_text() == second.read_text()
