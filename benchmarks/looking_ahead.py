@@ -121,8 +121,10 @@ def gain_of(job: tuple[str, Path]) -> list[str]:
         searcher = search(way, TUXEDO, others="td-v0")
         gain = estimate(play(searcher, "td-v0", SEARCH_DEALS).payoffs)
         return [f'search that `{way}` guides, with `others="td"`', f"{SEARCH_DEALS:,}", str(gain)]
-    settings: dict[str, Any] = {"algo": "td"} if way == "exploit with td" else {"init": "ppo-v1"}
-    settings |= {"steps": EXPLOIT_STEPS, "threads": 1, "evaluations": 1, "eval_deals": DEALS // 5, "search_deals": 0}
+    # The run that is shipped also tries a search, so that the leaderboard can find that gain.
+    with_td = {"algo": "td", "search_deals": 2 * SEARCH_DEALS}
+    settings: dict[str, Any] = with_td if way == "exploit with td" else {"init": "ppo-v1", "search_deals": 0}
+    settings |= {"steps": EXPLOIT_STEPS, "threads": 1, "evaluations": 1, "eval_deals": DEALS // 5}
     result = parlour_train.train(TUXEDO, exploit="td-v0", out=folder, quiet=True, **settings)
     flags = "--algo td" if way == "exploit with td" else "--init ppo"
     return [f"`--exploit td {flags}`", f"{DEALS:,}", str(result.payoffs["target"])]

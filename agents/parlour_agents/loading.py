@@ -378,7 +378,7 @@ _DESCRIPTIONS = {
     "ismcts": Description("Guesser", "Searches a tree of moves in guessed deals, and plays them out at random."),
     "ppo": Description("Trained", "A small network that learned the game by playing it."),
     "search": Description("Thinker", "Tries its likeliest moves in many guessed deals before it picks one."),
-    "td": Description("Planner", "Looks at what each move would leave on the table. The strongest that moves at once."),
+    "td": Description("Planner", "Looks at what each move would leave on the table. The strongest quick player."),
 }
 
 
