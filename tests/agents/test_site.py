@@ -66,7 +66,7 @@ def test_a_table_sorts_by_value_with_the_mouse_and_the_keyboard(site, open_page,
     assert sorted_headings(table) == [("Rank", "ascending")]
 
     sort_by(table, "Deals")  # As text, "50" would come above "2,000".
-    assert names_in(table) == ["ppo", "ppo-v0", "heuristic", "random", "search", "ismcts"]
+    assert names_in(table) == ["td", "ppo", "ppo-v0", "heuristic", "random", "search", "ismcts"]
     assert sorted_headings(table) == [("Deals", "descending")]
 
     table.get_by_role("button", name="Agent", exact=True).focus()
@@ -81,7 +81,7 @@ def test_a_table_sorts_by_value_with_the_mouse_and_the_keyboard(site, open_page,
 
 def test_a_missing_figure_comes_last_in_both_orders(site, open_page):
     table = open_page((site / "index.html").as_uri()).locator(".board", has_text="Tuxedo").locator("table")
-    measured = ["ppo", "ppo-v0", "heuristic", "random"]
+    measured = ["td", "ppo", "ppo-v0", "heuristic", "random"]
     sort_by(table, "Exploitability")
     assert names_in(table) == [*measured, "search", "ismcts"]
     sort_by(table, "Exploitability")
