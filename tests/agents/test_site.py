@@ -81,11 +81,11 @@ def test_a_table_sorts_by_value_with_the_mouse_and_the_keyboard(site, open_page,
 
 def test_a_missing_figure_comes_last_in_both_orders(site, open_page):
     table = open_page((site / "index.html").as_uri()).locator(".board", has_text="Tuxedo").locator("table")
-    measured = ["td", "ppo", "ppo-v0", "heuristic", "random"]
+    measured = ["ppo-v0", "ppo", "heuristic", "random"]
     sort_by(table, "Exploitability")
-    assert names_in(table) == [*measured, "search", "ismcts"]
+    assert names_in(table) == [*measured, "search", "td", "ismcts"]
     sort_by(table, "Exploitability")
-    assert names_in(table) == [*measured[::-1], "search", "ismcts"]
+    assert names_in(table) == [*measured[::-1], "search", "td", "ismcts"]
 
 
 @pytest.mark.slow

@@ -2,6 +2,8 @@
 
 Most of it is about the next turn: what each value of card could take, how likely the next player is to hold that value,
 and what the seat could take in reply. A *gain* is the points for a capture, with a little more for each card.
+
+The agent td-v0 reads this view, so it is as fixed as the observation.
 """
 
 from typing import Annotated
@@ -232,7 +234,7 @@ def observe_deal(table: Table, seat: int, view: View) -> None:
     view.reds = count(uncaptured & REDS) / VALUES
     view.yellows = count(uncaptured & YELLOWS) / VALUES
     view.piles = min(1.0, count(table.loose | table.builds) / VALUES)
-    view.cards[count(table.hands[seat])] = 1
+    view.cards[min(4, count(table.hands[seat]))] = 1  # A variant may deal more than four.
     view.stock = size(table.stock) / CARDS
     view.last_hand = size(table.stock) == 0
     view.place[places_left(table, table.dealer, seat)] = 1
