@@ -231,7 +231,7 @@ def _load_built_in(
         budget = DEFAULT_SIMULATIONS if budget is None else budget
         return IsmctsAgent(game, seed, budget) if weigh is None else WeighedIsmctsAgent(game, seed, budget, weigh)
     if kind == "search":
-        guide = load(opponent_name(game), game)
+        guide = load("ppo" if shipped_folders(game) else baseline_name(game), game)
         return GuidedSearch(guide, DEFAULT_WORLDS if budget is None else budget, seed=seed, weigh=weigh)
     if budget is not None:
         raise InputError(f"Only ismcts and search take a budget, not {kind}.")

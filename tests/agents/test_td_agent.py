@@ -38,7 +38,7 @@ def listed(env, value=no_value, worlds=1, seed=0):
     moves = judge_moves(TUXEDO, env._tables, np.array([seed]), True, worlds, value)
     scripts = [tuple(script[script != END]) for script in moves.scripts]
     return [
-        (move_name(TUXEDO, env._tables, script), worth) for script, worth in zip(scripts, moves.worths, strict=True)
+        (move_name(TUXEDO, env._tables, script), worth) for script, worth in zip(scripts, moves.q_values, strict=True)
     ]
 
 
@@ -106,7 +106,7 @@ def test_a_move_that_tuxedo_calls_foreseeable_leaves_the_same_view_in_every_worl
     tables = np.concatenate([positions(60, steps, num_players=3) for steps in range(18, 28)])
     foreseeable = np.array([TUXEDO.afterstate.is_foreseeable(table) for table in tables])
     first, second = (td.judge(TUXEDO, tables, np.full(len(tables), seed)) for seed in (1, 2))
-    is_same = first.worths == second.worths
+    is_same = first.q_values == second.q_values
     assert is_same[foreseeable[first.decisions]].all()
     assert (~foreseeable).sum() > 0 and not is_same[~foreseeable[first.decisions]].any()
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -43,9 +43,9 @@ class Verdict(NamedTuple):
     gain: Measurement | None
 
 
-def _has_value(reference: ValuedAgent) -> bool:
+def _has_value(reference: Agent) -> TypeGuard[ValuedAgent]:
     """A user's subclass may play differently, and its value head would then describe another agent."""
-    return type(reference) in (NeuralAgent, TDAgent) and reference.value is not None
+    return (type(reference) is NeuralAgent and reference.value is not None) or type(reference) is TDAgent
 
 
 class Reviewer:
@@ -61,7 +61,7 @@ class Reviewer:
         seconds = _SECONDS_FOR_A_MOVE * min(1, math.sqrt(_USUAL_MOVES / length.decisions))
         affordable = seconds / (length.seconds / 2)
         self._model = None
-        if affordable < _WHOLE_ROLLOUTS_WANTED and isinstance(reference, ValuedAgent) and _has_value(reference):
+        if affordable < _WHOLE_ROLLOUTS_WANTED and _has_value(reference):
             self._model = PayoffModel(reference, options, length)
             seconds_each = length.seconds / (length.decisions * options.num_players)
             affordable = seconds / (seconds_each * (_DECISIONS_AHEAD + 2 * options.num_players))

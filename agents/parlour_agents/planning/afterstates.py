@@ -1,7 +1,7 @@
 """List every whole move at a decision, try each in resampled worlds, and describe the positions that they leave.
 
-A whole move goes on for as long as the game's host says that it is `unfinished`, as in a review and in the browser. A
-move is held as a *script*: a row of actions, padded with `END`. Everything here is compiled, and knows no network.
+A whole move needs more actions for as long as `game.host.unfinished(table)` is true. Reviews and the browser use the
+same test. A move is held as a *script*, which is a row of actions that is padded with `END`.
 """
 
 import functools
@@ -25,8 +25,8 @@ from parlour_envs.core.table import ENDED, PLAYING, BaseTable, blend
 from parlour_envs.engine.drivers import drivers
 from parlour_envs.utils.threads import current_pool
 
-MOST_MOVES = 128  # Where a seat has more moves of several steps than this, this many are sampled.
-LONGEST_MOVE = 32  # A move is judged as it stands after this many actions.
+MOST_MOVES = 128  # Where a seat has more moves of several actions than this, this many are sampled.
+LONGEST_MOVE = 32  # A longer move is cut off after this many actions.
 END = -1
 _MOST_NODES = 512  # The same sampling begins if the moves and their unfinished parts are more than this.
 _ROWS_AT_ONCE = 240  # The views of this many afterstates stay in the processor's cache until they are judged.
@@ -36,9 +36,9 @@ _LEAST_PER_THREAD = 32  # Fewer decisions than this do not repay waking a thread
 
 
 def why_no_look_ahead(game: Game) -> str | None:
-    """Return the reason why nobody can look one move ahead in this game, or None if an agent can."""
+    """Return the reason why td cannot play this game, or None if it can."""
     if game.simultaneous:
-        return f"td needs a game of turns, and in {game.title} all the seats move at once."
+        return f"td needs a turn-based game, and in {game.title} all the seats move at once."
     return why_no_worlds(game, "td")
 
 
@@ -305,16 +305,19 @@ class Moves(NamedTuple):
     Attributes:
         decisions: The index of the move's decision.
         scripts: The move's actions.
-        worths: The reward of the move, plus the value of the position that it leaves.
+        q_values: The reward of the move, plus the value of the position that it leaves.
     """
 
     decisions: Ints
     scripts: Ints
-    worths: Doubles
+    q_values: Doubles
 
     def best(self, noise: Any = 0.0) -> Ints:
-        """Return the row of each decision's best move, after adding `noise` to the worths. The first wins a tie."""
-        scores = self.worths + noise
+        """Return the row of each decision's best move, after adding `noise` to the Q-values.
+
+        A tie goes to the move that was listed first.
+        """
+        scores = self.q_values + noise
         starts = np.flatnonzero(np.diff(self.decisions, prepend=-1))
         best = np.flatnonzero(scores == np.maximum.reduceat(scores, starts)[self.decisions])
         return best[np.searchsorted(best, starts)]
@@ -343,8 +346,8 @@ def judge_moves(
         while first < stop:
             first, moves, rows = list_afterstates(tables, seeds, int(by_score), worlds, space, first, stop)
             values = np.bincount(space.moves[:rows], space.shares[:rows] * value(space.views[:rows]), moves)
-            worths = space.rewards[:moves] + values
-            parts.append(Moves(space.decisions[:moves].copy(), space.scripts[:moves].copy(), worths))
+            q_values = space.rewards[:moves] + values
+            parts.append(Moves(space.decisions[:moves].copy(), space.scripts[:moves].copy(), q_values))
         return parts
 
     shares = current_pool().share(judge, len(tables), least=_LEAST_PER_THREAD)

@@ -23,7 +23,7 @@ from parlour_envs.utils.files import write_atomically
 
 
 class ValueInputs(NamedTuple):
-    """Stands for a game where our network is made. With no actions, the network is only its value head."""
+    """Takes the place of the `Game` when a network is built. A network with no actions gives only a value."""
 
     layout: Layout
     actions: int = 0
@@ -37,7 +37,7 @@ def value_inputs(game: Game) -> tuple[ValueInputs, FieldNames]:
 
 
 class TDAgent(TrainedAgent):
-    """Plays the move with the best reward plus learned value. A tie goes to the lowest action.
+    """Plays the move with the best reward plus learned value. That sum is the move's Q-value.
 
     Args:
         game: The game.
@@ -64,7 +64,7 @@ class TDAgent(TrainedAgent):
         reason = why_no_look_ahead(game)
         if reason:
             raise InputError(reason)
-        self._view_fields = afterstate_view(game).layout.describe()
+        self._layout = afterstate_view(game).layout
         self.value = value
         self.worlds = worlds
         self.network = checked_network(game, network_inputs(*value_inputs(game)), weights, Layers._fields)
@@ -103,14 +103,14 @@ class TDAgent(TrainedAgent):
         return moves.scripts[moves.best(), 0]
 
     def preferences(self, game: Game, tables: Tables, seeds: Ints, temperature: float) -> Doubles:
-        """Rank the actions at each table, as a softmax over the worth of the best move that each action begins.
+        """Rank the actions at each table, as a softmax over the Q-value of the best move that each action begins.
 
         `temperature` is a share of the value's scale. Near 0, these are the probabilities of the agent's own play.
         """
         moves = self.judge(game, tables, seeds)
-        worths = np.full((len(tables), game.actions), -np.inf)
-        np.maximum.at(worths, (moves.decisions, moves.scripts[:, 0]), moves.worths)
-        weights = np.exp((worths - worths.max(axis=1, keepdims=True)) / (temperature * self.value.scale))
+        q_values = np.full((len(tables), game.actions), -np.inf)
+        np.maximum.at(q_values, (moves.decisions, moves.scripts[:, 0]), moves.q_values)
+        weights = np.exp((q_values - q_values.max(axis=1, keepdims=True)) / (temperature * self.value.scale))
         return weights / weights.sum(axis=1, keepdims=True)
 
     def values(self, views: Floats) -> Doubles:
@@ -128,12 +128,13 @@ class TDAgent(TrainedAgent):
         to_move = np.flatnonzero(tables["turn"] == seats)
         if len(to_move):
             moves = self.judge(game, copy_tables(tables, to_move), tables["seed"][to_move])
-            to_come[to_move] = moves.worths[moves.best()]
+            to_come[to_move] = moves.q_values[moves.best()]
         return to_come
 
     def _check_view(self, game: Game) -> None:
         """The network has no bounds checks, and a variant may have replaced the view that it reads."""
-        if afterstate_view(game).layout.describe() != self._view_fields:
+        layout = afterstate_view(game).layout
+        if layout is not self._layout and layout.describe() != self._layout.describe():
             raise InputError(f"{self.name} was trained on another view of the afterstates than {game.title} has.")
 
     def save(self, folder: str | Path) -> None:

@@ -20,7 +20,8 @@ from parlour_envs.registry import is_changed_copy, is_name_of, stored_game
 from parlour_envs.utils.files import write_atomically
 
 AGENT_FORMAT = 5
-AFTERSTATE_WORLDS = Allowed("", int, 1, 256)
+MOST_AFTERSTATE_WORLDS = 256
+_WORLDS = Allowed("", int, 1, MOST_AFTERSTATE_WORLDS)
 _ABOUT_KEYS = ("options", "trained_on", "training")
 
 
@@ -126,7 +127,7 @@ def _parse(stored: dict[str, Any], game: Game) -> AgentFile:
     policy = stored.get("policy")
     if policy not in (WEIGHTS, GRAPH):
         raise InputError(f"policy must be {WEIGHTS!r} or {GRAPH!r}, not {brief(policy)}.")
-    worlds = AFTERSTATE_WORLDS.check("worlds", stored["worlds"]) if "worlds" in stored else None
+    worlds = _WORLDS.check("worlds", stored["worlds"]) if "worlds" in stored else None
     if worlds and (policy != WEIGHTS or stored.get("value") is None):
         raise InputError(f"An agent with `worlds` looks one move ahead, so it needs {WEIGHTS} and `value`.")
     if worlds and stored.get("afterstate_layout") != afterstate_layout(game):

@@ -1,7 +1,7 @@
 """TD-Gammon's method: learn the value of the position that a move leaves, with TD(lambda) and self-play.
 
-The agent needs no policy, since it tries every move and takes the best. `planning/afterstates.py`, among the agents,
-lists and tries the moves, and `rollouts/move_collector.py` plays the games and works out the targets.
+The agent needs no policy, since it tries every move and takes the best. The moves are listed and tried in
+`parlour_agents/planning/afterstates.py`. `rollouts/move_collector.py` plays the games and works out the targets.
 """
 
 import functools
@@ -23,6 +23,7 @@ from parlour_train.accelerator.gradients import RETURN, ROW_WEIGHT, STATISTICS, 
 from parlour_train.accelerator.optimizer import CompiledOptimizer, RolloutInputs
 from parlour_train.learners import Learner, WarmStart
 from parlour_train.learners.common.sb3 import FINAL_LEARNING_RATE_SHARE, OptimizerMoments, linear_decay
+from parlour_train.learners.common.setup import width_settings
 from parlour_train.models.network import Network
 from parlour_train.rollouts.move_collector import Examples, MoveCollector
 from parlour_train.runs.config import SHARED, Config, policy_name
@@ -123,9 +124,7 @@ def start_settings(config: Config, agent: Agent) -> dict[str, Any]:
     reward = config.mix[0].reward
     if agent.value.reward != reward:
         raise InputError(f"It learned from reward={agent.value.reward}, and this run has reward={reward}.")
-    settings = {"width": agent.weights["table_in"].shape[1], "reward_scale": agent.value.scale}
-    item_width = agent.weights["item_in"].shape[1]
-    return settings | {"item_width": item_width} if item_width else settings
+    return width_settings(agent) | {"reward_scale": agent.value.scale}
 
 
 def start_defaults(config: Config) -> dict[str, Any]:

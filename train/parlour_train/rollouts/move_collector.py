@@ -24,14 +24,14 @@ class Examples(NamedTuple):
 
 
 class MoveCollector(Collector):
-    """Plays with a `TDAgent`, and keeps the position that each of its moves really left.
+    """Plays with a `TDAgent`, and keeps the afterstate of each of its moves in the real game.
 
-    In the trajectories, the value of a decision is the worth of the move that was chosen. Generalised advantage
+    In the trajectories, the value of a decision is the Q-value of the move that was chosen. Generalised advantage
     estimation then gives each move's lambda-return. That return, less the move's own reward, is the target for the
     value of its afterstate.
 
     Attributes:
-        noise: The scale of the Gumbel noise that is added to each move's worth, in order to explore.
+        noise: The scale of the Gumbel noise that is added to each move's Q-value, in order to explore.
     """
 
     def __init__(
@@ -82,7 +82,7 @@ class MoveCollector(Collector):
         tables = copy_tables(self.games.tables, games)
         seats = tables["turn"].copy()
         moves = agent.judge(self.game, tables, rng.integers(1 << 61, size=len(games)))
-        chosen = moves.best(self.noise * rng.gumbel(size=len(moves.worths)))
+        chosen = moves.best(self.noise * rng.gumbel(size=len(moves.q_values)))
         scripts = moves.scripts[chosen]
         self._scripts[games, :LONGEST_MOVE] = scripts
         self._began[games] = tables["steps"]
@@ -91,7 +91,7 @@ class MoveCollector(Collector):
         slots = self.trajectories.spare_slots(len(games))
         self._afterstates[slots], self._rewards[slots] = make_moves(self.game, tables, seats, scripts)
         self._ended_game[slots] = tables["status"] == ENDED
-        self.trajectories.decisions["value"][slots] = moves.worths[chosen] / agent.value.scale
+        self.trajectories.decisions["value"][slots] = moves.q_values[chosen] / agent.value.scale
         self.trajectories.open(slots, games, seats, self._episodes)
         self._games_dealt_at_last_choice = self._games_dealt
         return scripts[:, 0]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from parlour_agents.policies.agent_file import MOST_AFTERSTATE_WORLDS
 from parlour_envs.core.options import Checked, option
 from parlour_envs.errors import InputError
 from parlour_envs.history.event_log import MOST_EVENTS
@@ -101,13 +102,16 @@ class Settings(Checked):
     )
     noise: float = option(
         0.03,
-        "TD: the scale of the random noise that is added to each move's worth in order to explore, as a share of "
+        "TD: the scale of the random noise that is added to each move's Q-value in order to explore, as a share of "
         "`reward_scale`. It falls linearly to a fifth of that by the end.",
         0,
         1000,
     )
     worlds: int = option(
-        8, "TD: the number of resampled worlds in which each move is tried, if its result cannot be foreseen.", 1, 256
+        8,
+        "TD: the number of resampled worlds in which each move is tried, if its result cannot be foreseen.",
+        1,
+        MOST_AFTERSTATE_WORLDS,
     )
     evaluations: int = option(10, "How many times to evaluate the policy as it trains.", 1, 10_000)
     eval_deals: int = option(

@@ -75,6 +75,15 @@ def initialize_network(run: Run, network: nn.Module, seed: int) -> None:
         network.start_from(run.starting_agent)
 
 
+def width_settings(agent: NeuralAgent | TDAgent) -> dict[str, Any]:
+    """Return the settings that give a network the same widths as this agent's."""
+    settings = {"width": agent.weights["table_in"].shape[1]}
+    item_width = agent.weights["item_in"].shape[1]
+    if item_width:  # It is 0 in a game that has no cards or ranks to share layers across.
+        settings["item_width"] = item_width
+    return settings
+
+
 def network_settings(config: Config, agent: Agent, greedy: bool) -> dict[str, Any]:
     """Return the settings that make a network of the same shape as this agent's, for a warm start.
 
@@ -93,10 +102,7 @@ def network_settings(config: Config, agent: Agent, greedy: bool) -> dict[str, An
         raise InputError(f"Its outputs are {outputs}, which {algo} does not learn. Use --algo {other_algo}.")
     if config.policy not in OUR_NETWORKS:
         raise InputError(f"Its weights do not fit the policy {policy_name(config.policy)}. Leave policy out.")
-    settings: dict[str, Any] = {"width": agent.weights["table_in"].shape[1]}
-    item_width = agent.weights["item_in"].shape[1]
-    if item_width:  # It is 0 in a game that has no cards or ranks to share layers across.
-        settings["item_width"] = item_width
+    settings = width_settings(agent)
     # The config of a best response may name other fields than its target reads, and the target's have always won.
     if config.reads != agent.summary_fields and not config.settings.from_target:
         usual = default_summary_fields(config.game)
